@@ -6,6 +6,7 @@ import { parseNanos } from './quantity.ts';
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const LABEL_VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;
+const HOST = /^([-\w.]*|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)$/;
 const HOST_PORT = /^(?:\[([\da-fA-F:.]+)\]|([-\w.]*)):(\d{1,5})$/;
 /** Node's timers fire at once when given more than this. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -19,11 +20,11 @@ export const count = z
   .min(0, 'must not be negative')
   .max(2 ** 31 - 1);
 export const port = z.int().refine(isPort, 'must be a port from 1 to 65535');
-export const host = z.union([z.ipv4(), z.ipv6(), z.hostname()], 'must be an IP address or a host name, with no port');
+export const host = z.string().regex(HOST, 'must be an IP address or a host name, with no port');
 
 export const quantity = z.custom<string | number>(
   (value) => (typeof value === 'string' || typeof value === 'number') && parseNanos(value) !== undefined,
-  'must be a quantity such as 4, 500m or 5Gi',
+  { error: 'must be a quantity such as 4, 500m or 5Gi', abort: false },
 );
 
 const NO_DURATION = 'must be a duration such as 30s, 5m or 1h30m';
@@ -73,12 +74,12 @@ export function parseAddress(text: string): Address | undefined {
 }
 
 /** Kueue reads an empty string as an absent one. */
-export function text(schema: z.ZodType<string>, fallback: string): z.ZodType<string> {
+export function text(schema: z.ZodType<string>, fallback: string): z.ZodPrefault<z.ZodType<string>> {
   return z.preprocess((value) => (value === '' ? undefined : value), schema.default(fallback)).prefault(fallback);
 }
 
 /** Kueue reads some zero durations as absent ones. */
-export function nonZero(schema: z.ZodType<number>, fallback: number): z.ZodType<number> {
+export function nonZero(schema: z.ZodType<number>, fallback: number): z.ZodDefault<z.ZodType<number>> {
   return schema.transform((ms) => ms || fallback).default(fallback);
 }
 

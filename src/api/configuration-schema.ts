@@ -28,7 +28,7 @@ const opaque = z.record(z.string(), z.unknown());
 
 const webhook = z.strictObject({
   port: field.port.default(9443),
-  host: field.text(field.host.or(z.literal('')), ''),
+  host: field.text(field.host, ''),
   certDir: field.text(z.string(), '/tmp/k8s-webhook-server/serving-certs'),
 });
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { sound } from './configuration-fields.ts';
 
 /** The file names suites as IANA does and Node as OpenSSL does. */
-const SUITES = new Map([
+const SUITES = new Map<string, string>([
   ...['AES_128_GCM_SHA256', 'AES_256_GCM_SHA384', 'CHACHA20_POLY1305_SHA256'].map(
     (cipher) => [`TLS_${cipher}`, `TLS_${cipher}`] as const,
   ),

@@ -14,7 +14,7 @@ const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
 type Parsed = z.output<typeof configurationSchema>;
 
 /** Kueue's Configuration under its own field names, with every default filled in and durations in milliseconds. */
-export interface Configuration extends Parsed {
+export interface Configuration extends Omit<Parsed, 'managedJobsNamespaceSelector'> {
   namespace: string;
   managedJobsNamespaceSelector: LabelSelector;
 }
