@@ -1,0 +1,81 @@
+import type { RequestOptions } from 'node:https';
+import type { ConnectionOptions } from 'node:tls';
+import { messageOf } from './errors.ts';
+import type { ClusterAccess } from './kubeconfig.ts';
+import { pause } from './pacing.ts';
+
+export interface Credential {
+  readonly headers: Record<string, string>;
+  readonly tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
+}
+
+/** How soon a rotated token or certificate file is picked up. */
+const REUSE_MS = 10_000;
+const PLUGIN_TIMEOUT_MS = 60_000;
+
+/** The current credential. However many requests need a new one, it is fetched once. */
+export class Credentials {
+  readonly #access: ClusterAccess;
+  #current: Credential | undefined;
+  #fetching: Promise<Credential> | undefined;
+  #staleAt = 0;
+  #rejected = false;
+
+  constructor(access: ClusterAccess) {
+    this.#access = access;
+  }
+
+  /** Waits only when there is no usable credential: a slow plugin must not hold up a lease renewal. */
+  async get(): Promise<Credential> {
+    if (!this.#current) return this.#refresh();
+    // If the refresh fails, the old credential serves until the server rejects it; the failure surfaces then.
+    if (performance.now() >= this.#staleAt) this.#refresh().catch(() => {});
+    return this.#current;
+  }
+
+  /** The server answered 401 to `credential`. */
+  reject(credential: Credential): void {
+    if (credential !== this.#current) return;
+    this.#current = undefined;
+    this.#rejected = true;
+  }
+
+  #refresh(): Promise<Credential> {
+    this.#fetching ??= this.#fetch().finally(() => {
+      this.#fetching = undefined;
+    });
+    return this.#fetching;
+  }
+
+  async #fetch(): Promise<Credential> {
+    const afresh = this.#rejected;
+    const done = new AbortController();
+    this.#staleAt = performance.now() + REUSE_MS;
+    try {
+      const options = await Promise.race([this.#access.authenticate(afresh), pause(PLUGIN_TIMEOUT_MS, done.signal)]);
+      if (!options) throw new Error('the credential plugin did not answer');
+      if (afresh) this.#rejected = false;
+      this.#current = credentialOf(options);
+      return this.#current;
+    } catch (error) {
+      throw new Error(`cannot get credentials for ${this.#access.server}: ${messageOf(error).trim()}`);
+    } finally {
+      done.abort();
+    }
+  }
+}
+
+function credentialOf({
+  headers: given,
+  auth,
+  ca,
+  cert,
+  key,
+  servername,
+  rejectUnauthorized,
+}: RequestOptions): Credential {
+  const headers: Record<string, string> = { accept: 'application/json', 'user-agent': 'berth' };
+  if (auth) headers.authorization = `Basic ${Buffer.from(auth).toString('base64')}`;
+  for (const [name, value] of Object.entries(given ?? {})) headers[name.toLowerCase()] = String(value).trim();
+  return { headers, tls: { ca, cert, key, servername, rejectUnauthorized: rejectUnauthorized ?? true } };
+}

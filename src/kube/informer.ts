@@ -1,0 +1,193 @@
+import type { Logger } from 'pino';
+import { type KubeObject, keyOf, type Resource } from '../api/meta.ts';
+import type { KubeClient, Selection } from './client.ts';
+import { ApiError, hasStatus, messageOf } from './errors.ts';
+import { backOff, pause, TimeSlice } from './pacing.ts';
+import { type ChangeHandler, Store } from './store.ts';
+import { type WatchEvent, watch } from './watch.ts';
+
+export interface InformerOptions<T> extends Selection {
+  log: Logger;
+  /** Cuts an object down before it is stored. It must keep the name, namespace, uid and resourceVersion. */
+  project?: (object: T) => T;
+  /** The shortest life of one watch; the longest is half as much again. It bounds how long a stall goes unseen. */
+  watchSeconds?: number;
+}
+
+type State = 'new' | 'first-list' | 'watching' | 'relisting';
+
+const WATCH_SECONDS = 16;
+const FIRST_RETRY_MS = 100;
+const MAX_RETRY_MS = 3000;
+/** A watch that lasted this long worked, however it ended. */
+const HEALTHY_WATCH_MS = 1000;
+
+/** A cache of one kind, kept current by list and watch. Stored objects are shared: never change one. */
+export class Informer<T extends KubeObject> {
+  readonly resource: Resource<T>;
+  readonly #client: KubeClient;
+  readonly #options: InformerOptions<T>;
+  readonly #log: Logger;
+  readonly #store: Store<T>;
+  #state: State = 'new';
+  /** The store reflects every change up to this resourceVersion. */
+  #position = '0';
+  #failures = 0;
+
+  constructor(client: KubeClient, resource: Resource<T>, o: InformerOptions<T>) {
+    this.resource = resource;
+    this.#client = client;
+    this.#options = o;
+    this.#log = o.log.child({ resource: resource.plural });
+    this.#store = new Store(this.#log);
+  }
+
+  get size(): number {
+    return this.#store.objects.size;
+  }
+
+  get(key: string): T | undefined {
+    return this.#store.objects.get(key);
+  }
+
+  values(): IterableIterator<T> {
+    return this.#store.objects.values();
+  }
+
+  /** `handler` runs right after each change to the store, those of the first list included. */
+  onChange(handler: ChangeHandler<T>): void {
+    this.#store.onChange(handler);
+  }
+
+  /** Returns a look-up of the objects filed under a key. `keysOf` must depend on the object alone. */
+  index(keysOf: (object: T) => readonly string[]): (key: string) => T[] {
+    if (this.#state !== 'new' || this.size > 0) throw new Error('an index must be added before the informer starts');
+    return this.#store.index(keysOf);
+  }
+
+  /** Resolves when the first list is in, and keeps watching until `signal` is aborted. */
+  async start(signal: AbortSignal): Promise<void> {
+    if (this.#state !== 'new') throw new Error(`the ${this.resource.kind} informer was already started`);
+    this.#state = 'first-list';
+    while (this.#state === 'first-list' && !signal.aborted) await this.#step(signal);
+    signal.throwIfAborted();
+    void this.#follow(signal);
+  }
+
+  /**
+   * Stores the reply to a write or get ahead of the watch, so that the next reconcile sees it. A reply that the
+   * stream has passed is dropped: the object may have been deleted since. Under a selector only cached objects are
+   * updated, since the watch would never remove one that the selector does not match.
+   */
+  observe(reply: T): void {
+    const { namespace, labelSelector, fieldSelector } = this.#options;
+    if (namespace && this.resource.namespaced && reply.metadata.namespace !== namespace) return;
+    if ((labelSelector || fieldSelector) && !sameUid(this.get(keyOf(reply.metadata)), reply)) return;
+    if (versionOf(reply) > Number(this.#position)) this.#advance(reply);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) await this.#step(signal);
+  }
+
+  async #step(signal: AbortSignal): Promise<void> {
+    try {
+      await (this.#state === 'watching' ? this.#watch(signal) : this.#list(signal));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (this.#state === 'first-list' && hasStatus(error, 401, 403, 404)) throw error;
+      if (this.#state === 'watching' && isPositionLost(error)) this.#state = 'relisting';
+      const level = isPositionLost(error) || this.#failures === 0 ? 'debug' : 'warn';
+      this.#log[level]({ error: messageOf(error), state: this.#state }, 'lost track of the API server; retrying');
+      const asked = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
+      const delay = Math.max(asked, backOff(++this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
+      await pause(Math.min(delay, MAX_RETRY_MS), signal);
+    }
+  }
+
+  /** Pages are applied as they come, so a relist never holds a second copy of the cluster. */
+  async #list(signal: AbortSignal): Promise<void> {
+    const slice = new TimeSlice();
+    const listed = new Set<string>();
+    let version = this.#position;
+    // A list from before our position means that etcd was restored, and cached versions say nothing.
+    let rewound = false;
+    for await (const page of this.#client.pages(this.resource, this.#options, signal)) {
+      version = page.resourceVersion;
+      rewound = Number(version) < Number(this.#position);
+      for (const item of page.items) {
+        signal.throwIfAborted();
+        listed.add(keyOf(item.metadata));
+        if (rewound) this.#put(item);
+        else this.#advance(item);
+        if (slice.spent) await slice.next();
+      }
+    }
+    this.#position = version;
+    for (const [key, cached] of this.#store.objects) {
+      signal.throwIfAborted();
+      if (!listed.has(key) && (rewound || !(versionOf(cached) > Number(version)))) this.#store.set(key, undefined);
+      if (slice.spent) await slice.next();
+    }
+    this.#state = 'watching';
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    const resourceVersion = this.#position;
+    const timeoutSeconds = Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 2));
+    const options = { ...this.#options, resourceVersion, timeoutSeconds, signal };
+    const began = performance.now();
+    const worked = (): boolean => this.#position !== resourceVersion || performance.now() - began >= HEALTHY_WATCH_MS;
+    try {
+      await watch(this.#client, this.resource, options, (event) => this.#onEvent(event));
+    } finally {
+      if (worked()) this.#failures = 0;
+    }
+    if (!worked()) throw new Error('the watch ended at once');
+  }
+
+  #onEvent({ type, object }: WatchEvent<T>): void {
+    this.#position = object.metadata.resourceVersion ?? this.#position;
+    if (type === 'DELETED') this.#remove(object);
+    else if (type !== 'BOOKMARK') this.#advance(object);
+  }
+
+  /** Spares only a namesake that was created later and observed ahead of the stream. */
+  #remove(object: T): void {
+    const key = keyOf(object.metadata);
+    const cached = this.get(key);
+    if (cached && (sameUid(cached, object) || !(versionOf(cached) > versionOf(object))))
+      this.#store.set(key, undefined);
+  }
+
+  #advance(object: T): void {
+    const cached = this.get(keyOf(object.metadata));
+    if (!cached || !(versionOf(object) <= versionOf(cached))) this.#put(object);
+  }
+
+  #put(object: T): void {
+    const key = keyOf(object.metadata);
+    if (!sameUid(this.get(key), object)) this.#store.set(key, undefined);
+    const { managedFields: _, ...metadata } = object.metadata;
+    const lean = { ...object, metadata };
+    try {
+      this.#store.set(key, this.#options.project ? this.#options.project(lean) : lean);
+    } catch (err) {
+      this.#log.error({ err, key }, 'cannot read an object; ignoring this version of it');
+    }
+  }
+}
+
+function versionOf(object: KubeObject): number {
+  return Number(object.metadata.resourceVersion);
+}
+
+function sameUid(cached: KubeObject | undefined, object: KubeObject): boolean {
+  return cached !== undefined && cached.metadata.uid === object.metadata.uid;
+}
+
+/** Watching again from the same place would fail again: it is too old, is in the future, or cannot be decoded. */
+function isPositionLost(error: unknown): boolean {
+  if (error instanceof SyntaxError || hasStatus(error, 410)) return true;
+  return error instanceof ApiError && error.message.includes('Too large resource version');
+}

@@ -1,0 +1,110 @@
+import type { KubeObject, Resource } from '../api/meta.ts';
+import type { KubeClient } from './client.ts';
+import { isAlreadyExists, isConflict, isNotFound } from './errors.ts';
+import { sameJson } from './json.ts';
+
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export const LEASES: Resource<Lease> = {
+  group: 'coordination.k8s.io',
+  version: 'v1',
+  kind: 'Lease',
+  plural: 'leases',
+  namespaced: true,
+};
+
+export interface LockOptions {
+  namespace: string;
+  name: string;
+  identity: string;
+  leaseDurationMs: number;
+}
+
+/** Times are on the monotonic clock. `raced` means that the Lease changed under us and must be read again. */
+export type Claim = { kind: 'held'; sentAt: number } | { kind: 'taken'; holder: string } | { kind: 'raced' };
+
+/** A Lease used as client-go uses it. Another holder expires when we have seen no change for its stated duration. */
+export class LeaseLock {
+  readonly #client: KubeClient;
+  readonly #options: LockOptions;
+  #lease: Lease | undefined;
+  #changedAt = 0;
+
+  constructor(client: KubeClient, options: LockOptions) {
+    this.#client = client;
+    this.#options = options;
+  }
+
+  /** Acquires or renews. While we hold the Lease, that is one write and no read. */
+  async claim(): Promise<Claim> {
+    if (this.#isOurs()) {
+      const claim = await this.#write();
+      if (claim.kind === 'held') return claim;
+    }
+    await this.#read();
+    const { holderIdentity: holder, leaseDurationSeconds = 0 } = this.#lease?.spec ?? {};
+    const live = performance.now() < this.#changedAt + leaseDurationSeconds * 1000;
+    return holder && !this.#isOurs() && live ? { kind: 'taken', holder } : this.#write();
+  }
+
+  /** Lets the next candidate in at once. Does nothing if the Lease has passed to someone else. */
+  async release(): Promise<void> {
+    await this.#read();
+    if (!this.#lease || !this.#isOurs()) return;
+    const spec = { ...this.#lease.spec, holderIdentity: '', leaseDurationSeconds: 1, renewTime: microTime() };
+    this.#see(await this.#client.update(LEASES, { ...this.#lease, spec }));
+  }
+
+  #isOurs(): boolean {
+    return this.#lease?.spec?.holderIdentity === this.#options.identity;
+  }
+
+  async #read(): Promise<void> {
+    this.#see(await this.#client.get(LEASES, this.#options));
+  }
+
+  #see(lease: Lease | undefined): void {
+    if (!sameJson(lease?.spec, this.#lease?.spec)) this.#changedAt = performance.now();
+    this.#lease = lease;
+  }
+
+  async #write(): Promise<Claim> {
+    const { namespace, name } = this.#options;
+    const lease = this.#lease;
+    const spec = this.#nextSpec();
+    const sentAt = performance.now();
+    try {
+      this.#see(
+        await (lease
+          ? this.#client.update(LEASES, { ...lease, spec })
+          : this.#client.create(LEASES, { metadata: { namespace, name }, spec })),
+      );
+      return { kind: 'held', sentAt };
+    } catch (error) {
+      if (isConflict(error) || isAlreadyExists(error) || (lease && isNotFound(error))) return { kind: 'raced' };
+      throw error;
+    }
+  }
+
+  #nextSpec(): Lease['spec'] {
+    const old = this.#lease?.spec;
+    const renewTime = microTime();
+    const renewed = { ...old, leaseDurationSeconds: Math.ceil(this.#options.leaseDurationMs / 1000), renewTime };
+    if (this.#isOurs()) return renewed;
+    const leaseTransitions = old ? (old.leaseTransitions ?? 0) + 1 : 0;
+    return { ...renewed, holderIdentity: this.#options.identity, acquireTime: renewTime, leaseTransitions };
+  }
+}
+
+/** The server accepts these times only with six decimals. */
+function microTime(): string {
+  return new Date().toISOString().replace('Z', '000Z');
+}

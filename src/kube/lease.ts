@@ -1,0 +1,169 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from './client.ts';
+import { hasStatus, isRefusal, messageOf } from './errors.ts';
+import { LeaseLock, type LockOptions } from './lease-lock.ts';
+import { pause } from './pacing.ts';
+
+export interface ElectionOptions extends LockOptions {
+  client: KubeClient;
+  renewDeadlineMs: number;
+  retryPeriodMs: number;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+export interface Term {
+  /** Refuses to write once the term is over. */
+  client: KubeClient;
+  signal: AbortSignal;
+}
+
+/**
+ * Runs `lead` whenever this process holds the Lease, until `signal` is aborted or `lead` ends of its own accord.
+ * `lead` must return once its term is aborted and its writes have settled. A Lease that we are not allowed to use
+ * rejects at the first attempt.
+ */
+export async function runElected(o: ElectionOptions, lead: (term: Term) => Promise<void>): Promise<void> {
+  if (!(o.retryPeriodMs > 0 && o.retryPeriodMs < o.renewDeadlineMs && o.renewDeadlineMs < o.leaseDurationMs)) {
+    throw new RangeError('leader election needs 0 < retryPeriod < renewDeadline < leaseDuration');
+  }
+  if (!o.identity) throw new RangeError('leader election needs an identity');
+  await new Election(o).run(lead);
+}
+
+/** The right to write. It ends `renewDeadlineMs` after the last successful renewal was sent, and never resumes. */
+class Mandate {
+  readonly #lost = new AbortController();
+  readonly #durationMs: number;
+  #deadline = Number.POSITIVE_INFINITY;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(durationMs: number, sentAt: number) {
+    this.#durationMs = durationMs;
+    this.extend(sentAt);
+  }
+
+  get signal(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  /** Reads the clock rather than trusting the timer, which a process that was frozen has not yet run. */
+  holds(): boolean {
+    if (performance.now() >= this.#deadline) this.#expire();
+    return !this.signal.aborted;
+  }
+
+  extend(sentAt: number): void {
+    if (!this.holds()) return;
+    this.#deadline = sentAt + this.#durationMs;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#expire(), Math.max(0, this.#deadline - performance.now()));
+  }
+
+  end(why: string): void {
+    clearTimeout(this.#timer);
+    this.#lost.abort(new Error(`no longer the leader: ${why}`));
+  }
+
+  #expire(): void {
+    this.end('the lease was not renewed in time');
+  }
+}
+
+class Election {
+  readonly #o: ElectionOptions;
+  readonly #log: Logger;
+  readonly #lock: LeaseLock;
+  #attempted = false;
+
+  constructor(o: ElectionOptions) {
+    this.#o = o;
+    this.#log = o.log.child({ lease: `${o.namespace}/${o.name}`, identity: o.identity });
+    // Half the deadline, so that one hung renewal leaves time for another.
+    this.#lock = new LeaseLock(o.client.unthrottled(o.renewDeadlineMs / 2), o);
+  }
+
+  async run(lead: (term: Term) => Promise<void>): Promise<void> {
+    for (let sentAt = await this.#campaign(); sentAt !== undefined; sentAt = await this.#campaign()) {
+      if ((await this.#serve(sentAt, lead)) === 'finished') return;
+    }
+  }
+
+  /** Resolves to when the winning write was sent, or to undefined if we were stopped first. */
+  async #campaign(): Promise<number | undefined> {
+    const { signal, retryPeriodMs } = this.#o;
+    let leader: string | undefined;
+    while (!signal.aborted) {
+      try {
+        const claim = await this.#lock.claim();
+        if (claim.kind === 'held') return claim.sentAt;
+        if (claim.kind === 'taken' && claim.holder !== leader) {
+          leader = claim.holder;
+          this.#log.info({ leader }, 'waiting for the lease');
+        }
+      } catch (error) {
+        if (!this.#attempted && (isRefusal(error) || hasStatus(error, 401))) throw error;
+        this.#log.warn({ error: messageOf(error) }, 'cannot acquire the lease; retrying');
+      } finally {
+        this.#attempted = true;
+      }
+      await pause(retryPeriodMs * (1 + Math.random() / 5), signal);
+    }
+    return undefined;
+  }
+
+  /** Renewals go on until `lead` has returned, so that a slow stop never overlaps the next leader. */
+  async #serve(sentAt: number, lead: (term: Term) => Promise<void>): Promise<'lost' | 'finished'> {
+    const mandate = new Mandate(this.#o.renewDeadlineMs, sentAt);
+    const term = this.#termUnder(mandate);
+    const renewing = this.#renew(mandate);
+    let lost = false;
+    try {
+      this.#log.info('became the leader');
+      if (!term.signal.aborted) await lead(term);
+    } catch (err) {
+      if (!term.signal.aborted) throw err;
+      this.#log.debug({ err }, 'the term ended with work under way');
+    } finally {
+      lost = mandate.signal.aborted && !this.#o.signal.aborted;
+      mandate.end('the term is over');
+      await renewing;
+      if (!lost) await this.#release();
+    }
+    if (lost) this.#log.warn({ error: messageOf(mandate.signal.reason) }, 'lost the lease; campaigning again');
+    return lost ? 'lost' : 'finished';
+  }
+
+  #termUnder(mandate: Mandate): Term {
+    const { client, leaseDurationMs, renewDeadlineMs } = this.#o;
+    const signal = AbortSignal.any([mandate.signal, this.#o.signal]);
+    const check = (): void => {
+      if (!mandate.holds()) throw mandate.signal.reason;
+    };
+    return { client: client.fenced({ check, signal, timeoutMs: leaseDurationMs - renewDeadlineMs }), signal };
+  }
+
+  async #renew(mandate: Mandate): Promise<void> {
+    await pause(this.#o.retryPeriodMs, mandate.signal);
+    while (mandate.holds()) {
+      const next = performance.now() + this.#o.retryPeriodMs;
+      try {
+        const claim = await this.#lock.claim();
+        if (claim.kind === 'held') mandate.extend(claim.sentAt);
+        if (claim.kind === 'taken') mandate.end(`${JSON.stringify(claim.holder)} holds the lease`);
+      } catch (error) {
+        this.#log.warn({ error: messageOf(error) }, 'cannot renew the lease');
+      }
+      await pause(Math.max(0, next - performance.now()), mandate.signal);
+    }
+  }
+
+  async #release(): Promise<void> {
+    try {
+      await this.#lock.release();
+      this.#log.info('released the lease');
+    } catch (error) {
+      this.#log.warn({ error: messageOf(error) }, 'cannot release the lease; it will expire');
+    }
+  }
+}
