@@ -1,0 +1,136 @@
+import type {
+  Affinity,
+  ClaimSpec,
+  Container,
+  ContainerPort,
+  NodeSelectorTerm,
+  PodAffinityTerm,
+  PodSpec,
+  PodTemplate,
+  ResourceRequirements,
+  SpreadConstraint,
+  Toleration,
+  Volume,
+} from '../core.ts';
+import type { FieldError } from '../meta.ts';
+import type { LabelSelector, Requirement } from '../selectors.ts';
+import { annotations, labels } from './labels.ts';
+import { amount, boolean, check, everyField, integer, listOf, mapOf, object, text, where } from './shape.ts';
+
+const texts = listOf(text);
+const textMap = mapOf(text, text);
+const named = object({ name: text });
+const resourceList = mapOf(
+  where((name) => name !== 'pods', 'cannot be requested: every pod counts as one of pods'),
+  amount,
+);
+const resources = everyField<ResourceRequirements>({}, { requests: resourceList, limits: resourceList });
+const requirements = listOf(everyField<Requirement>({ key: text, operator: text }, { values: texts }));
+const selector = everyField<LabelSelector>({}, { matchLabels: textMap, matchExpressions: requirements });
+
+const container = everyField<Container>(
+  { name: text },
+  {
+    image: text,
+    env: listOf(object({ name: text }, { value: text })),
+    resources,
+    ports: listOf(
+      everyField<ContainerPort>({ containerPort: integer }, { hostPort: integer, hostIP: text, protocol: text }),
+    ),
+    restartPolicy: text,
+  },
+);
+
+const nodeTerm = everyField<NodeSelectorTerm>({}, { matchExpressions: requirements, matchFields: requirements });
+
+const podTerm = everyField<PodAffinityTerm>(
+  { topologyKey: text },
+  {
+    labelSelector: selector,
+    namespaces: texts,
+    namespaceSelector: selector,
+    matchLabelKeys: texts,
+    mismatchLabelKeys: texts,
+  },
+);
+
+const podAffinity = everyField<NonNullable<Affinity['podAffinity']>>(
+  {},
+  { requiredDuringSchedulingIgnoredDuringExecution: listOf(podTerm) },
+);
+
+const nodeAffinity = everyField<NonNullable<Affinity['nodeAffinity']>>(
+  {},
+  {
+    requiredDuringSchedulingIgnoredDuringExecution: object({ nodeSelectorTerms: listOf(nodeTerm) }),
+    preferredDuringSchedulingIgnoredDuringExecution: listOf(object({ weight: integer, preference: nodeTerm })),
+  },
+);
+
+const toleration = everyField<Toleration>(
+  {},
+  { key: text, operator: text, value: text, effect: text, tolerationSeconds: integer },
+);
+
+const spreadConstraint = everyField<SpreadConstraint>(
+  { topologyKey: text, maxSkew: integer, whenUnsatisfiable: text },
+  {
+    labelSelector: selector,
+    matchLabelKeys: texts,
+    minDomains: integer,
+    nodeAffinityPolicy: text,
+    nodeTaintsPolicy: text,
+  },
+);
+
+const claimSpec = everyField<ClaimSpec>(
+  {},
+  { accessModes: texts, storageClassName: text, volumeName: text, volumeMode: text, selector, resources },
+);
+
+const volume = everyField<Volume>(
+  { name: text },
+  {
+    persistentVolumeClaim: object({ claimName: text }),
+    ephemeral: object({}, { volumeClaimTemplate: object({ spec: claimSpec }) }),
+    gcePersistentDisk: object({ pdName: text }, { readOnly: boolean }),
+    awsElasticBlockStore: object({ volumeID: text }),
+    iscsi: object({ iqn: text }, { readOnly: boolean }),
+    rbd: object({ monitors: texts, image: text }, { pool: text, readOnly: boolean }),
+  },
+);
+
+const podSpec = everyField<PodSpec>(
+  { containers: listOf(container) },
+  {
+    initContainers: listOf(container),
+    resources,
+    overhead: resourceList,
+    runtimeClassName: text,
+    nodeName: text,
+    nodeSelector: textMap,
+    affinity: everyField<Affinity>({}, { nodeAffinity, podAffinity, podAntiAffinity: podAffinity }),
+    tolerations: listOf(toleration),
+    topologySpreadConstraints: listOf(spreadConstraint),
+    hostNetwork: boolean,
+    volumes: listOf(volume),
+    resourceClaims: listOf(named),
+    priority: integer,
+    priorityClassName: text,
+    preemptionPolicy: text,
+    schedulerName: text,
+    schedulingGates: listOf(named),
+    activeDeadlineSeconds: integer,
+    restartPolicy: text,
+  },
+);
+
+const podTemplate = everyField<PodTemplate>({ spec: podSpec }, { metadata: object({}, { labels, annotations }) });
+
+/**
+ * A template without errors is a `PodTemplate` with valid labels and annotations, whose quantities parse, are not
+ * negative and do not name `pods`. Fields that Berth does not read are left for the API server to judge in the pod.
+ */
+export function validatePodTemplate(template: unknown, path: string): FieldError[] {
+  return check(podTemplate, template, path);
+}
