@@ -87,7 +87,7 @@ export class Recorder {
     const now = timestamp(this.#now());
     return {
       // The server wants the Events of cluster-scoped objects in `default`.
-      metadata: { name: `${stem}.${randomBytes(8).toString('hex')}`, namespace: namespace ?? 'default' },
+      metadata: { name: `${stem}.${randomBytes(8).toString('hex')}`, namespace: namespace || 'default' },
       ...facts,
       count: 0,
       firstTimestamp: now,

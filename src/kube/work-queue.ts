@@ -67,7 +67,7 @@ export class Workers {
     this.#slots = new PQueue({ concurrency: o.concurrency });
     this.#log = o.log;
     this.#signal = o.signal;
-    this.#slots.on('next', () => (this.#slice.spent ? this.#wake() : this.#dispatch()));
+    this.#slots.addEventListener('next', () => (this.#slice.spent ? this.#wake() : this.#dispatch()));
     o.signal.addEventListener('abort', () => this.#cancelTimers(), { once: true });
   }
 
