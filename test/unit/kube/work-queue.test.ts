@@ -1,0 +1,106 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { ApiError } from '../../../src/kube/errors.ts';
+import { pause } from '../../../src/kube/pacing.ts';
+import { Workers, Worth } from '../../../src/kube/work-queue.ts';
+import { lifetime, log } from './mock-server.ts';
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+function queueOf(concurrency, reconcile = () => {}) {
+  const stop = lifetime();
+  const workers = new Workers({ concurrency, log, signal: stop.signal });
+  const ran = [];
+  const queue = workers.queue('test', (key) => reconcile(key, ran.push(key)));
+  return { queue, ran, stop, workers };
+}
+
+test('keys run once each, by worth and then in order, and can be promoted', async () => {
+  const { queue, ran } = queueOf(1);
+  for (const key of ['event', 'status', 'start', 'decision']) queue.add(key, Worth[key]);
+  queue.add('promoted', Worth.event);
+  queue.add('promoted', Worth.decision);
+  queue.add('decision', Worth.event);
+  expect(ran).toEqual([]);
+  await vi.runAllTimersAsync();
+  expect(ran).toEqual(['decision', 'promoted', 'start', 'status', 'event']);
+});
+
+test('a key added while it runs waits, then runs once more', async () => {
+  const { queue, ran } = queueOf(4, () => pause(100));
+  queue.add('a', Worth.start);
+  await vi.advanceTimersByTimeAsync(10);
+  queue.add('a', Worth.start);
+  queue.add('a', Worth.decision);
+  await vi.advanceTimersByTimeAsync(10);
+  expect(ran).toEqual(['a']);
+  await vi.runAllTimersAsync();
+  expect(ran).toEqual(['a', 'a']);
+});
+
+test('only the earliest timer is kept, and a very long one does not fire early', async () => {
+  const { queue, ran } = queueOf(1);
+  for (const delay of [500, 100, 900]) queue.addAfter('soon', Worth.status, delay);
+  queue.addAfter('late', Worth.status, 2 ** 32);
+  await vi.advanceTimersByTimeAsync(110);
+  expect(ran).toEqual(['soon']);
+  await vi.advanceTimersByTimeAsync(2 ** 32 - 200);
+  expect(ran).toEqual(['soon']);
+  await vi.advanceTimersByTimeAsync(200);
+  expect(ran).toEqual(['soon', 'late']);
+});
+
+test('a conflict is retried sooner than another failure', async () => {
+  const failures = { broken: new Error('broken'), stale: new ApiError(409, 'Conflict', '') };
+  const { queue, ran } = queueOf(1, (key, n) => (n <= 2 ? Promise.reject(failures[key]) : undefined));
+  for (const key of Object.keys(failures)) queue.add(key, Worth.start);
+  await vi.runAllTimersAsync();
+  expect(ran).toEqual(['broken', 'stale', 'stale', 'broken']);
+});
+
+test('background work holds two slots at most', async () => {
+  const { queue, ran } = queueOf(8, () => pause(1000));
+  for (let i = 0; i < 9; i++) queue.add(`s${i}`, i % 2 ? Worth.status : Worth.event);
+  await vi.advanceTimersByTimeAsync(900);
+  expect(ran).toHaveLength(2);
+});
+
+test.each([1, 2000])('beside %i urgent keys, background work gets a trickle', async (urgent) => {
+  const { queue, ran } = queueOf(4, (key) => pause(key === 'd0' ? 5000 : 5));
+  for (let i = 0; i < urgent; i++) queue.add(`d${i}`, Worth.decision);
+  for (let i = 0; i < 100; i++) queue.add(`s${i}`, Worth.status);
+  queue.add('event', Worth.event);
+  await vi.advanceTimersByTimeAsync(1000);
+  const background = ran.filter((key) => !key.startsWith('d'));
+  expect(background).toContain('event');
+  expect(background.length).toBeGreaterThanOrEqual(8);
+  expect(background.length).toBeLessThanOrEqual(11);
+});
+
+test('a stop lets running work finish, starts nothing and leaves no timer', async () => {
+  const { queue, ran, stop, workers } = queueOf(1, () => pause(100).then(() => ran.push('done')));
+  queue.add('a', Worth.start);
+  queue.add('b', Worth.start);
+  queue.addAfter('c', Worth.start, 1e6);
+  await vi.advanceTimersByTimeAsync(10);
+  stop.abort();
+  const idle = workers.idle().then(() => ran.push('idle'));
+  await vi.advanceTimersByTimeAsync(200);
+  await idle;
+  expect([ran, vi.getTimerCount()]).toEqual([['a', 'done', 'idle'], 0]);
+});
+
+test('a long run of synchronous reconciles lets the event loop turn', async () => {
+  vi.useRealTimers();
+  const total = 100_000;
+  const all = Promise.withResolvers();
+  let ranBeforeTurn = total;
+  const { queue, ran } = queueOf(8, (_, n) => {
+    if (n === 1) setImmediate(() => (ranBeforeTurn = ran.length));
+    if (n === total) all.resolve();
+  });
+  for (const worth of [Worth.status, Worth.decision]) for (let i = 0; i < total; i++) queue.add(`k${i}`, worth);
+  await all.promise;
+  expect(ranBeforeTurn).toBeLessThan(total);
+  expect(new Set(ran).size).toBe(total);
+});
