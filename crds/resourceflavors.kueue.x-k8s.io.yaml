@@ -109,9 +109,9 @@ spec:
               x-kubernetes-validations:
                 - rule: "!has(self.topologyName) || (has(self.nodeLabels) && size(self.nodeLabels) > 0)"
                   message: topologyName needs at least one entry in nodeLabels
-                - rule: "!has(oldSelf.topologyName) || self.?topologyName == oldSelf.?topologyName"
+                - rule: "!has(oldSelf.topologyName) || (has(self.topologyName) ? has(oldSelf.topologyName) && self.topologyName == oldSelf.topologyName : !has(oldSelf.topologyName))"
                   message: topologyName cannot change once topologyName is set
-                - rule: "!has(oldSelf.topologyName) || self.?nodeLabels == oldSelf.?nodeLabels"
+                - rule: "!has(oldSelf.topologyName) || (has(self.nodeLabels) ? has(oldSelf.nodeLabels) && self.nodeLabels == oldSelf.nodeLabels : !has(oldSelf.nodeLabels))"
                   message: nodeLabels cannot change once topologyName is set
-                - rule: "!has(oldSelf.topologyName) || self.?tolerations == oldSelf.?tolerations"
+                - rule: "!has(oldSelf.topologyName) || (has(self.tolerations) ? has(oldSelf.tolerations) && self.tolerations == oldSelf.tolerations : !has(oldSelf.tolerations))"
                   message: tolerations cannot change once topologyName is set

@@ -57,13 +57,13 @@ spec:
         openAPIV3Schema:
           type: object
           x-kubernetes-validations:
-            - rule: "!has(self.status) || !has(self.status.admission) || size(self.status.admission.podSetAssignments) == size(self.spec.podSets) || !self.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True')"
+            - rule: "!has(self.status) || !has(self.status.admission) || size(self.status.admission.podSetAssignments) == size(self.spec.podSets) || !(has(self.status) && has(self.status.conditions) && self.status.conditions.exists(c, c.type == 'QuotaReserved' && c.status == 'True'))"
               message: status.admission needs one assignment per pod set while quota is reserved
-            - rule: self.spec.?priorityClassRef == oldSelf.spec.?priorityClassRef || !oldSelf.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True') || [self, oldSelf].all(w, has(w.spec.priorityClassRef) && w.spec.priorityClassRef.kind == 'WorkloadPriorityClass')
+            - rule: "(has(self.spec.priorityClassRef) ? has(oldSelf.spec.priorityClassRef) && self.spec.priorityClassRef == oldSelf.spec.priorityClassRef : !has(oldSelf.spec.priorityClassRef)) || !(has(oldSelf.status) && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c, c.type == 'QuotaReserved' && c.status == 'True')) || [self, oldSelf].all(w, has(w.spec.priorityClassRef) && w.spec.priorityClassRef.kind == 'WorkloadPriorityClass')"
               message: while quota is reserved, spec.priorityClassRef can only change from one WorkloadPriorityClass to another
-            - rule: self.spec.?queueName == oldSelf.spec.?queueName || !oldSelf.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True') || !self.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True')
+            - rule: "(has(self.spec.queueName) ? has(oldSelf.spec.queueName) && self.spec.queueName == oldSelf.spec.queueName : !has(oldSelf.spec.queueName)) || !(has(oldSelf.status) && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c, c.type == 'QuotaReserved' && c.status == 'True')) || !(has(self.status) && has(self.status.conditions) && self.status.conditions.exists(c, c.type == 'QuotaReserved' && c.status == 'True'))"
               message: spec.queueName cannot change while quota is reserved
-            - rule: self.spec.?maximumExecutionTimeSeconds == oldSelf.spec.?maximumExecutionTimeSeconds || !oldSelf.?status.?conditions.orValue([]).exists(c, c.type == 'Admitted' && c.status == 'True') || !self.?status.?conditions.orValue([]).exists(c, c.type == 'Admitted' && c.status == 'True')
+            - rule: "(has(self.spec.maximumExecutionTimeSeconds) ? has(oldSelf.spec.maximumExecutionTimeSeconds) && self.spec.maximumExecutionTimeSeconds == oldSelf.spec.maximumExecutionTimeSeconds : !has(oldSelf.spec.maximumExecutionTimeSeconds)) || !(has(oldSelf.status) && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c, c.type == 'Admitted' && c.status == 'True')) || !(has(self.status) && has(self.status.conditions) && self.status.conditions.exists(c, c.type == 'Admitted' && c.status == 'True'))"
               message: spec.maximumExecutionTimeSeconds cannot change while the Workload is admitted
           description: "A job's request for quota and nodes: the unit that is queued, admitted and evicted."
           properties:
@@ -741,7 +741,7 @@ spec:
                   type: string
                   maxLength: 256
               x-kubernetes-validations:
-                - rule: "!has(self.clusterName) || oldSelf.?clusterName.orValue(self.clusterName) == self.clusterName"
+                - rule: "!has(self.clusterName) || !has(oldSelf.clusterName) || self.clusterName == oldSelf.clusterName"
                   message: clusterName can be set or removed, but not changed
                 - rule: "!has(self.clusterName) || !has(self.nominatedClusterNames) || size(self.nominatedClusterNames) == 0"
                   message: nominatedClusterNames must be empty while clusterName is set

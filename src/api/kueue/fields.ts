@@ -43,6 +43,11 @@ export function rules(byMessage: Record<string, string>): z.GlobalMeta {
   return { 'x-kubernetes-validations': Object.entries(byMessage).map(([message, rule]) => ({ rule, message })) };
 }
 
+/** CEL: an optional field is as it was. Comparing with `?.` is shorter, but the API server prices that as unbounded. */
+export function unchanged(path: string): string {
+  return `(has(self.${path}) ? has(oldSelf.${path}) && self.${path} == oldSelf.${path} : !has(oldSelf.${path}))`;
+}
+
 export const IMMUTABLE = rules({ 'cannot be changed': 'self == oldSelf' });
 
 const condition: z.ZodType<Condition, Condition> = z.object({

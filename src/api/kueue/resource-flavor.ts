@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { KubeObject } from '../meta.ts';
 import type { KindDefinition } from './definition.ts';
-import { ATOMIC_MAP, atomicList, dnsSubdomain, rules, taint, textMap, tolerations } from './fields.ts';
+import { ATOMIC_MAP, atomicList, dnsSubdomain, rules, taint, textMap, tolerations, unchanged } from './fields.ts';
 import { RESOURCE_FLAVORS } from './resources.ts';
 
 const FROZEN_BY_TOPOLOGY = ['topologyName', 'nodeLabels', 'tolerations'].map((field) => [
   `${field} cannot change once topologyName is set`,
-  `!has(oldSelf.topologyName) || self.?${field} == oldSelf.?${field}`,
+  `!has(oldSelf.topologyName) || ${unchanged(field)}`,
 ]);
 
 const spec = z

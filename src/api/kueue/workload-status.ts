@@ -136,7 +136,7 @@ export const workloadStatus = z
   .meta(
     rules({
       'clusterName can be set or removed, but not changed':
-        '!has(self.clusterName) || oldSelf.?clusterName.orValue(self.clusterName) == self.clusterName',
+        '!has(self.clusterName) || !has(oldSelf.clusterName) || self.clusterName == oldSelf.clusterName',
       'nominatedClusterNames must be empty while clusterName is set':
         '!has(self.clusterName) || !has(self.nominatedClusterNames) || size(self.nominatedClusterNames) == 0',
     }),

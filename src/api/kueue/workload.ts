@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { PodTemplate } from '../core.ts';
 import type { KubeObject } from '../meta.ts';
 import type { KindDefinition } from './definition.ts';
-import { atomicList, dnsLabel, dnsSubdomain, int32, keyedList, rules, text, textMap } from './fields.ts';
+import { atomicList, dnsLabel, dnsSubdomain, int32, keyedList, rules, text, textMap, unchanged } from './fields.ts';
 import { WORKLOADS } from './resources.ts';
 import { MAX_POD_SETS, type WorkloadStatus, workloadStatus } from './workload-status.ts';
 
@@ -97,11 +97,8 @@ const spec = z
   .meta(rules({ 'priorityClassRef needs priority': 'has(self.priority) || !has(self.priorityClassRef)' }));
 
 function lacks(object: 'self' | 'oldSelf', type: string): string {
-  return `!${object}.?status.?conditions.orValue([]).exists(c, c.type == '${type}' && c.status == 'True')`;
-}
-
-function unchanged(field: string): string {
-  return `self.spec.?${field} == oldSelf.spec.?${field}`;
+  const list = `${object}.status.conditions`;
+  return `!(has(${object}.status) && has(${list}) && ${list}.exists(c, c.type == '${type}' && c.status == 'True'))`;
 }
 
 /** These run on every status write, so each starts with the test that settles such a write and scans conditions last. */
@@ -112,17 +109,17 @@ const lifecycleRules = rules({
     lacks('self', 'QuotaReserved'),
   ].join(' || '),
   'while quota is reserved, spec.priorityClassRef can only change from one WorkloadPriorityClass to another': [
-    unchanged('priorityClassRef'),
+    unchanged('spec.priorityClassRef'),
     lacks('oldSelf', 'QuotaReserved'),
     "[self, oldSelf].all(w, has(w.spec.priorityClassRef) && w.spec.priorityClassRef.kind == 'WorkloadPriorityClass')",
   ].join(' || '),
   'spec.queueName cannot change while quota is reserved': [
-    unchanged('queueName'),
+    unchanged('spec.queueName'),
     lacks('oldSelf', 'QuotaReserved'),
     lacks('self', 'QuotaReserved'),
   ].join(' || '),
   'spec.maximumExecutionTimeSeconds cannot change while the Workload is admitted': [
-    unchanged('maximumExecutionTimeSeconds'),
+    unchanged('spec.maximumExecutionTimeSeconds'),
     lacks('oldSelf', 'Admitted'),
     lacks('self', 'Admitted'),
   ].join(' || '),
