@@ -27,7 +27,7 @@ export function validateAdmissionGates(
 }
 
 function gatesIn(value: unknown): string[] {
-  return typeof value === 'string' && value !== '' ? value.split(',').map((gate) => gate.trim()) : [];
+  return typeof value === 'string' && value.trim() !== '' ? value.split(',').map((gate) => gate.trim()) : [];
 }
 
 function problemWith(gate: string, allowed: Set<string> | undefined): string | undefined {
