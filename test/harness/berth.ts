@@ -15,6 +15,8 @@ export interface BerthOptions {
   config?: Json;
   kubeconfig?: string;
   env?: NodeJS.ProcessEnv;
+  /** The output is appended to this file as well. */
+  logFile?: string;
   /** `false` returns as soon as the process is spawned, for tests of how it fails. */
   waitReady?: boolean;
 }
@@ -35,7 +37,7 @@ export class Berth {
   readonly #spawn: () => Child;
   #child: Child;
 
-  constructor(cluster: Cluster, urls: BerthUrls, args: string[], env: NodeJS.ProcessEnv | undefined) {
+  constructor(cluster: Cluster, urls: BerthUrls, args: string[], { env, logFile }: BerthOptions) {
     const [command = process.execPath, ...prefix] = process.env.BERTH_BIN
       ? process.env.BERTH_BIN.trim().split(/\s+/)
       : [process.execPath, join(ROOT, 'src/cli/bin.ts')];
@@ -43,7 +45,7 @@ export class Berth {
     this.#cluster = cluster;
     this.#spawn = () => {
       cluster.berths.add(this);
-      return new Child(command, [...prefix, ...args], { env, lines: this.output });
+      return new Child(command, [...prefix, ...args], { env, logFile, lines: this.output });
     };
     this.#child = this.#spawn();
   }
@@ -131,7 +133,7 @@ export async function startBerth(cluster: Cluster, options: BerthOptions = {}): 
   };
   const { kubeconfig = cluster.kubeconfig, args = [], waitReady = true } = options;
   const command = ['controller', '--kubeconfig', kubeconfig, '--config', configPath, '--webhook-url', urls.webhook];
-  const berth = new Berth(cluster, urls, [...command, ...args], options.env);
+  const berth = new Berth(cluster, urls, [...command, ...args], options);
   try {
     if (waitReady) await berth.ready();
     return berth;

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { mkdtempSync } from 'node:fs';
+import { appendFileSync, mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -41,6 +41,13 @@ export function tempDir(): TempDir {
   return { path, remove: () => rm(path, { recursive: true, force: true, maxRetries: 3 }).then(disarm) };
 }
 
+export interface ChildOptions {
+  env?: NodeJS.ProcessEnv;
+  /** Appends the output to this array, and to this file. */
+  lines?: string[];
+  logFile?: string;
+}
+
 /** A process that cannot outlive this one. It has its own group, so Ctrl-C leaves the order of shutdown to us. */
 export class Child {
   /** The latest lines of stdout and stderr. */
@@ -48,9 +55,11 @@ export class Child {
   /** The exit code, or null if a signal ended it. */
   readonly exited: Promise<number | null>;
   readonly #process: ChildProcess;
+  readonly #logFile: string | undefined;
   readonly #ended = new AbortController();
 
-  constructor(command: string, args: string[], options: { env?: NodeJS.ProcessEnv; lines?: string[] } = {}) {
+  constructor(command: string, args: string[], options: ChildOptions = {}) {
+    this.#logFile = options.logFile;
     this.lines = options.lines ?? [];
     const child = spawn(command, args, {
       cwd: ROOT,
@@ -95,6 +104,7 @@ export class Child {
   }
 
   #keep(line: string): void {
+    if (this.#logFile) appendFileSync(this.#logFile, `${line}\n`);
     if (this.lines.push(line) > 2 * KEPT_LINES) this.lines.splice(0, KEPT_LINES);
   }
 }

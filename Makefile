@@ -1,0 +1,61 @@
+# Every recipe runs on the pinned Node and control plane, whatever is on PATH.
+export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+NODE := .tools/env/bin/node
+BIN := node_modules/.bin
+INTEGRATION := $(BIN)/vitest run --project integration
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-k3s test-kind demo dev clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
+
+tools: ## Install the pinned Node, etcd, Kubernetes and npm packages under this checkout
+	@hack/install-tools
+
+build: tools ## Compile to dist/, for hack/berth
+	rm -rf dist
+	$(BIN)/tsc
+	chmod +x dist/cli/bin.js
+
+crds: tools ## Generate crds/ from src/api
+	$(NODE) hack/generate-crds.ts
+
+lint: tools ## Check format and lint rules
+	$(BIN)/biome check .
+
+types: tools ## Check types
+	$(BIN)/tsc --noEmit
+	$(BIN)/tsc --project hack
+
+test: lint types test-unit test-integration test-upstream ## Run lint, types, unit and integration tests
+
+test-unit: tools ## Run the unit tests (ARGS go to vitest)
+	$(BIN)/vitest run --project unit $(ARGS)
+
+test-integration: tools ## Run the integration tests on a local control plane (ARGS go to vitest)
+	$(INTEGRATION) $(ARGS)
+
+test-upstream: tools ## Run the core integration tests on Kueue's CRDs, if BERTH_UPSTREAM is set
+ifneq ($(BERTH_UPSTREAM),)
+	BERTH_CRDS=upstream $(INTEGRATION) test/integration/core
+else
+	@echo "Skipped the run on Kueue's CRDs: BERTH_UPSTREAM is not set."
+endif
+
+test-k3s: tools ## Run the integration tests on k3s in Docker
+	@docker info >/dev/null 2>&1 || { echo 'The k3s tests need Docker, and `docker info` fails: start Docker, or run `make test`.' >&2; exit 1; }
+	BERTH_BACKEND=k3s $(INTEGRATION) $(ARGS)
+
+test-kind: tools ## Run the integration tests on the cluster in KUBECONFIG, or else on a new kind cluster
+	@hack/with-cluster env BERTH_BACKEND=existing $(INTEGRATION) $(ARGS)
+
+demo: tools ## Watch three Jobs wait for quota and nodes on a real control plane
+	@$(NODE) hack/demo.ts
+
+dev: tools ## Keep such a cluster up for kubectl (BARE=1: without Berth, CRDs and nodes)
+	@$(NODE) hack/dev.ts $(if $(filter-out 0,$(BARE)),--bare)
+
+clean: ## Remove build output (the tools stay in .tools/ and node_modules/)
+	rm -rf dist coverage .dev
