@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { MANAGER } from '../api/keys.ts';
 import { apiVersionOf, type KubeObject, type ObjectMeta, type ObjectRef, type Resource } from '../api/meta.ts';
-import { ApiError, isNotFound, TransportError } from './errors.ts';
+import { ApiError, isNotFound, ReplyTooLargeError, TransportError } from './errors.ts';
 import { loadClusterAccess } from './kubeconfig.ts';
 import { backOff, pause, RateLimiter } from './pacing.ts';
 import { collectionPath, isAddressable, objectPath, type Query, withQuery } from './paths.ts';
@@ -24,6 +24,8 @@ export interface RequestOptions {
   body?: unknown;
   contentType?: string;
   signal?: AbortSignal;
+  /** A longer reply is abandoned. */
+  maxBytes?: number;
 }
 
 export interface Selection {
@@ -50,8 +52,16 @@ export interface Fence {
   timeoutMs: number;
 }
 
+type PageQuery = Query & { limit: number; continue: string | undefined };
+
+interface ListReply<T> {
+  items: T[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
+const MAX_PAGE_BYTES = 16 * 2 ** 20;
 const THROTTLED_ATTEMPTS = 5;
 const MAX_RETRY_AFTER_MS = 10_000;
 const PATCH_TYPES = {
@@ -121,24 +131,16 @@ export class KubeClient {
 
   /** One consistent list, page by page. Items get the `kind` and `apiVersion` that lists of built-in kinds omit. */
   async *pages<T extends KubeObject>(r: Resource<T>, o: Selection, signal?: AbortSignal): AsyncGenerator<Page<T>> {
-    const path = collectionPath(r, o.namespace);
     const apiVersion = apiVersionOf(r);
-    let next: string | undefined;
+    const { labelSelector, fieldSelector } = o;
+    const query: PageQuery = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: undefined };
     do {
-      const query = {
-        labelSelector: o.labelSelector,
-        fieldSelector: o.fieldSelector,
-        limit: PAGE_SIZE,
-        continue: next,
-      };
-      const { items, metadata } = await this.request<{
-        items: T[] | null;
-        metadata: { resourceVersion: string; continue?: string };
-      }>({ method: 'GET', path, query, signal });
-      next = metadata.continue;
+      const { items, metadata } = await this.#page<T>(collectionPath(r, o.namespace), query, signal);
+      query.continue = metadata.continue;
+      query.limit = Math.min(PAGE_SIZE, query.limit * 2);
       const typed = (items ?? []).map((item) => ({ apiVersion, kind: r.kind, ...item }));
       yield { items: typed, resourceVersion: metadata.resourceVersion };
-    } while (next);
+    } while (query.continue);
   }
 
   /** A GET whose body goes to `onData` as it arrives. It is neither rate-limited nor retried. */
@@ -205,7 +207,27 @@ export class KubeClient {
     return this.#transport.close();
   }
 
-  #callFor({ method, path, query = {}, body, contentType = 'application/json', signal }: RequestOptions): Call {
+  /** Lowers `query.limit` until the page is small enough to parse without stalling the event loop. */
+  async #page<T>(path: string, query: PageQuery, signal: AbortSignal | undefined): Promise<ListReply<T>> {
+    const maxBytes = query.limit > 1 ? MAX_PAGE_BYTES : undefined;
+    try {
+      return await this.request({ method: 'GET', path, query, signal, maxBytes });
+    } catch (error) {
+      if (!(error instanceof ReplyTooLargeError)) throw error;
+      query.limit = Math.ceil(query.limit / 8);
+      return this.#page(path, query, signal);
+    }
+  }
+
+  #callFor({
+    method,
+    path,
+    query = {},
+    body,
+    contentType = 'application/json',
+    signal,
+    maxBytes,
+  }: RequestOptions): Call {
     const fence = method === 'GET' ? undefined : this.#fence;
     const timeoutMs = Math.min(this.#timeoutMs, fence?.timeoutMs ?? Number.POSITIVE_INFINITY);
     return {
@@ -215,6 +237,7 @@ export class KubeClient {
       body: body === undefined || typeof body === 'string' ? body : JSON.stringify(body),
       contentType: body === undefined ? undefined : contentType,
       timeoutMs,
+      maxBytes,
       signal: fence ? signal : this.#orFenced(signal),
       beforeSend:
         fence &&

@@ -5,7 +5,7 @@ import type { ClusterAccess } from './kubeconfig.ts';
 import { pause } from './pacing.ts';
 
 export interface Credential {
-  readonly headers: Record<string, string>;
+  readonly headers: Record<string, string | string[]>;
   readonly tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
 }
 
@@ -74,8 +74,10 @@ function credentialOf({
   servername,
   rejectUnauthorized,
 }: RequestOptions): Credential {
-  const headers: Record<string, string> = { accept: 'application/json', 'user-agent': 'berth' };
+  const headers: Record<string, string | string[]> = { accept: 'application/json', 'user-agent': 'berth' };
   if (auth) headers.authorization = `Basic ${Buffer.from(auth).toString('base64')}`;
-  for (const [name, value] of Object.entries(given ?? {})) headers[name.toLowerCase()] = String(value).trim();
+  for (const [name, value] of Object.entries(given ?? {})) {
+    headers[name.toLowerCase()] = Array.isArray(value) ? value : String(value).trim();
+  }
   return { headers, tls: { ca, cert, key, servername, rejectUnauthorized: rejectUnauthorized ?? true } };
 }

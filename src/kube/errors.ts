@@ -25,6 +25,11 @@ export class TransportError extends Error {
   }
 }
 
+/** The reply outgrew the limit that its caller set. */
+export class ReplyTooLargeError extends Error {
+  override readonly name = 'ReplyTooLargeError';
+}
+
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
   return error instanceof Error ? error.message : String(error);

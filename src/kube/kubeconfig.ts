@@ -18,6 +18,14 @@ export interface ClusterAccess {
 
 type Library = typeof import('@kubernetes/client-node');
 
+/** Keys of a kubeconfig user that kubectl honours and the library drops. */
+interface UnreadKeys {
+  tokenFile?: string;
+  'as-groups'?: string[];
+}
+
+type FullUser = User & { impersonateGroups?: string[] };
+
 export async function loadClusterAccess(o: {
   kubeconfig?: string | undefined;
   context?: string | undefined;
@@ -40,7 +48,8 @@ export async function loadClusterAccess(o: {
         // Credentials that the file now holds for another server must not be sent to this one.
         if (latest.cluster.server === cluster.server) signer = signerFor(library, latest.cluster, latest.user);
       }
-      const options: RequestOptions = {};
+      const groups = (signer.getCurrentUser() as FullUser).impersonateGroups;
+      const options: RequestOptions = { headers: groups ? { 'Impersonate-Group': groups } : {} };
       await signer.applyToHTTPSOptions(options);
       return options;
     },
@@ -81,19 +90,21 @@ function load(library: Library, files: string[] | 'in-cluster'): KubeConfig {
 function loadFile(library: Library, file: string): KubeConfig {
   const config = new library.KubeConfig();
   try {
-    const raw: { users?: { user?: { tokenFile?: string } }[] } | null = parse(readFileSync(file, 'utf8'));
+    const raw: { users?: { user?: UnreadKeys }[] } | null = parse(readFileSync(file, 'utf8'));
     if (raw === null) return config;
     config.loadFromFile(file);
-    // The library ignores kubectl's `tokenFile` key, but re-reads a file named by an auth provider every minute.
-    config.users = config.users.map((user, i) => {
-      const path = raw.users?.[i]?.user?.tokenFile;
-      return path ? { ...user, authProvider: { config: { tokenFile: resolve(dirname(file), path) } } } : user;
-    });
+    config.users = config.users.map((user, i) => withUnreadKeys(user, raw.users?.[i]?.user ?? {}, file));
     return config;
   } catch (error) {
     // Only the first line: a YAML error goes on to quote the file, which holds secrets.
     throw new Error(`cannot read kubeconfig ${JSON.stringify(file)}: ${messageOf(error).split('\n', 1)[0]}`);
   }
+}
+
+/** The library re-reads a token file every minute if an auth provider names it. */
+function withUnreadKeys(user: User, { tokenFile, 'as-groups': impersonateGroups }: UnreadKeys, file: string): FullUser {
+  const authProvider = tokenFile ? { config: { tokenFile: resolve(dirname(file), tokenFile) } } : user.authProvider;
+  return { ...user, authProvider, impersonateGroups };
 }
 
 function select(config: KubeConfig, name: string): { cluster: Cluster; user: User; namespace: string | undefined } {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Dispatcher, Pool, ProxyAgent } from 'undici';
 import { type Credential, Credentials } from './credentials.ts';
-import { ApiError, TransportError } from './errors.ts';
+import { ApiError, ReplyTooLargeError, TransportError } from './errors.ts';
 import { isJsonObject, type JsonObject } from './json.ts';
 import type { ClusterAccess } from './kubeconfig.ts';
 
@@ -13,10 +13,11 @@ export interface Call {
   contentType?: string | undefined;
   /** For the whole exchange, body included. */
   timeoutMs: number;
+  maxBytes?: number | undefined;
   signal?: AbortSignal | undefined;
   /** Runs once a connection is ready, just before the first byte goes out. Throwing stops the call. */
   beforeSend?: (() => void) | undefined;
-  /** Takes a successful body piece by piece instead. Reading pauses until the promise settles. */
+  /** Takes a successful body piece by piece instead. Calls never overlap, and a slow one holds the sender back. */
   onData?: ((chunk: Buffer) => Promise<void>) | undefined;
 }
 
@@ -31,6 +32,9 @@ const POOL_OPTIONS = {
   headersTimeout: 0,
   bodyTimeout: 0,
 };
+
+/** Pausing makes undici copy all that the socket has buffered, so it must be rare rather than per chunk. */
+const MAX_UNCONSUMED_BYTES = 2 ** 20;
 
 /** One set of kept-alive connections to the API server. */
 export class Transport {
@@ -119,6 +123,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   #consumed: Promise<void> = Promise.resolve();
   #settled = false;
   #status = 0;
+  /** Received and still held. */
+  #bytes = 0;
   #retryAfter: unknown;
 
   constructor(call: Call, origin: string, onTimeout: () => void) {
@@ -153,17 +159,21 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
-    const { onData } = this.#call;
+    const { onData, maxBytes = Number.POSITIVE_INFINITY } = this.#call;
     if (!onData || this.#status >= 300) {
       this.#chunks.push(chunk);
+      this.#bytes += chunk.length;
+      if (this.#bytes > maxBytes) this.#fail(new ReplyTooLargeError(`the reply is over ${maxBytes} bytes`));
       return;
     }
-    controller.pause();
-    this.#consumed = this.#consumed.then(() => onData(chunk));
-    this.#consumed.then(
-      () => controller.resume(),
-      (error) => this.#fail(error),
-    );
+    this.#bytes += chunk.length;
+    if (this.#bytes > MAX_UNCONSUMED_BYTES) controller.pause();
+    this.#consumed = this.#consumed.then(async () => {
+      await onData(chunk);
+      this.#bytes -= chunk.length;
+      if (this.#bytes === 0 && controller.paused) controller.resume();
+    });
+    this.#consumed.catch((error) => this.#fail(error));
   }
 
   onResponseEnd(): void {
