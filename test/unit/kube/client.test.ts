@@ -97,6 +97,17 @@ describe('requests', () => {
     expect(calls[0]).toMatchObject({ query: { fieldManager: 'berth' }, body: { kind: 'Thing' } });
   });
 
+  test('a list of huge objects is read in smaller pages', async () => {
+    const all = Array.from({ length: 80 }, (_, i) => ({ ...thing(`t${i}`, 1), filler: 'x'.repeat(240_000) }));
+    const { client, calls } = await mockServer(({ query, reply }) => {
+      const from = Number(query.continue ?? 0);
+      const to = from + Number(query.limit);
+      reply({ items: all.slice(from, to), metadata: { continue: to < all.length ? String(to) : '' } });
+    });
+    expect((await client.list(THINGS)).map(({ metadata }) => metadata)).toEqual(all.map(({ metadata }) => metadata));
+    expect(Number(calls[1].query.limit)).toBeLessThan(all.length);
+  });
+
   test('429 is retried, but not for ever', async () => {
     const { client, calls } = await mockServer((call, n) => call.reply(a, n === 3 ? 200 : 429, { 'retry-after': '0' }));
     expect(await client.create(THINGS, a)).toEqual(a);

@@ -77,6 +77,16 @@ test.each([
   expect(changes).toEqual(['changed@2>changed@6', 'reborn@4>', '>other@7', '>new@8', 'gone@3>']);
 });
 
+test('a burst far larger than the buffers arrives whole and in order on one watch', async () => {
+  const { changes, watch, start } = await informerOver([list(1, [])]);
+  await start();
+  const stream = await watch(0);
+  const burst = Array.from({ length: 20_000 }, (_, i) => ({ ...thing(`t${i}`, i + 2), filler: 'x'.repeat(500) }));
+  for (const object of burst) stream.emit('ADDED', object);
+  await until(() => expect(changes.length).toBe(burst.length));
+  expect(changes).toEqual(burst.map((object) => `>${label(object)}`));
+});
+
 test('a list from a restored etcd replaces the cache', async () => {
   const { informer, watch, start } = await informerOver([
     list(50, [thing('a', 40), thing('b', 45)]),
