@@ -58,7 +58,7 @@ export class Sweeper {
     const definitions = await this.#api.request('GET', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
       headers: { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' },
     });
-    const custom = definitions.items.map(({ metadata }: Json) => metadata.name);
+    const custom = (definitions.items ?? []).map(({ metadata }: Json) => metadata.name);
     const lists = await Promise.all([...LISTED, ...custom].map((kind) => this.#api.list(kind).catch(ignore(404))));
     const listed = lists.flatMap((items) => items ?? []);
     const seen = new Set(listed.map(({ metadata }) => metadata.uid));
