@@ -1,0 +1,30 @@
+import { pino, stdTimeFunctions } from 'pino';
+import { JOB_KINDS } from '../jobs/index.ts';
+import { checkConfigFile, readConfigFile } from './config-file.ts';
+import type { ControllerFlags } from './flags.ts';
+
+/** `berth controller`. The file is checked first, because the Kubernetes client takes a second to import. */
+export async function controllerCommand(flags: ControllerFlags, signal: AbortSignal): Promise<void> {
+  const file = await readConfigFile(flags.config);
+  const frameworks = JOB_KINDS.map((kind) => kind.framework);
+  // Berth's own namespace is not known yet; kube-system stands in for it, as it is off limits anyway.
+  const { config: provisional, warnings } = checkConfigFile(file, frameworks, 'kube-system');
+
+  const log = pino({
+    level: flags.logLevel,
+    base: null,
+    timestamp: stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  });
+  for (const { path, message } of warnings) log.warn({ setting: path }, `${path}: ${message}`);
+
+  const { runReplica } = await import('./replica.ts');
+  await runReplica({
+    flags,
+    configure: (namespace) => checkConfigFile(file, frameworks, namespace),
+    provisional,
+    log,
+    signal,
+  });
+  log.info('stopped');
+}

@@ -1,0 +1,39 @@
+const ON = `
+  AdmissionFairSharing AdmissionGatedBy AssignQueueLabelsForPods CleanupProvisioningRequestsOnEviction
+  DeferRayServiceFinalizationForRedisCleanup ElasticJobsViaWorkloadSlices FairSharingPreemptWithinNominal
+  FairSharingPrioritizeNonBorrowing FinishOrphanedWorkloads FlavorFungibility FlavorFungibilityPreserveScanProgress
+  HierarchicalCohorts KueueDRAIntegration KueueDRAIntegrationExtendedResource KueueDRAIntegrationPartitionableDevices
+  KueueDRARejectWorkloadsWhenDRADisabled LWSImmutableGroupSize LocalQueueMetrics
+  ManagedJobsNamespaceSelectorAlwaysRespected MetricForWorkloadCreationLatency MetricsForCohorts MultiKueue
+  MultiKueueAdaptersForCustomJobs MultiKueueIncrementalDispatcherConfig
+  MultiKueueIncrementalDispatcherRespectConfigOrder MultiKueueRedoAdmissionOnEvictionInWorker
+  MultiKueueRemoteSpecSync MultiKueueWaitForWorkloadAdmitted ObjectRetentionPolicies PartialAdmission
+  PodIntegrationValidateGroupOwner PrioritySortingWithinCohort PropagateBatchJobLabelsToWorkload QuotaCheckStrategy
+  ReclaimablePods RemoveFinalizersWithStrictPatch SchedulingEquivalenceHashing SkipAncestorCheckForDeletedWorkloads
+  SkipFinalizersForPodsSuspendedByParent SkipReassignmentForPodOwnedWorkloads TASAssignmentsEncodingByHostnamePrefix
+  TASCacheNodeMatchResults TASCachingRemainingResources TASFailedNodeReplacement TASFailedNodeReplacementFailFast
+  TASHandleOverlappingFlavors TASMultiLayerTopology TASProfileMixed TASRecomputeAssignmentWithinSchedulingCycle
+  TASReplaceNodeOnNodeTaints TASReplaceNodeOnPodTermination TASValidateWorkloadSliceSize TLSOptions
+  TopologyAwareScheduling ValidateRayAndSparkJobUpdates VectorizedResourceRequests VisibilityOnDemand
+  WorkloadIdentifierAnnotations WorkloadValidateResourcesAreNonNegative WorkloadValidationForPodSetMetadata`;
+
+const OFF = `
+  ConcurrentAdmission CustomMetricLabels DisableWaitForPodsReady ElasticJobsViaWorkloadSlicesWithTAS
+  FailureRecoveryPolicy FastQuotaReleaseInPodIntegration KueueDRAIntegrationConsumableCapacity
+  MultiKueueAllowInsecureKubeconfigs MultiKueueClusterProfile MultiKueueKubeConfigPathValidation
+  MultiKueueManagerQuotaAutomation MultiKueueOrchestratedPreemption PrioritizePreemptorWorkloads PriorityBoost
+  RecomputeAssignmentUponPreemptionTargetsOverlap RejectUpdatesToCQWithInvalidOnFlavors SchedulerLibraryIntegration
+  SchedulerLongRequeueInterval SchedulerTimestampPreemptionBuffer ShortWorkloadNames SparkApplicationIntegration
+  TASBalancedPlacement TASCacheTopologyTree TASReplaceNodeDueToNotReadyOverFixedTime TASRespectNodeAffinityPreferred
+  UnadmittedWorkloadsExplicitStatus UnadmittedWorkloadsObservability WorkloadPriorityClassDefaulting
+  WorkloadRequestUseMergePatch`;
+
+/** The gates that a file written for Kueue v0.19 may name, and their defaults there. Berth has no gates. */
+export const GATE_DEFAULTS: ReadonlyMap<string, boolean> = new Map([...gates(ON, true), ...gates(OFF, false)]);
+
+function gates(names: string, value: boolean): [string, boolean][] {
+  return names
+    .trim()
+    .split(/\s+/)
+    .map((name) => [name, value]);
+}

@@ -1,0 +1,128 @@
+/** What must hold before Berth starts. Each check that fails says what to do. */
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import type { Configuration } from '../api/configuration.ts';
+import { NAMESPACES } from '../api/core.ts';
+import { KUEUE_RESOURCES, WORKLOADS } from '../api/kueue/index.ts';
+import { apiVersionOf } from '../api/meta.ts';
+import { KubeClient } from '../kube/client.ts';
+import { hasStatus, isAlreadyExists, isNotFound, messageOf, TransportError } from '../kube/errors.ts';
+import { Failure } from './failure.ts';
+import type { Permission } from './permissions.ts';
+
+const CHECK_TIMEOUT_MS = 10_000;
+/** Each review in flight takes a connection of its own, and a handshake costs more than a review. */
+const PARALLEL_REVIEWS = 8;
+
+export async function connect(kubeconfig: string | undefined, config: Configuration): Promise<KubeClient> {
+  try {
+    return await KubeClient.connect({ kubeconfig, ...config.clientConnection });
+  } catch (error) {
+    throw new Failure(messageOf(error));
+  }
+}
+
+/** Resolves to Berth's user name. */
+export async function preflight(
+  connection: KubeClient,
+  config: Configuration,
+  permissions: Permission[],
+  log: Logger,
+): Promise<string> {
+  const client = connection.unthrottled(CHECK_TIMEOUT_MS);
+  try {
+    const username = await whoAmI(client);
+    const problems = (
+      await Promise.all([missingCrds(client), missingPermissions(client, permissions, username)])
+    ).flat();
+    if (problems.length > 0) throw new Failure(`the cluster at ${client.server} is not set up for Berth:`, problems);
+    await ensureNamespace(client, config.namespace, log);
+    return username;
+  } catch (error) {
+    throw explain(error, client.server);
+  }
+}
+
+function explain(error: unknown, server: string): Failure {
+  if (error instanceof Failure) return error;
+  if (error instanceof TransportError) {
+    const remedy = 'check that it is up, and the server and certificate authority in the kubeconfig';
+    return new Failure(`cannot reach the API server at ${server}: ${messageOf(error.cause)}`, [remedy]);
+  }
+  if (hasStatus(error, 401, 403)) {
+    const remedy = 'log in again, or renew the token or the certificate in the kubeconfig';
+    return new Failure(`the API server at ${server} rejects the credentials: ${messageOf(error)}`, [remedy]);
+  }
+  return new Failure(`cannot check the cluster at ${server}: ${messageOf(error)}`);
+}
+
+async function whoAmI(client: KubeClient): Promise<string> {
+  const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+  try {
+    const review = await client.request<{ status: { userInfo: { username: string } } }>({
+      method: 'POST',
+      path,
+      body: {},
+    });
+    return review.status.userInfo.username;
+  } catch (error) {
+    throw isNotFound(error) ? new Failure(`${client.server} is not an API server of Kubernetes 1.28 or later`) : error;
+  }
+}
+
+async function missingCrds(client: KubeClient): Promise<string[]> {
+  const { resources } = await client
+    .request<{ resources: { name: string }[] }>({ method: 'GET', path: `/apis/${apiVersionOf(WORKLOADS)}` })
+    .catch((error) => (isNotFound(error) ? { resources: [] } : Promise.reject(error)));
+  const missing = KUEUE_RESOURCES.filter(({ plural }) => !resources.some(({ name }) => name === plural));
+  if (missing.length === 0) return [];
+  return [
+    `these CRDs are missing, or do not serve ${WORKLOADS.version}; install them with: kubectl apply --server-side -f crds/`,
+    ...missing.map(({ plural, group }) => `  ${plural}.${group}`),
+  ];
+}
+
+async function missingPermissions(client: KubeClient, permissions: Permission[], username: string): Promise<string[]> {
+  const reviews = new PQueue({ concurrency: PARALLEL_REVIEWS });
+  const lines = await Promise.all(
+    permissions.map(async (permission) => {
+      const allowed = await reviews.addAll(permission.verbs.map((verb) => () => isAllowed(client, permission, verb)));
+      const denied = permission.verbs.filter((_, index) => !allowed[index]);
+      return denied.length > 0 ? [`  ${denied.join(', ')} on ${describe(permission)}`] : [];
+    }),
+  );
+  const missing = [...new Set(lines.flat())];
+  return missing.length > 0 ? [`${username} lacks these permissions; bind a role that grants them:`, ...missing] : [];
+}
+
+async function isAllowed(client: KubeClient, permission: Permission, verb: string): Promise<boolean> {
+  const { group, namespace, name } = permission;
+  const [resource, subresource] = permission.resource.split('/');
+  const review = await client.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    body: { spec: { resourceAttributes: { group, resource, subresource, verb, namespace, name } } },
+  });
+  return review.status.allowed;
+}
+
+function describe({ group, resource, name, namespace }: Permission): string {
+  return [resource, group && `(${group})`, name && `named ${name}`, namespace && `in namespace ${namespace}`]
+    .filter(Boolean)
+    .join(' ');
+}
+
+async function ensureNamespace(client: KubeClient, name: string, log: Logger): Promise<void> {
+  // Reading it is not among the permissions that Berth asks for, so a refusal proves nothing.
+  const found = await client.get(NAMESPACES, { name }).catch((error) => hasStatus(error, 403) || Promise.reject(error));
+  if (found) return;
+  try {
+    await client.create(NAMESPACES, { metadata: { name } });
+    log.info({ namespace: name }, "created Berth's namespace");
+  } catch (error) {
+    if (isAlreadyExists(error)) return;
+    throw new Failure(`namespace ${name} does not exist, and Berth cannot create it: ${messageOf(error)}`, [
+      `run kubectl create namespace ${name}, or set namespace in the configuration file`,
+    ]);
+  }
+}

@@ -1,0 +1,85 @@
+/** The settings that Berth parses but does not act on. None is ignored in silence. */
+import { formatPath, type Written, writtenAt } from '../api/configuration.ts';
+import type { FieldError } from '../api/meta.ts';
+import { GATE_DEFAULTS } from './feature-gates.ts';
+
+export interface Finding extends FieldError {
+  /** Fatal where going on without the setting would change who is admitted or what is kept. */
+  effect: 'warning' | 'fatal';
+}
+
+interface Row {
+  path: string;
+  /** What to say about the value that the file gives, which may be of any type. */
+  judge(value: unknown, path: string, frameworks: readonly string[]): Finding[];
+}
+
+const TABLE: readonly Row[] = [
+  warning('visibilityServer', 'Berth does not serve the visibility API'),
+  warning(
+    'pprofBindAddress',
+    'use NODE_OPTIONS=--cpu-prof to profile Berth',
+    (value) => !['', '0'].includes(`${value}`),
+  ),
+  warning('controller.groupKindConcurrency', 'clientConnection alone bounds the rate of work'),
+  warning('metrics.customLabels', 'metrics carry their standard labels only', hasEntries),
+  warning('multiKueue', 'Berth does not dispatch jobs to other clusters'),
+  warning('integrations.externalFrameworks', 'Berth does not recognise these kinds as owners of jobs', hasEntries),
+  { path: 'integrations.frameworks', judge: judgeFrameworks },
+  { path: 'featureGates', judge: judgeGates },
+  fatal('resources.deviceClassMappings', 'device claims would not count against quota', hasEntries),
+  fatal('fairSharing', 'queues would borrow and preempt by other rules'),
+  fatal('admissionFairSharing', 'jobs would be admitted in another order'),
+  fatal('objectRetentionPolicies.workloads', 'Workloads would be kept for ever', hasEntries),
+  fatal('manageJobsWithoutQueueName', 'jobs with no queue would run without quota', (value) => value === true),
+  fatal('waitForPodsReady', 'jobs whose pods never get ready would keep their quota'),
+];
+
+/** `frameworks` are those that Berth has an adapter for. */
+export function unsupportedSettings(written: Written, frameworks: readonly string[]): Finding[] {
+  return TABLE.flatMap(({ path, judge }) => {
+    const value = writtenAt(written, path);
+    return value === undefined ? [] : judge(value, path, frameworks);
+  });
+}
+
+function warning(path: string, why: string, matters = (_value: unknown): boolean => true): Row {
+  const finding: Finding = { effect: 'warning', path, message: `is ignored; ${why}` };
+  return { path, judge: (value) => (matters(value) ? [finding] : []) };
+}
+
+function fatal(path: string, harm: string, matters = (_value: unknown): boolean => true): Row {
+  const finding: Finding = {
+    effect: 'fatal',
+    path,
+    message: `is not supported (${harm}); remove it to run without it`,
+  };
+  return { path, judge: (value) => (matters(value) ? [finding] : []) };
+}
+
+function hasEntries(value: unknown): boolean {
+  return Object.keys(Object(value)).length > 0;
+}
+
+function judgeFrameworks(value: unknown, path: string, frameworks: readonly string[]): Finding[] {
+  const missing = Array.isArray(value) ? value.filter((name) => !frameworks.includes(name)) : [];
+  if (missing.length === 0) return [];
+  return [
+    {
+      effect: 'warning',
+      path,
+      message: `Berth does not queue these, so they run without quota: ${missing.join(', ')}`,
+    },
+  ];
+}
+
+function judgeGates(value: unknown, parent: string): Finding[] {
+  if (typeof value !== 'object' || Array.isArray(value)) return [];
+  return Object.entries(Object(value)).map(([name, enabled]): Finding => {
+    const path = formatPath([parent, name]);
+    const fallback = GATE_DEFAULTS.get(name);
+    if (fallback === undefined) return { effect: 'fatal', path, message: 'is not a known feature gate' };
+    if (fallback === enabled) return { effect: 'warning', path, message: 'is ignored; Berth has no feature gates' };
+    return { effect: 'fatal', path, message: `is not supported except at its default, ${fallback}; remove it` };
+  });
+}
