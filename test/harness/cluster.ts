@@ -88,6 +88,7 @@ export class Cluster {
     if (!apiServerOnly) await eventually(() => this.api.get('ServiceAccount', 'default'), { timeout: 90_000 });
     if (this.backend.monitorsNodes) this.#heartbeats = setInterval(() => void this.#renewLeases(), 10_000).unref();
     await this.keep();
+    this.kubelet.reset();
   }
 
   /** Returns stdout. A failure throws, with stderr in the message. */
