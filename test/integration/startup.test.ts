@@ -108,7 +108,7 @@ describe('Berth stops and says what to do', () => {
   });
 
   test('out of cluster with no URL', async () => {
-    const berth = new Berth(cluster, { webhook: 'none' }, ['controller', '--kubeconfig', cluster.kubeconfig]);
+    const berth = new Berth(cluster, { webhook: 'none' }, ['controller', '--kubeconfig', cluster.kubeconfig], {});
     expect(await failureOf(berth)).toContain('pass --webhook-url');
   });
 
