@@ -1,5 +1,10 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer, type Server as HttpServer, type RequestListener } from 'node:http';
+import {
+  createServer as createHttpServer,
+  type Server as HttpServer,
+  type RequestListener,
+  type ServerResponse,
+} from 'node:http';
 import { createServer as createHttpsServer, Server as HttpsServer } from 'node:https';
 import type { SecureContextOptions } from 'node:tls';
 import type { Logger } from 'pino';
@@ -47,11 +52,16 @@ interface ListenerOptions {
 /** One of Berth's ports. It is taken early, so that a clash is found at once, and answers 503 until it is served. */
 export class Listener {
   readonly #server: HttpServer | HttpsServer;
+  readonly #inFlight = new Set<ServerResponse>();
   #handle: RequestListener = (_, response) => void response.writeHead(503).end('Berth is starting\n');
 
   private constructor(secure: boolean) {
     const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS };
-    const handle: RequestListener = (request, response) => this.#handle(request, response);
+    const handle: RequestListener = (request, response) => {
+      this.#inFlight.add(response);
+      response.once('close', () => this.#inFlight.delete(response));
+      this.#handle(request, response);
+    };
     this.#server = secure ? createHttpsServer(options, handle) : createHttpServer(options, handle);
   }
 
@@ -78,9 +88,11 @@ export class Listener {
     if (this.#server instanceof HttpsServer) this.#server.setSecureContext(options);
   }
 
-  /** Lets requests in flight finish, for a short while. */
+  /** Lets requests in flight finish, for a short while. It waits for no connection: clients hold unused ones open. */
   async close(): Promise<void> {
-    const closed = once(this.#server.close(), 'close', { signal: AbortSignal.timeout(DRAIN_MS) });
-    await closed.catch(() => this.#server.closeAllConnections());
+    this.#server.close();
+    const signal = AbortSignal.timeout(DRAIN_MS);
+    await Promise.allSettled([...this.#inFlight].map((response) => once(response, 'close', { signal })));
+    this.#server.closeAllConnections();
   }
 }
