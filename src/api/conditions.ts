@@ -30,8 +30,10 @@ export function trueCondition<C extends { type: string; status: string }>(
 /** A copy of the list with the change made. The transition time moves only when the status does. */
 export function withCondition(list: readonly Condition[] = [], change: ConditionChange, now: number): Condition[] {
   const old = findCondition(list, change.type);
-  const message = change.message.length > MAX_MESSAGE ? `${change.message.slice(0, MAX_MESSAGE - 1)}…` : change.message;
-  if (old?.status === change.status && old.reason === change.reason && old.message === message) return [...list];
+  const message =
+    change.message.length > MAX_MESSAGE
+      ? `${change.message.slice(0, MAX_MESSAGE - 1).toWellFormed()}…`
+      : change.message;
   const lastTransitionTime = old?.status === change.status ? old.lastTransitionTime : timestamp(now);
   const next = { ...change, message, lastTransitionTime };
   return old ? list.map((condition) => (condition === old ? next : condition)) : [...list, next];

@@ -50,6 +50,11 @@ export function amountOf(resource: string, quantity: Quantity): number {
   return roundUp(resource, nanosOf(quantity));
 }
 
+/** For objects that must not stop the others: what is negative or no quantity counts as nothing. */
+export function amountOrZero(resource: string, quantity: Quantity): number {
+  return Math.max(0, roundUp(resource, parseNanos(quantity) ?? 0n));
+}
+
 export function amountsOf(list: ResourceList | undefined): Amounts {
   return new Map(Object.entries(list ?? {}).map(([resource, quantity]) => [resource, amountOf(resource, quantity)]));
 }

@@ -50,7 +50,7 @@ export class Informer<T extends KubeObject> {
     return this.#store.objects.get(key);
   }
 
-  values(): IterableIterator<T> {
+  values(): IteratorObject<T> {
     return this.#store.objects.values();
   }
 

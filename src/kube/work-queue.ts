@@ -15,7 +15,8 @@ export interface WorkQueue {
   addAfter(key: string, worth: Worth, delayMs: number): void;
 }
 
-type Reconcile = (key: string) => Promise<void> | void;
+/** `worth` is what this run was queued at, so that a reconciler can put off a write that is worth less. */
+type Reconcile = (key: string, worth: Worth) => Promise<void> | void;
 
 interface Reconciler {
   readonly name: string;
@@ -203,7 +204,7 @@ export class Workers {
 
   async #reconcile({ owner, key }: Task, worth: Worth): Promise<void> {
     try {
-      await owner.reconcile(key);
+      await owner.reconcile(key, worth);
       owner.failures.delete(key);
     } catch (err) {
       const failures = (owner.failures.get(key) ?? 0) + 1;

@@ -1,0 +1,51 @@
+import type { ClusterQueue } from '../api/kueue/index.ts';
+import { validateClusterQueue } from '../api/validation/index.ts';
+import type { Catalog } from './catalog.ts';
+import { annotationErrors } from './flavor-policy.ts';
+import type { Inactivity, Local } from './queue.ts';
+
+/** Why a ClusterQueue admits nothing. The reason is that of the first cause, and the message lists them all. */
+export function inactivityOf(
+  object: ClusterQueue,
+  catalog: Catalog,
+  cycle: string[] | undefined,
+): Inactivity | undefined {
+  const { stopPolicy = 'None', admissionChecksStrategy, concurrentAdmissionPolicy } = object.spec ?? {};
+  const names = flavorNamesOf(object);
+  const flavors = names.flatMap((name) => catalog.flavors.get(name) ?? []);
+  const missing = names.filter((name) => !catalog.flavors.has(name));
+  const topological = flavors.filter(({ spec }) => spec?.topologyName).map(({ metadata }) => metadata.name);
+  const [invalid] = validateClusterQueue(object);
+  const [misannotated] = flavors.flatMap((flavor) =>
+    annotationErrors(flavor).map(({ path, message }) => `flavor ${flavor.metadata.name}: ${path} ${message}`),
+  );
+  const causes: [reason: string, text: string | false | undefined][] = [
+    ['Terminating', object.metadata.deletionTimestamp && 'is terminating'],
+    ['Stopped', stopPolicy !== 'None' && 'is stopped'],
+    ['FlavorNotFound', missing.length > 0 && `references missing ResourceFlavor(s): ${missing.join(', ')}`],
+    ['NotSupported', !!admissionChecksStrategy?.admissionChecks?.length && 'admission checks are not supported'],
+    ['NotSupported', topological.length > 0 && `flavors with a Topology are not supported: ${topological.join(', ')}`],
+    ['NotSupported', concurrentAdmissionPolicy && 'concurrent admission is not supported'],
+    ['CohortCycle', cycle && `its cohorts form a cycle: ${cycle.join(' -> ')}`],
+    ['Invalid', invalid && `${invalid.path}: ${invalid.message}`],
+    ['Invalid', misannotated],
+  ];
+  const found = causes.filter(([, text]) => text);
+  const [first] = found;
+  return (
+    first && { reason: first[0], message: `Can't admit new workloads: ${found.map(([, text]) => text).join('; ')}` }
+  );
+}
+
+/** Why the Workloads of a LocalQueue cannot stand in line. */
+export function obstacleOf({ key, object, queue, isStopped }: Local): string | undefined {
+  const name = key.slice(key.indexOf('/') + 1);
+  if (!object) return name ? `LocalQueue ${name} doesn't exist` : 'spec.queueName names no LocalQueue';
+  if (isStopped) return `LocalQueue ${name} is inactive`;
+  if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
+  return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
+}
+
+export function flavorNamesOf({ spec }: ClusterQueue): string[] {
+  return (spec?.resourceGroups ?? []).flatMap(({ flavors }) => flavors.map(({ name }) => name));
+}

@@ -1,0 +1,61 @@
+/** Why flavors were passed over, and how that reads. */
+import { formatAmount } from '../api/quantity.ts';
+import type { RefusedGang } from '../fit/changes.ts';
+import type { NodesFit, Wait } from './entry.ts';
+import { type Cell, splitPair } from './quota-tree.ts';
+
+const MAX_NODE_CAUSES = 3;
+const MAX_CAUSES = 8;
+
+export type Cause = {
+  readonly podSet: string;
+} /** The pod set cannot use the flavor, whatever changes in the cluster. */ & (
+  | { readonly kind: 'mismatch'; readonly text: string }
+  | { readonly kind: 'quota'; readonly text: string }
+  | { readonly kind: 'nodes'; readonly text: string; readonly flavor: string | undefined; readonly gang: RefusedGang }
+);
+
+export function quotaCause(podSet: string, cell: Cell, amount: number): Cause {
+  const [flavor, resource] = splitPair(cell.pair);
+  const show = (value: number): string => formatAmount(resource, value);
+  const where = `quota for ${resource} in flavor ${flavor}`;
+  const text =
+    amount > cell.ceiling
+      ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
+      : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
+  return { kind: 'quota', podSet, text };
+}
+
+export function waitFor(causes: readonly Cause[]): Wait {
+  const ofNodes = causes.filter((cause) => cause.kind === 'nodes');
+  const lacksQuota = causes.some(({ kind }) => kind === 'quota');
+  const lacksRoom = ofNodes.some(({ gang }) => gang.verdict.kind === 'NotNow');
+  const isNever = ofNodes.length > 0 && !lacksQuota && !lacksRoom;
+  const texts = causes.map((cause) => (cause.kind === 'nodes' ? labelled(cause) : cause.text));
+  const [only] = ofNodes;
+  const nodesFit: NodesFit | undefined =
+    only && (isNever || lacksRoom)
+      ? {
+          kind: isNever ? 'Never' : 'NotNow',
+          message: ofNodes.length === 1 ? only.text : listed(ofNodes.map(labelled), MAX_NODE_CAUSES),
+        }
+      : undefined;
+  return {
+    reason: 'Pending',
+    message: `couldn't assign flavors to pod set ${causes[0]?.podSet}: ${listed(texts, MAX_CAUSES)}`,
+    nodesFit,
+    blocks: !isNever,
+    lacksQuota,
+    refused: ofNodes.map(({ gang }) => gang),
+  };
+}
+
+function labelled({ flavor, text }: { flavor: string | undefined; text: string }): string {
+  return flavor === undefined ? text : `flavor ${flavor}: ${text}`;
+}
+
+function listed(texts: readonly string[], most: number): string {
+  const distinct = [...new Set(texts)].sort();
+  const more = distinct.length > most ? [`and ${distinct.length - most} more`] : [];
+  return [...distinct.slice(0, most), ...more].join(', ');
+}

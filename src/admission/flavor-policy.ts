@@ -1,0 +1,37 @@
+import { ELASTIC, FIT_MODE } from '../api/keys.ts';
+import type { ResourceFlavor } from '../api/kueue/index.ts';
+import type { FieldError } from '../api/meta.ts';
+import type { Catalog, FitMode, Policy } from './catalog.ts';
+
+/** Weakest first. */
+const MODES: readonly FitMode[] = ['off', 'advise', 'enforce'];
+
+/** How the nodes are checked for a pod set on its flavors. */
+export interface FitPolicy {
+  readonly mode: FitMode;
+  /** An autoscaler can add nodes, so lack of room refutes nothing. */
+  readonly elastic: boolean;
+}
+
+/** An annotation beats the default. Where the flavors' annotations differ, the more lenient applies. */
+export function fitPolicy(flavors: readonly ResourceFlavor[], catalog: Catalog, policy: Policy): FitPolicy {
+  const says = (key: string, value: string): boolean => flavors.some((f) => f.metadata.annotations?.[key] === value);
+  return {
+    mode: MODES.find((mode) => says(FIT_MODE, mode)) ?? policy.fit,
+    elastic: says(ELASTIC, 'true') || (catalog.hasAutoscaler && !says(ELASTIC, 'false')),
+  };
+}
+
+/** Whether lack of room keeps a pod set waiting, and its pods are steered. */
+export function isBinding({ mode, elastic }: FitPolicy): boolean {
+  return mode === 'enforce' && !elastic;
+}
+
+export function annotationErrors({ metadata }: ResourceFlavor): FieldError[] {
+  const allowed: Record<string, readonly string[]> = { [FIT_MODE]: MODES, [ELASTIC]: ['true', 'false'] };
+  return Object.entries(allowed).flatMap(([key, values]) => {
+    const value = metadata.annotations?.[key];
+    if (value === undefined || values.includes(value)) return [];
+    return { path: `metadata.annotations[${key}]`, message: `must be one of ${values.join(', ')}` };
+  });
+}

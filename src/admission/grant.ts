@@ -1,0 +1,52 @@
+import type { Admission, Workload } from '../api/kueue/index.ts';
+import { own } from '../api/meta.ts';
+import { amountOrZero } from '../api/quantity.ts';
+import { podSetsOf, podsNeeded } from '../api/workload-state.ts';
+import type { SetReservation } from '../fit/occupancy.ts';
+import { flawOf, podSetDemand } from './demand.ts';
+import { type Choice, gangOf, reservationsFor, type Surroundings } from './node-check.ts';
+import { pairOf, type Usage } from './quota-tree.ts';
+
+/** For each pod set, how many pods hold quota: those admitted, less those that will not be needed again. */
+export function chargedCounts(workload: Workload, admission: Admission): Map<string, number> {
+  return new Map(
+    podSetsOf(workload).map((podSet) => {
+      const admitted = admission.podSetAssignments?.find(({ name = 'main' }) => name === podSet.name)?.count;
+      return [podSet.name, Math.min(admitted ?? podSet.count, podsNeeded(workload, podSet))];
+    }),
+  );
+}
+
+/** Once quota is reserved, usage is what the admission records, whatever the template would come to today. */
+export function usageOf(workload: Workload, admission: Admission): Usage {
+  const counts = chargedCounts(workload, admission);
+  const usage: Usage = new Map();
+  for (const { name = 'main', count, flavors, resourceUsage = {} } of admission.podSetAssignments ?? []) {
+    const admitted = count ?? podSetsOf(workload).find((podSet) => podSet.name === name)?.count ?? 0;
+    const charged = counts.get(name) ?? admitted;
+    for (const [resource, quantity] of Object.entries(resourceUsage)) {
+      const flavor = own(flavors, resource);
+      if (flavor === undefined) continue;
+      const whole = Math.min(amountOrZero(resource, quantity), Number.MAX_SAFE_INTEGER);
+      const pair = pairOf(flavor, resource);
+      usage.set(pair, (usage.get(pair) ?? 0) + (charged < admitted ? Math.ceil(whole / admitted) * charged : whole));
+    }
+  }
+  return usage;
+}
+
+/** The room owed to a Workload that was given quota by an earlier leader, or by someone else. */
+export function owedRoom(around: Surroundings, workload: Workload, admission: Admission): SetReservation[] {
+  if (flawOf(workload)) return [];
+  const counts = chargedCounts(workload, admission);
+  const choices = podSetsOf(workload).map((podSet): Choice => {
+    const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === podSet.name)?.flavors ?? {};
+    const demand = podSetDemand(workload, podSet, around.catalog, around.policy);
+    return {
+      demand: { ...demand, count: counts.get(podSet.name) ?? 0 },
+      flavors: [...new Set(Object.values(assigned))].flatMap((name) => around.catalog.flavors.get(name) ?? []),
+    };
+  });
+  const gang = gangOf(around, workload, admission.clusterQueue ?? '', choices);
+  return 'conflict' in gang ? [] : reservationsFor(around.occupancy, gang);
+}

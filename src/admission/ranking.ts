@@ -1,0 +1,57 @@
+import { bidOf } from './assessment.ts';
+import { byQueueOrder, type Ranked } from './entry.ts';
+import { searchFlavors } from './flavor-search.ts';
+import { Heap } from './heap.ts';
+import type { Queue } from './queue.ts';
+import type { State } from './state.ts';
+
+interface Rank {
+  /** Copied, since the entry's own may change before the queue is ranked again. */
+  readonly head: Ranked;
+  level: number;
+}
+
+/**
+ * Whose turn it is: the head that borrows least, then queue order. A borrow level only rises until quota is freed,
+ * so each queue enters at level 0 and is looked at properly only when it comes first.
+ */
+export class Ranking {
+  readonly #state: State;
+  readonly #ranks = new WeakMap<Queue, Rank>();
+  readonly #heap = new Heap<Queue>((a, b) => {
+    const [first, second] = [this.#ranks.get(a) as Rank, this.#ranks.get(b) as Rank];
+    return first.level - second.level || byQueueOrder(first.head, second.head);
+  });
+
+  constructor(state: State) {
+    this.#state = state;
+  }
+
+  update(queue: Queue): void {
+    const head = queue.line.next?.head;
+    if (!head) {
+      this.#heap.delete(queue);
+      return;
+    }
+    this.#ranks.set(queue, { head: { priority: head.priority, queuedAt: head.queuedAt, uid: head.uid }, level: 0 });
+    this.#heap.set(queue);
+  }
+
+  next(): Queue | undefined {
+    for (let queue = this.#heap.first; queue; queue = this.#heap.first) {
+      const rank = this.#ranks.get(queue) as Rank;
+      const level = this.#heap.items.length > 1 ? this.#levelOf(queue) : 0;
+      if (level <= rank.level) return queue;
+      rank.level = level;
+      this.#heap.set(queue);
+    }
+    return undefined;
+  }
+
+  #levelOf(queue: Queue): number {
+    const group = queue.line.next;
+    const bid = group && queue.node.parent && bidOf(this.#state, queue, group);
+    const result = bid && 'entry' in bid ? searchFlavors(bid, false) : undefined;
+    return result?.kind === 'offer' ? result.level : 0;
+  }
+}

@@ -1,0 +1,303 @@
+import type { Admission, Workload } from '../api/kueue/index.ts';
+import { keyOf } from '../api/meta.ts';
+import { conditionOf, holdsQuota, is, isEligible, localQueueKey, since, wantsQuota } from '../api/workload-state.ts';
+import { mayCure } from '../fit/changes.ts';
+import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
+import type { Verdict } from '../fit/verdict.ts';
+import { Catalog, type Policy } from './catalog.ts';
+import type { Entry, Eviction, Grant, Wait } from './entry.ts';
+import { chargedCounts, owedRoom, usageOf } from './grant.ts';
+import { type Group, groupKey } from './line.ts';
+import type { Surroundings } from './node-check.ts';
+import type { Local, Queue } from './queue.ts';
+import { Queues } from './queues.ts';
+
+/** Told what has to be written. It must not call back into the state. */
+export interface Observer {
+  /** An admission or an eviction was decided, or the Workload's queue changed under it. */
+  decided(workload: string): void;
+  /** The reason for which the Workload waits has changed. */
+  explained(workload: string): void;
+  queueChanged(queue: Queue): void;
+  localChanged(local: Local): void;
+  /** Room was given back on some node, or the nodes changed. */
+  roomChanged(): void;
+}
+
+/** Everything that decisions are made from, kept current one event at a time. It does no I/O and reads no clock. */
+export class State implements Surroundings {
+  readonly policy: Policy;
+  readonly observer: Observer;
+  readonly catalog = new Catalog();
+  readonly occupancy = new Occupancy();
+  readonly entries = new Map<string, Entry>();
+  /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
+  readonly stirred = new Set<Queue>();
+  readonly queues = new Queues(this.catalog, (queue) => this.stirred.add(queue));
+  /** Parked groups that the nodes refused. */
+  readonly refusedByNodes = new Set<Group>();
+  readonly #quotaFreed = new Set<Queue>();
+  #isReconfigured = false;
+
+  constructor(policy: Policy, observer: Observer) {
+    this.policy = policy;
+    this.observer = observer;
+  }
+
+  /** Call after changing the catalog. The work is done once, when the state is next used. */
+  reconfigured(): void {
+    this.#isReconfigured = true;
+  }
+
+  /** Call after a namespace came or was relabelled. */
+  namespaceChanged(name: string): void {
+    for (const { line } of this.queues.byName.values()) {
+      for (const group of line.parked) if (group.head.workload.metadata.namespace === name) line.wake(group);
+    }
+  }
+
+  setWorkload(workload: Workload): void {
+    this.configure();
+    const key = keyOf(workload.metadata);
+    const isLive = holdsQuota(workload) || wantsQuota(workload);
+    const old = this.entries.get(key);
+    if (old && (!isLive || old.uid !== (workload.metadata.uid ?? ''))) this.deleteWorkload(key);
+    if (!isLive) return;
+    const entry = this.entries.get(key) ?? this.#newEntry(key, workload);
+    const grant = this.#grantFor(entry, workload);
+    entry.workload = workload;
+    if (!grant || (is(workload, 'Evicted')?.status === 'True' && !grant.assumed)) entry.eviction = undefined;
+    this.#update(entry, grant);
+  }
+
+  deleteWorkload(key: string): void {
+    const entry = this.entries.get(key);
+    if (!entry) return;
+    this.configure();
+    this.#hold(entry, undefined);
+    this.#leaveLine(entry);
+    entry.local.waiting.delete(entry);
+    this.#counted(entry.local);
+    this.queues.prune(entry.local);
+    this.occupancy.lessons.forget(key);
+    this.entries.delete(key);
+  }
+
+  /** Takes quota and room for a Workload at once. The write follows. */
+  assume(
+    entry: Entry,
+    admission: Admission,
+    room: readonly SetReservation[],
+    verdict: Verdict | undefined,
+    now: number,
+  ): void {
+    this.occupancy.reserve(entry.key, room, now);
+    this.#update(entry, {
+      queue: this.queues.queue(admission.clusterQueue ?? ''),
+      admission,
+      usage: usageOf(entry.workload, admission),
+      reservedAt: now,
+      isAdmitted: true,
+      assumed: { generation: entry.workload.metadata.generation, verdict },
+    });
+    this.observer.decided(entry.key);
+  }
+
+  /** Forgets an assumed admission that the API server refused, and keeps the Workload out of line until told. */
+  setAside(key: string, why: string | undefined): void {
+    const entry = this.entries.get(key);
+    if (!entry || (entry.grant && !entry.grant.assumed) || (entry.grant && why === undefined)) return;
+    entry.setAside = why;
+    this.#update(entry, undefined);
+    this.observer.explained(key);
+  }
+
+  /** Quota stays held until the Workload shows that it has been released. */
+  evict(key: string, eviction: Eviction): void {
+    const entry = this.entries.get(key);
+    if (!entry?.grant || isLeaving(entry)) return;
+    entry.eviction = eviction;
+    this.observer.decided(key);
+  }
+
+  /** Gives a Workload a group of its own. */
+  isolate(entry: Entry): void {
+    entry.solitary = true;
+    this.#update(entry, entry.grant);
+  }
+
+  /** Why a Workload without quota waits, if that is known yet. */
+  waitOf(key: string): Wait | undefined {
+    this.configure();
+    const entry = this.entries.get(key);
+    if (!entry || entry.grant) return undefined;
+    const obstacle = entry.local.obstacle ?? entry.setAside;
+    return obstacle ? { reason: 'Inadmissible', message: obstacle } : entry.group?.wait;
+  }
+
+  /** Brings the queues in line with the catalog. */
+  configure(): void {
+    if (!this.#isReconfigured) return;
+    this.#isReconfigured = false;
+    this.catalog.reindex();
+    for (const local of this.queues.rebuild()) {
+      for (const entry of local.waiting) {
+        this.#stand(entry);
+        this.observer.explained(entry.key);
+      }
+      this.observer.localChanged(local);
+    }
+    for (const queue of this.queues.byName.values()) {
+      for (const group of queue.line.groups) {
+        group.demand = undefined;
+        queue.line.wake(group);
+      }
+      this.observer.queueChanged(queue);
+    }
+  }
+
+  /** Wakes the parked groups that recent events may have helped. */
+  refresh(): void {
+    this.configure();
+    if (this.#quotaFreed.size > 0) this.#wakeForQuota();
+    const changes = this.occupancy.takeChanges();
+    if (changes.isEmpty) return;
+    if (changes.reshaped || changes.freed.size > 0) this.observer.roomChanged();
+    for (const group of this.refusedByNodes) {
+      const { line, wait } = group;
+      const isCured = wait?.refused?.some((gang) => mayCure(this.occupancy.engine, changes, gang, false));
+      if (isCured && line.parked.has(group)) line.wake(group);
+      if (!line.parked.has(group)) this.refusedByNodes.delete(group);
+    }
+  }
+
+  #wakeForQuota(): void {
+    for (const kin of new Set(this.#quotaFreed.values().map((queue) => this.queues.kin(queue)))) {
+      for (const queue of kin) {
+        for (const group of queue.line.parked) if (group.wait?.lacksQuota) queue.line.wake(group);
+        if (queue.position >= 0) this.stirred.add(queue);
+      }
+    }
+    this.#quotaFreed.clear();
+  }
+
+  #newEntry(key: string, workload: Workload): Entry {
+    const entry: Entry = {
+      key,
+      uid: workload.metadata.uid ?? '',
+      workload,
+      local: this.queues.local(localQueueKey(workload)),
+      priority: 0,
+      queuedAt: 0,
+      position: -1,
+      group: undefined,
+      grant: undefined,
+      eviction: undefined,
+      setAside: undefined,
+      solitary: false,
+    };
+    this.entries.set(key, entry);
+    return entry;
+  }
+
+  /**
+   * An assumption stands until the Workload shows it, or changes so that it no longer applies. In that case the
+   * resourceVersion has moved on, so a write that is still under way cannot land.
+   */
+  #grantFor({ key, grant }: Entry, workload: Workload): Grant | undefined {
+    const admission = workload.status?.admission;
+    if (!admission || !holdsQuota(workload)) {
+      const stands =
+        grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
+      return stands ? grant : undefined;
+    }
+    const queue = this.queues.queue(admission.clusterQueue ?? '');
+    const isSame = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(admission);
+    const reservedAt = isSame ? grant.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
+    if (isSame) {
+      for (const [podSet, count] of chargedCounts(workload, admission)) this.occupancy.shrink(key, podSet, count);
+    } else {
+      const podsReady = conditionOf(workload, 'PodsReady');
+      const hasRun = podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery';
+      this.occupancy.reserve(key, owedRoom(this, workload, admission), reservedAt, hasRun);
+    }
+    const isAdmitted = is(workload, 'Admitted') !== undefined;
+    return { queue, admission, usage: usageOf(workload, admission), reservedAt, isAdmitted, assumed: undefined };
+  }
+
+  #update(entry: Entry, grant: Grant | undefined): void {
+    const local = this.queues.local(localQueueKey(entry.workload));
+    const old = entry.local;
+    this.#hold(entry, grant, local);
+    if (old !== local || grant) old.waiting.delete(entry);
+    if (!grant) local.waiting.add(entry);
+    this.#stand(entry);
+    this.#counted(local);
+    if (old === local) return;
+    this.#counted(old);
+    this.queues.prune(old);
+  }
+
+  #hold(entry: Entry, grant: Grant | undefined, local = entry.local): void {
+    const old = entry.grant;
+    if (old) this.#charge(entry, old, -1);
+    entry.grant = grant;
+    entry.local = local;
+    if (grant) this.#charge(entry, grant, 1);
+    if (!old) return;
+    if (!grant) this.occupancy.release(entry.key);
+    const kept = grant?.queue === old.queue ? grant.usage : undefined;
+    if (old.usage.entries().some(([pair, amount]) => amount > (kept?.get(pair) ?? 0))) this.#quotaFreed.add(old.queue);
+  }
+
+  #charge(entry: Entry, grant: Grant, sign: 1 | -1): void {
+    grant.queue.node.charge(grant.usage, sign);
+    grant.queue.holdings.count(entry, grant, sign);
+    entry.local.holdings.count(entry, grant, sign);
+    this.observer.queueChanged(grant.queue);
+  }
+
+  /** Puts a Workload in line, takes it out, or leaves it where it is. */
+  #stand(entry: Entry): void {
+    const { workload, local, group } = entry;
+    const priority = workload.spec.priority ?? 0;
+    const queuedAt = this.#queueTime(workload);
+    if (priority !== entry.priority || queuedAt !== entry.queuedAt) this.#leaveLine(entry);
+    entry.priority = priority;
+    entry.queuedAt = queuedAt;
+    const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
+    const line = mayStand ? local.queue?.line : undefined;
+    const key = line && groupKey(entry, entry.solitary || this.occupancy.lessons.has(entry.key));
+    if (entry.group && group?.line === line && group?.key === key) return;
+    this.#leaveLine(entry);
+    if (line && key) line.add(entry, key);
+  }
+
+  #leaveLine(entry: Entry): void {
+    const { group } = entry;
+    group?.line.remove(entry);
+    if (group && !group.members.first) this.refusedByNodes.delete(group);
+  }
+
+  /** A preempted Workload keeps its place. One that failed by itself goes to the back. */
+  #queueTime(workload: Workload): number {
+    const evicted = is(workload, 'Evicted');
+    const byEviction = this.policy.config.waitForPodsReady.requeuingStrategy.timestamp === 'Eviction';
+    const restarts = evicted?.reason === 'AdmissionCheck' || (evicted?.reason === 'PodsReadyTimeout' && byEviction);
+    return Date.parse((restarts ? evicted.lastTransitionTime : workload.metadata.creationTimestamp) ?? '') || 0;
+  }
+
+  #counted(local: Local): void {
+    this.observer.localChanged(local);
+    if (local.queue) this.observer.queueChanged(local.queue);
+  }
+}
+
+/** Whether a Workload that holds quota is being evicted. */
+export function isLeaving({ eviction, grant, workload }: Entry): boolean {
+  return eviction !== undefined || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
+}
+
+function flavorsIn({ podSetAssignments = [] }: Admission): string {
+  return podSetAssignments.map(({ flavors = {} }) => Object.values(flavors).sort()).join(';');
+}

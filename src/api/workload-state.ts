@@ -1,0 +1,76 @@
+/** What a Workload's spec and conditions say about where it stands. */
+import { type Condition, findCondition, trueCondition } from './conditions.ts';
+import type { PodTemplate } from './core.ts';
+import { ADMISSION_GATED_BY } from './keys.ts';
+import type { PodSet, Workload } from './kueue/index.ts';
+import { keyOf } from './meta.ts';
+
+export type NamedPodSet = PodSet & { name: string; count: number; template: PodTemplate };
+
+/** The pod sets, with the defaults that the API server would give them. */
+export function podSetsOf({ spec }: Workload): NamedPodSet[] {
+  return (spec.podSets ?? []).map((podSet) => ({ name: 'main', count: 1, ...podSet }));
+}
+
+export function conditionOf(workload: Workload, type: string): Condition | undefined {
+  return findCondition(workload.status?.conditions, type);
+}
+
+/** The condition of this type, if it is True. */
+export function is(workload: Workload, type: string): Condition | undefined {
+  return trueCondition(workload.status?.conditions, type);
+}
+
+/** When a condition that is True became so, in milliseconds. */
+export function since(workload: Workload, type: string): number | undefined {
+  const condition = is(workload, type);
+  return condition && Date.parse(condition.lastTransitionTime);
+}
+
+export function isActive({ spec }: Workload): boolean {
+  return spec.active !== false;
+}
+
+export function isReserved(workload: Workload): boolean {
+  return workload.status?.admission !== undefined && is(workload, 'QuotaReserved') !== undefined;
+}
+
+export function holdsQuota(workload: Workload): boolean {
+  return isReserved(workload) && isActive(workload) && !is(workload, 'Finished');
+}
+
+/** Whether it counts as pending, even if something keeps it out of the queue for now. */
+export function wantsQuota(workload: Workload): boolean {
+  const isOver = workload.metadata.deletionTimestamp !== undefined || is(workload, 'Finished') !== undefined;
+  return !isOver && isActive(workload) && !isReserved(workload);
+}
+
+export function admissionGates({ metadata }: Workload): string | undefined {
+  return metadata.annotations?.[ADMISSION_GATED_BY] || undefined;
+}
+
+/** Whether it may be given quota now. A back-off ends when its `requeueAt` is cleared, so this needs no clock. */
+export function isEligible(workload: Workload): boolean {
+  const { admission, requeueState, admissionChecks = [] } = workload.status ?? {};
+  return (
+    wantsQuota(workload) &&
+    !admission &&
+    !admissionGates(workload) &&
+    !requeueState?.requeueAt &&
+    conditionOf(workload, 'Requeued')?.status !== 'False' &&
+    conditionOf(workload, 'QuotaReserved')?.reason !== 'OnHold' &&
+    !is(workload, 'WaitingForReplacementPods') &&
+    !is(workload, 'DeactivationTarget') &&
+    admissionChecks.every(({ state }) => state !== 'Retry' && state !== 'Rejected')
+  );
+}
+
+/** How many pods of a pod set still need quota. */
+export function podsNeeded(workload: Workload, { name, count }: NamedPodSet): number {
+  const reclaimable = workload.status?.reclaimablePods?.find((entry) => entry.name === name)?.count ?? 0;
+  return Math.max(0, count - reclaimable);
+}
+
+export function localQueueKey({ metadata, spec }: Workload): string {
+  return keyOf({ namespace: metadata.namespace, name: spec.queueName ?? '' });
+}

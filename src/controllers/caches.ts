@@ -1,0 +1,119 @@
+import type { Logger } from 'pino';
+import type { Configuration } from '../api/configuration.ts';
+import {
+  CONFIG_MAPS,
+  type ConfigMap,
+  LIMIT_RANGES,
+  type LimitRange,
+  NAMESPACES,
+  type Namespace,
+  NODES,
+  type Node,
+  PODS,
+  type Pod,
+  PRIORITY_CLASSES,
+  type PriorityClass,
+  RUNTIME_CLASSES,
+  type RuntimeClass,
+} from '../api/core.ts';
+import {
+  CLUSTER_QUEUES,
+  type ClusterQueue,
+  COHORTS,
+  type Cohort,
+  LOCAL_QUEUES,
+  type LocalQueue,
+  RESOURCE_FLAVORS,
+  type ResourceFlavor,
+  WORKLOAD_PRIORITY_CLASSES,
+  WORKLOADS,
+  type Workload,
+  type WorkloadPriorityClass,
+} from '../api/kueue/index.ts';
+import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta.ts';
+import { enabledKinds } from '../jobs/index.ts';
+import type { JobKind } from '../jobs/kind.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer, type InformerOptions } from '../kube/informer.ts';
+import { TimeSlice } from '../kube/pacing.ts';
+import { metadataOnly, projectNode, projectPod, projectWorkload } from './projections.ts';
+
+export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
+
+/** Everything that the leader watches. */
+export class Caches {
+  readonly workloads: Informer<Workload>;
+  readonly clusterQueues: Informer<ClusterQueue>;
+  readonly localQueues: Informer<LocalQueue>;
+  readonly cohorts: Informer<Cohort>;
+  readonly flavors: Informer<ResourceFlavor>;
+  readonly workloadPriorityClasses: Informer<WorkloadPriorityClass>;
+  readonly priorityClasses: Informer<PriorityClass>;
+  readonly runtimeClasses: Informer<RuntimeClass>;
+  readonly limitRanges: Informer<LimitRange>;
+  readonly namespaces: Informer<Namespace>;
+  readonly nodes: Informer<Node>;
+  readonly pods: Informer<Pod>;
+  readonly autoscalerStatus: Informer<ConfigMap>;
+  readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
+  /** The Workloads whose controller has this {@link ownerKey}. */
+  readonly workloadsOwnedBy: (owner: string) => Workload[];
+  readonly #all: { start(signal: AbortSignal): Promise<void> }[] = [];
+
+  constructor(client: KubeClient, config: Configuration, log: Logger) {
+    const watch = <T extends KubeObject>(resource: Resource<T>, options?: Partial<InformerOptions<T>>): Informer<T> => {
+      const informer = new Informer(client, resource, { log, ...options });
+      this.#all.push(informer);
+      return informer;
+    };
+    this.workloads = watch(WORKLOADS, { project: projectWorkload });
+    this.clusterQueues = watch(CLUSTER_QUEUES);
+    this.localQueues = watch(LOCAL_QUEUES);
+    this.cohorts = watch(COHORTS);
+    this.flavors = watch(RESOURCE_FLAVORS);
+    this.workloadPriorityClasses = watch(WORKLOAD_PRIORITY_CLASSES);
+    this.priorityClasses = watch(PRIORITY_CLASSES);
+    this.runtimeClasses = watch(RUNTIME_CLASSES);
+    this.limitRanges = watch(LIMIT_RANGES);
+    this.namespaces = watch(NAMESPACES, { project: metadataOnly });
+    this.nodes = watch(NODES, { project: projectNode });
+    this.pods = watch(PODS, { project: projectPod, fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' });
+    this.autoscalerStatus = watch(CONFIG_MAPS, {
+      project: metadataOnly,
+      namespace: AUTOSCALER_STATUS.namespace,
+      fieldSelector: `metadata.name=${AUTOSCALER_STATUS.name}`,
+    });
+    this.jobs = new Map(enabledKinds(config).map((kind) => [kind, watch(kind.resource)]));
+    this.workloadsOwnedBy = this.workloads.index(({ metadata }) => {
+      const owner = controllerOf(metadata);
+      return owner ? [ownerKey(owner.kind, keyOf({ namespace: metadata.namespace, name: owner.name }))] : [];
+    });
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#all.map((informer) => informer.start(signal)));
+  }
+}
+
+export function ownerKey(kind: string, key: string): string {
+  return `${kind}/${key}`;
+}
+
+/** Runs a handler for every object that is cached, as if it had just been added, and for every later change. */
+export async function follow<T extends KubeObject>(
+  informer: Informer<T>,
+  log: Logger,
+  handler: (key: string, next: T | undefined, old: T | undefined) => void,
+): Promise<void> {
+  informer.onChange((next, old) => handler(keyOf(((next ?? old) as T).metadata), next, old));
+  const slice = new TimeSlice();
+  for (const object of informer.values()) {
+    const key = keyOf(object.metadata);
+    try {
+      handler(key, object, undefined);
+    } catch (err) {
+      log.error({ err, kind: informer.resource.kind, key }, 'cannot take in an object; going on without it');
+    }
+    if (slice.spent) await slice.next();
+  }
+}

@@ -1,0 +1,23 @@
+import type { Logger } from 'pino';
+import type { State } from '../admission/state.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Recorder } from '../kube/events.ts';
+import type { Workers } from '../kube/work-queue.ts';
+import type { Caches } from './caches.ts';
+import type { Metrics } from './metrics.ts';
+import type { Settings } from './settings.ts';
+
+/** What the reconcilers of one term of leadership share. */
+export interface Context {
+  readonly client: KubeClient;
+  readonly caches: Caches;
+  readonly state: State;
+  readonly workers: Workers;
+  readonly recorder: Recorder;
+  readonly metrics: Metrics;
+  readonly settings: Settings;
+  readonly log: Logger;
+  now(): number;
+  /** Asks for a scheduling pass, after the state was changed. */
+  schedule(): void;
+}

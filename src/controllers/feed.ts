@@ -1,0 +1,54 @@
+import type { KubeObject } from '../api/meta.ts';
+import type { Informer } from '../kube/informer.ts';
+import { sameJson } from '../kube/json.ts';
+import { follow } from './caches.ts';
+import type { Context } from './context.ts';
+
+/**
+ * Pours the caches into the state, and keeps it current. The order matters at the start: a Workload's room is
+ * rebuilt from its flavors and its pods.
+ */
+export async function feedState({ caches, state, log, schedule }: Context): Promise<void> {
+  const { catalog, occupancy } = state;
+  const feed = <T extends KubeObject>(
+    informer: Informer<T>,
+    apply: (key: string, next: T | undefined, old: T | undefined) => void,
+  ): Promise<void> =>
+    follow(informer, log, (key, next, old) => {
+      apply(key, next, old);
+      schedule();
+    });
+  const file = <T extends KubeObject>(
+    informer: Informer<T>,
+    map: Map<string, T>,
+    changed: (key: string) => void,
+  ): Promise<void> =>
+    feed(informer, (key, next, old) => {
+      if (next) map.set(key, next);
+      else map.delete(key);
+      if (!next || !old || !sameJson(intentOf(next), intentOf(old))) changed(key);
+    });
+  const reconfigured = (): void => state.reconfigured();
+
+  await file(caches.flavors, catalog.flavors, reconfigured);
+  await file(caches.cohorts, catalog.cohorts, reconfigured);
+  await file(caches.clusterQueues, catalog.clusterQueues, reconfigured);
+  await file(caches.localQueues, catalog.localQueues, reconfigured);
+  await file(caches.limitRanges, catalog.limitRanges, reconfigured);
+  await file(caches.runtimeClasses, catalog.runtimeClasses, reconfigured);
+  await file(caches.priorityClasses, catalog.priorityClasses, reconfigured);
+  await file(caches.namespaces, catalog.namespaces, (name) => state.namespaceChanged(name));
+  await feed(caches.autoscalerStatus, (_key, next) => {
+    if (catalog.hasAutoscaler !== (next !== undefined)) reconfigured();
+    catalog.hasAutoscaler = next !== undefined;
+  });
+  await feed(caches.nodes, (name, node) => (node ? occupancy.setNode(node) : occupancy.deleteNode(name)));
+  await feed(caches.pods, (key, pod) => (pod ? occupancy.setPod(pod) : occupancy.deletePod(key)));
+  await feed(caches.workloads, (key, workload) => (workload ? state.setWorkload(workload) : state.deleteWorkload(key)));
+}
+
+/** An object without what its controllers write, so that a status update is no reconfiguration. */
+function intentOf(object: KubeObject): object {
+  const { labels, annotations, deletionTimestamp } = object.metadata;
+  return { ...object, status: undefined, metadata: { labels, annotations, deletionTimestamp } };
+}

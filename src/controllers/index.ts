@@ -1,0 +1,87 @@
+import { once } from 'node:events';
+import type { Logger } from 'pino';
+import { State } from '../admission/state.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Recorder } from '../kube/events.ts';
+import { Workers, Worth } from '../kube/work-queue.ts';
+import { Caches } from './caches.ts';
+import type { Context } from './context.ts';
+import { feedState } from './feed.ts';
+import { Owners } from './job/owners.ts';
+import { JobReconciler } from './job/reconciler.ts';
+import type { Metrics } from './metrics.ts';
+import { SteeringReconciler } from './pod/steering.ts';
+import { QueueReconciler } from './queues/reconciler.ts';
+import { SchedulingLoop } from './scheduling-loop.ts';
+import type { Settings } from './settings.ts';
+import { WorkloadReconciler } from './workload/reconciler.ts';
+
+export { Metrics } from './metrics.ts';
+export { requiredPermissions } from './permissions.ts';
+export type { Settings } from './settings.ts';
+
+/** Writes in flight at once. More only queue up inside the API server, where they can no longer be ordered by worth. */
+const CONCURRENCY = 16;
+
+export interface Term {
+  client: KubeClient;
+  settings: Settings;
+  metrics: Metrics;
+  log: Logger;
+  signal: AbortSignal;
+  onSynced(): void;
+}
+
+/** One term of leadership. It lists everything afresh, and admits nothing until the plan has been rebuilt. */
+export async function runControllers({ client, settings, metrics, log, signal, onSynced }: Term): Promise<void> {
+  const caches = new Caches(client, settings.config, log);
+  const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
+  let isLive = false;
+  const state = new State(settings, {
+    decided: (key) => workloads.queue.add(key, Worth.decision),
+    explained: (key) => isLive && workloads.explain(key),
+    queueChanged: ({ name }) => isLive && queues.queueChanged(name),
+    localChanged: ({ key }) => isLive && queues.localChanged(key),
+    roomChanged: () => steering.roomChanged(),
+  });
+  const context: Context = {
+    client,
+    caches,
+    state,
+    workers,
+    recorder: new Recorder(client, workers, { component: 'berth', log }),
+    metrics,
+    settings,
+    log,
+    now: Date.now,
+    schedule: () => isLive && loop.wake(),
+  };
+  const loop = new SchedulingLoop(context, signal);
+  const owners = new Owners(context);
+  const workloads = new WorkloadReconciler(context, owners);
+  const queues = new QueueReconciler(context);
+  const steering = new SteeringReconciler(context, workloads.queue);
+  const jobs = [...caches.jobs].map(
+    ([kind, informer]) => new JobReconciler(context, kind, informer, owners, workloads.queue),
+  );
+
+  try {
+    await caches.start(signal);
+    await feedState(context);
+    isLive = true;
+    metrics.watch(state);
+    loop.wake();
+    for (const reconciler of [steering, ...jobs, workloads, queues]) await reconciler.start();
+    log.info(
+      { nodes: caches.nodes.size, pods: caches.pods.size, workloads: caches.workloads.size },
+      'caches are synced',
+    );
+    onSynced();
+    if (!signal.aborted) await once(signal, 'abort');
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    metrics.watch(undefined);
+    await workers.idle();
+  }
+}

@@ -1,0 +1,26 @@
+import { fitPolicy, isBinding } from '../../admission/flavor-policy.ts';
+import type { State } from '../../admission/state.ts';
+import { flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
+import { STEER } from '../../api/keys.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import type { Launch } from '../../jobs/transitions.ts';
+
+/** What each pod set of an admitted Workload starts with, or a flavor that has gone missing. */
+export function launchesOf({ catalog, policy }: State, workload: Workload): Map<string, Launch> | { missing: string } {
+  const { admission, admissionChecks = [] } = workload.status ?? {};
+  const launches = new Map<string, Launch>();
+  for (const { name = 'main', count, flavors: assigned = {} } of admission?.podSetAssignments ?? []) {
+    const names = [...new Set(Object.values(assigned))];
+    const missing = names.find((flavor) => !catalog.flavors.has(flavor));
+    if (missing) return { missing };
+    const flavors = names.flatMap((flavor) => catalog.flavors.get(flavor) ?? []);
+    const injections: Injection[] = [
+      identityInjection(workload, name, admission?.clusterQueue ?? ''),
+      ...flavors.map(flavorInjection),
+      ...admissionChecks.flatMap(({ podSetUpdates = [] }) => podSetUpdates.filter((update) => update.name === name)),
+    ];
+    if (!isBinding(fitPolicy(flavors, catalog, policy))) injections.push({ labels: { [STEER]: 'false' } });
+    launches.set(name, { count, injections });
+  }
+  return launches;
+}

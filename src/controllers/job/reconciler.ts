@@ -1,0 +1,156 @@
+import type { Workload } from '../../api/kueue/index.ts';
+import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
+import { matchesSelector } from '../../api/selectors.ts';
+import { is, isActive, isReserved } from '../../api/workload-state.ts';
+import type { JobKind } from '../../jobs/kind.ts';
+import { prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
+import { started } from '../../jobs/transitions.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { sameJson } from '../../kube/json.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow, ownerKey } from '../caches.ts';
+import type { Context } from '../context.ts';
+import { newWait } from '../workload/announcements.ts';
+import { launchesOf } from './launch.ts';
+import { ManagedJob } from './managed-job.ts';
+import type { Owners } from './owners.ts';
+import { adoptWorkload, createWorkload, isMatch, updateWorkload } from './workload-upkeep.ts';
+
+/** Keeps the jobs of one kind running exactly while their Workloads are admitted. */
+export class JobReconciler {
+  readonly #context: Context;
+  readonly #kind: JobKind;
+  readonly #informer: Informer<KubeObject>;
+  readonly #owners: Owners;
+  readonly #workloadQueue: WorkQueue;
+  readonly #queue: WorkQueue;
+  /** Jobs that wait for a priority class, a prebuilt Workload or a name. */
+  readonly #stalled = new Set<string>();
+
+  constructor(
+    context: Context,
+    kind: JobKind,
+    informer: Informer<KubeObject>,
+    owners: Owners,
+    workloadQueue: WorkQueue,
+  ) {
+    this.#context = context;
+    this.#kind = kind;
+    this.#informer = informer;
+    this.#owners = owners;
+    this.#workloadQueue = workloadQueue;
+    this.#queue = context.workers.queue(kind.framework, (key) => this.#reconcile(key));
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    const retry = (): void => {
+      for (const key of this.#stalled) this.#queue.add(key, Worth.start);
+    };
+    caches.priorityClasses.onChange(retry);
+    caches.workloadPriorityClasses.onChange(retry);
+    caches.workloads.onChange((next, old) => {
+      const owner = this.#owners.ownerOf((next ?? old) as Workload);
+      if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);
+      else if (!next || !old) retry();
+    });
+    caches.namespaces.onChange((next, old) => {
+      if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
+      for (const { metadata } of this.#informer.values()) {
+        if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), Worth.start);
+      }
+    });
+    await follow(this.#informer, log, (key) => {
+      this.#queue.add(key, Worth.start);
+      this.#report(key);
+    });
+  }
+
+  #onWorkload(key: string, next: Workload | undefined, old: Workload | undefined): void {
+    // Stopping a job is half of an eviction, and someone is waiting for its quota.
+    this.#queue.add(key, next && is(next, 'Evicted') && isReserved(next) ? Worth.decision : Worth.start);
+    const job = this.#informer.get(key);
+    if (!job || !next || !old) return;
+    const { recorder } = this.#context;
+    const wait = newWait(next, old);
+    if (wait) recorder.record(this.#kind.resource, job, 'Warning', 'Pending', wait.message);
+    const end = !is(old, 'Finished') && is(next, 'Finished');
+    if (!end) return;
+    const message = `Workload ${keyOf(next.metadata)} finished: ${end.reason}${end.message && `: ${end.message}`}`;
+    recorder.record(this.#kind.resource, job, 'Normal', 'FinishedWorkload', message);
+  }
+
+  /** Has the job's Workloads look at it again. */
+  #report(key: string): void {
+    for (const { metadata } of this.#workloadsOf(key)) this.#workloadQueue.add(keyOf(metadata), Worth.start);
+  }
+
+  #workloadsOf(key: string): Workload[] {
+    return this.#context.caches.workloadsOwnedBy(ownerKey(this.#kind.resource.kind, key));
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    this.#stalled.delete(key);
+    const object = this.#informer.get(key);
+    if (!object || object.metadata.deletionTimestamp || this.#kind.outcome(object)) return;
+    const job = new ManagedJob(this.#context, this.#kind, this.#informer, object);
+    const owned = this.#workloadsOf(key).filter(({ metadata }) => controllerOf(metadata)?.uid === object.metadata.uid);
+    // If there are several, the one that holds quota is the one that the job may be running on.
+    const [workload, surplus] = owned.sort((a, b) => Number(isReserved(b)) - Number(isReserved(a)));
+    if (surplus && !surplus.metadata.deletionTimestamp) return job.deleteWorkload(surplus, 'the job has another');
+    if (workload) return this.#follow(job, workload);
+    if (!this.#isManaged(object)) return;
+    if (!job.isAtRest) return job.stop(undefined, 'The job has no Workload');
+    if (this.#kind.isActive(object)) return;
+    const prebuilt = prebuiltWorkloadOf(object);
+    if (!(await (prebuilt ? adoptWorkload(job, prebuilt) : createWorkload(job)))) this.#stalled.add(key);
+  }
+
+  async #follow(job: ManagedJob, workload: Workload): Promise<void> {
+    const { object } = job;
+    if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
+    if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
+    if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
+    const isPrebuilt = prebuiltWorkloadOf(object) !== undefined;
+    if (!isPrebuilt && (await updateWorkload(job, workload))) return;
+    const isMoved = !isPrebuilt && job.isAtRest && queueOf(object) !== workload.spec.queueName;
+    if (isMoved || !isMatch(job, workload, false)) {
+      if (isPrebuilt) return this.#fail(workload, 'OutOfSync', 'The prebuilt Workload does not match the job');
+      return job.deleteWorkload(workload, 'it no longer matches the job');
+    }
+    const evicted = is(workload, 'Evicted');
+    const mayRun = is(workload, 'Admitted') && isReserved(workload) && isActive(workload) && !evicted;
+    if (!mayRun || job.isStopping) return job.stop(workload, evicted?.message ?? 'Not admitted by a ClusterQueue');
+    if (this.#kind.isSuspended(object)) await this.#start(job, workload);
+  }
+
+  async #start(job: ManagedJob, workload: Workload): Promise<void> {
+    const { uid } = job.object.metadata;
+    if (this.#owners.failures.has(workload.metadata.uid ?? '') || (job.isAtRest && (await job.unlock()))) return;
+    const launches = launchesOf(this.#context.state, workload);
+    if ('missing' in launches)
+      return this.#fail(workload, 'FailedToStart', `ResourceFlavor ${launches.missing} is gone`);
+    const next = started(this.#kind, job.object, launches);
+    if ('conflict' in next) return this.#fail(workload, 'FailedToStart', next.conflict);
+    this.#owners.starting.add(uid);
+    try {
+      await job.become(next.job);
+    } finally {
+      this.#owners.starting.delete(uid);
+      this.#report(keyOf(job.object.metadata));
+    }
+    job.record('Normal', 'Started', `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`);
+  }
+
+  async #fail({ metadata }: Workload, reason: string, message: string): Promise<void> {
+    this.#owners.failures.set(metadata.uid ?? '', { reason, message });
+    this.#workloadQueue.add(keyOf(metadata), Worth.start);
+  }
+
+  #isManaged(job: KubeObject): boolean {
+    const { caches, settings } = this.#context;
+    const namespace = caches.namespaces.get(job.metadata.namespace ?? '');
+    if (!namespace || !queueOf(job)) return false;
+    return matchesSelector(settings.config.managedJobsNamespaceSelector, namespace.metadata.labels);
+  }
+}

@@ -1,0 +1,57 @@
+import type { Configuration } from '../api/configuration.ts';
+import { LIMIT_RANGES, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES } from '../api/core.ts';
+import {
+  CLUSTER_QUEUES,
+  COHORTS,
+  LOCAL_QUEUES,
+  RESOURCE_FLAVORS,
+  WORKLOAD_PRIORITY_CLASSES,
+  WORKLOADS,
+} from '../api/kueue/index.ts';
+import type { Resource } from '../api/meta.ts';
+import { enabledKinds } from '../jobs/index.ts';
+import { AUTOSCALER_STATUS } from './caches.ts';
+
+export interface Permission {
+  group: string;
+  /** A subresource follows a slash. */
+  resource: string;
+  verbs: string[];
+  namespace?: string;
+  name?: string;
+}
+
+const WATCH = ['list', 'watch'];
+
+/** All that the reconcilers do to the cluster. They never create a pod. */
+export function requiredPermissions(config: Configuration): Permission[] {
+  const on = ({ group, plural }: Resource, verbs: string[]): Permission => ({ group, resource: plural, verbs });
+  const status = ({ group, plural }: Resource): Permission => ({
+    group,
+    resource: `${plural}/status`,
+    verbs: ['patch'],
+  });
+  const readOnly = [
+    COHORTS,
+    WORKLOAD_PRIORITY_CLASSES,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    LIMIT_RANGES,
+    NAMESPACES,
+    NODES,
+  ];
+  return [
+    ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
+    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
+    on(WORKLOADS, [...WATCH, 'create', 'patch', 'delete']),
+    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES].map(status),
+    ...enabledKinds(config).flatMap(({ resource }) => [
+      on(resource, ['get', ...WATCH, 'patch']),
+      status(resource),
+      // Some clusters ask for this before an owner reference may block the owner's deletion.
+      { group: resource.group, resource: `${resource.plural}/finalizers`, verbs: ['update'] },
+    ]),
+    { group: '', resource: 'configmaps', verbs: WATCH, ...AUTOSCALER_STATUS },
+    { group: '', resource: 'events', verbs: ['create', 'patch'] },
+  ];
+}

@@ -1,0 +1,109 @@
+import type { NodesFit } from '../../admission/entry.ts';
+import { findCondition } from '../../api/conditions.ts';
+import type { Pod, StatusCondition } from '../../api/core.ts';
+import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
+import { describeVerdict } from '../../fit/describe.ts';
+import { workloadOf } from '../../fit/occupancy.ts';
+import { isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow } from '../caches.ts';
+import type { Context } from '../context.ts';
+import { patchObserved } from '../patching.ts';
+
+/** Points gated pods at their slots, and requeues a gang whose start lost a race for a node. */
+export class SteeringReconciler {
+  readonly #context: Context;
+  readonly #queue: WorkQueue;
+  /** Pods without room, and since when. */
+  readonly #stuck = new Map<string, number>();
+  readonly #workloadQueue: WorkQueue;
+
+  constructor(context: Context, workloadQueue: WorkQueue) {
+    this.#context = context;
+    this.#workloadQueue = workloadQueue;
+    this.#queue = context.workers.queue('steering', (key) => this.#reconcile(key));
+  }
+
+  async start(): Promise<void> {
+    await follow(this.#context.caches.pods, this.#context.log, (key, pod, old) => {
+      if (pod?.metadata.uid !== old?.metadata.uid || pod?.spec.nodeName) this.#stuck.delete(key);
+      if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);
+    });
+  }
+
+  roomChanged(): void {
+    for (const key of this.#stuck.keys()) this.#queue.add(key, Worth.decision);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const pod = this.#context.caches.pods.get(key);
+    if (!pod || pod.metadata.deletionTimestamp) return;
+    if (isGated(pod)) return this.#steer(key, pod);
+    const refusal = unschedulable(pod);
+    // A nominated pod is waiting for placeholders to leave its node.
+    if (!refusal || pod.status?.nominatedNodeName || !isStarting(this.#context.state.occupancy, key)) return;
+    if (this.#isOverdue(key, 1)) this.#requeue(pod, { kind: 'NotNow', message: refusal.message ?? 'Unschedulable' });
+  }
+
+  async #steer(key: string, pod: Pod): Promise<void> {
+    const { state, schedule, now } = this.#context;
+    const steering = steer(state.occupancy, key, now());
+    schedule();
+    if (steering.kind !== 'wait') {
+      // A slot that had lapsed may have been promised anew, and then needs its timer.
+      if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
+      return this.#ungate(key, pod, steering);
+    }
+    const { verdict } = steering;
+    const isFirst = isStarting(state.occupancy, key);
+    if (isFirst && (this.#isOverdue(key, 1) || verdict.kind === 'Never')) {
+      this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
+    }
+    // No pod stays gated for good, even if nothing stops its Workload.
+    if (this.#isOverdue(key, isFirst ? 2 : 1)) await this.#ungate(key, pod, { kind: 'free' });
+  }
+
+  /** A gated pod's affinity can be narrowed only up to the patch that lifts its last gate, so one patch does both. */
+  async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
+    const { client, caches } = this.#context;
+    const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== STEERING_GATE);
+    const patch =
+      steering.kind === 'free'
+        ? { spec: { schedulingGates } }
+        : {
+            metadata: { annotations: { [STEERED_TO]: steering.node } },
+            spec: { schedulingGates, affinity: { nodeAffinity: steeredAffinity(pod.spec, steering) } },
+          };
+    await patchObserved(client, caches.pods, pod, patch);
+    this.#stuck.delete(key);
+  }
+
+  /** Whether the pod has been without room for this many race time-outs. If not, it is looked at again by then. */
+  #isOverdue(key: string, timeouts: number): boolean {
+    const { settings, now } = this.#context;
+    const since = this.#stuck.get(key) ?? now();
+    this.#stuck.set(key, since);
+    const left = since + timeouts * settings.raceTimeoutMs - now();
+    if (left > 0) this.#queue.addAfter(key, Worth.decision, left);
+    return left <= 0;
+  }
+
+  /** A pin cannot be undone, and deleting the pod would spend the Job's backoffLimit. Suspending the job does not. */
+  #requeue(pod: Pod, nodesFit: NodesFit): void {
+    this.#context.state.evict(workloadOf(pod) ?? '', {
+      reason: 'NodeFailures',
+      underlyingCause: 'RoomLost',
+      message: `Requeued because pod ${pod.metadata.name} no longer has the room that was planned for it: ${nodesFit.message}`,
+      nodesFit,
+    });
+  }
+}
+
+function isGated({ spec }: Pod): boolean {
+  return spec.schedulingGates?.some(({ name }) => name === STEERING_GATE) === true;
+}
+
+function unschedulable({ spec, status }: Pod): StatusCondition | undefined {
+  const condition = findCondition(status?.conditions, 'PodScheduled');
+  return !spec.nodeName && condition?.reason === 'Unschedulable' ? condition : undefined;
+}

@@ -1,0 +1,105 @@
+import { flavorNamesOf } from '../../admission/activity.ts';
+import type { Condition } from '../../api/conditions.ts';
+import { MANAGER } from '../../api/keys.ts';
+import type { KubeObject } from '../../api/meta.ts';
+import { isNotFound } from '../../kube/errors.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { sameJson } from '../../kube/json.ts';
+import { applyStatus } from '../../kube/status.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow } from '../caches.ts';
+import type { Context } from '../context.ts';
+import { setFinalizer } from '../patching.ts';
+import { clusterQueueStatus, localQueueStatus } from './status.ts';
+
+/** Counts change with every Workload, so all the changes of this long go into one write. */
+const COALESCE_MS = 1000;
+
+interface Status {
+  conditions?: Condition[] | undefined;
+}
+
+/** Writes the status and the finalizers of ClusterQueues, LocalQueues and ResourceFlavors. */
+export class QueueReconciler {
+  readonly #context: Context;
+  readonly #clusterQueues: WorkQueue;
+  readonly #localQueues: WorkQueue;
+  readonly #flavors: WorkQueue;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#clusterQueues = context.workers.queue('clusterqueue', (name) => this.#reconcileClusterQueue(name));
+    this.#localQueues = context.workers.queue('localqueue', (key) => this.#reconcileLocalQueue(key));
+    this.#flavors = context.workers.queue('resourceflavor', (name) => this.#reconcileFlavor(name));
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    const isEdited = (next: KubeObject | undefined, old: KubeObject | undefined): boolean =>
+      next !== undefined &&
+      !sameJson({ ...next.metadata, resourceVersion: '' }, { ...old?.metadata, resourceVersion: '' });
+    await follow(caches.clusterQueues, log, (name, next, old) => {
+      if (isEdited(next, old)) this.#clusterQueues.add(name, Worth.start);
+      else this.queueChanged(name);
+      for (const flavor of old ? flavorNamesOf(old) : []) {
+        if (caches.flavors.get(flavor)?.metadata.deletionTimestamp) this.#flavors.add(flavor, Worth.start);
+      }
+    });
+    await follow(caches.localQueues, log, (key, next, old) => {
+      if (isEdited(next, old)) this.#localQueues.add(key, Worth.start);
+      else this.localChanged(key);
+    });
+    await follow(caches.flavors, log, (name) => this.#flavors.add(name, Worth.start));
+  }
+
+  queueChanged(name: string): void {
+    this.#clusterQueues.addAfter(name, Worth.status, COALESCE_MS);
+  }
+
+  localChanged(key: string): void {
+    this.#localQueues.addAfter(key, Worth.status, COALESCE_MS);
+  }
+
+  async #reconcileClusterQueue(name: string): Promise<void> {
+    const { client, caches, state, now } = this.#context;
+    state.configure();
+    const object = caches.clusterQueues.get(name);
+    const queue = state.queues.byName.get(name);
+    if (!object || !queue) return;
+    const isInUse = !object.metadata.deletionTimestamp || queue.holdings.entries.size > 0;
+    if (await setFinalizer(client, caches.clusterQueues, object, isInUse)) return;
+    await this.#write(caches.clusterQueues, object, clusterQueueStatus(object, queue, now()));
+  }
+
+  async #reconcileLocalQueue(key: string): Promise<void> {
+    const { caches, state, now } = this.#context;
+    state.configure();
+    const object = caches.localQueues.get(key);
+    const local = state.queues.locals.get(key);
+    if (object && local) await this.#write(caches.localQueues, object, localQueueStatus(object, local, now()));
+  }
+
+  async #reconcileFlavor(name: string): Promise<void> {
+    const { client, caches } = this.#context;
+    const flavor = caches.flavors.get(name);
+    if (!flavor) return;
+    const isInUse =
+      !flavor.metadata.deletionTimestamp ||
+      caches.clusterQueues.values().some((queue) => flavorNamesOf(queue).includes(name));
+    await setFinalizer(client, caches.flavors, flavor, isInUse);
+  }
+
+  async #write<T extends KubeObject & { status?: Status }>(
+    informer: Informer<T>,
+    object: T,
+    desired: Status,
+  ): Promise<void> {
+    if (sameJson(object.status, desired)) return;
+    const status = { ...desired, conditions: desired.conditions?.filter(({ type }) => type === 'Active') };
+    try {
+      await applyStatus(this.#context.client, informer, object, { fieldManager: MANAGER.berth, status, desired });
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+  }
+}

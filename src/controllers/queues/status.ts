@@ -1,0 +1,81 @@
+import type { Holdings, Inactivity, Local, Queue } from '../../admission/queue.ts';
+import { pairOf, type Usage } from '../../admission/quota-tree.ts';
+import { type Condition, withCondition } from '../../api/conditions.ts';
+import type { ClusterQueue, ClusterQueueStatus, LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
+import { formatAmount } from '../../api/quantity.ts';
+
+type Figures = NonNullable<ClusterQueueStatus['flavorsUsage']>;
+
+/** The most flavors that the schema lets a status list. */
+const MAX_FLAVORS = 64;
+
+export function clusterQueueStatus(object: ClusterQueue, queue: Queue, now: number): ClusterQueueStatus {
+  const borrowed = (pair: string, total: number): number =>
+    queue.spec.cohortName ? Math.max(0, total - queue.node.cell(pair).own.nominal) : 0;
+  return {
+    conditions: withActive(object, queue.inactivity, 'Can admit new workloads', now),
+    pendingWorkloads: queue.pendingCount,
+    ...usageStatus(queue, queue.holdings, borrowed),
+  };
+}
+
+export function localQueueStatus(object: LocalQueue, local: Local, now: number): LocalQueueStatus {
+  return {
+    conditions: withActive(object, localInactivity(local), 'Can submit new workloads to localQueue', now),
+    pendingWorkloads: local.pendingCount,
+    ...usageStatus(local.queue, local.holdings),
+  };
+}
+
+export function localInactivity({ isStopped, queue }: Local): Inactivity | undefined {
+  if (isStopped) return { reason: 'Stopped', message: 'LocalQueue is stopped' };
+  const cannot = `Can't submit new workloads to ClusterQueue ${queue?.name}`;
+  if (!queue?.object) return { reason: 'ClusterQueueDoesNotExist', message: `${cannot}: it doesn't exist` };
+  return queue.inactivity && { reason: 'ClusterQueueIsInactive', message: `${cannot}: it is inactive` };
+}
+
+function withActive(
+  object: ClusterQueue | LocalQueue,
+  why: Inactivity | undefined,
+  ready: string,
+  now: number,
+): Condition[] {
+  const state = why
+    ? { status: 'False' as const, ...why }
+    : { status: 'True' as const, reason: 'Ready', message: ready };
+  const change = { type: 'Active', ...state, observedGeneration: object.metadata.generation };
+  return withCondition(object.status?.conditions, change, now);
+}
+
+function usageStatus(
+  queue: Queue | undefined,
+  { entries, admittedCount, reserved, admitted }: Holdings,
+  borrowed?: (pair: string, total: number) => number,
+): Pick<ClusterQueueStatus, 'reservingWorkloads' | 'admittedWorkloads' | 'flavorsReservation' | 'flavorsUsage'> {
+  const flavors = (queue?.spec.resourceGroups ?? []).flatMap((group) => group.flavors);
+  const distinct = [...new Map(flavors.map((flavor) => [flavor.name, flavor])).values()].slice(0, MAX_FLAVORS);
+  const figures = (usage: Usage): Figures | undefined =>
+    distinct.length === 0
+      ? undefined
+      : distinct.map(({ name: flavor, resources }) => ({
+          name: flavor,
+          resources: resources
+            .map(({ name }) => name)
+            .sort()
+            .map((name) => {
+              const pair = pairOf(flavor, name);
+              const total = usage.get(pair) ?? 0;
+              return {
+                name,
+                total: formatAmount(name, total),
+                borrowed: borrowed && formatAmount(name, borrowed(pair, total)),
+              };
+            }),
+        }));
+  return {
+    reservingWorkloads: entries.size,
+    admittedWorkloads: admittedCount,
+    flavorsReservation: figures(reserved),
+    flavorsUsage: figures(admitted),
+  };
+}

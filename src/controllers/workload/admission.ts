@@ -1,0 +1,66 @@
+/** The way in: waiting, and being given quota. */
+import { differsInSubstance, type NodesFit, type Wait } from '../../admission/entry.ts';
+import { formatAmounts } from '../../api/quantity.ts';
+import { admissionGates, conditionOf, is, isReserved, wantsQuota } from '../../api/workload-state.ts';
+import { describeVerdict } from '../../fit/describe.ts';
+import type { Draft } from './draft.ts';
+
+const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
+
+export function reserve(draft: Draft): void {
+  const { grant } = draft.facts.entry ?? {};
+  if (!grant?.assumed) return;
+  const { verdict } = grant.assumed;
+  const nodesFit = verdict && { kind: verdict.kind, message: describeVerdict(verdict) };
+  const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
+  draft.status.admission = grant.admission;
+  draft.status.resourceRequests = undefined;
+  draft.set('QuotaReserved', 'True', 'QuotaReserved', `Quota reserved in ClusterQueue ${grant.queue.name}${caveat}`);
+  showFit(draft, nodesFit);
+  for (const type of ['Evicted', 'Preempted']) {
+    const past = is(draft.workload, type);
+    if (past) draft.set(type, 'False', 'QuotaReserved', `Previously: ${past.message}`);
+  }
+}
+
+export function admit(draft: Draft): void {
+  const { workload, status } = draft;
+  if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
+  if (status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
+  draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
+}
+
+export function explainWait(draft: Draft): void {
+  const { workload } = draft;
+  if (!wantsQuota(workload)) return;
+  // An admission without its condition holds nothing, and would stand in the way of a real one.
+  if (draft.status.admission) {
+    draft.status.admission = undefined;
+    draft.isUrgent = true;
+  }
+  const shown = conditionOf(workload, 'QuotaReserved');
+  const gates = admissionGates(workload);
+  if (gates) draft.note('QuotaReserved', 'False', 'AdmissionGated', `Admission is gated by: ${gates}`);
+  // The write that releases quota keeps the eviction's message.
+  else if (draft.facts.wait && !isReserved(draft.observed)) showWait(draft, draft.facts.wait);
+  else if (shown?.reason === 'AdmissionGated') draft.note('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
+}
+
+/** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */
+function showWait(draft: Draft, { reason, message, nodesFit, requests }: Wait): void {
+  const shown = conditionOf(draft.workload, 'QuotaReserved');
+  const isCurrent =
+    shown?.reason === reason &&
+    shown.observedGeneration === draft.observed.metadata.generation &&
+    conditionOf(draft.workload, 'NodesFit')?.reason === nodesFit?.kind &&
+    !differsInSubstance(shown.message, message);
+  if (isCurrent) return;
+  draft.note('QuotaReserved', 'False', reason, message);
+  showFit(draft, nodesFit);
+  draft.status.resourceRequests = requests?.map(({ name, amounts }) => ({ name, resources: formatAmounts(amounts) }));
+}
+
+export function showFit(draft: Draft, nodesFit: NodesFit | undefined): void {
+  if (nodesFit) draft.note('NodesFit', FIT_STATUS[nodesFit.kind], nodesFit.kind, nodesFit.message);
+  else draft.unset('NodesFit');
+}

@@ -1,0 +1,66 @@
+import type { Entry, Wait } from '../../admission/entry.ts';
+import { type Condition, withCondition } from '../../api/conditions.ts';
+import type { Configuration } from '../../api/configuration.ts';
+import type { ReclaimablePod, Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+
+/** How the job behind a Workload stands, for kinds that Berth manages. */
+export interface JobReport {
+  /** Set when the Workload has nothing more to wait or run for. */
+  readonly end: { readonly reason: string; readonly message: string } | undefined;
+  /** It is suspended, restored, and has no pod that is meant to run. */
+  readonly isStopped: boolean;
+  readonly isReady: boolean;
+  readonly reclaimable: readonly ReclaimablePod[];
+}
+
+/** All that a Workload's status is computed from, besides the Workload. */
+export interface Facts {
+  readonly now: number;
+  readonly config: Configuration;
+  readonly entry: Entry | undefined;
+  readonly wait: Wait | undefined;
+  readonly job: JobReport | undefined;
+}
+
+/** The status that a Workload should have, in the making. Each step sees what the earlier ones did. */
+export class Draft {
+  readonly observed: Workload;
+  readonly facts: Facts;
+  /** The Workload with the status so far. */
+  readonly workload: Workload & { status: WorkloadStatus };
+  /** Whether anything has changed that something waits for, rather than just how the wait is explained. */
+  isUrgent = false;
+  /** When to look again even if nothing happens. */
+  wakeAt = Infinity;
+
+  constructor(observed: Workload, facts: Facts) {
+    this.observed = observed;
+    this.facts = facts;
+    this.workload = { ...observed, status: { ...observed.status } };
+  }
+
+  get status(): WorkloadStatus {
+    return this.workload.status;
+  }
+
+  set(type: string, status: Condition['status'], reason: string, message: string): void {
+    this.note(type, status, reason, message);
+    this.isUrgent = true;
+  }
+
+  /** As `set`, for a condition that only informs. */
+  note(type: string, status: Condition['status'], reason: string, message: string): void {
+    const change = { type, status, reason, message, observedGeneration: this.observed.metadata.generation };
+    this.status.conditions = withCondition(this.status.conditions, change, this.facts.now);
+  }
+
+  unset(type: string): void {
+    this.status.conditions = this.status.conditions?.filter((condition) => condition.type !== type);
+  }
+
+  /** Whether that time has come. If not, the Workload is looked at again when it does. */
+  hasReached(time: number): boolean {
+    if (time > this.facts.now) this.wakeAt = Math.min(this.wakeAt, time);
+    return time <= this.facts.now;
+  }
+}

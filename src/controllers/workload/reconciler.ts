@@ -1,0 +1,127 @@
+import { formatDuration } from '../../api/duration.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { is } from '../../api/workload-state.ts';
+import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
+import { sameJson } from '../../kube/json.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow } from '../caches.ts';
+import type { Context } from '../context.ts';
+import type { Owners } from '../job/owners.ts';
+import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
+import { announce } from './announcements.ts';
+import type { Draft, JobReport } from './draft.ts';
+import { nextStatus } from './status.ts';
+import { writeStatus } from './writer.ts';
+
+/** A Workload that is admitted within this time never pays for a write that says why it waited. */
+const EXPLAIN_DELAY_MS = 200;
+const RETRY_REFUSED_MS = 10_000;
+
+/** The one writer of Workloads' status. */
+export class WorkloadReconciler {
+  readonly queue: WorkQueue;
+  readonly #context: Context;
+  readonly #owners: Owners;
+  /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
+  readonly #timers: WorkQueue;
+  readonly #refused: WorkQueue;
+
+  constructor(context: Context, owners: Owners) {
+    const { workers, state } = context;
+    this.#context = context;
+    this.#owners = owners;
+    this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
+    this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
+    this.#refused = workers.queue('workload-refused', (key) => {
+      state.setAside(key, undefined);
+      context.schedule();
+    });
+  }
+
+  explain(key: string): void {
+    this.queue.addAfter(key, Worth.status, EXPLAIN_DELAY_MS);
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    caches.workloads.onChange((next, old) => next && announce(this.#context, next, old));
+    caches.workloadPriorityClasses.onChange((changed) => {
+      if (!changed) return;
+      for (const { key, workload } of this.#context.state.entries.values()) {
+        if (workload.spec.priorityClassRef?.name === changed.metadata.name) this.queue.add(key, Worth.start);
+      }
+    });
+    await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
+  }
+
+  async #reconcile(key: string, worth: Worth): Promise<void> {
+    const { caches, state, settings, now } = this.#context;
+    const seen = caches.workloads.get(key);
+    if (!seen) return;
+    const job =
+      this.#owners.report(seen) ?? (this.#owners.isOrphan(seen) ? await this.#owners.confirmGone(seen) : undefined);
+    // The facts must be those of the version that is written to.
+    if (caches.workloads.get(key) !== seen) return;
+    if (hasFinalizer(seen) && mayLetGo(seen, job)) {
+      await setFinalizer(this.#context.client, caches.workloads, seen, false);
+      return;
+    }
+    if (await this.#syncPriority(seen)) return;
+    this.#lapse(key, seen);
+    const facts = { now: now(), config: settings.config, entry: state.entries.get(key), wait: state.waitOf(key), job };
+    const draft = nextStatus(seen, facts);
+    if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
+    if (sameJson(draft.status, seen.status ?? {})) return;
+    if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
+    else this.explain(key);
+  }
+
+  /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */
+  async #write(key: string, draft: Draft): Promise<void> {
+    const isAdmission = draft.facts.entry?.grant?.assumed !== undefined;
+    try {
+      await writeStatus(this.#context, draft.observed, draft.status);
+    } catch (error) {
+      if (isNotFound(error)) return;
+      if (isAdmission && isRefusal(error)) {
+        this.#context.state.setAside(key, `The API server refused the admission: ${messageOf(error)}`);
+        this.#context.schedule();
+        this.#refused.addAfter(key, Worth.start, RETRY_REFUSED_MS);
+      }
+      throw error;
+    }
+  }
+
+  /** A WorkloadPriorityClass's value is the priority of every unfinished Workload that refers to it. */
+  async #syncPriority(workload: Workload): Promise<boolean> {
+    const { client, caches } = this.#context;
+    const { priorityClassRef: ref, priority } = workload.spec;
+    const value =
+      ref?.kind === 'WorkloadPriorityClass' ? caches.workloadPriorityClasses.get(ref.name)?.value : undefined;
+    if (value === undefined || value === priority || is(workload, 'Finished')) return false;
+    await patchObserved(client, caches.workloads, workload, { spec: { priority: value } });
+    return true;
+  }
+
+  #lapse(key: string, workload: Workload): void {
+    const { state, settings, recorder, now, schedule } = this.#context;
+    const slots = state.occupancy.lapse(key, now() - settings.slotLapseMs);
+    if (slots > 0) {
+      const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;
+      recorder.record(WORKLOADS, workload, 'Warning', 'SlotsLapsed', message);
+      schedule();
+    }
+    const oldest = state.occupancy.unusedSince(key);
+    if (oldest !== undefined) this.#timers.addAfter(key, Worth.start, oldest + settings.slotLapseMs - now());
+  }
+}
+
+/** The finalizer keeps a Workload, and so its quota, only for as long as its job may be running. */
+function mayLetGo(workload: Workload, job: JobReport | undefined): boolean {
+  const { deletionTimestamp, ownerReferences = [] } = workload.metadata;
+  if (!job) return deletionTimestamp !== undefined && ownerReferences.length === 0;
+  return (
+    is(workload, 'Finished') !== undefined ||
+    (deletionTimestamp !== undefined && (job.isStopped || job.end !== undefined))
+  );
+}

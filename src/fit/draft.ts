@@ -1,0 +1,127 @@
+import type { View } from './filter.ts';
+import type { NodeInfo, Occupant } from './ledger.ts';
+import { byTightness, withRoom } from './packing.ts';
+import type { Probe } from './probe.ts';
+import type { Placement } from './shape.ts';
+
+/** One pod set of a placement in the making. */
+export interface OpenSet {
+  readonly probe: Probe;
+  /** The nodes that could take one of its pods in some order of placing, tightest first. */
+  readonly candidates: NodeInfo[];
+  /** For each candidate, an upper bound on the pods that it and all later ones can take. */
+  readonly capacityFrom: number[];
+  /** An upper bound on the pods that can be placed at all. */
+  readonly limit: number;
+  /** The position in `candidates` of each pod placed so far. */
+  readonly placed: number[];
+}
+
+/** A gang's placement in the making. Its pods are really in the ledger until `undo` or `discard` takes them out. */
+export class Draft {
+  /** In the gang's order. */
+  readonly sets: readonly OpenSet[];
+  readonly #view: View;
+  readonly #trail: { set: OpenSet; node: NodeInfo; occupant: Occupant }[] = [];
+  readonly #pods: number;
+
+  constructor(view: View, probes: readonly Probe[]) {
+    this.#view = view;
+    this.sets = probes.map((probe) => open(view, probe, probes));
+    this.#pods = probes.reduce((sum, { request }) => sum + request.count, 0);
+  }
+
+  get isComplete(): boolean {
+    return this.#trail.length === this.#pods;
+  }
+
+  /** Whether counting alone shows that there is no placement. */
+  get isHopeless(): boolean {
+    return this.sets.some((set) => set.limit < set.probe.request.count) || this.#exceedsTotalRoom();
+  }
+
+  placement(): Placement {
+    return this.sets.map((set) => set.placed.map((position) => (set.candidates[position] as NodeInfo).name));
+  }
+
+  put(set: OpenSet, position: number): void {
+    const node = set.candidates[position] as NodeInfo;
+    // Permanent, so that the gang's own pods count in the emptied view too.
+    const occupant = { node: node.name, shape: set.probe.request.shape, permanent: true };
+    this.#view.ledger.add(occupant);
+    this.#trail.push({ set, node, occupant });
+    set.placed.push(position);
+    this.#track(occupant, node, 1);
+  }
+
+  undo(): void {
+    const last = this.#trail.pop();
+    if (!last) return;
+    this.#view.ledger.remove(last.occupant);
+    last.set.placed.pop();
+    this.#track(last.occupant, last.node, -1);
+  }
+
+  discard(): void {
+    while (this.#trail.length > 0) this.undo();
+  }
+
+  /** Places what it can without going back on any choice. Returns the first pod set left incomplete. */
+  fill(order: readonly OpenSet[]): OpenSet | undefined {
+    // Where order matters, a pod that was refused may be accepted once others are in place.
+    const repeats = order.some(({ probe }) => order.some((other) => probe.dependsOn(other.probe.request.shape)));
+    let before: number;
+    do {
+      before = this.#trail.length;
+      for (const set of order) this.#sweep(set);
+    } while (repeats && !this.isComplete && this.#trail.length > before);
+    return order.find((set) => remaining(set) > 0);
+  }
+
+  #sweep(set: OpenSet): void {
+    for (let position = 0; position < set.candidates.length && remaining(set) > 0; ) {
+      if (set.probe.accepts(set.candidates[position] as NodeInfo)) this.put(set, position);
+      else position++;
+    }
+  }
+
+  #track({ shape }: Occupant, node: NodeInfo, change: 1 | -1): void {
+    for (const { probe } of this.sets) {
+      for (const rule of probe.rules) rule.track?.(shape, node, change);
+    }
+  }
+
+  #exceedsTotalRoom(): boolean {
+    const resources = new Set(this.sets.flatMap(({ probe }) => [...probe.request.shape.requests.keys()]));
+    return resources.values().some((resource) => {
+      const column = this.#view.room.column(resource);
+      const askers = this.sets.filter(({ probe }) => probe.request.shape.requests.has(resource));
+      let balance = 0;
+      for (const { index } of new Set(askers.flatMap((set) => set.candidates))) balance += column?.[index] ?? 0;
+      for (const { probe } of askers)
+        balance -= probe.request.count * (probe.request.shape.requests.get(resource) ?? 0);
+      return balance < 0;
+    });
+  }
+}
+
+export function remaining({ probe, placed }: OpenSet): number {
+  return probe.request.count - placed.length;
+}
+
+function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
+  const settled = probe.rules.filter((rule) => !gang.some(({ request }) => rule.dependsOn?.(request.shape)));
+  const usable = withRoom(view, probe).filter((node) => settled.every((rule) => !rule.test(node)));
+  const capacity = new Map(usable.map((node) => [node, probe.resources.capacity(node.index)]));
+  const limits = probe.rules.map((rule) => rule.limit?.(capacity, probe.request.count) ?? Number.POSITIVE_INFINITY);
+  // Where a limit already refutes the pod set, every usable node stays, to show how far placing gets.
+  const isRefuted = Math.min(...limits) < probe.request.count;
+  const candidates = usable.filter((node) => isRefuted || capacity.has(node)).sort(byTightness(view));
+  const capacityFrom = new Array<number>(candidates.length);
+  let total = 0;
+  for (let position = candidates.length - 1; position >= 0; position--) {
+    total += capacity.get(candidates[position] as NodeInfo) ?? 0;
+    capacityFrom[position] = total;
+  }
+  return { probe, candidates, capacityFrom, limit: Math.min(total, ...limits), placed: [] };
+}

@@ -1,0 +1,62 @@
+import { backtrack } from './backtracking.ts';
+import { Draft, type OpenSet } from './draft.ts';
+import type { View } from './filter.ts';
+import { packAlike } from './packing.ts';
+import { probesFor } from './probe.ts';
+import type { Placement, PodSetRequest } from './shape.ts';
+import type { Refusal } from './verdict.ts';
+
+/** Tests of a node that one search may spend on going back over its choices: some tens of milliseconds. */
+const SEARCH_BUDGET = 300_000;
+
+export type Attempt = { kind: 'placed'; placement: Placement } | { kind: 'impossible' } | { kind: 'gaveUp' };
+
+/** Finds a node for every pod of a gang. The ledger is left as it was. */
+export function placeGang(view: View, gang: readonly PodSetRequest[], budget = SEARCH_BUDGET): Attempt {
+  const probes = probesFor(view, gang);
+  const [first] = probes;
+  if (first && probes.length === 1 && first.rules.length === 0 && first.request.count > 0) {
+    const nodes = packAlike(view, first);
+    return nodes ? { kind: 'placed', placement: [nodes] } : { kind: 'impossible' };
+  }
+  const draft = new Draft(view, probes);
+  if (draft.isHopeless) return { kind: 'impossible' };
+  try {
+    const orders = [largestFirst(draft), scarcestFirst(draft)] as const;
+    for (const order of orders) {
+      if (!draft.fill(order)) return { kind: 'placed', placement: draft.placement() };
+      draft.discard();
+    }
+    const end = backtrack(draft, orders[0], budget);
+    return end === 'placed' ? { kind: end, placement: draft.placement() } : { kind: end };
+  } finally {
+    draft.discard();
+  }
+}
+
+/** Says where a gang that could not be placed gets stuck. */
+export function explainGang(view: View, gang: readonly PodSetRequest[], gaveUp: boolean): Refusal {
+  const draft = new Draft(view, probesFor(view, gang));
+  try {
+    // A pod set that fails even with the nodes to itself is the cause, whatever the others do.
+    const hopeless = draft.sets.find((set) => set.limit < set.probe.request.count);
+    const stuck = (hopeless && draft.fill([hopeless])) ?? draft.fill(largestFirst(draft));
+    if (!stuck) throw new Error('asked to explain a gang that fits');
+    const { name, count } = stuck.probe.request;
+    const tallies = stuck.probe.tally();
+    const nodes = tallies.reduce((sum, tally) => sum + tally.nodes, 0);
+    return { podSet: name, placed: stuck.placed.length, count, nodes, tallies, gaveUp };
+  } finally {
+    draft.discard();
+  }
+}
+
+/** The fewer of a set's pods the nodes could hold, the larger or choosier each of them is. */
+function largestFirst({ sets }: Draft): OpenSet[] {
+  return sets.toSorted((a, b) => a.limit - b.limit);
+}
+
+function scarcestFirst({ sets }: Draft): OpenSet[] {
+  const spare = ({ limit, probe }: OpenSet): number => limit / Math.max(1, probe.request.count);
+  return sets.toSorted((a, b) => spare(a) - spare(b));
+}

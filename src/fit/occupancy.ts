@@ -1,0 +1,205 @@
+import { isTerminal, type Node, type Pod } from '../api/core.ts';
+import { POD_SET, STEERED_TO, WORKLOAD } from '../api/keys.ts';
+import { keyOf } from '../api/meta.ts';
+import { Changes } from './changes.ts';
+import { Engine } from './engine.ts';
+import type { Occupant } from './ledger.ts';
+import { Lessons } from './lessons.ts';
+import { isSameOccupant, occupantOf, shapeOfPod } from './occupant.ts';
+import type { PodSetRequest } from './shape.ts';
+import { type Slot, type SlotSet, Slots } from './slots.ts';
+
+/** A pod that is bound, or belongs to a Workload, or both. */
+export interface Resident {
+  pod: Pod;
+  readonly workload: string | undefined;
+  occupant: Occupant | undefined;
+  slot: Slot | undefined;
+}
+
+export interface SetReservation extends PodSetRequest {
+  readonly steered: boolean;
+  /** Absent when the plan has to be rebuilt from the Workload's pods. */
+  readonly nodes?: readonly string[] | undefined;
+}
+
+/** Whose room is whose: follows nodes, pods and reservations, and counts each pod's room exactly once. */
+export class Occupancy {
+  readonly engine = new Engine();
+  readonly slots = new Slots(this.engine, () => this.#changes);
+  readonly lessons = new Lessons();
+  readonly #residents = new Map<string, Resident>();
+  readonly #residentsOf = new Map<string, Set<Resident>>();
+  readonly #reservations = new Map<string, readonly SlotSet[]>();
+  #changes = new Changes();
+
+  /** Gives homeless slots their turn, then hands over what has changed since the last call. */
+  takeChanges(): Changes {
+    this.slots.settle();
+    const changes = this.#changes;
+    if (!changes.isEmpty) this.#changes = new Changes();
+    return changes;
+  }
+
+  setNode(node: Node): void {
+    if (!this.engine.ledger.setNode(node)) return;
+    this.#changes.reshaped = true;
+    const info = this.engine.ledger.node(node.metadata.name);
+    if (info) this.slots.review(info);
+  }
+
+  deleteNode(name: string): void {
+    const info = this.engine.ledger.node(name);
+    if (!info) return;
+    this.engine.ledger.deleteNode(name);
+    this.#changes.reshaped = true;
+    this.slots.review(info);
+  }
+
+  setPod(pod: Pod): void {
+    const key = keyOf(pod.metadata);
+    const workload = workloadOf(pod);
+    const { nodeName } = pod.spec;
+    const old = this.#residents.get(key);
+    // A pod that is deleted before it was bound never takes room.
+    const isGone = isTerminal(pod) || (!nodeName && (!workload || pod.metadata.deletionTimestamp !== undefined));
+    if (isGone || old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload) this.deletePod(key);
+    if (isGone) return;
+    const known = this.#residents.get(key);
+    const resident = known ?? this.#admit(key, pod, workload);
+    resident.pod = pod;
+    if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
+    else if (!known) this.#seat(resident);
+  }
+
+  deletePod(key: string): void {
+    const resident = this.#residents.get(key);
+    if (!resident) return;
+    const { workload, occupant, slot } = resident;
+    this.#residents.delete(key);
+    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
+    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
+    if (occupant) this.#vacate(occupant);
+    if (!slot) return;
+    this.slots.leave(slot);
+    if (!occupant) return;
+    // The slot keeps the room for a retry or the next completion.
+    if (this.engine.takes(occupant.node, slot.set.shape)) this.slots.hold(slot, occupant.node, slot.set.shape);
+    else this.slots.unhouse(slot);
+  }
+
+  /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
+  reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
+    this.release(workload);
+    const gang: SlotSet[] = [];
+    for (const { name, shape: expected, count, steered, nodes } of sets) {
+      const shape = this.lessons.informed(workload, name, expected);
+      const set: SlotSet = { name, expected, shape, count, steered, slots: new Set(), open: new Set(), gang };
+      gang.push(set);
+      for (let i = 0; i < count; i++) {
+        const slot = this.slots.add(set, since, hasRun);
+        const node = nodes?.[i];
+        if (node !== undefined) this.slots.hold(slot, node, shape);
+      }
+    }
+    this.#reservations.set(workload, gang);
+    for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
+  }
+
+  /** Gives back the slots of pods that will not be needed again, unused room first. */
+  shrink(workload: string, podSet: string, count: number): void {
+    const set = this.#reservations.get(workload)?.find(({ name }) => name === podSet);
+    if (!set || count >= set.count) return;
+    set.count = count;
+    const spare = new Set([...this.slots.homelessOf(set.gang), ...set.open, ...set.slots]);
+    for (const slot of spare) {
+      if (set.slots.size > count && slot.set === set) this.slots.drop(slot);
+    }
+  }
+
+  /** The Workload's pods keep their own room until they are gone. */
+  release(workload: string): void {
+    for (const slot of this.#slotsOf(workload)) this.slots.drop(slot);
+    this.#reservations.delete(workload);
+  }
+
+  /** When the oldest of the Workload's slots that no pod has ever filled was promised. */
+  unusedSince(workload: string): number | undefined {
+    const oldest = this.#slotsOf(workload).reduce((min, s) => (s.used ? min : Math.min(min, s.since)), Infinity);
+    return Number.isFinite(oldest) ? oldest : undefined;
+  }
+
+  /** Gives back the slots promised by that time that no pod has ever filled, and returns how many they were. */
+  lapse(workload: string, promisedBy: number): number {
+    const lapsed = this.#slotsOf(workload).filter((slot) => !slot.used && slot.since <= promisedBy);
+    for (const slot of lapsed) this.slots.drop(slot);
+    return lapsed.length;
+  }
+
+  /** All the room that would be freed if the Workload stopped: its bound pods and its held slots. */
+  occupantsOf(workload: string): Occupant[] {
+    const pods = [...(this.#residentsOf.get(workload) ?? [])].map(({ occupant }) => occupant);
+    return [...pods, ...this.#slotsOf(workload).map(({ hold }) => hold)].filter((occupant) => occupant !== undefined);
+  }
+
+  resident(pod: string): Resident | undefined {
+    return this.#residents.get(pod);
+  }
+
+  /** The pod set, if any, in which room is reserved for a pod. */
+  setOf({ workload, pod }: Resident): SlotSet | undefined {
+    const gang = workload === undefined ? undefined : this.#reservations.get(workload);
+    return gang?.find(({ name }) => name === pod.metadata.labels?.[POD_SET]);
+  }
+
+  #slotsOf(workload: string): Slot[] {
+    return (this.#reservations.get(workload) ?? []).flatMap(({ slots }) => [...slots]);
+  }
+
+  #admit(key: string, pod: Pod, workload: string | undefined): Resident {
+    const resident: Resident = { pod, workload, occupant: undefined, slot: undefined };
+    this.#residents.set(key, resident);
+    if (workload)
+      this.#residentsOf.set(workload, (this.#residentsOf.get(workload) ?? new Set<Resident>()).add(resident));
+    return resident;
+  }
+
+  #occupy(resident: Resident, occupant: Occupant): void {
+    const old = resident.occupant;
+    if (old && isSameOccupant(old, occupant)) return;
+    if (old) this.#vacate(old);
+    resident.occupant = occupant;
+    this.engine.ledger.add(occupant);
+    this.#changes.arrived = true;
+    this.#seat(resident);
+    const node = this.engine.ledger.node(occupant.node);
+    if (node && this.engine.ledger.room.isOverdrawn(node.index)) this.slots.review(node);
+  }
+
+  #vacate(occupant: Occupant): void {
+    this.engine.ledger.remove(occupant);
+    this.#changes.freed.add(occupant.node);
+    if (occupant.permanent) this.#changes.reshaped = true;
+  }
+
+  /** Gives a slot to a pod that is bound, or that an earlier leader pointed at a node. */
+  #seat(resident: Resident): void {
+    const { pod, occupant } = resident;
+    const set = this.setOf(resident);
+    const node = occupant?.node ?? pod.metadata.annotations?.[STEERED_TO];
+    // A terminating pod without a slot is left over from an earlier admission.
+    if (!set || node === undefined || (occupant?.terminating && !resident.slot)) return;
+    const hasLapsed = occupant && set.slots.size < set.count;
+    const slot = resident.slot ?? this.slots.openSlotFor(set, node) ?? (hasLapsed && this.slots.add(set, 0, true));
+    if (!slot) return;
+    this.slots.take(slot, resident);
+    if (occupant) this.slots.fill(slot, node);
+    else this.slots.hold(slot, node, shapeOfPod(pod));
+  }
+}
+
+/** The key of the Workload that a pod was started for. */
+export function workloadOf({ metadata }: Pod): string | undefined {
+  const name = metadata.annotations?.[WORKLOAD];
+  return name ? keyOf({ namespace: metadata.namespace, name }) : undefined;
+}

@@ -1,0 +1,31 @@
+import type { Pod } from '../api/core.ts';
+import { WORKLOAD } from '../api/keys.ts';
+import { controllerOf } from '../api/meta.ts';
+import type { Occupant } from './ledger.ts';
+import { type PodShape, shapeOf } from './shape.ts';
+
+export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
+
+export function shapeOfPod({ metadata, spec, status }: Pod): PodShape {
+  return shapeOf(metadata.namespace ?? 'default', metadata.labels ?? {}, spec, status);
+}
+
+/** The room that a pod bound to this node takes. */
+export function occupantOf(pod: Pod, node: string): Occupant {
+  const { annotations, deletionTimestamp } = pod.metadata;
+  const terminating = Boolean(deletionTimestamp);
+  const staysPut = controllerOf(pod.metadata)?.kind === 'DaemonSet' || annotations?.[MIRROR_ANNOTATION] !== undefined;
+  return {
+    node,
+    shape: shapeOfPod(pod),
+    permanent: staysPut && !terminating,
+    placeholder: (pod.spec.priority ?? 0) < 0 && !staysPut && annotations?.[WORKLOAD] === undefined,
+    terminating,
+  };
+}
+
+export function isSameOccupant(a: Occupant, b: Occupant): boolean {
+  const fingerprint = ({ node, terminating, permanent, shape }: Occupant): string =>
+    JSON.stringify([node, terminating, permanent, shape.labels, [...shape.requests]]);
+  return fingerprint(a) === fingerprint(b);
+}

@@ -1,0 +1,11 @@
+import type { FilterFactory, SiteFilter } from '../filter.ts';
+import { nodeAffinity } from './node-affinity.ts';
+import { nodeName } from './node-name.ts';
+import { nodeUnschedulable } from './node-unschedulable.ts';
+import { taintToleration } from './taint-toleration.ts';
+
+// The three lists, with NodeResourcesFit between the last two, are in kube-scheduler's order: a node is charged to
+// the first filter that it fails.
+export const SITE_FILTERS: readonly SiteFilter[] = [nodeUnschedulable, nodeName, taintToleration, nodeAffinity];
+export const BEFORE_RESOURCES: readonly FilterFactory[] = [];
+export const AFTER_RESOURCES: readonly FilterFactory[] = [];

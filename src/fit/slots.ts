@@ -1,0 +1,153 @@
+import type { Changes } from './changes.ts';
+import type { Engine } from './engine.ts';
+import type { NodeInfo, Occupant } from './ledger.ts';
+import type { PodShape } from './shape.ts';
+
+/** The room promised to one pod set of a Workload. */
+export interface SlotSet {
+  readonly name: string;
+  /** The pod that the template and the flavors led Berth to expect. */
+  readonly expected: PodShape;
+  /** What room is reserved for: the expected pod, until a real one turns out larger. */
+  shape: PodShape;
+  count: number;
+  /** Whether its pods are pointed at their slots. */
+  readonly steered: boolean;
+  readonly slots: Set<Slot>;
+  /** The slots that no pod has taken. */
+  readonly open: Set<Slot>;
+  /** Every pod set of the Workload, this one included. */
+  readonly gang: readonly SlotSet[];
+}
+
+/** Room for one pod. It is filled by a bound pod, held in the ledger, or homeless. */
+export interface Slot {
+  readonly set: SlotSet;
+  /** When it was promised. */
+  readonly since: number;
+  hold: Occupant | undefined;
+  /** The pod that fills it or is on its way to it. */
+  taker: { slot: Slot | undefined } | undefined;
+  /** Whether a pod has ever filled it. */
+  used: boolean;
+}
+
+/** Keeps the ledger in step with slots, and finds a home for those that lose theirs. */
+export class Slots {
+  readonly #engine: Engine;
+  readonly #changes: () => Changes;
+  readonly #byHold = new WeakMap<Occupant, Slot>();
+  readonly #homeless = new Map<readonly SlotSet[], Set<Slot>>();
+  #hasNewHomeless = false;
+
+  constructor(engine: Engine, changes: () => Changes) {
+    this.#engine = engine;
+    this.#changes = changes;
+  }
+
+  /** A new slot, homeless until it is held or filled. */
+  add(set: SlotSet, since: number, used: boolean): Slot {
+    const slot: Slot = { set, since, hold: undefined, taker: undefined, used };
+    set.slots.add(slot);
+    set.open.add(slot);
+    this.unhouse(slot);
+    return slot;
+  }
+
+  drop(slot: Slot): void {
+    this.#lift(slot, undefined);
+    this.leave(slot);
+    slot.set.slots.delete(slot);
+    slot.set.open.delete(slot);
+  }
+
+  hold(slot: Slot, node: string, shape: PodShape): void {
+    this.#lift(slot, slot.hold?.shape === shape ? node : undefined);
+    slot.hold = { node, shape };
+    this.#byHold.set(slot.hold, slot);
+    this.#engine.ledger.add(slot.hold);
+    this.#changes().arrived = true;
+  }
+
+  /** A bound pod now takes the room itself, so the slot takes none. */
+  fill(slot: Slot, node: string): void {
+    this.#lift(slot, node);
+    slot.used = true;
+  }
+
+  unhouse(slot: Slot): void {
+    this.#lift(slot, undefined);
+    const { gang } = slot.set;
+    this.#homeless.set(gang, (this.#homeless.get(gang) ?? new Set<Slot>()).add(slot));
+    this.#hasNewHomeless = true;
+  }
+
+  take(slot: Slot, taker: NonNullable<Slot['taker']>): void {
+    this.leave(slot);
+    slot.set.open.delete(slot);
+    slot.taker = taker;
+    taker.slot = slot;
+  }
+
+  leave(slot: Slot): void {
+    if (slot.taker) slot.taker.slot = undefined;
+    slot.taker = undefined;
+    slot.set.open.add(slot);
+  }
+
+  /** The open slot that a pod on this node should take: one that is there, else one that is nowhere, else any. */
+  openSlotFor(set: SlotSet, node: string): Slot | undefined {
+    const isOpen = (slot: Slot | undefined): boolean => slot !== undefined && set.open.has(slot);
+    const here = this.#engine.ledger
+      .node(node)
+      ?.occupants.values()
+      .map((occupant) => this.#byHold.get(occupant));
+    return here?.find(isOpen) ?? this.homelessOf(set.gang).find(isOpen) ?? set.open.values().next().value;
+  }
+
+  homelessOf(gang: readonly SlotSet[]): IteratorObject<Slot> {
+    return (this.#homeless.get(gang) ?? new Set<Slot>()).values();
+  }
+
+  /** Moves out the slots that a node can no longer honour. One whose pod is pinned to it has to stay. */
+  review(node: NodeInfo): void {
+    for (const occupant of [...node.occupants].reverse()) {
+      const slot = this.#byHold.get(occupant);
+      if (!slot || (slot.taker && !slot.used)) continue;
+      const stays = this.#engine.ledger.without([occupant], () => this.#engine.takes(node.name, occupant.shape));
+      if (!stays) this.unhouse(slot);
+    }
+  }
+
+  /** Homeless slots were promised room before any waiting gang, so they get the first call on it. */
+  settle(): void {
+    if (!this.#hasNewHomeless && this.#changes().isEmpty) return;
+    this.#hasNewHomeless = false;
+    for (const gang of [...this.#homeless.keys()]) this.house(gang);
+  }
+
+  /** Houses a gang's homeless slots together if it can, and otherwise as many as there is room for. */
+  house(gang: readonly SlotSet[]): void {
+    const groups = [...Map.groupBy(this.homelessOf(gang), (slot) => slot.set)];
+    const together = this.#engine.place(
+      groups.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })),
+    );
+    for (const [position, [{ name, shape }, slots]] of groups.entries()) {
+      for (const [index, slot] of slots.entries()) {
+        const node = together ? together[position]?.[index] : this.#engine.place([{ name, shape, count: 1 }])?.[0]?.[0];
+        if (node === undefined) break;
+        this.hold(slot, node, shape);
+      }
+    }
+  }
+
+  /** Room that stays taken on the same node is not reported as freed. */
+  #lift(slot: Slot, staysOn: string | undefined): void {
+    const homeless = this.#homeless.get(slot.set.gang);
+    if (homeless?.delete(slot) && homeless.size === 0) this.#homeless.delete(slot.set.gang);
+    if (!slot.hold) return;
+    this.#engine.ledger.remove(slot.hold);
+    if (slot.hold.node !== staysOn) this.#changes().freed.add(slot.hold.node);
+    slot.hold = undefined;
+  }
+}

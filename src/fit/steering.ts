@@ -1,0 +1,97 @@
+import type { Affinity, PodSpec } from '../api/core.ts';
+import type { Occupancy, Resident } from './occupancy.ts';
+import { shapeOfPod } from './occupant.ts';
+import { isEmptyTerm } from './predicates/node-affinity.ts';
+import type { PodShape } from './shape.ts';
+import type { Slot, SlotSet } from './slots.ts';
+import type { Never, NotNow } from './verdict.ts';
+
+export type Steering =
+  /** Require this node. */
+  | { kind: 'pin'; node: string }
+  | { kind: 'prefer'; node: string }
+  /** There is no plan for the pod: kube-scheduler decides. */
+  | { kind: 'free' }
+  | { kind: 'wait'; verdict: NotNow | Never };
+
+/** Checks a gated pod's slot against the real pod, and takes the slot for it. It may be asked again. */
+export function steer(occupancy: Occupancy, podKey: string, now: number): Steering {
+  const resident = occupancy.resident(podKey);
+  const set = resident && occupancy.setOf(resident);
+  if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
+  const { engine, slots } = occupancy;
+  const real = shapeOfPod(resident.pod);
+  if (resident.slot) slots.leave(resident.slot);
+  const slot = nextSlot(occupancy, set, now);
+  if (!slot) return { kind: 'free' };
+  if (isHarder(occupancy, real, set, slot)) replanFor(occupancy, resident, set, real);
+  const { hold } = slot;
+  if (hold && !engine.ledger.without([hold], () => engine.takes(hold.node, real))) slots.unhouse(slot);
+
+  // A gang starts whole or not at all, whereas a later pod needs only its own room.
+  const lacking = (): Slot[] => [...slots.homelessOf(set.gang)].filter((s) => s === slot || !(slot.used || s.used));
+  if (lacking().length > 0) slots.house(set.gang);
+  const sets = [...Map.groupBy(lacking(), (lacker) => lacker.set)];
+  if (!slot.hold || sets.length > 0) {
+    const verdict = engine.check(sets.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })));
+    return verdict.kind === 'NotNow' || verdict.kind === 'Never' ? { kind: 'wait', verdict } : { kind: 'free' };
+  }
+  slots.take(slot, resident);
+  return { kind: slot.used || pinDistortsSpread(real.spec) ? 'prefer' : 'pin', node: slot.hold.node };
+}
+
+/** Whether a pod belongs to a steered gang that has yet to get all its first pods onto nodes. */
+export function isStarting(occupancy: Occupancy, podKey: string): boolean {
+  const resident = occupancy.resident(podKey);
+  const set = resident && occupancy.setOf(resident);
+  if (!resident || !set?.steered) return false;
+  return resident.slot ? !resident.slot.used : set.open.values().some((slot) => !slot.used);
+}
+
+/** The pod's node affinity, narrowed to a node or leaning to it, in a way that the API server allows on a gated pod. */
+export function steeredAffinity(spec: PodSpec, to: { kind: 'pin' | 'prefer'; node: string }): Affinity['nodeAffinity'] {
+  const own = spec.affinity?.nodeAffinity;
+  const field = { key: 'metadata.name', operator: 'In', values: [to.node] };
+  if (to.kind === 'prefer') {
+    const preferred = own?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+    const leaning = { weight: 100, preference: { matchFields: [field] } };
+    return { preferredDuringSchedulingIgnoredDuringExecution: [...preferred, leaning] };
+  }
+  const terms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms.map((term) =>
+    isEmptyTerm(term) ? term : { ...term, matchFields: [...(term.matchFields ?? []), field] },
+  );
+  return { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: terms ?? [{ matchFields: [field] }] } };
+}
+
+/** An open slot with a home comes first; last, the slot of a terminating pod that this one replaces. */
+function nextSlot({ slots }: Occupancy, set: SlotSet, now: number): Slot | undefined {
+  const open = set.open.values().find((slot) => slot.hold) ?? set.open.values().next().value;
+  if (open) return open;
+  if (set.slots.size < set.count) return slots.add(set, now, false);
+  const leaving = set.slots.values().find(({ taker }) => (taker as Resident | undefined)?.occupant?.terminating);
+  if (leaving) {
+    slots.leave(leaving);
+    slots.unhouse(leaving);
+  }
+  return leaving;
+}
+
+/** Whether the real pod is larger than planned, or is refused where the planned one is not. */
+function isHarder({ engine }: Occupancy, real: PodShape, { shape }: SlotSet, { hold }: Slot): boolean {
+  if (real.requests.entries().some(([resource, amount]) => amount > (shape.requests.get(resource) ?? 0))) return true;
+  if (!hold) return false;
+  return engine.ledger.without([hold], () => !engine.takes(hold.node, real) && engine.takes(hold.node, shape));
+}
+
+function replanFor({ lessons, slots }: Occupancy, { workload = '' }: Resident, set: SlotSet, real: PodShape): void {
+  set.shape = { ...real, spec: { ...real.spec, schedulingGates: undefined } };
+  lessons.learn(workload, set.name, { expected: set.expected, real: set.shape });
+  for (const slot of set.open) slots.unhouse(slot);
+}
+
+/** Under the default policy a pinned pod would see one node only, so its constraint would mean something else. */
+function pinDistortsSpread({ topologySpreadConstraints = [] }: PodSpec): boolean {
+  return topologySpreadConstraints.some(
+    (constraint) => constraint.whenUnsatisfiable === 'DoNotSchedule' && constraint.nodeAffinityPolicy !== 'Ignore',
+  );
+}

@@ -1,0 +1,54 @@
+import type { Placement } from './shape.ts';
+
+/** kube-scheduler's filters, under its names. */
+export type Predicate = 'NodeUnschedulable' | 'NodeName' | 'TaintToleration' | 'NodeAffinity' | 'NodeResourcesFit';
+
+/** Why one node refuses one pod: the first filter that fails, in kube-scheduler's order. */
+export interface Objection {
+  readonly predicate: Predicate;
+  readonly causes: readonly string[];
+}
+
+/** The nodes that one predicate refused. */
+export interface Tally extends Objection {
+  readonly nodes: number;
+}
+
+/** Where placing a gang got stuck: every node refused the next pod of this pod set. */
+export interface Refusal {
+  readonly podSet: string;
+  /** How many of the pod set's `count` pods had found room by then. */
+  readonly placed: number;
+  readonly count: number;
+  readonly nodes: number;
+  readonly tallies: readonly Tally[];
+  /** The search ran out of its budget, so a placement may exist. */
+  readonly gaveUp: boolean;
+}
+
+export interface Fits {
+  readonly kind: 'Fits';
+  readonly placement: Placement;
+}
+
+/** The gang would fit if pods left. */
+export interface NotNow {
+  readonly kind: 'NotNow';
+  readonly refusal: Refusal;
+}
+
+/** The gang would not fit today's nodes even with only DaemonSet and static pods left. */
+export interface Never {
+  readonly kind: 'Never';
+  readonly refusal: Refusal;
+}
+
+/** Nothing refutes the gang, but something that decides where it runs cannot be judged. */
+export interface Unknown {
+  readonly kind: 'Unknown';
+  readonly reason: string;
+  /** Where the gang would go by the filters that could be judged. */
+  readonly placement?: Placement;
+}
+
+export type Verdict = Fits | NotNow | Never | Unknown;

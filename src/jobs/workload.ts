@@ -1,0 +1,126 @@
+/** The Workload that stands for a job. */
+import { createHash } from 'node:crypto';
+import { type Container, ownerReferenceTo, type PodSpec, type PodTemplate } from '../api/core.ts';
+import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, PROVISIONING_PREFIX } from '../api/keys.ts';
+import type { PodSet, Workload, WorkloadSpec } from '../api/kueue/index.ts';
+import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
+import { parseNanos } from '../api/quantity.ts';
+import { schedulingView } from '../api/scheduling-view.ts';
+import { podSetsOf } from '../api/workload-state.ts';
+import type { JobKind } from './kind.ts';
+import { maxExecutionSeconds, queueOf } from './settings.ts';
+
+const MAX_PREFIX = 247;
+
+export type Priority = Pick<WorkloadSpec, 'priority' | 'priorityClassRef'>;
+
+export function workloadName({ kind, group }: Resource, { name, uid = '' }: ObjectMeta): string {
+  const hash = createHash('sha1').update([kind, group, name, uid].join('\n')).digest('hex');
+  return `${`${kind.toLowerCase()}-${name}`.slice(0, MAX_PREFIX)}-${hash.slice(0, 5)}`;
+}
+
+export function workloadFor<J extends KubeObject>(
+  kind: JobKind<J>,
+  job: J,
+  priority: Priority,
+  labelKeysToCopy: readonly string[],
+): Workload {
+  const { namespace, uid = '', labels, annotations } = job.metadata;
+  const copied = filtered(annotations, (key) => key === ADMISSION_GATED_BY || key.startsWith(PROVISIONING_PREFIX));
+  return {
+    metadata: {
+      name: workloadName(kind.resource, job.metadata),
+      namespace,
+      labels: { ...filtered(labels, (key) => labelKeysToCopy.includes(key)), [JOB_UID]: uid },
+      annotations: copied,
+      finalizers: [IN_USE_FINALIZER],
+      ownerReferences: [ownerReferenceTo(kind.resource, job.metadata)],
+    },
+    spec: {
+      queueName: queueOf(job),
+      podSets: podSetsFor(kind, job),
+      maximumExecutionTimeSeconds: maxExecutionSeconds(job),
+      ...priority,
+    },
+  };
+}
+
+export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodSet[] {
+  return kind.roles(job).map(({ name, count, minCount, topologyRequest, template }) => ({
+    name,
+    count,
+    minCount,
+    topologyRequest,
+    template: storedTemplate(template, kind.ownLabels),
+  }));
+}
+
+/**
+ * Whether a Workload still stands for its job. A job that may hold injected values is compared by its size alone. One
+ * at rest is compared by all that decides where its pods run, so that mending its node selector takes effect.
+ */
+export function standsFor<J extends KubeObject>(
+  kind: JobKind<J>,
+  job: J,
+  workload: Workload,
+  atRest: boolean,
+): boolean {
+  const stored = podSetsOf(workload);
+  const roles = kind.roles(job);
+  const essence = (template: PodTemplate): string => {
+    const { metadata, spec } = storedTemplate(template, kind.ownLabels);
+    const view = schedulingView(spec);
+    const images = [...(spec.initContainers ?? []), ...spec.containers].map(({ image }) => image);
+    const size = [view.containers, view.initContainers, view.resources];
+    return canonical(atRest ? [images, view, metadata?.labels, metadata?.annotations] : [images, size]);
+  };
+  return (
+    workload.spec.maximumExecutionTimeSeconds === maxExecutionSeconds(job) &&
+    stored.length === roles.length &&
+    roles.every((role, index) => {
+      const podSet = stored[index];
+      // A job that was admitted in part runs with fewer pods than its Workload asks for.
+      const isCut = !atRest && role.count >= (podSet?.minCount ?? Infinity) && role.count < (podSet?.count ?? 0);
+      const isSameSize = (podSet?.count === role.count || isCut) && podSet?.minCount === role.minCount;
+      return isSameSize && podSet?.name === role.name && essence(podSet.template) === essence(role.template);
+    })
+  );
+}
+
+export function filtered(map: Labels | undefined, keeps: (key: string) => boolean): Labels | undefined {
+  const kept = Object.entries(map ?? {}).filter(([key]) => keeps(key));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}
+
+function storedTemplate({ metadata, spec }: PodTemplate, ownLabels: readonly string[] = []): PodTemplate {
+  const labels = filtered(metadata?.labels, (key) => !ownLabels.includes(key));
+  const stored: PodSpec = {
+    ...spec,
+    containers: spec.containers.map(withDistinctEnv),
+    initContainers: spec.initContainers?.map(withDistinctEnv),
+  };
+  return { metadata: { labels, annotations: metadata?.annotations }, spec: stored };
+}
+
+/** A pod may repeat a variable, and the last wins. Kueue's CRD keys the list by name, and would refuse that. */
+function withDistinctEnv(container: Container): Container {
+  const env = container.env?.filter(({ name }, index, all) => all.findLastIndex((v) => v.name === name) === index);
+  return { ...container, env };
+}
+
+/** Text that is equal for values that mean the same: key order, empty fields and the spelling of amounts aside. */
+function canonical(value: unknown): string {
+  return JSON.stringify(value, (key, item: unknown) => {
+    if (typeof item !== 'object' || item === null) return item === '' || item === false ? undefined : item;
+    const isAmounts = key === 'requests' || key === 'limits' || key === 'overhead';
+    const entries = Object.entries(item)
+      .map(([name, inner]) => [name, isAmounts ? String(parseNanos(inner)) : inner] as const)
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+    if (isHollow(item)) return undefined;
+    return Array.isArray(item) ? item : Object.fromEntries(entries);
+  });
+}
+
+function isHollow(value: unknown): boolean {
+  return value === undefined || (typeof value === 'object' && Object.values(value ?? {}).every(isHollow));
+}
