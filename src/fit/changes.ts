@@ -6,7 +6,7 @@ import type { Never, NotNow } from './verdict.ts';
 export class Changes {
   /** Nodes on which room was given back. */
   readonly freed = new Set<string>();
-  /** A node came, went or changed, or lost a permanent pod. */
+  /** A node came, went or changed, or gained or lost a permanent pod. */
   reshaped = false;
   /** A pod arrived or was relabelled, which may satisfy an affinity or even out a spread. */
   arrived = false;

@@ -80,12 +80,9 @@ export class Occupancy {
     const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
     if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
     if (occupant) this.#vacate(occupant);
-    if (!slot) return;
-    this.slots.leave(slot);
-    if (!occupant) return;
-    // The slot keeps the room for a retry or the next completion.
-    if (this.engine.takes(occupant.node, slot.set.shape)) this.slots.hold(slot, occupant.node, slot.set.shape);
-    else this.slots.unhouse(slot);
+    if (slot) this.#reopen(slot, occupant);
+    // A bound pod that found every slot taken gets one now, or its room would be counted twice.
+    for (const sibling of siblings ?? []) if (sibling.occupant && !sibling.slot) this.#seat(sibling);
   }
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
@@ -171,9 +168,18 @@ export class Occupancy {
     resident.occupant = occupant;
     this.engine.ledger.add(occupant);
     this.#changes.arrived = true;
+    if (occupant.permanent) this.#changes.reshaped = true;
     this.#seat(resident);
     const node = this.engine.ledger.node(occupant.node);
     if (node && this.engine.ledger.room.isOverdrawn(node.index)) this.slots.review(node);
+  }
+
+  #reopen(slot: Slot, occupant: Occupant | undefined): void {
+    this.slots.leave(slot);
+    if (!occupant) return;
+    // The slot keeps the room for a retry or the next completion.
+    if (this.engine.takes(occupant.node, slot.set.shape)) this.slots.hold(slot, occupant.node, slot.set.shape);
+    else this.slots.unhouse(slot);
   }
 
   #vacate(occupant: Occupant): void {

@@ -21,9 +21,10 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
   const { engine, slots } = occupancy;
   const real = shapeOfPod(resident.pod);
-  if (resident.slot) slots.leave(resident.slot);
-  const slot = nextSlot(occupancy, set, now);
+  // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
+  const slot = resident.slot ?? nextSlot(occupancy, set, now);
   if (!slot) return { kind: 'free' };
+  slots.leave(slot);
   if (isHarder(occupancy, real, set, slot)) replanFor(occupancy, resident, set, real);
   const { hold } = slot;
   if (hold && !engine.ledger.without([hold], () => engine.takes(hold.node, real))) slots.unhouse(slot);
