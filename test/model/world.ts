@@ -1,0 +1,243 @@
+/** The pure core with a cluster in memory around it: every write lands, and every steered pod binds. */
+import type { Policy } from '../../src/admission/catalog.ts';
+import { type Decision, Scheduler } from '../../src/admission/scheduler.ts';
+import { State } from '../../src/admission/state.ts';
+import { EMPTY_CONFIGURATION, parseConfiguration } from '../../src/api/configuration.ts';
+import { keyOf, timestamp } from '../../src/api/meta.ts';
+import { conditionOf, holdsQuota, is, isReserved } from '../../src/api/workload-state.ts';
+import { nextStatus } from '../../src/controllers/workload/status.ts';
+import { futurePod } from '../../src/fit/future-pod.ts';
+import { steer } from '../../src/fit/steering.ts';
+import type { Json } from '../harness/api.ts';
+import * as build from '../harness/builders.ts';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+const MAX_STEPS = 100_000;
+
+export interface WorldOptions extends Partial<Omit<Policy, 'config'>> {
+  /** YAML to append to an empty Configuration. */
+  config?: string;
+  /** Evicted Workloads keep running until `stop` is called. */
+  slowStops?: boolean;
+}
+
+export class World {
+  readonly policy: Policy;
+  readonly options: WorldOptions;
+  /** Every object in the cluster, by kind and key. */
+  readonly objects = new Map<string, Json>();
+  readonly decisions: Decision[] = [];
+  /** The name of each Workload as it was evicted. */
+  readonly evictions: string[] = [];
+  readonly #dirty = new Set<string>();
+  readonly #stopped = new Set<string>();
+  state!: State;
+  scheduler!: Scheduler;
+  now = START;
+  #serial = 0;
+
+  constructor(options: WorldOptions = {}) {
+    const { config = '', slowStops: _, ...policy } = options;
+    const parsed = parseConfiguration(EMPTY_CONFIGURATION + config);
+    if (parsed.kind === 'invalid') throw new Error(JSON.stringify(parsed.errors));
+    this.options = options;
+    this.policy = { fit: 'enforce', ...policy, config: parsed.config };
+    this.restart();
+    this.put(build.namespace('default'), build.flavor());
+  }
+
+  /** Throws the state away and builds it again from the objects, as a new leader does. */
+  restart(): this {
+    const touch = (key: string): void => void this.#dirty.add(key);
+    const ignore = (): void => {};
+    this.state = new State(this.policy, {
+      decided: touch,
+      explained: touch,
+      queueChanged: ignore,
+      localChanged: ignore,
+      roomChanged: ignore,
+    });
+    this.scheduler = new Scheduler(this.state);
+    const rank = (object: Json): number => ['Node', 'Pod', 'Workload'].indexOf(object.kind);
+    for (const object of [...this.objects.values()].sort((a, b) => rank(a) - rank(b))) this.#feed(object, object);
+    return this;
+  }
+
+  put(...objects: Json[]): this {
+    for (const object of objects) {
+      const id = `${object.kind}/${keyOf(object.metadata)}`;
+      const old = this.objects.get(id);
+      const uid = old?.metadata.uid ?? `uid-${String(++this.#serial).padStart(6, '0')}`;
+      const generation = (old?.metadata.generation ?? 0) + Number(old?.spec !== object.spec);
+      const metadata = { creationTimestamp: timestamp(this.now), ...object.metadata, uid, generation };
+      this.objects.set(id, { ...object, metadata });
+      this.#feed(object, this.objects.get(id));
+    }
+    return this;
+  }
+
+  remove(kind: string, key: string): this {
+    const object = this.objects.get(`${kind}/${key}`);
+    if (!object) return this;
+    this.objects.delete(`${kind}/${key}`);
+    this.#feed(object, undefined);
+    if (kind === 'Workload') this.#removePods(object.metadata.name);
+    return this;
+  }
+
+  nodes(count: number, options: build.NodeOptions): this {
+    const prefix = options.name ?? 'node';
+    for (let i = 0; i < count; i++) this.put(build.node({ ...options, name: `${prefix}-${i}` }));
+    return this;
+  }
+
+  /** A ClusterQueue and a LocalQueue of the same name. */
+  queue(options: build.ClusterQueueOptions): this {
+    return this.put(build.clusterQueue(options), build.localQueue({ name: options.name }));
+  }
+
+  /** Submits a Workload a second after the last, and lets everything settle. */
+  submit(name: string, options: build.WorkloadOptions = {}): this {
+    this.now += 1000;
+    return this.put(build.workload({ ...options, name })).settle();
+  }
+
+  finish(name: string): this {
+    return this.remove('Workload', `default/${name}`).settle();
+  }
+
+  /** Lets an evicted Workload's pods end. */
+  stop(name: string): this {
+    this.#stopped.add(name);
+    this.#dirty.add(`default/${name}`);
+    return this.settle();
+  }
+
+  /** Decides until nothing is left to decide, without writing anything. */
+  decide(): this {
+    for (let steps = 0; steps < MAX_STEPS; steps++) {
+      const decision = this.scheduler.step(this.now);
+      if (!decision) return this;
+      if (decision.kind === 'failed') throw decision.error;
+      this.decisions.push(decision);
+    }
+    throw new Error('the scheduler does not come to rest');
+  }
+
+  settle(): this {
+    for (let rounds = 0; rounds < MAX_STEPS; rounds++) {
+      this.decide();
+      if (this.#dirty.size === 0) return this;
+      for (const key of [...this.#dirty]) this.reconcile(key);
+    }
+    throw new Error('the Workloads do not come to rest');
+  }
+
+  /** The Workloads that have a write, or a job's reaction to one, still to come. */
+  get unreconciled(): string[] {
+    return [...this.#dirty];
+  }
+
+  /** Writes one Workload's status, and has its job follow. */
+  reconcile(key: string): void {
+    this.#dirty.delete(key);
+    const seen = this.objects.get(`Workload/${key}`);
+    if (!seen) return;
+    const { name } = seen.metadata;
+    const mayRun = holdsQuota(seen) && !is(seen, 'Evicted');
+    if (!mayRun && (!this.options.slowStops || this.#stopped.delete(name))) this.#removePods(name);
+    else if (mayRun && this.podsOf(name).length === 0) this.#startPods(seen);
+    const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable: [] };
+    const { state, now, policy } = this;
+    const facts = { now, config: policy.config, entry: state.entries.get(key), wait: state.waitOf(key), job };
+    const status = JSON.parse(JSON.stringify(nextStatus(seen, facts).status));
+    if (JSON.stringify(status) === JSON.stringify(seen.status)) return;
+    const next = { ...seen, status };
+    if (is(next, 'Evicted') && !is(seen, 'Evicted')) this.evictions.push(name);
+    this.put(next);
+  }
+
+  all(kind: string): Json[] {
+    return [...this.objects.values()].filter((object) => object.kind === kind);
+  }
+
+  workload(name: string): Json {
+    return this.objects.get(`Workload/default/${name}`);
+  }
+
+  /** The names of the Workloads that hold quota and are not being evicted, sorted. */
+  get running(): string[] {
+    const runs = (workload: Json): boolean => isReserved(workload) && !is(workload, 'Evicted');
+    return this.all('Workload')
+      .filter(runs)
+      .map(({ metadata }) => metadata.name)
+      .sort();
+  }
+
+  why(name: string, type = 'QuotaReserved'): string | undefined {
+    return conditionOf(this.workload(name), type)?.message;
+  }
+
+  reason(name: string, type: string): string | undefined {
+    return conditionOf(this.workload(name), type)?.reason;
+  }
+
+  assignments(name: string): Json[] {
+    return this.workload(name).status?.admission?.podSetAssignments ?? [];
+  }
+
+  podsOf(name: string): Json[] {
+    return this.all('Pod').filter(({ metadata }) => metadata.annotations?.['kueue.x-k8s.io/workload'] === name);
+  }
+
+  #startPods(workload: Json): void {
+    const { name } = workload.metadata;
+    for (const { name: podSet, count, flavors = {} } of workload.status.admission.podSetAssignments) {
+      const { template } = workload.spec.podSets.find((each: Json) => each.name === podSet);
+      const chosen = Object.values(flavors).map((flavor) => this.objects.get(`ResourceFlavor/${flavor}`)?.spec);
+      const spec = futurePod(template.spec, this.state.catalog.defaultsFor('default', template.spec));
+      spec.nodeSelector = Object.assign({}, spec.nodeSelector, ...chosen.map((flavor) => flavor?.nodeLabels));
+      spec.tolerations = [...(spec.tolerations ?? []), ...chosen.flatMap((flavor) => flavor?.tolerations ?? [])];
+      for (let i = 0; i < count; i++) {
+        const metadata = {
+          name: `${name}-${podSet}-${i}`,
+          namespace: 'default',
+          labels: { ...template.metadata?.labels, 'kueue.x-k8s.io/podset': podSet },
+          annotations: { 'kueue.x-k8s.io/workload': name },
+        };
+        this.put({ kind: 'Pod', metadata, spec });
+        const to = steer(this.state.occupancy, keyOf(metadata), this.now);
+        if ('node' in to) this.put({ kind: 'Pod', metadata, spec: { ...spec, nodeName: to.node } });
+      }
+    }
+  }
+
+  #removePods(name: string): void {
+    for (const { metadata } of this.podsOf(name)) this.remove('Pod', keyOf(metadata));
+  }
+
+  #feed({ kind, metadata }: Json, object: Json): void {
+    const key = keyOf(metadata);
+    const { state } = this;
+    const { catalog, occupancy } = state;
+    if (kind === 'Node') object ? occupancy.setNode(object) : occupancy.deleteNode(key);
+    else if (kind === 'Pod') object ? occupancy.setPod(object) : occupancy.deletePod(key);
+    else if (kind === 'Workload') {
+      object ? state.setWorkload(object) : state.deleteWorkload(key);
+      this.#dirty.add(key);
+    } else {
+      const maps: Record<string, Map<string, Json>> = {
+        ClusterQueue: catalog.clusterQueues,
+        LocalQueue: catalog.localQueues,
+        Cohort: catalog.cohorts,
+        ResourceFlavor: catalog.flavors,
+        Namespace: catalog.namespaces,
+        LimitRange: catalog.limitRanges,
+        RuntimeClass: catalog.runtimeClasses,
+        PriorityClass: catalog.priorityClasses,
+      };
+      object ? maps[kind]?.set(key, object) : maps[kind]?.delete(key);
+      state.reconfigured();
+    }
+  }
+}
