@@ -109,16 +109,20 @@ export class JobReconciler {
   async #follow(job: ManagedJob, workload: Workload): Promise<void> {
     const { object } = job;
     if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
-    if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
     if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
+    if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
     const isPrebuilt = prebuiltWorkloadOf(object) !== undefined;
     if (!isPrebuilt && (await updateWorkload(job, workload))) return;
-    const isMoved = !isPrebuilt && job.isAtRest && queueOf(object) !== workload.spec.queueName;
-    if (isMoved || !isMatch(job, workload, false)) {
+    const evicted = is(workload, 'Evicted');
+    // Once its quota is released the Workload is updated in place, which keeps its history and `spec.active`.
+    if (evicted && isReserved(workload) && job.isAtRest) return;
+    // Quota and nodes were granted for the Workload's templates, so a job that was edited since may not start on them.
+    const isExact = !isPrebuilt && job.isAtRest && isReserved(workload);
+    const isMoved = isExact && queueOf(object) !== workload.spec.queueName;
+    if (isMoved || !isMatch(job, workload, isExact)) {
       if (isPrebuilt) return this.#fail(workload, 'OutOfSync', 'The prebuilt Workload does not match the job');
       return job.deleteWorkload(workload, 'it no longer matches the job');
     }
-    const evicted = is(workload, 'Evicted');
     const mayRun = is(workload, 'Admitted') && isReserved(workload) && isActive(workload) && !evicted;
     if (!mayRun || job.isStopping) return job.stop(workload, evicted?.message ?? 'Not admitted by a ClusterQueue');
     if (this.#kind.isSuspended(object)) await this.#start(job, workload);
