@@ -62,6 +62,8 @@ export interface Wait {
   /** Whether quota that is freed in the cohort could help. */
   readonly lacksQuota?: boolean;
   readonly refused?: readonly RefusedGang[];
+  /** Whether it is to be shown even where only its figures are new. */
+  readonly isNews?: boolean;
 }
 
 /** Whether two explanations differ in more than their figures. */

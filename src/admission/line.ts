@@ -14,6 +14,8 @@ export class Group implements Heaped {
   demand: Demand | undefined;
   /** The last refusal. It outlives a wake-up, so that the members always have a reason to show. */
   wait: Wait | undefined;
+  /** When the members were last told to show the refusal. */
+  toldAt = -Infinity;
 
   constructor(key: string, line: Line) {
     this.key = key;

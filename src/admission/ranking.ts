@@ -50,8 +50,13 @@ export class Ranking {
 
   #levelOf(queue: Queue): number {
     const group = queue.line.next;
-    const bid = group && queue.node.parent && bidOf(this.#state, queue, group);
-    const result = bid && 'entry' in bid ? searchFlavors(bid, false) : undefined;
-    return result?.kind === 'offer' ? result.level : 0;
+    try {
+      const bid = group && queue.node.parent && bidOf(this.#state, queue, group);
+      const result = bid && 'entry' in bid ? searchFlavors(bid, false) : undefined;
+      return result?.kind === 'offer' ? result.level : 0;
+    } catch {
+      // It will throw again on its turn, where the Workload is told why.
+      return 0;
+    }
   }
 }

@@ -12,12 +12,16 @@ export type Decision =
   /** Judging the Workload threw. It waits, and the others carry on. */
   | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };
 
+/** Counts change all the time on a busy cluster, so new figures alone are shown no more often than this. */
+const REFIGURE_MS = 10 * 60_000;
+
 /** Decides one Workload at a time, and assumes the outcome at once. */
 export class Scheduler {
   readonly #state: State;
   readonly #ranking: Ranking;
   /** Queues in which a group may stand behind a blocked head, with no reason to show. */
   readonly #blocked = new Set<Queue>();
+  #now = 0;
 
   constructor(state: State) {
     this.#state = state;
@@ -27,6 +31,7 @@ export class Scheduler {
   /** Returns undefined when there is nothing to decide until something changes. */
   step(now: number): Decision | undefined {
     const state = this.#state;
+    this.#now = now;
     state.refresh();
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
@@ -78,8 +83,9 @@ export class Scheduler {
   }
 
   #explain(group: Group, wait: Wait): Decision {
-    const isNews = differsInSubstance(group.wait?.message, wait.message);
-    group.wait = wait;
+    const isNews = differsInSubstance(group.wait?.message, wait.message) || this.#now - group.toldAt >= REFIGURE_MS;
+    group.wait = { ...wait, isNews };
+    if (isNews) group.toldAt = this.#now;
     group.line.unexamined.delete(group);
     if (isNews) for (const { key } of group.members.items) this.#state.observer.explained(key);
     return { kind: 'waits', workload: group.head.key, wait };

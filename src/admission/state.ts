@@ -150,6 +150,7 @@ export class State implements Surroundings {
     for (const queue of this.queues.byName.values()) {
       for (const group of queue.line.groups) {
         group.demand = undefined;
+        group.toldAt = -Infinity;
         queue.line.wake(group);
       }
       this.observer.queueChanged(queue);
@@ -159,10 +160,12 @@ export class State implements Surroundings {
   /** Wakes the parked groups that recent events may have helped. */
   refresh(): void {
     this.configure();
-    if (this.#quotaFreed.size > 0) this.#wakeForQuota();
     const changes = this.occupancy.takeChanges();
-    if (changes.isEmpty) return;
     if (changes.reshaped || changes.freed.size > 0) this.observer.roomChanged();
+    // One that lacks quota may now be unable to fit at all, and then must say so and stop blocking.
+    if (changes.reshaped) for (const queue of this.queues.byName.values()) this.#quotaFreed.add(queue);
+    if (this.#quotaFreed.size > 0) this.#wakeForQuota();
+    if (changes.isEmpty) return;
     for (const group of this.refusedByNodes) {
       const { line, wait } = group;
       const isCured = wait?.refused?.some((gang) => mayCure(this.occupancy.engine, changes, gang, false));

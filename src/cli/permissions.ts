@@ -1,19 +1,10 @@
 import type { Configuration } from '../api/configuration.ts';
 import { WORKLOADS } from '../api/kueue/index.ts';
 import type { Resource } from '../api/meta.ts';
-import { requiredPermissions } from '../controllers/index.ts';
+import { type Permission, requiredPermissions } from '../controllers/index.ts';
 import { LEASES } from '../kube/lease-lock.ts';
 import { SECRETS } from '../webhooks/certificate-secret.ts';
 import { REGISTRATION_NAME, REGISTRATIONS } from '../webhooks/registration.ts';
-
-export interface Permission {
-  group: string;
-  /** A plural, or `plural/subresource`. */
-  resource: string;
-  verbs: string[];
-  namespace?: string;
-  name?: string;
-}
 
 const METRICS_AUTH: Permission[] = [
   { group: 'authentication.k8s.io', resource: 'tokenreviews', verbs: ['create'] },

@@ -5,10 +5,10 @@ import type { Configuration } from '../api/configuration.ts';
 import { NAMESPACES } from '../api/core.ts';
 import { KUEUE_RESOURCES, WORKLOADS } from '../api/kueue/index.ts';
 import { apiVersionOf } from '../api/meta.ts';
+import type { Permission } from '../controllers/index.ts';
 import { KubeClient } from '../kube/client.ts';
 import { hasStatus, isAlreadyExists, isNotFound, messageOf, TransportError } from '../kube/errors.ts';
 import { Failure } from './failure.ts';
-import type { Permission } from './permissions.ts';
 
 const CHECK_TIMEOUT_MS = 10_000;
 /** Each review in flight takes a connection of its own, and a handshake costs more than a review. */

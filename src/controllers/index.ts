@@ -17,7 +17,7 @@ import type { Settings } from './settings.ts';
 import { WorkloadReconciler } from './workload/reconciler.ts';
 
 export { Metrics } from './metrics.ts';
-export { requiredPermissions } from './permissions.ts';
+export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
 
 /** Writes in flight at once. More only queue up inside the API server, where they can no longer be ordered by worth. */

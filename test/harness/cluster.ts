@@ -84,6 +84,7 @@ export class Cluster {
       this.api.create(namespace(BERTH_NAMESPACE)).catch(ignore(409)),
       kubelet && this.kubelet.start(),
     ]);
+    this.backend.startControllers?.();
     // The account is the controller manager's first sign of life.
     if (!apiServerOnly) await eventually(() => this.api.get('ServiceAccount', 'default'), { timeout: 90_000 });
     if (this.backend.monitorsNodes) this.#heartbeats = setInterval(() => void this.#renewLeases(), 10_000).unref();

@@ -47,13 +47,13 @@ export function explainWait(draft: Draft): void {
 }
 
 /** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */
-function showWait(draft: Draft, { reason, message, nodesFit, requests }: Wait): void {
+function showWait(draft: Draft, { reason, message, nodesFit, requests, isNews }: Wait): void {
   const shown = conditionOf(draft.workload, 'QuotaReserved');
   const isCurrent =
     shown?.reason === reason &&
     shown.observedGeneration === draft.observed.metadata.generation &&
     conditionOf(draft.workload, 'NodesFit')?.reason === nodesFit?.kind &&
-    !differsInSubstance(shown.message, message);
+    (isNews ? shown.message === message : !differsInSubstance(shown.message, message));
   if (isCurrent) return;
   draft.note('QuotaReserved', 'False', reason, message);
   showFit(draft, nodesFit);

@@ -1,5 +1,6 @@
 import { formatDuration } from '../../api/duration.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
@@ -25,6 +26,7 @@ export class WorkloadReconciler {
   /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
   readonly #timers: WorkQueue;
   readonly #refused: WorkQueue;
+  readonly #priorities: WorkQueue;
 
   constructor(context: Context, owners: Owners) {
     const { workers, state } = context;
@@ -32,6 +34,7 @@ export class WorkloadReconciler {
     this.#owners = owners;
     this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
+    this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
     this.#refused = workers.queue('workload-refused', (key) => {
       state.setAside(key, undefined);
       context.schedule();
@@ -45,10 +48,10 @@ export class WorkloadReconciler {
   async start(): Promise<void> {
     const { caches, log } = this.#context;
     caches.workloads.onChange((next, old) => next && announce(this.#context, next, old));
-    caches.workloadPriorityClasses.onChange((changed) => {
-      if (!changed) return;
-      for (const { key, workload } of this.#context.state.entries.values()) {
-        if (workload.spec.priorityClassRef?.name === changed.metadata.name) this.queue.add(key, Worth.start);
+    await follow(caches.workloadPriorityClasses, log, (name, next, old) => {
+      if (!next || next.value === old?.value) return;
+      for (const { metadata, spec } of caches.workloads.values()) {
+        if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), Worth.start);
       }
     });
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
@@ -66,7 +69,7 @@ export class WorkloadReconciler {
       await setFinalizer(this.#context.client, caches.workloads, seen, false);
       return;
     }
-    if (await this.#syncPriority(seen)) return;
+
     this.#lapse(key, seen);
     const facts = { now: now(), config: settings.config, entry: state.entries.get(key), wait: state.waitOf(key), job };
     const draft = nextStatus(seen, facts);
@@ -92,15 +95,16 @@ export class WorkloadReconciler {
     }
   }
 
-  /** A WorkloadPriorityClass's value is the priority of every unfinished Workload that refers to it. */
-  async #syncPriority(workload: Workload): Promise<boolean> {
+  /** A class's new value is passed on to its unfinished Workloads. At other times their priority may be edited. */
+  async #syncPriority(key: string): Promise<void> {
     const { client, caches } = this.#context;
+    const workload = caches.workloads.get(key);
+    if (!workload) return;
     const { priorityClassRef: ref, priority } = workload.spec;
     const value =
       ref?.kind === 'WorkloadPriorityClass' ? caches.workloadPriorityClasses.get(ref.name)?.value : undefined;
-    if (value === undefined || value === priority || is(workload, 'Finished')) return false;
+    if (value === undefined || value === priority || is(workload, 'Finished')) return;
     await patchObserved(client, caches.workloads, workload, { spec: { priority: value } });
-    return true;
   }
 
   #lapse(key: string, workload: Workload): void {

@@ -17,5 +17,7 @@ export interface Backend {
   /** Makes a webhook port reachable: `listen` is the address to bind, `host` the one that the API server dials. */
   exposeWebhook(port: number): Promise<{ listen: string; host: string }>;
   restartApiServer(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Called once the CRDs are in: the garbage collector looks for new kinds only every 30 seconds. */
+  startControllers?(): void;
   stop(): Promise<void>;
 }

@@ -120,14 +120,14 @@ export async function startLocal({ dir, apiServerOnly }: BackendOptions): Promis
       const kubeconfig = writeKubeconfig(join(dir, `${name}.kubeconfig`), { cluster, user: { token: tokens[name] } });
       return run(name, [...clientFlags(kubeconfig), ...args]);
     };
-    if (!apiServerOnly) {
-      runClient('kube-controller-manager', `--controllers=${CONTROLLERS}`);
-      runClient('kube-scheduler');
-    }
+    if (!apiServerOnly) runClient('kube-scheduler');
     return {
       access,
       shared: false,
       monitorsNodes: false,
+      startControllers() {
+        if (!apiServerOnly) runClient('kube-controller-manager', `--controllers=${CONTROLLERS}`);
+      },
       pids: () => Object.fromEntries(children.entries().map(([name, child]) => [name, child.pid])),
       exposeWebhook: async () => ({ listen: '127.0.0.1', host: '127.0.0.1' }),
       async restartApiServer(whileDown) {

@@ -96,7 +96,7 @@ test.each([
   expect(differsInSubstance(a, b)).toBe(differs);
 });
 
-test('the heap gives the least item after any sets and deletes', () => {
+test('the heap gives the least item after any sets and deletes', async () => {
   const change = fc.record({ id: fc.nat(15), rank: fc.option(fc.nat(50)) });
   const property = fc.property(fc.array(change, { maxLength: 80 }), (changes) => {
     const items = Array.from({ length: 16 }, () => ({ position: -1, rank: null }));
@@ -108,5 +108,24 @@ test('the heap gives the least item after any sets and deletes', () => {
       expect(heap.first?.rank ?? Infinity).toBe(Math.min(...items.map((item) => item.rank ?? Infinity)));
     }
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
+});
+
+test('a StrictFIFO head that lacks quota stops blocking when its nodes go', () => {
+  const world = full({ cpu: 5, strategy: 'StrictFIFO' }).put(node({ name: 'x', labels: { pool: 'a' } }));
+  world.submit('head', { cpu: 3, nodeSelector: { pool: 'a' } }).submit('small', { cpu: 1 });
+  expect(world.running).toEqual(['first']);
+  expect(world.put(node({ name: 'x' })).settle().running).toEqual(['first', 'small']);
+  expect(world.reason('head', 'NodesFit')).toBe('Never');
+});
+
+test('figures in a reason follow a change of quota, but not every change in usage', () => {
+  const world = full({ cpu: 5 }).submit('one', { cpu: 1 }).submit('big', { cpu: 4 });
+  expect(world.finish('one').why('big')).toMatch(/4 more needed/);
+  expect(
+    world
+      .put(clusterQueue({ cpu: 6 }))
+      .settle()
+      .why('big'),
+  ).toMatch(/2 more needed/);
 });

@@ -20,9 +20,9 @@ test('units that are zero are left out', () => {
   expect([0, 250, 59_600, 3_601_000].map(formatDuration)).toEqual(['0ms', '250ms', '1m', '1h1s']);
 });
 
-test('whole seconds survive being written and read', () => {
+test('whole seconds survive being written and read', async () => {
   const property = fc.property(fc.nat(), (seconds) => {
     expect(parseDuration(formatDuration(seconds * 1000))).toBe(seconds * 1000);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });

@@ -53,11 +53,11 @@ test('amounts are written canonically', () => {
   });
 });
 
-test('an amount survives being written and read', () => {
+test('an amount survives being written and read', async () => {
   const round = fc
     .tuple(fc.nat(8000), fc.constantFrom(1000, 1024), fc.nat(4))
     .map(([n, base, power]) => n * base ** power);
-  fc.assert(
+  await fc.assert(
     fc.property(resource, fc.oneof(fc.maxSafeNat(), round), (name, amount) => {
       expect(amountOf(name, formatAmount(name, amount))).toBe(amount);
     }),
@@ -65,8 +65,8 @@ test('an amount survives being written and read', () => {
   );
 });
 
-test('every spelling of a value parses alike', () => {
-  fc.assert(
+test('every spelling of a value parses alike', async () => {
+  await fc.assert(
     fc.property(fc.nat(), (n) => {
       const decimal = `${Math.floor(n / 1000)}.${String(n % 1000).padStart(3, '0')}k`;
       for (const text of [n, `${n}000m`, `${n}0e-1`, decimal]) expect(nanosOf(text)).toBe(BigInt(n) * 10n ** 9n);
@@ -76,8 +76,8 @@ test('every spelling of a value parses alike', () => {
   );
 });
 
-test('rounding goes up, by less than one unit', () => {
-  fc.assert(
+test('rounding goes up, by less than one unit', async () => {
+  await fc.assert(
     fc.property(resource, fc.bigInt(0n, 10n ** 18n), (name, nanos) => {
       const unit = name === 'cpu' ? 10n ** 6n : 10n ** 9n;
       const excess = BigInt(amountOf(name, `${nanos}n`)) * unit - nanos;

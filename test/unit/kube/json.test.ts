@@ -27,14 +27,14 @@ const canonical = (value) =>
     isJsonObject(v) ? Object.fromEntries(Object.entries(v).sort(([a], [b]) => (a < b ? -1 : 1))) : v,
   );
 
-test('a merge patch leads from one object to the other, and is absent just when they are the same', () => {
+test('a merge patch leads from one object to the other, and is absent just when they are the same', async () => {
   const property = fc.property(object, object, (from, to) => {
     const patch = mergePatch(from, to);
     expect(canonical(patched(from, patch ?? {}))).toBe(canonical(to));
     expect(sameJson(from, to)).toBe(canonical(from) === canonical(to));
     expect(patch === undefined).toBe(sameJson(from, to));
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test('an undefined property equals an absent one, and null does not', () => {

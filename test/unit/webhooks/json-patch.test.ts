@@ -24,12 +24,12 @@ const { json } = fc.letrec((tie) => ({
   ),
 }));
 
-test('the patch turns one value into the other', () => {
+test('the patch turns one value into the other', async () => {
   const property = fc.property(json, json, (before, after) => {
     expect(JSON.parse(JSON.stringify(patched(before, diff(before, after))))).toEqual(after);
     expect(diff(before, structuredClone(before))).toEqual([]);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test('only what changed is patched', () => {
