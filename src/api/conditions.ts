@@ -34,6 +34,8 @@ export function withCondition(list: readonly Condition[] = [], change: Condition
     change.message.length > MAX_MESSAGE
       ? `${change.message.slice(0, MAX_MESSAGE - 1).toWellFormed()}…`
       : change.message;
+  const isSame = old?.status === change.status && old.reason === change.reason && old.message === message;
+  if (isSame && old.observedGeneration === change.observedGeneration) return [...list];
   const lastTransitionTime = old?.status === change.status ? old.lastTransitionTime : timestamp(now);
   const next = { ...change, message, lastTransitionTime };
   return old ? list.map((condition) => (condition === old ? next : condition)) : [...list, next];
