@@ -31,12 +31,13 @@ import {
   type WorkloadPriorityClass,
 } from '../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta.ts';
+import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { TimeSlice } from '../kube/pacing.ts';
-import { metadataOnly, projectNode, projectPod, projectWorkload } from './projections.ts';
+import { metadataOnly, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
 
 export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
 
@@ -55,6 +56,7 @@ export class Caches {
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
   readonly autoscalerStatus: Informer<ConfigMap>;
+  readonly storage: ReadonlyMap<StorageKind, Informer<KubeObject>>;
   readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
   /** The Workloads whose controller has this {@link ownerKey}. */
   readonly workloadsOwnedBy: (owner: string) => Workload[];
@@ -83,6 +85,12 @@ export class Caches {
       namespace: AUTOSCALER_STATUS.namespace,
       fieldSelector: `metadata.name=${AUTOSCALER_STATUS.name}`,
     });
+    this.storage = new Map(
+      STORAGE_RESOURCES.map((resource) => [
+        resource.kind,
+        watch(resource, { project: (object) => projectStorage(resource.kind, object) }),
+      ]),
+    );
     this.jobs = new Map(enabledKinds(config).map((kind) => [kind, watch(kind.resource)]));
     this.workloadsOwnedBy = this.workloads.index(({ metadata }) => {
       const owner = controllerOf(metadata);

@@ -42,6 +42,9 @@ export async function feedState({ caches, state, log, schedule }: Context): Prom
     if (catalog.hasAutoscaler !== (next !== undefined)) reconfigured();
     catalog.hasAutoscaler = next !== undefined;
   });
+  for (const [kind, informer] of caches.storage) {
+    await feed(informer, (key, object) => occupancy.setStorage(kind, key, object));
+  }
   await feed(caches.nodes, (name, node) => (node ? occupancy.setNode(node) : occupancy.deleteNode(name)));
   await feed(caches.pods, (key, pod) => (pod ? occupancy.setPod(pod) : occupancy.deletePod(key)));
   await feed(caches.workloads, (key, workload) => (workload ? state.setWorkload(workload) : state.deleteWorkload(key)));

@@ -9,6 +9,7 @@ import {
   WORKLOADS,
 } from '../api/kueue/index.ts';
 import type { Resource } from '../api/meta.ts';
+import { STORAGE_RESOURCES } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import { AUTOSCALER_STATUS } from './caches.ts';
 
@@ -39,6 +40,7 @@ export function requiredPermissions(config: Configuration): Permission[] {
     LIMIT_RANGES,
     NAMESPACES,
     NODES,
+    ...STORAGE_RESOURCES,
   ];
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),

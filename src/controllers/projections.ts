@@ -4,6 +4,7 @@ import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject, ObjectMeta } from '../api/meta.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
+import { type StorageKind, storageView } from '../api/storage.ts';
 import { MIRROR_ANNOTATION } from '../fit/occupant.ts';
 import { filtered } from '../jobs/workload.ts';
 
@@ -50,6 +51,11 @@ export function projectPod({ metadata, spec, status }: Pod): Pod {
       initContainerStatuses: sizes(status?.initContainerStatuses),
     },
   };
+}
+
+export function projectStorage(kind: StorageKind, object: KubeObject): KubeObject {
+  const view = storageView(kind, object);
+  return { ...view, metadata: { ...view.metadata, resourceVersion: object.metadata.resourceVersion } };
 }
 
 /** The CRD lets a Workload be stored without a spec. */
