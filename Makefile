@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-k3s test-kind demo dev clean
+.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -43,6 +43,9 @@ ifneq ($(BERTH_UPSTREAM),)
 else
 	@echo "Skipped the run on Kueue's CRDs: BERTH_UPSTREAM is not set."
 endif
+
+test-oracle: tools ## Compare the fit engine with kube-scheduler on 5,000 cases (CASES, and SEED for the first cluster)
+	BERTH_ORACLE_CASES=$(or $(CASES),5000) BERTH_ORACLE_SEED=$(SEED) $(INTEGRATION) test/integration/oracle.test.ts $(ARGS)
 
 test-k3s: tools ## Run the integration tests on k3s in Docker
 	@docker info >/dev/null 2>&1 || { echo 'The k3s tests need Docker, and `docker info` fails: start Docker, or run `make test`.' >&2; exit 1; }
