@@ -88,13 +88,17 @@ function countProblem({ reasons }: Diagnosis, errors: PredicateError[]): string 
   return normal(theirs) === normal(ours) ? undefined : 'the shortages differ';
 }
 
-function templateProblem({ pod, feasible }: Case, answers: Answers, verdict: Json, claims: Json[]): string | undefined {
+function templateProblem(probe: Case, answers: Answers, verdict: Json, claims: Json[]): string | undefined {
+  const { pod, feasible, message } = probe;
   const problem = `the template is judged ${JSON.stringify(verdict)}`;
-  if (verdict.kind === 'Fits') return feasible.includes(verdict.placement[0][0]) ? undefined : problem;
-  if (verdict.kind === 'Unknown') return awaitsVolume(pod, claims) ? undefined : problem;
+  const isPlacedWell = feasible.includes(verdict.placement?.[0][0]);
+  // A template's pods come later, so Berth judges them as if a provisioner had served an Immediate claim by then.
+  const isEarly = message.includes('unbound immediate');
+  if (verdict.kind === 'Fits') return isPlacedWell ? undefined : problem;
+  if (verdict.kind === 'Unknown') return awaitsVolume(pod, claims) && (isPlacedWell || isEarly) ? undefined : problem;
   if (feasible.length > 0) return problem;
   // The tallies of Never describe emptied nodes, which kube-scheduler has not seen.
-  if (verdict.kind === 'Never') return undefined;
+  if (verdict.kind === 'Never' || isEarly) return undefined;
   const ofTemplate = verdict.refusal.tallies.flatMap(({ predicate, nodes }: Json) => Array(nodes).fill(predicate));
   const ofPod = [...answers.values()].map((error) => error?.predicate);
   return isDeepStrictEqual(ofTemplate.sort(), ofPod.sort()) ? undefined : problem;
