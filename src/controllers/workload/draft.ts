@@ -17,6 +17,7 @@ export interface JobReport {
 export interface Facts {
   readonly now: number;
   readonly config: Configuration;
+  readonly raceTimeoutMs: number;
   readonly entry: Entry | undefined;
   readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;

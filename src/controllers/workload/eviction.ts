@@ -2,10 +2,15 @@
 import type { Eviction } from '../../admission/entry.ts';
 import { conditionOf, is, isActive, isReserved, since } from '../../api/workload-state.ts';
 import { showFit } from './admission.ts';
+import { BACKING_OFF, backOff } from './backoff.ts';
 import type { Draft } from './draft.ts';
 
-/** After these the Workload is at no fault, and queues again at once. */
+/** After these the Workload is at no fault, and queues again at once unless it is backing off. */
 const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures'];
+
+/** The underlying cause of an eviction for a lost race. */
+export const ROOM_LOST = 'RoomLost';
+const MAX_ROOM_BACKOFF_MS = 3_600_000;
 
 /** Marks the Workload. Its quota stays held until its job has stopped. */
 export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit }: Eviction): void {
@@ -15,6 +20,10 @@ export function evict(draft: Draft, { reason, underlyingCause = '', message, nod
   const old = counts.find((count) => count.reason === reason && count.underlyingCause === underlyingCause);
   const next = { reason, underlyingCause, count: (old?.count ?? 0) + 1 };
   draft.status.schedulingStats = { evictions: old ? counts.map((c) => (c === old ? next : c)) : [...counts, next] };
+  // One loss is bad luck. More suggest a cause that Berth does not model, which the next attempt would meet again.
+  if (underlyingCause === ROOM_LOST && next.count > 1) {
+    backOff(draft, next.count - 1, { baseMs: draft.facts.raceTimeoutMs, maxMs: MAX_ROOM_BACKOFF_MS });
+  }
 }
 
 export function evictAsDecided(draft: Draft): void {
@@ -33,7 +42,10 @@ export function release(draft: Draft): void {
   const evicted = is(draft.observed, 'Evicted');
   if (!evicted || !is(draft.workload, 'Evicted') || !isReserved(draft.observed) || !draft.facts.job?.isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
-  draft.set('Requeued', REQUEUED_AT_ONCE.includes(evicted.reason) ? 'True' : 'False', evicted.reason, evicted.message);
+  const { reason, message } = evicted;
+  if (!REQUEUED_AT_ONCE.includes(reason)) draft.set('Requeued', 'False', reason, message);
+  else if (draft.status.requeueState?.requeueAt) draft.set('Requeued', 'False', BACKING_OFF, message);
+  else draft.set('Requeued', 'True', reason, message);
 }
 
 export function dropQuota(draft: Draft, reason: string, message: string): void {

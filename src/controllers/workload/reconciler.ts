@@ -71,7 +71,8 @@ export class WorkloadReconciler {
     }
 
     this.#lapse(key, seen);
-    const facts = { now: now(), config: settings.config, entry: state.entries.get(key), wait: state.waitOf(key), job };
+    const { config, raceTimeoutMs } = settings;
+    const facts = { now: now(), config, raceTimeoutMs, entry: state.entries.get(key), wait: state.waitOf(key), job };
     const draft = nextStatus(seen, facts);
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) return;

@@ -1,6 +1,7 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { is } from '../../api/workload-state.ts';
 import { admit, explainWait, reserve } from './admission.ts';
+import { endBackoff } from './backoff.ts';
 import { Draft, type Facts } from './draft.ts';
 import { evictAsDecided, evictIfInactive, release, requeue } from './eviction.ts';
 import { finish, reclaim, trackReadiness } from './progress.ts';
@@ -14,6 +15,7 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   evictAsDecided,
   release,
   requeue,
+  endBackoff,
   explainWait,
   trackReadiness,
 ];
