@@ -1,4 +1,5 @@
-import type { Affinity, PodSpec } from '../api/core.ts';
+import type { Affinity, Pod, PodSpec } from '../api/core.ts';
+import { STEERED_TO } from '../api/keys.ts';
 import type { Occupancy, Resident } from './occupancy.ts';
 import { shapeOfPod } from './occupant.ts';
 import { isEmptyTerm } from './predicates/node-affinity.ts';
@@ -47,6 +48,17 @@ export function isStarting(occupancy: Occupancy, podKey: string): boolean {
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered) return false;
   return resident.slot ? !resident.slot.used : set.open.values().some((slot) => !slot.used);
+}
+
+/** Whether Berth has tied the pod to one node. The pod itself tells, as a pin outlasts its slot and its leader. */
+export function isPinned({ metadata, spec }: Pod): boolean {
+  const node = metadata.annotations?.[STEERED_TO];
+  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  if (node === undefined || !terms) return false;
+  return terms.every(
+    (term) =>
+      isEmptyTerm(term) || term.matchFields?.some(({ operator, values }) => operator === 'In' && values?.[0] === node),
+  );
 }
 
 /** The pod's node affinity, narrowed to a node or leaning to it, in a way that the API server allows on a gated pod. */

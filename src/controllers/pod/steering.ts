@@ -2,13 +2,16 @@ import type { NodesFit } from '../../admission/entry.ts';
 import { findCondition } from '../../api/conditions.ts';
 import type { Pod, StatusCondition } from '../../api/core.ts';
 import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
+import { keyOf } from '../../api/meta.ts';
+import { holdsQuota } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
 import { workloadOf } from '../../fit/occupancy.ts';
-import { isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
+import { isPinned, isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
+import { ROOM_LOST } from '../workload/eviction.ts';
 
 /** Points gated pods at their slots, and requeues a gang whose start lost a race for a node. */
 export class SteeringReconciler {
@@ -25,8 +28,14 @@ export class SteeringReconciler {
   }
 
   async start(): Promise<void> {
-    await follow(this.#context.caches.pods, this.#context.log, (key, pod, old) => {
-      if (pod?.metadata.uid !== old?.metadata.uid || pod?.spec.nodeName) this.#stuck.delete(key);
+    const { caches, log } = this.#context;
+    caches.workloads.onChange((next, old) => {
+      const isKept = next && next.metadata.uid === old?.metadata.uid && holdsQuota(next);
+      if (old && holdsQuota(old) && !isKept) this.#released(keyOf(old.metadata));
+    });
+    await follow(caches.pods, log, (key, pod, old) => {
+      const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
+      if (isSettled || pod?.metadata.uid !== old?.metadata.uid) this.#stuck.delete(key);
       if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);
     });
   }
@@ -35,18 +44,28 @@ export class SteeringReconciler {
     for (const key of this.#stuck.keys()) this.#queue.add(key, Worth.decision);
   }
 
+  /** Homeless slots free no room when they go, so nothing else tells the pods that waited for them. */
+  #released(workload: string): void {
+    for (const key of this.#stuck.keys()) {
+      if (this.#context.state.occupancy.resident(key)?.workload === workload) this.#queue.add(key, Worth.decision);
+    }
+  }
+
   async #reconcile(key: string): Promise<void> {
-    const pod = this.#context.caches.pods.get(key);
+    const { caches, state, settings } = this.#context;
+    const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
     if (isGated(pod)) return this.#steer(key, pod);
     const refusal = unschedulable(pod);
-    // A nominated pod is waiting for placeholders to leave its node.
-    if (!refusal || pod.status?.nominatedNodeName || !isStarting(this.#context.state.occupancy, key)) return;
-    if (this.#isOverdue(key, 1)) this.#requeue(pod, { kind: 'NotNow', message: refusal.message ?? 'Unschedulable' });
+    if (!refusal || !(isPinned(pod) || isStarting(state.occupancy, key))) return;
+    // A nominated pod is waiting for placeholders to leave its node, which may take their whole grace period.
+    const patienceMs = Math.max(settings.raceTimeoutMs, pod.status?.nominatedNodeName ? settings.slotLapseMs : 0);
+    if (this.#isOverdue(key, patienceMs))
+      this.#requeue(pod, { kind: 'NotNow', message: refusal.message ?? 'Unschedulable' });
   }
 
   async #steer(key: string, pod: Pod): Promise<void> {
-    const { state, schedule, now } = this.#context;
+    const { state, settings, schedule, now } = this.#context;
     const steering = steer(state.occupancy, key, now());
     schedule();
     if (steering.kind !== 'wait') {
@@ -56,11 +75,12 @@ export class SteeringReconciler {
     }
     const { verdict } = steering;
     const isFirst = isStarting(state.occupancy, key);
-    if (isFirst && (this.#isOverdue(key, 1) || verdict.kind === 'Never')) {
+    if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
       this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
     }
     // No pod stays gated for good, even if nothing stops its Workload.
-    if (this.#isOverdue(key, isFirst ? 2 : 1)) await this.#ungate(key, pod, { kind: 'free' });
+    if (this.#isOverdue(key, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
+      await this.#ungate(key, pod, { kind: 'free' });
   }
 
   /** A gated pod's affinity can be narrowed only up to the patch that lifts its last gate, so one patch does both. */
@@ -78,12 +98,12 @@ export class SteeringReconciler {
     this.#stuck.delete(key);
   }
 
-  /** Whether the pod has been without room for this many race time-outs. If not, it is looked at again by then. */
-  #isOverdue(key: string, timeouts: number): boolean {
-    const { settings, now } = this.#context;
+  /** Whether the pod has been without room for this long. If not, it is looked at again by then. */
+  #isOverdue(key: string, patienceMs: number): boolean {
+    const { now } = this.#context;
     const since = this.#stuck.get(key) ?? now();
     this.#stuck.set(key, since);
-    const left = since + timeouts * settings.raceTimeoutMs - now();
+    const left = since + patienceMs - now();
     if (left > 0) this.#queue.addAfter(key, Worth.decision, left);
     return left <= 0;
   }
@@ -92,7 +112,7 @@ export class SteeringReconciler {
   #requeue(pod: Pod, nodesFit: NodesFit): void {
     this.#context.state.evict(workloadOf(pod) ?? '', {
       reason: 'NodeFailures',
-      underlyingCause: 'RoomLost',
+      underlyingCause: ROOM_LOST,
       message: `Requeued because pod ${pod.metadata.name} no longer has the room that was planned for it: ${nodesFit.message}`,
       nodesFit,
     });
