@@ -101,6 +101,29 @@ export function registerGauges(
   register('kueue_', OF_QUEUE, ['cluster_queue'], queues);
   if (config.metrics.enableClusterQueueResources) register('kueue_', OF_QUEUE_RESOURCES, ['cluster_queue'], queues);
   register('kueue_local_queue_', OF_LOCAL, ['name', 'namespace'], locals);
+  new Gauge({
+    name: 'berth_workloads_refused_by_nodes',
+    help: 'Waiting Workloads whose refusal by the nodes names this predicate.',
+    labelNames: ['cluster_queue', 'predicate', 'verdict'],
+    registers: [registry],
+    collect(): void {
+      this.reset();
+      for (const [queue] of queues()) {
+        for (const [labels, count] of refusals(queue)) this.labels(queue.name, ...labels).inc(count);
+      }
+    },
+  });
+}
+
+/** A Workload counts once for a predicate and a verdict, however many of its flavors were refused in that way. */
+function refusals({ locals }: Queue): Sample[] {
+  const waiting = locals.values().flatMap((local) => local.waiting);
+  return [...Map.groupBy(waiting, ({ group }) => group?.wait?.refused)].flatMap(([refused = [], { length }]) => {
+    const named = refused.flatMap(({ verdict: { kind, refusal } }) =>
+      refusal.tallies.map(({ predicate }) => `${predicate} ${kind}`),
+    );
+    return [...new Set(named)].map((labels): Sample => [labels.split(' '), length]);
+  });
 }
 
 /** A Workload is active while it has a turn to come without anything else changing. */
