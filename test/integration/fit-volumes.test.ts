@@ -76,7 +76,7 @@ test('a job waits until a node can attach its volume', async () => {
     const spec = { drivers: [{ name: DRIVER, nodeID: name, allocatable: { count: 1 } }] };
     await api.create({ apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', metadata: { name }, spec });
   }
-  for (const name of 'xyz') await boundClaim(name);
+  await Promise.all([...'xyz'].map((name) => boundClaim(name)));
   const [x, y] = [await submit('x', 'x'), await submit('y', 'y')];
   const [[ofX], [ofY]] = [await nodesOf(x), await nodesOf(y)];
   expect(ofX).not.toBe(ofY);
