@@ -1,6 +1,6 @@
 import { isTerminal, type Node, type Pod } from '../api/core.ts';
 import { POD_SET, STEERED_TO, WORKLOAD } from '../api/keys.ts';
-import { keyOf } from '../api/meta.ts';
+import { type KubeObject, keyOf } from '../api/meta.ts';
 import { Changes } from './changes.ts';
 import { Engine } from './engine.ts';
 import type { Occupant } from './ledger.ts';
@@ -8,6 +8,7 @@ import { Lessons } from './lessons.ts';
 import { isSameOccupant, occupantOf, shapeOfPod } from './occupant.ts';
 import type { PodSetRequest } from './shape.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
+import type { StorageKind } from './storage.ts';
 
 /** A pod that is bound, or belongs to a Workload, or both. */
 export interface Resident {
@@ -31,6 +32,8 @@ export class Occupancy {
   readonly #residents = new Map<string, Resident>();
   readonly #residentsOf = new Map<string, Set<Resident>>();
   readonly #reservations = new Map<string, readonly SlotSet[]>();
+  /** Bound pods that found every slot of their pod set taken. */
+  readonly #unseated = new WeakMap<SlotSet, Set<Resident>>();
   #changes = new Changes();
 
   /** Gives homeless slots their turn, then hands over what has changed since the last call. */
@@ -54,6 +57,10 @@ export class Occupancy {
     this.engine.ledger.deleteNode(name);
     this.#changes.reshaped = true;
     this.slots.review(info);
+  }
+
+  setStorage(kind: StorageKind, key: string, object: KubeObject | undefined): void {
+    if (this.engine.storage.set(kind, key, object)) this.#changes.storage = true;
   }
 
   setPod(pod: Pod): void {
@@ -80,9 +87,11 @@ export class Occupancy {
     const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
     if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
     if (occupant) this.#vacate(occupant);
-    if (slot) this.#reopen(slot, occupant);
-    // A bound pod that found every slot taken gets one now, or its room would be counted twice.
-    for (const sibling of siblings ?? []) if (sibling.occupant && !sibling.slot) this.#seat(sibling);
+    const set = slot?.set ?? this.setOf(resident);
+    if (set) this.#unseated.get(set)?.delete(resident);
+    if (!slot) return;
+    this.#reopen(slot, occupant);
+    this.#passOn(slot);
   }
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
@@ -108,9 +117,13 @@ export class Occupancy {
     const set = this.#reservations.get(workload)?.find(({ name }) => name === podSet);
     if (!set || count >= set.count) return;
     set.count = count;
-    const spare = new Set([...this.slots.homelessOf(set.gang), ...set.open, ...set.slots]);
-    for (const slot of spare) {
-      if (set.slots.size > count && slot.set === set) this.slots.drop(slot);
+    for (const spare of [this.slots.homelessOf(set.gang), set.open, set.slots]) {
+      for (const slot of spare) {
+        if (set.slots.size <= count) return;
+        if (slot.set !== set) continue;
+        if (slot.taker) this.#awaitSlot(set, slot.taker as Resident);
+        this.slots.drop(slot);
+      }
     }
   }
 
@@ -171,7 +184,9 @@ export class Occupancy {
     if (occupant.permanent) this.#changes.reshaped = true;
     this.#seat(resident);
     const node = this.engine.ledger.node(occupant.node);
-    if (node && this.engine.ledger.room.isOverdrawn(node.index)) this.slots.review(node);
+    // A pod that nobody planned for can spoil a slot through a port or an affinity, with room to spare.
+    const isIntruder = !old && !resident.slot && this.#reservations.size > 0;
+    if (node && (isIntruder || this.engine.ledger.room.isOverdrawn(node.index))) this.slots.review(node);
   }
 
   #reopen(slot: Slot, occupant: Occupant | undefined): void {
@@ -180,6 +195,20 @@ export class Occupancy {
     // The slot keeps the room for a retry or the next completion.
     if (this.engine.takes(occupant.node, slot.set.shape)) this.slots.hold(slot, occupant.node, slot.set.shape);
     else this.slots.unhouse(slot);
+  }
+
+  #awaitSlot(set: SlotSet, resident: Resident): void {
+    if (resident.occupant) this.#unseated.set(set, (this.#unseated.get(set) ?? new Set<Resident>()).add(resident));
+  }
+
+  /** An open slot goes to a bound pod that has none, or that pod's room would be counted twice. */
+  #passOn({ set }: Slot): void {
+    const unseated = this.#unseated.get(set);
+    for (const resident of unseated ?? []) {
+      if (set.open.size === 0) return;
+      unseated?.delete(resident);
+      if (!resident.slot) this.#seat(resident);
+    }
   }
 
   #vacate(occupant: Occupant): void {
@@ -197,7 +226,10 @@ export class Occupancy {
     if (!set || node === undefined || (occupant?.terminating && !resident.slot)) return;
     const hasLapsed = occupant && set.slots.size < set.count;
     const slot = resident.slot ?? this.slots.openSlotFor(set, node) ?? (hasLapsed && this.slots.add(set, 0, true));
-    if (!slot) return;
+    if (!slot) {
+      this.#awaitSlot(set, resident);
+      return;
+    }
     this.slots.take(slot, resident);
     if (occupant) this.slots.fill(slot, node);
     else this.slots.hold(slot, node, shapeOfPod(pod));

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { STEERED_TO } from '../../../src/api/keys.ts';
 import { mayCure } from '../../../src/fit/changes.ts';
-import { steer } from '../../../src/fit/steering.ts';
+import { isPinned, isStarting, steer, steeredAffinity } from '../../../src/fit/steering.ts';
 import { node, pod } from '../../harness/builders.ts';
 import { daemon, free, member, OWNER, podSet, scene, terminating } from './scene.ts';
 
@@ -138,4 +138,38 @@ test('a gang is judged again when a DaemonSet pod may have turned its NotNow int
   occupancy.setPod(daemon(pod({ name: 'agent', node: 'a', cpu: 1 })));
   expect([refused.verdict.kind, occupancy.engine.check(gang).kind]).toEqual(['NotNow', 'Never']);
   expect(mayCure(occupancy.engine, occupancy.takeChanges(), refused, false)).toBe(true);
+});
+
+test('a pin is still known after its slot has lapsed, and a leaning is no pin', () => {
+  const occupancy = reserved('a');
+  const own = { nodeSelectorTerms: [{}, { matchExpressions: [{ key: 'disk', operator: 'DoesNotExist' }] }] };
+  const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: own } };
+  const gated = member('p', { cpu: 3, affinity });
+  const steered = (kind) => {
+    const nodeAffinity = { ...affinity.nodeAffinity, ...steeredAffinity(gated.spec, { kind, node: 'a' }) };
+    return member('p', { cpu: 3, affinity: { nodeAffinity }, podAnnotations: { [STEERED_TO]: 'a' } });
+  };
+  occupancy.setPod(steered('pin'));
+  occupancy.lapse(OWNER, 100);
+  expect(isStarting(occupancy, 'default/p')).toBe(false);
+  expect([gated, steered('prefer'), steered('pin')].map(isPinned)).toEqual([false, false, true]);
+});
+
+test('a freed slot passes over surplus pods that have gone or are going', () => {
+  const occupancy = scene({ a: 4, b: 4, c: 4, d: 4 });
+  occupancy.reserve(OWNER, [{ ...podSet(1, { cpu: 3 }), steered: true, nodes: ['a'] }], 0);
+  for (const name of 'abcd') occupancy.setPod(on(name, name));
+  occupancy.deletePod('default/b');
+  occupancy.setPod(terminating(on('c', 'c')));
+  occupancy.deletePod('default/a');
+  occupancy.deletePod('default/c');
+  expect(settled(occupancy)).toEqual({ a: 4, b: 4, c: 4, d: 1 });
+});
+
+test('a slot moves when a foreign pod takes its host port, though the node has room', () => {
+  const occupancy = scene({ a: 4, b: 4 });
+  const listener = { cpu: 1, container: { ports: [{ containerPort: 80, hostPort: 8080 }] } };
+  occupancy.reserve(OWNER, [{ ...podSet(1, listener), steered: true, nodes: ['a'] }], 0);
+  occupancy.setPod(pod({ node: 'a', ...listener }));
+  expect(settled(occupancy)).toEqual({ a: 3, b: 3 });
 });
