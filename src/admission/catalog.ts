@@ -9,6 +9,8 @@ export type FitMode = 'enforce' | 'advise' | 'off';
 export interface Policy {
   readonly config: Configuration;
   readonly fit: FitMode;
+  /** Whether the cluster gives pods a toleration for each extended resource that they request. */
+  readonly assumesExtendedTolerations: boolean;
 }
 
 /** The objects that change seldom and that decisions look up, by key. */
@@ -17,7 +19,7 @@ export class Catalog {
   readonly localQueues = new Map<string, LocalQueue>();
   readonly cohorts = new Map<string, Cohort>();
   readonly flavors = new Map<string, ResourceFlavor>();
-  readonly namespaces = new Map<string, Namespace>();
+  readonly namespaces: Map<string, Namespace>;
   readonly limitRanges = new Map<string, LimitRange>();
   readonly runtimeClasses = new Map<string, RuntimeClass>();
   readonly priorityClasses = new Map<string, PriorityClass>();
@@ -25,6 +27,11 @@ export class Catalog {
   hasAutoscaler = false;
   #limits = new Map<string | undefined, LimitRange[]>();
   #defaultPriority: PriorityClass | undefined;
+
+  /** The namespaces are shared with the fit engine, which matches them against pods' affinity terms. */
+  constructor(namespaces: Map<string, Namespace>) {
+    this.namespaces = namespaces;
+  }
 
   /** Rebuilds the look-ups, after the maps have changed. */
   reindex(): void {

@@ -4,7 +4,7 @@ import type { Amounts } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { validatePodTemplate } from '../api/validation/index.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
-import { futurePod } from '../fit/future-pod.ts';
+import { futurePod, rejectionOf } from '../fit/future-pod.ts';
 import type { PodShape } from '../fit/shape.ts';
 import type { Catalog, Policy } from './catalog.ts';
 import { limitViolations, quotaRequests, withQuotaDefaults } from './quota-requests.ts';
@@ -42,6 +42,8 @@ export function demandOf(workload: Workload, catalog: Catalog, policy: Policy): 
     const view = schedulingView(podSet.template.spec);
     const defaults = catalog.defaultsFor(namespace, view);
     const violations = limitViolations(withQuotaDefaults(view, defaults), defaults.limits ?? []);
+    const rejection = policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
+    if (rejection) violations.push(rejection);
     if (violations.length > 0) {
       return { kind: 'invalid', reason: 'Pending', message: `pod set ${podSet.name}: ${violations.join(', ')}` };
     }
@@ -65,7 +67,7 @@ export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: C
     minCount: podSet.minCount,
     group: podSet.topologyRequest?.podSetGroupName,
     perPod: quotaRequests(withQuotaDefaults(view, defaults), policy.config.resources),
-    pod: futurePod(view, defaults),
+    pod: futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations }),
     onFlavors: new Map(),
   };
 }

@@ -78,3 +78,9 @@ export type Ranked = Pick<Entry, 'priority' | 'queuedAt' | 'uid'>;
 export function byQueueOrder(a: Ranked, b: Ranked): number {
   return b.priority - a.priority || a.queuedAt - b.queuedAt || (a.uid < b.uid ? -1 : 1);
 }
+
+/** Whether an affinity or anti-affinity term played a part, so that labels did. */
+export function isRefusedByPods(wait: Wait | undefined): boolean {
+  const tallies = wait?.refused?.flatMap(({ verdict }) => verdict.refusal.tallies) ?? [];
+  return tallies.some(({ predicate }) => predicate === 'InterPodAffinity');
+}

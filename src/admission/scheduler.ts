@@ -1,5 +1,5 @@
 import { type Assessment, assess } from './assessment.ts';
-import { differsInSubstance, type Wait } from './entry.ts';
+import { differsInSubstance, isRefusedByPods, type Wait } from './entry.ts';
 import type { Group } from './line.ts';
 import { admissionOf } from './needs.ts';
 import type { Queue } from './queue.ts';
@@ -77,6 +77,12 @@ export class Scheduler {
   }
 
   #park(queue: Queue, group: Group, wait: Wait): Decision {
+    // Another pod's anti-affinity may select this Workload's labels and not those of the rest of its group.
+    if (group.members.items.length > 1 && isRefusedByPods(wait)) {
+      const { head } = group;
+      this.#state.isolate(head);
+      return this.#park(queue, head.group as Group, wait);
+    }
     queue.line.park(group, wait.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
     if (wait.refused?.length) this.#state.refusedByNodes.add(group);
     return this.#explain(group, wait);

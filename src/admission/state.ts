@@ -5,7 +5,7 @@ import { mayCure } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
 import { Catalog, type Policy } from './catalog.ts';
-import type { Entry, Eviction, Grant, Wait } from './entry.ts';
+import { type Entry, type Eviction, type Grant, isRefusedByPods, type Wait } from './entry.ts';
 import { chargedCounts, owedRoom, usageOf } from './grant.ts';
 import { type Group, groupKey } from './line.ts';
 import type { Surroundings } from './node-check.ts';
@@ -28,8 +28,8 @@ export interface Observer {
 export class State implements Surroundings {
   readonly policy: Policy;
   readonly observer: Observer;
-  readonly catalog = new Catalog();
   readonly occupancy = new Occupancy();
+  readonly catalog = new Catalog(this.occupancy.engine.namespaces);
   readonly entries = new Map<string, Entry>();
   /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
   readonly stirred = new Set<Queue>();
@@ -52,7 +52,10 @@ export class State implements Surroundings {
   /** Call after a namespace came or was relabelled. */
   namespaceChanged(name: string): void {
     for (const { line } of this.queues.byName.values()) {
-      for (const group of line.parked) if (group.head.workload.metadata.namespace === name) line.wake(group);
+      for (const group of line.parked) {
+        // A namespace's labels also decide whose affinity terms cover its pods.
+        if (group.head.workload.metadata.namespace === name || isRefusedByPods(group.wait)) line.wake(group);
+      }
     }
   }
 

@@ -16,6 +16,10 @@ export interface ControllerFlags {
 /** A new setting takes one row here. */
 const TUNING: Record<keyof Tuning, Option> = {
   fit: choice('--fit <mode>', 'what to do about jobs that fit no node', ['enforce', 'advise', 'off'], 'enforce'),
+  assumesExtendedTolerations: boolean(
+    '--assume-extended-tolerations <boolean>',
+    'whether the cluster lets pods tolerate taints named after the extended resources that they request',
+  ),
   raceTimeoutMs: duration('--race-timeout <duration>', 'requeue a gang that has lost its room for this long', '30s'),
   slotLapseMs: duration('--slot-lapse <duration>', 'free reserved room that no pod has filled for this long', '10m'),
 };
@@ -36,6 +40,13 @@ export function controllerFlags(values: OptionValues): ControllerFlags {
 
 function choice(flags: string, description: string, choices: string[], fallback: string): Option {
   return new Option(flags, description).choices(choices).default(fallback);
+}
+
+function boolean(flags: string, description: string): Option {
+  return new Option(flags, description).default(true).argParser((text) => {
+    if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Give true or false.');
+    return text === 'true';
+  });
 }
 
 function duration(flags: string, description: string, fallback: string): Option {

@@ -10,9 +10,11 @@ export class Changes {
   reshaped = false;
   /** A pod arrived or was relabelled, which may satisfy an affinity or even out a spread. */
   arrived = false;
+  /** A claim, a volume or something that provides them changed. */
+  storage = false;
 
   get isEmpty(): boolean {
-    return this.freed.size === 0 && !this.reshaped && !this.arrived;
+    return this.freed.size === 0 && !this.reshaped && !this.arrived && !this.storage;
   }
 }
 
@@ -29,7 +31,7 @@ export function mayCure(
   { shapes, verdict }: RefusedGang,
   preempts: boolean,
 ): boolean {
-  if (changes.reshaped) return true;
+  if (changes.reshaped || (changes.storage && shapes.some(({ spec }) => spec.volumes))) return true;
   if (shapes.some(followsOtherPods)) return !changes.isEmpty;
   if (verdict.kind === 'Never' || changes.freed.size === 0) return false;
   const { ledger } = engine;
@@ -54,6 +56,7 @@ const LOCAL_PREDICATES = new Set([
   'NodeName',
   'TaintToleration',
   'NodeAffinity',
+  'NodePorts',
   'NodeResourcesFit',
 ]);
 

@@ -113,7 +113,10 @@ function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
   const settled = probe.rules.filter((rule) => !gang.some(({ request }) => rule.dependsOn?.(request.shape)));
   const usable = withRoom(view, probe).filter((node) => settled.every((rule) => !rule.test(node)));
   const capacity = new Map(usable.map((node) => [node, probe.resources.capacity(node.index)]));
-  const limits = probe.rules.map((rule) => rule.limit?.(capacity, probe.request.count) ?? Number.POSITIVE_INFINITY);
+  // Twice over, since what one rule takes from a node's capacity can tighten the bound of another.
+  const limits = [...probe.rules, ...probe.rules].map(
+    (rule) => rule.limit?.(capacity, probe.request.count) ?? Number.POSITIVE_INFINITY,
+  );
   // Where a limit already refutes the pod set, every usable node stays, to show how far placing gets.
   const isRefuted = Math.min(...limits) < probe.request.count;
   const candidates = usable.filter((node) => isRefuted || capacity.has(node)).sort(byTightness(view));

@@ -1,9 +1,11 @@
+import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
 import { type Attempt, explainGang, placeGang } from './gang.ts';
 import { Ledger, type Occupant } from './ledger.ts';
 import { Probe } from './probe.ts';
 import type { Placement, PodSetRequest, PodShape } from './shape.ts';
 import { Sites } from './sites.ts';
+import { Storage } from './storage.ts';
 import type { Never, Objection, Verdict } from './verdict.ts';
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
@@ -12,7 +14,16 @@ const DEFAULT_SCHEDULER = 'default-scheduler';
 export class Engine {
   readonly ledger = new Ledger();
   readonly #sites = new Sites(this.ledger);
-  readonly now: View = { ledger: this.ledger, sites: this.#sites, room: this.ledger.room, emptied: false };
+  readonly storage = new Storage();
+  readonly namespaces = new Map<string, Namespace>();
+  readonly now: View = {
+    ledger: this.ledger,
+    sites: this.#sites,
+    room: this.ledger.room,
+    storage: this.storage,
+    namespaces: this.namespaces,
+    emptied: false,
+  };
   readonly emptied: View = { ...this.now, room: this.ledger.floor, emptied: true };
 
   check(gang: readonly PodSetRequest[]): Verdict {
@@ -38,11 +49,12 @@ export class Engine {
   }
 
   /** Why passing every filter does not settle where this pod runs, if it does not. */
-  doubt({ spec }: PodShape): string | undefined {
+  doubt(shape: PodShape): string | undefined {
+    const { spec } = shape;
     if (spec.schedulerName && spec.schedulerName !== DEFAULT_SCHEDULER) {
       return `the pods are placed by scheduler ${JSON.stringify(spec.schedulerName)}`;
     }
-    return spec.resourceClaims?.length ? 'the pods claim devices' : undefined;
+    return spec.resourceClaims?.length ? 'the pods claim devices' : this.storage.doubt(shape);
   }
 
   /** What kube-scheduler's filters say of one pod on one node that is in the ledger. */

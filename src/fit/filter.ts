@@ -1,8 +1,10 @@
 import type { PodSpec } from '../api/core.ts';
+import type { Labels } from '../api/meta.ts';
 import type { Ledger, NodeInfo, Occupant } from './ledger.ts';
 import type { Room } from './room.ts';
 import type { PodShape } from './shape.ts';
 import type { Sites } from './sites.ts';
+import type { Storage } from './storage.ts';
 import type { Predicate } from './verdict.ts';
 
 /** The cluster as one question sees it: as it is, or emptied of all but permanent occupants. */
@@ -10,6 +12,8 @@ export interface View {
   readonly ledger: Ledger;
   readonly sites: Sites;
   readonly room: Room;
+  readonly storage: Storage;
+  readonly namespaces: ReadonlyMap<string, { metadata: { labels?: Labels } }>;
   readonly emptied: boolean;
 }
 

@@ -7,6 +7,7 @@ import type {
   RuntimeClass,
   Toleration,
 } from '../api/core.ts';
+import { own } from '../api/meta.ts';
 import { containerPeak, isExtendedResource, isPodLevelResource } from '../api/pod-requests.ts';
 import type { ResourceList } from '../api/quantity.ts';
 import { mergeTolerations } from '../api/taints.ts';
@@ -47,6 +48,18 @@ export function futurePod(template: PodSpec, defaults: PodDefaults = {}): PodSpe
     priority: priorityClass?.value ?? spec.priority,
     preemptionPolicy: priorityClass?.preemptionPolicy ?? spec.preemptionPolicy,
   };
+}
+
+/** Why the API server would refuse to create the pod, as far as its RuntimeClass goes. */
+export function rejectionOf(
+  { runtimeClassName, nodeSelector }: PodSpec,
+  { runtimeClass }: PodDefaults,
+): string | undefined {
+  if (!runtimeClassName) return undefined;
+  if (!runtimeClass) return `RuntimeClass ${runtimeClassName} doesn't exist`;
+  const required = Object.entries(runtimeClass.scheduling?.nodeSelector ?? {});
+  const [key] = required.find(([each, value]) => (own(nodeSelector, each) ?? value) !== value) ?? [];
+  return key && `its node selector contradicts that of RuntimeClass ${runtimeClassName} on ${key}`;
 }
 
 function withDefaults(container: Container, { hostNetwork }: PodSpec): Container {

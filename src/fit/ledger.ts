@@ -1,6 +1,7 @@
 import type { Node, Taint } from '../api/core.ts';
 import type { Labels } from '../api/meta.ts';
 import { type Amounts, amountsOf } from '../api/quantity.ts';
+import { Directory } from './directory.ts';
 import { Room } from './room.ts';
 import type { PodShape } from './shape.ts';
 
@@ -39,6 +40,8 @@ export class Ledger {
   /** Room as it would be with only permanent occupants. */
   readonly floor = new Room();
   readonly placeholders = new Set<Occupant>();
+  readonly withVolumes = new Set<Occupant>();
+  readonly directory = new Directory(() => this.nodes.values().flatMap((node) => node.occupants));
   /** By index. An entry that is not `present` is no node. */
   readonly nodes: NodeInfo[] = [];
   readonly #byName = new Map<string, NodeInfo>();
@@ -82,6 +85,8 @@ export class Ledger {
     const info = this.#entry(occupant.node);
     info.occupants.add(occupant);
     if (occupant.placeholder) this.placeholders.add(occupant);
+    if (occupant.shape.spec.volumes) this.withVolumes.add(occupant);
+    this.directory.add(occupant);
     this.#charge(info, occupant, 1);
   }
 
@@ -90,6 +95,8 @@ export class Ledger {
     const info = this.#byName.get(occupant.node);
     if (!info?.occupants.delete(occupant)) return false;
     this.placeholders.delete(occupant);
+    this.withVolumes.delete(occupant);
+    this.directory.delete(occupant);
     this.#charge(info, occupant, -1);
     for (const amount of occupant.shape.requests.values()) {
       if (amount > EXACT_AMOUNT) this.#recount(info);

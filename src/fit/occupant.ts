@@ -7,7 +7,7 @@ import { type PodShape, shapeOf } from './shape.ts';
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
 export function shapeOfPod({ metadata, spec, status }: Pod): PodShape {
-  return shapeOf(metadata.namespace ?? 'default', metadata.labels ?? {}, spec, status);
+  return { ...shapeOf(metadata.namespace ?? 'default', metadata.labels ?? {}, spec, status), podName: metadata.name };
 }
 
 /** The room that a pod bound to this node takes. */

@@ -10,6 +10,8 @@ export interface PodShape {
   readonly spec: PodSpec;
   /** Every non-zero request, and one of `pods`. */
   readonly requests: Amounts;
+  /** Set for a pod that exists, as opposed to one that a template will become. */
+  readonly podName?: string;
 }
 
 /** Alike pods that must all have a node. */

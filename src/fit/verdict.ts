@@ -1,7 +1,19 @@
 import type { Placement } from './shape.ts';
 
 /** kube-scheduler's filters, under its names. */
-export type Predicate = 'NodeUnschedulable' | 'NodeName' | 'TaintToleration' | 'NodeAffinity' | 'NodeResourcesFit';
+export type Predicate =
+  | 'NodeUnschedulable'
+  | 'NodeName'
+  | 'TaintToleration'
+  | 'NodeAffinity'
+  | 'NodePorts'
+  | 'NodeResourcesFit'
+  | 'VolumeRestrictions'
+  | 'NodeVolumeLimits'
+  | 'VolumeBinding'
+  | 'VolumeZone'
+  | 'PodTopologySpread'
+  | 'InterPodAffinity';
 
 /** Why one node refuses one pod: the first filter that fails, in kube-scheduler's order. */
 export interface Objection {

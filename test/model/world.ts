@@ -41,7 +41,7 @@ export class World {
     const parsed = parseConfiguration(EMPTY_CONFIGURATION + config);
     if (parsed.kind === 'invalid') throw new Error(JSON.stringify(parsed.errors));
     this.options = options;
-    this.policy = { fit: 'enforce', ...policy, config: parsed.config };
+    this.policy = { fit: 'enforce', assumesExtendedTolerations: true, ...policy, config: parsed.config };
     this.restart();
     this.put(build.namespace('default'), build.flavor());
   }
