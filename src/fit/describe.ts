@@ -32,5 +32,5 @@ function describeTally({ nodes, predicate, causes }: Tally): string {
 function whyNever({ nodes, placed, tallies }: Refusal): string {
   if (nodes === 0) return 'the cluster has no nodes';
   const isTooLarge = placed === 0 && tallies.some(({ predicate }) => predicate === 'NodeResourcesFit');
-  return isTooLarge ? 'no node is large enough, even when empty' : 'that holds even with the nodes empty';
+  return isTooLarge ? 'no node is large enough, even when empty' : 'waiting for other pods to leave cannot help';
 }

@@ -149,7 +149,14 @@ export class World {
     else if (mayRun && this.podsOf(name).length === 0) this.#startPods(seen);
     const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable: [] };
     const { state, now, policy } = this;
-    const facts = { now, config: policy.config, entry: state.entries.get(key), wait: state.waitOf(key), job };
+    const facts = {
+      now,
+      config: policy.config,
+      raceTimeoutMs: 30_000,
+      entry: state.entries.get(key),
+      wait: state.waitOf(key),
+      job,
+    };
     const status = JSON.parse(JSON.stringify(nextStatus(seen, facts).status));
     if (JSON.stringify(status) === JSON.stringify(seen.status)) return;
     const next = { ...seen, status };

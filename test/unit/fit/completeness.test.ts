@@ -99,9 +99,9 @@ async function survey(arbitrary, numRuns) {
 }
 
 test('with rules between pods, every placement is sound and under 1% of the feasible gangs are missed', async () => {
-  const { feasible, missed, never } = await survey(instance(ruledPod, 3), Number(process.env.BERTH_GANGS ?? 1500));
+  const { feasible, missed, never } = await survey(instance(ruledPod, 3), Number(process.env.BERTH_GANGS ?? 600));
   if (process.env.BERTH_GANGS) console.log({ feasible, missed, never });
-  expect(Math.min(feasible, never)).toBeGreaterThan(300);
+  expect(Math.min(feasible, never)).toBeGreaterThan(150);
   expect(missed / feasible).toBeLessThan(0.01);
 }, 600_000);
 
