@@ -1,18 +1,11 @@
-import { type Cause, quotaCause } from './causes.ts';
-import type { PodSetDemand } from './demand.ts';
-import type { Entry } from './entry.ts';
+import type { Bid } from './bid.ts';
+import { type Cause, quotaCause, withheldCause } from './causes.ts';
+import { isBinding } from './flavor-policy.ts';
 import { choicesOf, type Pick, usageOfPicks } from './needs.ts';
-import { checkNever, checkNodes, gangOf, type NodeAnswer } from './node-check.ts';
-import type { Queue } from './queue.ts';
-import type { State } from './state.ts';
-
-/** A Workload at the head of its queue, with the pod counts being tried. */
-export interface Bid {
-  readonly state: State;
-  readonly entry: Entry;
-  readonly queue: Queue;
-  readonly podSets: readonly PodSetDemand[];
-}
+import { checkNever, checkNodes, gangOf, type Member, type NodeAnswer } from './node-check.ts';
+import { preempts, type Victim } from './preemption/candidates.ts';
+import { withVictims } from './preemption/victims.ts';
+import type { Cell, Usage } from './quota-tree.ts';
 
 /** A way to run. */
 export interface Offer {
@@ -22,6 +15,8 @@ export interface Offer {
   readonly level: number;
   /** Present once every need has its flavor. */
   readonly nodes: Extract<NodeAnswer, { kind: 'go' }> | undefined;
+  /** Present if it must wait for others to leave. Those that are leaving anyway are not among them. */
+  readonly victims: readonly Victim[] | undefined;
 }
 
 export type Appraisal = Offer | { readonly kind: 'refused'; readonly causes: readonly Cause[] };
@@ -29,29 +24,91 @@ export type Appraisal = Offer | { readonly kind: 'refused'; readonly causes: rea
 /** Judges flavors against quota and, if they are all that the Workload needs, against the nodes. */
 export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean): Appraisal {
   const { state, entry, queue } = bid;
-  const last = picks.at(-1);
-  const podSet = (last?.need.podSets ?? bid.podSets)[0]?.name ?? '';
-  const shortages: Cause[] = [];
-  let level = 0;
-  for (const [pair, amount] of usageOfPicks(picks)) {
+  const podSet = (picks.at(-1)?.need.podSets ?? bid.podSets)[0]?.name ?? '';
+  const usage = usageOfPicks(picks);
+  const short = shortCells(bid, usage);
+  const isRemediable = short.every((cell) => preemptionApplies(bid, cell, usage.get(cell.pair) ?? 0));
+  const offer = (nodes: Offer['nodes'], victims: Offer['victims']): Offer => ({
+    kind: 'offer',
+    picks,
+    level: levelOf(bid, usage),
+    nodes,
+    victims,
+  });
+  if (bid.reach === 'rank' && isRemediable) return offer(undefined, short.length > 0 ? [] : undefined);
+
+  const asksNodes = isComplete && bid.reach !== 'rank';
+  const gang = asksNodes ? gangOf(state, entry.workload, queue.name, choicesOf(bid.podSets, picks)) : [];
+  if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: `its flavors disagree: ${gang.conflict}` });
+  const isKept = short.length === 0 && isWithheld(bid, usage);
+  const nodes = short.length > 0 || isKept ? checkNever(state, gang) : checkNodes(state, gang);
+  if (nodes?.kind === 'go') return offer(asksNodes ? nodes : undefined, undefined);
+  if (nodes?.verdict.kind === 'Never') return refused(nodeCause(bid, podSet, gang, nodes, usage));
+  if (isKept) return refused(withheldCause(podSet));
+
+  if (isRemediable && bid.reach !== 'free' && preempts(queue)) {
+    const preempting = withVictims(bid, usage, gang.filter(isBinding), (victims) => {
+      const after = checkNodes(state, gang);
+      return after.kind === 'go' ? offer(asksNodes ? after : undefined, victims) : undefined;
+    });
+    if (preempting) return preempting;
+  }
+  if (nodes) return refused(nodeCause(bid, podSet, gang, nodes, usage));
+  const claimable = isRemediable ? { usage, level: levelOf(bid, usage) } : undefined;
+  return refused(...short.map((cell) => quotaCause(podSet, cell, usage.get(cell.pair) ?? 0, claimable)));
+}
+
+function refused(...causes: Cause[]): Appraisal {
+  return { kind: 'refused', causes };
+}
+
+function shortCells({ queue }: Bid, usage: Usage): Cell[] {
+  const short: Cell[] = [];
+  for (const [pair, amount] of usage) {
     const cell = queue.node.cell(pair);
-    if (amount > Math.max(0, cell.available)) shortages.push(quotaCause(podSet, cell, amount));
-    if (amount > 0) level = Math.max(level, cell.borrowLevel(amount));
+    if (amount > 0 && amount > cell.available) short.push(cell);
   }
-  if (!isComplete) {
-    return shortages.length > 0
-      ? { kind: 'refused', causes: shortages }
-      : { kind: 'offer', picks, level, nodes: undefined };
-  }
-  const gang = gangOf(state, entry.workload, queue.name, choicesOf(bid.podSets, picks));
-  if ('conflict' in gang) {
-    return { kind: 'refused', causes: [{ kind: 'mismatch', podSet, text: `its flavors disagree: ${gang.conflict}` }] };
-  }
-  const nodes = shortages.length > 0 ? checkNever(state, gang) : checkNodes(state, gang);
-  if (!nodes) return { kind: 'refused', causes: shortages };
-  if (nodes.kind === 'go') return { kind: 'offer', picks, level, nodes };
+  return short;
+}
+
+function levelOf({ queue }: Bid, usage: Usage): number {
+  let level = 0;
+  for (const [pair, amount] of usage)
+    if (amount > 0) level = Math.max(level, queue.node.cell(pair).borrowLevel(amount));
+  return level;
+}
+
+/** A queue may preempt for what is nominally its own, or its cohort's, and beyond that only if it is set up to. */
+function preemptionApplies({ state, queue }: Bid, cell: Cell, amount: number): boolean {
+  const { borrowWithinCohort, reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
+  return (
+    amount <= cell.ceiling &&
+    (amount <= cell.own.nominal ||
+      cell.holder(amount)?.parent !== undefined ||
+      (borrowWithinCohort?.policy ?? 'Never') !== 'Never' ||
+      (state.policy.config.fairSharing !== undefined && reclaimWithinCohort !== 'Never'))
+  );
+}
+
+/** Whether the free quota is needed by claims that rank ahead. */
+function isWithheld(bid: Bid, usage: Usage): boolean {
+  const ahead = bid.state.claims.ahead(bid.queue, bid.entry, levelOf(bid, usage));
+  for (const claim of ahead) claim.queue.node.charge(claim.usage, 1);
+  const isShort = ahead.length > 0 && shortCells(bid, usage).length > 0;
+  for (const claim of ahead) claim.queue.node.charge(claim.usage, -1);
+  return isShort;
+}
+
+function nodeCause(
+  bid: Bid,
+  podSet: string,
+  gang: readonly Member[],
+  nodes: Extract<NodeAnswer, { kind: 'refused' }>,
+  usage: Usage,
+): Cause {
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
-  const cause: Cause = { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes };
-  return { kind: 'refused', causes: [cause] };
+  const lack =
+    nodes.verdict.kind === 'NotNow' ? { gang: gang.filter(isBinding), usage, level: levelOf(bid, usage) } : undefined;
+  return { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes, lack };
 }

@@ -1,27 +1,33 @@
 import { matchesSelector } from '../api/selectors.ts';
-import type { Bid, Offer } from './appraisal.ts';
+import type { Appraisal, Offer } from './appraisal.ts';
+import type { Bid } from './bid.ts';
 import { waitFor } from './causes.ts';
+import type { Hold, Nomination } from './claims.ts';
 import { demandOf } from './demand.ts';
-import type { Wait } from './entry.ts';
+import { isLeaving, type Wait } from './entry.ts';
 import { searchFlavors } from './flavor-search.ts';
+import { mayUse } from './holds.ts';
 import type { Group } from './line.ts';
 import { totalsOf } from './needs.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
 
+/** With victims in the offer, the Workload runs once they have left. */
 export type Assessment = { kind: 'run'; bid: Bid; offer: Offer } | { kind: 'wait'; wait: Wait };
 
-/** What would happen to the head of a group if it were its turn. It changes nothing. */
-export function assess(state: State, queue: Queue, group: Group): Assessment {
-  const bid = bidOf(state, queue, group);
+/** What would happen to the head of a group if it were its turn. It changes nothing. Claims must be raised. */
+export function assess(state: State, queue: Queue, group: Group, now: number): Assessment {
+  const bid = bidOf(state, queue, group, now);
   if (!('entry' in bid)) return { kind: 'wait', wait: bid };
-  const result = searchFlavors(bid);
-  if (result.kind === 'offer') return { kind: 'run', bid, offer: result };
-  const requests = bid.podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
-  return { kind: 'wait', wait: { ...waitFor(result.causes), requests } };
+  const own = state.claims.of(group);
+  if (!own) return amongHolds(bid, group);
+  return state.claims.without(
+    [own],
+    () => (own.kind === 'nomination' && asNominee(bid, group, own)) || amongHolds(bid, group),
+  );
 }
 
-export function bidOf(state: State, queue: Queue, group: Group): Bid | Wait {
+export function bidOf(state: State, queue: Queue, group: Group, now: number): Bid | Wait {
   const entry = group.head;
   const namespace = state.catalog.namespaces.get(entry.workload.metadata.namespace ?? '');
   if (!matchesSelector(queue.spec.namespaceSelector, namespace?.metadata.labels)) {
@@ -31,5 +37,84 @@ export function bidOf(state: State, queue: Queue, group: Group): Bid | Wait {
   group.demand ??= demandOf(entry.workload, state.catalog, state.policy);
   const { demand } = group;
   if (demand.kind === 'invalid') return { reason: demand.reason, message: demand.message };
-  return { state, entry, queue, podSets: demand.podSets };
+  return { state, entry, queue, podSets: demand.podSets, now, reach: 'victims' };
+}
+
+/** A preemptor sticks to its plan for as long as that works, so that it never picks further victims needlessly. */
+function asNominee(bid: Bid, group: Group, nomination: Nomination): Assessment | undefined {
+  const { claims, entries } = bid.state;
+  const podSets = bid.podSets.map((podSet, index) => ({ ...podSet, count: nomination.counts[index] ?? podSet.count }));
+  const planned: Bid = { ...bid, podSets, only: nomination.flavors };
+  const isStopping = (key: string): boolean => {
+    const victim = entries.get(key);
+    return victim?.grant !== undefined && isLeaving(victim);
+  };
+  // Nominees all fit together in the end, so one whose victims have gone need not wait for another's.
+  const others = nomination.victims.some(isStopping) ? [] : [...claims.nominations];
+  const usable = usableHolds(bid, group);
+  return (
+    claims.without(usable, () => run({ ...planned, only: undefined, reach: 'free' })) ??
+    claims.withoutQuotaOf(others, () => claims.without(usable, () => run({ ...planned, reach: 'free' }))) ??
+    claims.without(usable, () => run({ ...planned, reach: 'leaving' }))
+  );
+}
+
+/** Held room is a last resort for those who may use it, and the others are told that it is what they wait for. */
+function amongHolds(bid: Bid, group: Group): Assessment {
+  const { claims } = bid.state;
+  if (claims.holds.size === 0) return atAnySize(bid);
+  const usable = usableHolds(bid, group);
+  const result = (usable.length > 0 && run({ ...bid, reach: 'free' })) || claims.without(usable, () => atAnySize(bid));
+  if (result.kind === 'run' || !result.wait.blocks) return result;
+  const others = [...claims.holds.values()].filter((hold) => hold.group !== group);
+  if (
+    others.length === usable.length ||
+    claims.without(others, () => atAnySize({ ...bid, reach: 'free' })).kind !== 'run'
+  )
+    return result;
+  const { wait } = result;
+  const note =
+    'the room that it needs is on hold for a Workload that has waited longer; only a job whose time limit ends before that one can start may use it';
+  const nodesFit = wait.nodesFit && { ...wait.nodesFit, message: `${wait.nodesFit.message}; ${note}` };
+  return { kind: 'wait', wait: { ...wait, message: `${wait.message}; ${note}`, nodesFit } };
+}
+
+function usableHolds({ state, now }: Bid, group: Group): Hold[] {
+  return [...state.claims.holds.values()].filter((hold) => hold.group !== group && mayUse(hold, group, now));
+}
+
+/** The full count first, with preemption. Failing that, the largest count that a pod set's minimum allows. */
+function atAnySize(bid: Bid): Assessment {
+  const full = searchFlavors(bid);
+  if (full.kind === 'offer') return { kind: 'run', bid, offer: full };
+  const elastic = bid.podSets.find(({ minCount = Infinity, count }) => minCount < count);
+  if (!elastic) return waiting(bid, full);
+  const sized = (count: number): Bid => ({
+    ...bid,
+    podSets: bid.podSets.map((p) => (p === elastic ? { ...p, count } : p)),
+  });
+  let [low, high] = [elastic.minCount as number, elastic.count];
+  const smallest = sized(low);
+  const least = searchFlavors(smallest);
+  if (least.kind === 'refused') return waiting(bid, least);
+  let best: Assessment = { kind: 'run', bid: smallest, offer: least };
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    const larger = run(sized(middle));
+    if (larger) [best, low] = [larger, middle];
+    else high = middle;
+  }
+  return best;
+}
+
+function run(bid: Bid): Assessment | undefined {
+  const result = searchFlavors(bid);
+  return result.kind === 'offer' ? { kind: 'run', bid, offer: result } : undefined;
+}
+
+function waiting({ podSets }: Bid, { causes }: Extract<Appraisal, { kind: 'refused' }>): Assessment {
+  const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
+  const wait = waitFor(causes);
+  // With several pod sets, what one is short of depends on the flavors that the others get.
+  return { kind: 'wait', wait: { ...wait, requests, shortOf: podSets.length === 1 ? wait.shortOf : undefined } };
 }

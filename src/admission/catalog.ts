@@ -9,6 +9,10 @@ export type FitMode = 'enforce' | 'advise' | 'off';
 export interface Policy {
   readonly config: Configuration;
   readonly fit: FitMode;
+  /** How long a Workload that has quota waits for room before it holds nodes. */
+  readonly holdAfterMs: number;
+  /** How long a hold lasts without progress, and how long its Workload then goes without one. */
+  readonly holdExpiryMs: number;
   /** Whether the cluster gives pods a toleration for each extended resource that they request. */
   readonly assumesExtendedTolerations: boolean;
 }

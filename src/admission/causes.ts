@@ -1,8 +1,8 @@
 /** Why flavors were passed over, and how that reads. */
 import { formatAmount } from '../api/quantity.ts';
 import type { RefusedGang } from '../fit/changes.ts';
-import type { NodesFit, Wait } from './entry.ts';
-import { type Cell, splitPair } from './quota-tree.ts';
+import type { Lack, NodesFit, Wait } from './entry.ts';
+import { type Cell, type Pair, splitPair } from './quota-tree.ts';
 
 const MAX_NODE_CAUSES = 3;
 const MAX_CAUSES = 8;
@@ -11,11 +11,22 @@ export type Cause = {
   readonly podSet: string;
 } /** The pod set cannot use the flavor, whatever changes in the cluster. */ & (
   | { readonly kind: 'mismatch'; readonly text: string }
-  | { readonly kind: 'quota'; readonly text: string }
-  | { readonly kind: 'nodes'; readonly text: string; readonly flavor: string | undefined; readonly gang: RefusedGang }
+  | {
+      readonly kind: 'quota';
+      readonly text: string;
+      readonly short?: { pair: Pair; amount: number };
+      readonly claimable?: Wait['claimable'];
+    }
+  | {
+      readonly kind: 'nodes';
+      readonly text: string;
+      readonly flavor: string | undefined;
+      readonly gang: RefusedGang;
+      readonly lack: Lack | undefined;
+    }
 );
 
-export function quotaCause(podSet: string, cell: Cell, amount: number): Cause {
+export function quotaCause(podSet: string, cell: Cell, amount: number, claimable: Wait['claimable']): Cause {
   const [flavor, resource] = splitPair(cell.pair);
   const show = (value: number): string => formatAmount(resource, value);
   const where = `quota for ${resource} in flavor ${flavor}`;
@@ -23,12 +34,18 @@ export function quotaCause(podSet: string, cell: Cell, amount: number): Cause {
     amount > cell.ceiling
       ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
       : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
-  return { kind: 'quota', podSet, text };
+  return { kind: 'quota', podSet, text, short: { pair: cell.pair, amount }, claimable };
+}
+
+export function withheldCause(podSet: string): Cause {
+  return { kind: 'quota', podSet, text: 'the unused quota is kept for a Workload that is ahead of it' };
 }
 
 export function waitFor(causes: readonly Cause[]): Wait {
   const ofNodes = causes.filter((cause) => cause.kind === 'nodes');
-  const lacksQuota = causes.some(({ kind }) => kind === 'quota');
+  const ofQuota = causes.filter((cause) => cause.kind === 'quota');
+  const shortOf = ofQuota.flatMap(({ short }) => short ?? []);
+  const lacksQuota = ofQuota.length > 0;
   const lacksRoom = ofNodes.some(({ gang }) => gang.verdict.kind === 'NotNow');
   const isNever = ofNodes.length > 0 && !lacksQuota && !lacksRoom;
   const texts = causes.map((cause) => (cause.kind === 'nodes' ? labelled(cause) : cause.text));
@@ -46,7 +63,10 @@ export function waitFor(causes: readonly Cause[]): Wait {
     nodesFit,
     blocks: !isNever,
     lacksQuota,
+    shortOf: shortOf.length === ofQuota.length ? shortOf : undefined,
+    claimable: ofQuota.find(({ claimable }) => claimable)?.claimable,
     refused: ofNodes.map(({ gang }) => gang),
+    lack: ofNodes.find(({ lack }) => lack)?.lack,
   };
 }
 

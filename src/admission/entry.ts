@@ -1,11 +1,14 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import type { Amounts } from '../api/quantity.ts';
+import { is } from '../api/workload-state.ts';
 import type { RefusedGang } from '../fit/changes.ts';
+import type { PodSetRequest } from '../fit/shape.ts';
 import type { Verdict } from '../fit/verdict.ts';
 import type { Heaped } from './heap.ts';
 import type { Group } from './line.ts';
+import type { PreemptionReason } from './preemption/candidates.ts';
 import type { Local, Queue } from './queue.ts';
-import type { Usage } from './quota-tree.ts';
+import type { Pair, Usage } from './quota-tree.ts';
 
 /** A Workload that waits for quota or holds it. */
 export interface Entry extends Heaped {
@@ -22,7 +25,7 @@ export interface Entry extends Heaped {
   eviction: Eviction | undefined;
   /** Why it is kept out of line for now, after the API server refused its admission. */
   setAside: string | undefined;
-  /** It stands in a group of its own, because a refusal depended on its own labels. */
+  /** It stands in a group of its own, because it has a claim or a refusal depended on its own labels. */
   solitary: boolean;
 }
 
@@ -43,6 +46,11 @@ export interface Eviction {
   readonly message: string;
   /** What the nodes said, if that is the cause. */
   readonly nodesFit?: NodesFit;
+  readonly preemption?: {
+    readonly reason: PreemptionReason;
+    readonly preemptor: string;
+    readonly clusterQueue: string;
+  };
 }
 
 export interface NodesFit {
@@ -50,9 +58,16 @@ export interface NodesFit {
   readonly message: string;
 }
 
+/** A way to run for which there is quota, but no room yet. */
+export interface Lack {
+  readonly gang: readonly PodSetRequest[];
+  readonly usage: Usage;
+  readonly level: number;
+}
+
 /** Why a Workload waits, and what could end the wait. */
 export interface Wait {
-  readonly reason: 'Pending' | 'Inadmissible';
+  readonly reason: 'Pending' | 'Inadmissible' | 'Waiting';
   readonly message: string;
   readonly nodesFit?: NodesFit | undefined;
   /** The quota that each pod set needs. */
@@ -61,7 +76,12 @@ export interface Wait {
   readonly blocks?: boolean;
   /** Whether quota that is freed in the cohort could help. */
   readonly lacksQuota?: boolean;
+  /** If set, freed quota helps only once one of these is available. */
+  readonly shortOf?: readonly { pair: Pair; amount: number }[] | undefined;
+  /** Quota that it is entitled to preempt for, but cannot get. */
+  readonly claimable?: Pick<Lack, 'usage' | 'level'> | undefined;
   readonly refused?: readonly RefusedGang[];
+  readonly lack?: Lack | undefined;
   /** Whether it is to be shown even where only its figures are new. */
   readonly isNews?: boolean;
 }
@@ -83,4 +103,9 @@ export function byQueueOrder(a: Ranked, b: Ranked): number {
 export function isRefusedByPods(wait: Wait | undefined): boolean {
   const tallies = wait?.refused?.flatMap(({ verdict }) => verdict.refusal.tallies) ?? [];
   return tallies.some(({ predicate }) => predicate === 'InterPodAffinity');
+}
+
+/** Whether a Workload that holds quota is being evicted. */
+export function isLeaving({ eviction, grant, workload }: Entry): boolean {
+  return eviction !== undefined || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
 }

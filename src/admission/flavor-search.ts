@@ -1,8 +1,9 @@
 import type { ResourceFlavor } from '../api/kueue/index.ts';
-import { type Appraisal, appraise, type Bid, type Offer } from './appraisal.ts';
+import { type Appraisal, appraise, type Offer } from './appraisal.ts';
+import type { Bid } from './bid.ts';
 import type { Cause } from './causes.ts';
 import { mismatch } from './flavor-match.ts';
-import { type Need, needsOf, type Pick } from './needs.ts';
+import { type Need, needsOf, type Pick, usageOfPicks } from './needs.ts';
 
 /** How often the search may start over because the nodes refused a combination of flavors. */
 const MAX_ROUNDS = 32;
@@ -11,13 +12,13 @@ const MAX_ROUNDS = 32;
  * Chooses a flavor for each need in turn. The nodes can be asked only about the whole gang, that is, at the last
  * need. So when they refuse it, the search starts over without one of the earlier choices.
  */
-export function searchFlavors(bid: Bid, asksNodes = true): Appraisal {
+export function searchFlavors(bid: Bid): Appraisal {
   const needs = needsOf(bid.podSets, bid.queue, bid.state.policy);
   if ('uncovered' in needs) {
     const text = `resource ${needs.uncovered} unavailable in ClusterQueue`;
     return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: needs.podSet, text }] };
   }
-  if (needs.length === 0) return appraise(bid, [], asksNodes);
+  if (needs.length === 0) return appraise(bid, [], true);
   const causes: Cause[] = [];
   let rounds = 0;
 
@@ -26,7 +27,7 @@ export function searchFlavors(bid: Bid, asksNodes = true): Appraisal {
     for (const need of all) {
       const picks = offer?.picks ?? [];
       const isLast = need === all.at(-1);
-      const result = chooseFlavor(bid, need, picks, excluded, asksNodes && isLast);
+      const result = chooseFlavor(bid, need, offer, excluded, isLast);
       if (result.kind === 'offer') {
         offer = result;
         continue;
@@ -45,25 +46,58 @@ export function searchFlavors(bid: Bid, asksNodes = true): Appraisal {
   return attempt(needs, []) ?? { kind: 'refused', causes };
 }
 
+/** How good an offer is for the need that was met last. Lower is better. */
+interface Merit {
+  readonly offer: Offer;
+  /** 0 if it fits, 1 if it reclaims from other queues only, 2 if it preempts in its own. */
+  readonly harm: number;
+  readonly level: number;
+}
+
 function chooseFlavor(
   bid: Bid,
   need: Need,
-  picks: readonly Pick[],
+  earlier: Offer | undefined,
   excluded: readonly Pick[],
-  asksNodes: boolean,
+  isLast: boolean,
 ): Appraisal {
+  const { whenCanBorrow, whenCanPreempt = 'TryNextFlavor', preference } = bid.queue.spec.flavorFungibility ?? {};
+  const picks = earlier?.picks ?? [];
   const causes: Cause[] = [];
-  const avoidsBorrowing = bid.queue.spec.flavorFungibility?.whenCanBorrow === 'TryNextFlavor';
-  let best: Offer | undefined;
+  const merits: Merit[] = [];
   for (const { name } of need.group.flavors) {
     const flavor = bid.state.catalog.flavors.get(name) as ResourceFlavor;
-    if (excluded.some((pick) => pick.need === need && pick.flavor === flavor)) continue;
-    const result = mismatchOf(need, flavor) ?? appraise(bid, [...picks, { need, flavor }], asksNodes);
-    if (result.kind === 'refused') causes.push(...result.causes);
-    else if (result.level === 0 || !avoidsBorrowing) return result;
-    else if (!best || result.level < best.level) best = result;
+    const isBarred = excluded.some((pick) => pick.need === need && pick.flavor === flavor);
+    if (isBarred || (bid.only && bid.only[picks.length] !== name)) continue;
+    const result = mismatchOf(need, flavor) ?? appraise(bid, [...picks, { need, flavor }], isLast);
+    if (result.kind === 'refused') {
+      causes.push(...result.causes);
+      continue;
+    }
+    const merit = meritOf(bid, result, earlier);
+    const looksOn =
+      (merit.harm > 0 && whenCanPreempt === 'TryNextFlavor') || (merit.level > 0 && whenCanBorrow === 'TryNextFlavor');
+    if (!looksOn) return result;
+    merits.push(merit);
   }
-  return best ?? { kind: 'refused', causes };
+  const byLevelFirst = preference === 'PreemptionOverBorrowing';
+  merits.sort((a, b) => (byLevelFirst && a.level - b.level) || a.harm - b.harm || a.level - b.level);
+  return merits[0]?.offer ?? { kind: 'refused', causes };
+}
+
+/** An offer covers the earlier needs too. What they already cost is not held against this one. */
+function meritOf({ queue }: Bid, offer: Offer, earlier: Offer | undefined): Merit {
+  const cells = earlier
+    ? [...usageOfPicks(offer.picks.slice(-1))].map(([pair, amount]) => ({ cell: queue.node.cell(pair), amount }))
+    : [];
+  const isFree =
+    earlier?.victims !== undefined && cells.every(({ cell, amount }) => amount <= Math.max(0, cell.available));
+  const isWithin =
+    earlier !== undefined &&
+    earlier.level >= offer.level &&
+    cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
+  const preemptsOwn = offer.victims?.some(({ reason }) => reason === 'InClusterQueue');
+  return { offer, harm: !offer.victims || isFree ? 0 : preemptsOwn ? 2 : 1, level: isWithin ? 0 : offer.level };
 }
 
 function mismatchOf({ podSets }: Need, flavor: ResourceFlavor): Appraisal | undefined {

@@ -4,6 +4,7 @@ import { followsOtherPods } from '../fit/changes.ts';
 import { type Demand, flawOf } from './demand.ts';
 import { byQueueOrder, type Entry, type Wait } from './entry.ts';
 import { Heap, type Heaped } from './heap.ts';
+import { timeLimitMs } from './time-limit.ts';
 
 /** Waiting Workloads that ask for the same thing, so that refusing the first refuses them all. */
 export class Group implements Heaped {
@@ -35,7 +36,7 @@ export class Line {
   readonly unexamined = new Set<Group>();
   readonly #groups = new Map<string, Group>();
   /** Groups worth trying, and parked ones that block those behind them. */
-  readonly #order = new Heap<Group>((a, b) => byQueueOrder(a.head, b.head));
+  readonly #order = new Heap<Group>(byLineOrder);
   readonly #onChange: () => void;
 
   /** `onChange` runs when the next group to try may have changed. */
@@ -96,11 +97,22 @@ export class Line {
     this.#onChange();
   }
 
+  /** Call after a LocalQueue's standing changed. */
+  reorder(): void {
+    this.#order.reorder();
+    this.#onChange();
+  }
+
   #rerank(group: Group): void {
     if (group.position < 0) return;
     this.#order.set(group);
     this.#onChange();
   }
+}
+
+/** With admission fair sharing, the LocalQueue that has used least comes first. */
+export function byLineOrder({ head: a }: Group, { head: b }: Group): number {
+  return a.local.standing - b.local.standing || byQueueOrder(a, b);
 }
 
 /** Equal for Workloads that any decision would treat alike. */
@@ -109,8 +121,8 @@ export function groupKey({ key, workload, local, priority }: Entry, isSolitary: 
   const podSets = podSetsOf(workload).map((podSet) => {
     const spec = schedulingView(podSet.template.spec);
     // Rules about other pods can tell two jobs apart by their own labels.
-    const identity = (isSolitary || followsOtherPods({ spec })) && key;
+    const identity = followsOtherPods({ spec }) && key;
     return [podSet.name, podsNeeded(workload, podSet), podSet.minCount, podSet.topologyRequest, spec, identity];
   });
-  return JSON.stringify([local.key, priority, podSets]);
+  return JSON.stringify([local.key, priority, timeLimitMs(workload), podSets, isSolitary && key]);
 }

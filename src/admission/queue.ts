@@ -1,4 +1,5 @@
 import type { ClusterQueue, ClusterQueueSpec, LocalQueue } from '../api/kueue/index.ts';
+import type { Amounts } from '../api/quantity.ts';
 import type { Entry, Grant } from './entry.ts';
 import type { Heaped } from './heap.ts';
 import { Line } from './line.ts';
@@ -8,6 +9,12 @@ import { addUsage, QuotaNode, type Usage } from './quota-tree.ts';
 export interface Inactivity {
   readonly reason: string;
   readonly message: string;
+}
+
+/** Usage by resource, averaged with exponential decay up to a time. */
+export interface Consumption {
+  readonly amounts: Amounts;
+  readonly at: number;
 }
 
 /** The quota held through a queue. */
@@ -62,6 +69,9 @@ export class Local {
   queue: Queue | undefined;
   /** Why its Workloads cannot stand in line, if they cannot. */
   obstacle: string | undefined;
+  /** Under admission fair sharing, its recent usage, and that as one weighted number. */
+  consumption: Consumption | undefined;
+  standing = 0;
 
   constructor(key: string) {
     this.key = key;

@@ -44,6 +44,11 @@ export class Queues {
     return this.#byRoot.get(queue.node.root) ?? [queue];
   }
 
+  /** Whether a tree is of the present configuration. */
+  isCurrent(root: QuotaNode): boolean {
+    return this.#byRoot.has(root);
+  }
+
   /** Takes up the catalog's objects, and returns the LocalQueues whose Workloads now go elsewhere or nowhere. */
   rebuild(): Local[] {
     for (const name of this.#catalog.clusterQueues.keys()) this.queue(name);

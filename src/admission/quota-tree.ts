@@ -112,6 +112,8 @@ export class QuotaNode {
   readonly name: string;
   readonly parent: QuotaNode | undefined;
   readonly root: QuotaNode;
+  /** From the root down to this node. */
+  readonly path: readonly QuotaNode[];
   readonly children: QuotaNode[] = [];
   readonly cells = new Map<Pair, Cell>();
   readonly weight: number;
@@ -122,6 +124,7 @@ export class QuotaNode {
     this.name = name;
     this.parent = parent;
     this.root = parent?.root ?? this;
+    this.path = [...(parent?.path ?? []), this];
     this.weight = weight;
     parent?.children.push(this);
     for (let above = parent, height = 1; above && above.height < height; above = above.parent) above.height = height++;
@@ -142,9 +145,14 @@ export class QuotaNode {
     for (const [pair, amount] of usage) this.cell(pair).charge(sign * amount);
   }
 
-  /** From the root down to this node. */
-  get path(): QuotaNode[] {
-    return [...(this.parent?.path ?? []), this];
+  /** Answers a question as if this usage had come, or gone. */
+  charged<T>(usage: ReadonlyMap<Pair, number>, sign: 1 | -1, ask: () => T): T {
+    this.charge(usage, sign);
+    try {
+      return ask();
+    } finally {
+      this.charge(usage, sign > 0 ? -1 : 1);
+    }
   }
 }
 

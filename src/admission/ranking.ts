@@ -1,9 +1,17 @@
+import type { Offer } from './appraisal.ts';
 import { bidOf } from './assessment.ts';
 import { byQueueOrder, type Ranked } from './entry.ts';
 import { searchFlavors } from './flavor-search.ts';
 import { Heap } from './heap.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
+
+/** Whose turn it is among the ClusterQueues. */
+export interface Ranking {
+  /** The queue's head or usage has changed. */
+  update(queue: Queue): void;
+  next(now: number): Queue | undefined;
+}
 
 interface Rank {
   /** Copied, since the entry's own may change before the queue is ranked again. */
@@ -12,10 +20,10 @@ interface Rank {
 }
 
 /**
- * Whose turn it is: the head that borrows least, then queue order. A borrow level only rises until quota is freed,
- * so each queue enters at level 0 and is looked at properly only when it comes first.
+ * The head that borrows least, then queue order. A borrow level only rises until quota is freed, so each queue enters
+ * at level 0 and is looked at properly only when it comes first.
  */
-export class Ranking {
+export class ClassicRanking implements Ranking {
   readonly #state: State;
   readonly #ranks = new WeakMap<Queue, Rank>();
   readonly #heap = new Heap<Queue>((a, b) => {
@@ -37,26 +45,27 @@ export class Ranking {
     this.#heap.set(queue);
   }
 
-  next(): Queue | undefined {
+  next(now: number): Queue | undefined {
     for (let queue = this.#heap.first; queue; queue = this.#heap.first) {
       const rank = this.#ranks.get(queue) as Rank;
-      const level = this.#heap.items.length > 1 ? this.#levelOf(queue) : 0;
+      const level = (this.#heap.items.length > 1 && likelyOffer(this.#state, queue, now)?.level) || 0;
       if (level <= rank.level) return queue;
       rank.level = level;
       this.#heap.set(queue);
     }
     return undefined;
   }
+}
 
-  #levelOf(queue: Queue): number {
-    const group = queue.line.next;
-    try {
-      const bid = group && queue.node.parent && bidOf(this.#state, queue, group);
-      const result = bid && 'entry' in bid ? searchFlavors(bid, false) : undefined;
-      return result?.kind === 'offer' ? result.level : 0;
-    } catch {
-      // It will throw again on its turn, where the Workload is told why.
-      return 0;
-    }
+/** The flavors that the head of a queue in a cohort would get by quota alone. */
+export function likelyOffer(state: State, queue: Queue, now: number): Offer | undefined {
+  const group = queue.line.next;
+  try {
+    const bid = group && queue.node.parent && bidOf(state, queue, group, now);
+    const result = bid && 'entry' in bid ? searchFlavors({ ...bid, reach: 'rank' }) : undefined;
+    return result?.kind === 'offer' ? result : undefined;
+  } catch {
+    // It will throw again on its turn, where the Workload is told why.
+    return undefined;
   }
 }

@@ -1,19 +1,35 @@
-import { type Assessment, assess } from './assessment.ts';
+import type { Offer } from './appraisal.ts';
+import { assess } from './assessment.ts';
+import type { Bid } from './bid.ts';
+import { roomOf } from './claims.ts';
 import { differsInSubstance, isRefusedByPods, type Wait } from './entry.ts';
+import { FairRanking } from './fair-ranking.ts';
 import type { Group } from './line.ts';
-import { admissionOf } from './needs.ts';
+import { admissionOf, totalsOf, usageOfPicks } from './needs.ts';
+import { evictionOf } from './preemption/eviction.ts';
 import type { Queue } from './queue.ts';
-import { Ranking } from './ranking.ts';
+import type { Usage } from './quota-tree.ts';
+import { ClassicRanking, type Ranking } from './ranking.ts';
 import type { State } from './state.ts';
 
 export type Decision =
   | { readonly kind: 'admitted'; readonly workload: string }
   | { readonly kind: 'waits'; readonly workload: string; readonly wait: Wait }
+  | { readonly kind: 'preempts'; readonly workload: string; readonly victims: readonly string[] }
+  | { readonly kind: 'holds'; readonly workload: string; readonly nodes: readonly string[] }
   /** Judging the Workload threw. It waits, and the others carry on. */
   | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };
 
 /** Counts change all the time on a busy cluster, so new figures alone are shown no more often than this. */
 const REFIGURE_MS = 10 * 60_000;
+/** A preemptor may be counting on a terminating pod that turns out to be stuck, which no event announces. */
+const NOMINEE_RECHECK_MS = 10_000;
+
+const AWAITS_READINESS: Wait = {
+  reason: 'Waiting',
+  message: 'waiting for all admitted workloads to be in PodsReady condition',
+  blocks: true,
+};
 
 /** Decides one Workload at a time, and assumes the outcome at once. */
 export class Scheduler {
@@ -22,78 +38,170 @@ export class Scheduler {
   /** Queues in which a group may stand behind a blocked head, with no reason to show. */
   readonly #blocked = new Set<Queue>();
   #now = 0;
+  #nomineesDueAt = Infinity;
 
   constructor(state: State) {
     this.#state = state;
-    this.#ranking = new Ranking(state);
+    this.#ranking = state.policy.config.fairSharing ? new FairRanking(state) : new ClassicRanking(state);
   }
 
-  /** Returns undefined when there is nothing to decide until something changes. */
-  step(now: number): Decision | undefined {
+  /** When a pass is needed even if nothing happens. */
+  get dueAt(): number {
+    return Math.min(this.#nomineesDueAt, this.#state.holds.dueAt, this.#state.meter.dueAt);
+  }
+
+  /**
+   * Decides until nothing is left to decide. The caller may stop after any decision, and must not change the state
+   * before it has.
+   */
+  *pass(now: number): Generator<Decision> {
     const state = this.#state;
     this.#now = now;
+    const changes = state.refresh();
+    state.meter.sample(now);
+    if (now >= this.#nomineesDueAt) {
+      for (const { group } of state.claims.nominations) group.line.wake(group);
+      this.#nomineesDueAt = Infinity;
+    }
+    state.claims.raiseAll();
+    try {
+      state.holds.review(changes, now);
+      for (const { group, room } of state.holds.tend(now)) {
+        yield { kind: 'holds', workload: group.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
+      }
+      for (let decision = this.#step(); decision; decision = this.#step()) yield decision;
+    } finally {
+      state.claims.lowerAll();
+    }
+  }
+
+  #step(): Decision | undefined {
+    const state = this.#state;
     state.refresh();
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
       if (queue.line.unexamined.size > 0) this.#blocked.add(queue);
     }
     state.stirred.clear();
-    const queue = this.#ranking.next();
-    const group = queue?.line.next;
-    if (queue && group) return this.#guarded(queue, group, () => this.#decide(queue, group, now));
+    // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
+    const nominee = state.claims.nominations.values().find(({ group }) => !group.line.parked.has(group));
+    const queue = nominee?.queue ?? this.#ranking.next(this.#now);
+    const group = nominee?.group ?? queue?.line.next;
+    if (queue && group) return this.#guarded(queue, group, () => this.#decide(queue, group));
     for (const blocked of this.#blocked) {
       const [behind] = blocked.line.unexamined;
       if (behind) return this.#guarded(blocked, behind, () => this.#explainBehind(blocked, behind));
       this.#blocked.delete(blocked);
     }
-    return undefined;
+    return state.waker.wakePreemptors() ? this.#step() : undefined;
   }
 
   #guarded(queue: Queue, group: Group, decide: () => Decision): Decision {
-    const workload = group.head.key;
+    const { head } = group;
     try {
       return decide();
     } catch (error) {
-      this.#park(queue, group, { reason: 'Inadmissible', message: `Berth could not judge this Workload: ${error}` });
-      return { kind: 'failed', workload, error };
+      const wait: Wait = { reason: 'Inadmissible', message: `Berth could not judge this Workload: ${error}` };
+      if (head.group) this.#refuse(queue, head.group, wait);
+      return { kind: 'failed', workload: head.key, error };
     }
   }
 
-  #decide(queue: Queue, group: Group, now: number): Decision {
-    const assessment = assess(this.#state, queue, group);
-    if (assessment.kind === 'wait') return this.#park(queue, group, assessment.wait);
+  #decide(queue: Queue, group: Group): Decision {
+    const state = this.#state;
+    const assessment = assess(state, queue, group, this.#now);
+    if (assessment.kind === 'wait') return this.#refuse(queue, group, assessment.wait);
     const { bid, offer } = assessment;
+    if (offer.victims) return this.#nominate(bid, offer);
+    if (state.isAwaitingReadiness) return this.#park(queue, group, AWAITS_READINESS);
     const admission = admissionOf(queue, bid.podSets, offer.picks);
-    this.#state.assume(bid.entry, admission, offer.nodes?.reservations ?? [], offer.nodes?.verdict, now);
+    state.assume(bid.entry, admission, offer.nodes?.reservations ?? [], offer.nodes?.verdict, this.#now);
+    if (offer.level > 0) state.waker.victimsChanged(queue);
     return { kind: 'admitted', workload: bid.entry.key };
+  }
+
+  #nominate(bid: Bid, { victims = [], picks, level, nodes }: Offer): Decision {
+    const { state, entry, queue, podSets } = bid;
+    const old = state.claims.of(entry.group as Group);
+    const keys = victims.map((victim) => victim.entry.key);
+    // One that found enough already on its way out waits for all of that.
+    const awaited =
+      old?.kind === 'nomination' ? old.victims : keys.length > 0 ? [] : [...state.leaving].map(({ key }) => key);
+    for (const victim of victims) state.evict(victim.entry.key, evictionOf(bid, victim));
+    const group = state.isolate(entry);
+    const sets = nodes?.reservations ?? [];
+    state.claims.set({
+      kind: 'nomination',
+      group,
+      queue,
+      usage: usageOfPicks(picks),
+      level,
+      room: roomOf(
+        sets,
+        sets.map((set) => [...(set.nodes ?? [])]),
+      ),
+      victims: [...awaited, ...keys],
+      flavors: picks.map(({ flavor }) => flavor.metadata.name),
+      counts: podSets.map(({ count }) => count),
+    });
+    state.stirred.add(queue);
+    this.#nomineesDueAt = Math.min(this.#nomineesDueAt, this.#now + NOMINEE_RECHECK_MS);
+    const message =
+      'Pending the preemption of other workloads; the quota and room that they release are kept for this one';
+    const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
+    const decision = this.#park(queue, group, { reason: 'Pending', message, requests, blocks: true });
+    return keys.length > 0 ? { kind: 'preempts', workload: entry.key, victims: keys } : decision;
   }
 
   /** A Workload behind a blocked head is told so, unless its turn would not help it either. */
   #explainBehind(queue: Queue, group: Group): Decision {
-    const assessment: Assessment = assess(this.#state, queue, group);
-    if (assessment.kind === 'wait' && !assessment.wait.blocks) return this.#park(queue, group, assessment.wait);
+    const assessment = assess(this.#state, queue, group, this.#now);
+    if (assessment.kind === 'wait' && !assessment.wait.blocks) return this.#refuse(queue, group, assessment.wait);
     const message = `waiting behind an earlier Workload in ClusterQueue ${queue.name}, which is StrictFIFO`;
     return this.#explain(group, { reason: 'Pending', message });
   }
 
-  #park(queue: Queue, group: Group, wait: Wait): Decision {
+  #refuse(queue: Queue, refused: Group, wait: Wait): Decision {
+    const { claims, holds } = this.#state;
     // Another pod's anti-affinity may select this Workload's labels and not those of the rest of its group.
-    if (group.members.items.length > 1 && isRefusedByPods(wait)) {
-      const { head } = group;
-      this.#state.isolate(head);
-      return this.#park(queue, head.group as Group, wait);
+    const group =
+      refused.members.items.length > 1 && isRefusedByPods(wait) ? this.#state.isolate(refused.head) : refused;
+    // A hold outlasts a passing lack of quota, which a job that used the held room may have caused.
+    if (claims.of(group)?.kind !== 'hold' || !wait.blocks) {
+      const precedence = precedenceOf(queue, wait);
+      if (precedence) claims.set({ kind: 'precedence', group, queue, room: [], ...precedence });
+      else claims.delete(group);
     }
+    if (wait.lack && !claims.of(group)) holds.consider(group);
+    return this.#park(queue, group, wait);
+  }
+
+  #park(queue: Queue, group: Group, wait: Wait): Decision {
     queue.line.park(group, wait.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
-    if (wait.refused?.length) this.#state.refusedByNodes.add(group);
     return this.#explain(group, wait);
   }
 
   #explain(group: Group, wait: Wait): Decision {
+    const { waker, observer } = this.#state;
     const isNews = differsInSubstance(group.wait?.message, wait.message) || this.#now - group.toldAt >= REFIGURE_MS;
     group.wait = { ...wait, isNews };
     if (isNews) group.toldAt = this.#now;
     group.line.unexamined.delete(group);
-    if (isNews) for (const { key } of group.members.items) this.#state.observer.explained(key);
+    if (wait.refused?.length) waker.refusedByNodes.add(group);
+    else waker.refusedByNodes.delete(group);
+    if (isNews) for (const { key } of group.members.items) observer.explained(key);
     return { kind: 'waits', workload: group.head.key, wait };
   }
+}
+
+/** A StrictFIFO head that cannot reclaim at will keeps what it is entitled to from later heads in its cohort. */
+function precedenceOf({ spec, node }: Queue, { claimable }: Wait): { usage: Usage; level: number } | undefined {
+  const applies =
+    node.parent && spec.queueingStrategy === 'StrictFIFO' && spec.preemption?.reclaimWithinCohort !== 'Any';
+  if (!applies || !claimable) return undefined;
+  const capped = [...claimable.usage].map(([pair, amount]): [string, number] => {
+    const { quota, used, own } = node.cell(pair);
+    return [pair, Math.max(0, Math.min(amount, quota + (claimable.level > 0 ? own.borrowingLimit : 0) - used))];
+  });
+  return { usage: new Map(capped), level: claimable.level };
 }

@@ -1,16 +1,20 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
 import { conditionOf, holdsQuota, is, isEligible, localQueueKey, since, wantsQuota } from '../api/workload-state.ts';
-import { mayCure } from '../fit/changes.ts';
+import type { Changes } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
 import { Catalog, type Policy } from './catalog.ts';
-import { type Entry, type Eviction, type Grant, isRefusedByPods, type Wait } from './entry.ts';
+import { type Claim, Claims } from './claims.ts';
+import { ConsumptionMeter } from './consumption.ts';
+import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
 import { chargedCounts, owedRoom, usageOf } from './grant.ts';
+import { Holds } from './holds.ts';
 import { type Group, groupKey } from './line.ts';
 import type { Surroundings } from './node-check.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
+import { Waker } from './waker.ts';
 
 /** Told what has to be written. It must not call back into the state. */
 export interface Observer {
@@ -34,14 +38,19 @@ export class State implements Surroundings {
   /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
   readonly stirred = new Set<Queue>();
   readonly queues = new Queues(this.catalog, (queue) => this.stirred.add(queue));
-  /** Parked groups that the nodes refused. */
-  readonly refusedByNodes = new Set<Group>();
-  readonly #quotaFreed = new Set<Queue>();
+  readonly waker = new Waker(this.queues, this.occupancy.engine);
+  readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
+  readonly holds = new Holds(this);
+  readonly meter: ConsumptionMeter;
+  /** Workloads that are being evicted, and still hold quota. */
+  readonly leaving = new Set<Entry>();
+  readonly #unready = new Set<Entry>();
   #isReconfigured = false;
 
   constructor(policy: Policy, observer: Observer) {
     this.policy = policy;
     this.observer = observer;
+    this.meter = new ConsumptionMeter(this);
   }
 
   /** Call after changing the catalog. The work is done once, when the state is next used. */
@@ -49,14 +58,9 @@ export class State implements Surroundings {
     this.#isReconfigured = true;
   }
 
-  /** Call after a namespace came or was relabelled. */
-  namespaceChanged(name: string): void {
-    for (const { line } of this.queues.byName.values()) {
-      for (const group of line.parked) {
-        // A namespace's labels also decide whose affinity terms cover its pods.
-        if (group.head.workload.metadata.namespace === name || isRefusedByPods(group.wait)) line.wake(group);
-      }
-    }
+  /** With `blockAdmission`, nothing is admitted while any Workload that holds quota lacks ready pods. */
+  get isAwaitingReadiness(): boolean {
+    return this.#unready.size > 0;
   }
 
   setWorkload(workload: Workload): void {
@@ -94,11 +98,14 @@ export class State implements Surroundings {
     verdict: Verdict | undefined,
     now: number,
   ): void {
+    const usage = usageOf(entry.workload, admission);
+    this.meter.enter(entry.local, usage, now);
     this.occupancy.reserve(entry.key, room, now);
+    entry.solitary = false;
     this.#update(entry, {
       queue: this.queues.queue(admission.clusterQueue ?? ''),
       admission,
-      usage: usageOf(entry.workload, admission),
+      usage,
       reservedAt: now,
       isAdmitted: true,
       assumed: { generation: entry.workload.metadata.generation, verdict },
@@ -120,13 +127,15 @@ export class State implements Surroundings {
     const entry = this.entries.get(key);
     if (!entry?.grant || isLeaving(entry)) return;
     entry.eviction = eviction;
+    this.leaving.add(entry);
     this.observer.decided(key);
   }
 
   /** Gives a Workload a group of its own. */
-  isolate(entry: Entry): void {
+  isolate(entry: Entry): Group {
     entry.solitary = true;
-    this.#update(entry, entry.grant);
+    this.#stand(entry);
+    return entry.group as Group;
   }
 
   /** Why a Workload without quota waits, if that is known yet. */
@@ -143,6 +152,7 @@ export class State implements Surroundings {
     if (!this.#isReconfigured) return;
     this.#isReconfigured = false;
     this.catalog.reindex();
+    this.meter.reset();
     for (const local of this.queues.rebuild()) {
       for (const entry of local.waiting) {
         this.#stand(entry);
@@ -156,35 +166,29 @@ export class State implements Surroundings {
         group.toldAt = -Infinity;
         queue.line.wake(group);
       }
+      this.stirred.add(queue);
       this.observer.queueChanged(queue);
     }
   }
 
-  /** Wakes the parked groups that recent events may have helped. */
-  refresh(): void {
+  /** Wakes the parked groups that recent events may have helped, and returns what happened to the nodes. */
+  refresh(): Changes {
     this.configure();
     const changes = this.occupancy.takeChanges();
     if (changes.reshaped || changes.freed.size > 0) this.observer.roomChanged();
-    // One that lacks quota may now be unable to fit at all, and then must say so and stop blocking.
-    if (changes.reshaped) for (const queue of this.queues.byName.values()) this.#quotaFreed.add(queue);
-    if (this.#quotaFreed.size > 0) this.#wakeForQuota();
-    if (changes.isEmpty) return;
-    for (const group of this.refusedByNodes) {
-      const { line, wait } = group;
-      const isCured = wait?.refused?.some((gang) => mayCure(this.occupancy.engine, changes, gang, false));
-      if (isCured && line.parked.has(group)) line.wake(group);
-      if (!line.parked.has(group)) this.refusedByNodes.delete(group);
-    }
+    const relieved = this.waker.wake(changes);
+    for (const queue of relieved) if (queue.line.next) this.stirred.add(queue);
+    // There are few nominees, and whatever is released anywhere may be what one is waiting for.
+    const isReleased = relieved.length > 0 || changes.reshaped || changes.freed.size > 0;
+    for (const { group } of isReleased ? this.claims.nominations : []) group.line.wake(group);
+    return changes;
   }
 
-  #wakeForQuota(): void {
-    for (const kin of new Set(this.#quotaFreed.values().map((queue) => this.queues.kin(queue)))) {
-      for (const queue of kin) {
-        for (const group of queue.line.parked) if (group.wait?.lacksQuota) queue.line.wake(group);
-        if (queue.position >= 0) this.stirred.add(queue);
-      }
-    }
-    this.#quotaFreed.clear();
+  #claimEnded({ kind, queue }: Claim, nodes: Iterable<string>): void {
+    this.waker.quotaFreed(queue);
+    this.occupancy.reopened(nodes);
+    if (kind === 'nomination') this.waker.victimsChanged(queue);
+    if (kind === 'hold') this.holds.dueAt = 0;
   }
 
   #newEntry(key: string, workload: Workload): Entry {
@@ -250,16 +254,28 @@ export class State implements Surroundings {
     entry.grant = grant;
     entry.local = local;
     if (grant) this.#charge(entry, grant, 1);
+    this.#track(entry);
     if (!old) return;
     if (!grant) this.occupancy.release(entry.key);
     const kept = grant?.queue === old.queue ? grant.usage : undefined;
-    if (old.usage.entries().some(([pair, amount]) => amount > (kept?.get(pair) ?? 0))) this.#quotaFreed.add(old.queue);
+    if (old.usage.entries().some(([pair, amount]) => amount > (kept?.get(pair) ?? 0))) this.waker.quotaFreed(old.queue);
+  }
+
+  #track(entry: Entry): void {
+    const { grant, workload } = entry;
+    if (grant && isLeaving(entry)) this.leaving.add(entry);
+    else this.leaving.delete(entry);
+    if (!this.policy.config.waitForPodsReady.blockAdmission) return;
+    if (grant && (grant.assumed || !is(workload, 'PodsReady'))) this.#unready.add(entry);
+    else if (this.#unready.delete(entry) && this.#unready.size === 0)
+      this.waker.wakeWhere(({ wait }) => wait?.reason === 'Waiting');
   }
 
   #charge(entry: Entry, grant: Grant, sign: 1 | -1): void {
     grant.queue.node.charge(grant.usage, sign);
     grant.queue.holdings.count(entry, grant, sign);
     entry.local.holdings.count(entry, grant, sign);
+    this.stirred.add(grant.queue);
     this.observer.queueChanged(grant.queue);
   }
 
@@ -269,6 +285,7 @@ export class State implements Surroundings {
     const priority = workload.spec.priority ?? 0;
     const queuedAt = this.#queueTime(workload);
     if (priority !== entry.priority || queuedAt !== entry.queuedAt) this.#leaveLine(entry);
+    if (priority < entry.priority && entry.grant) this.waker.victimsChanged(entry.grant.queue);
     entry.priority = priority;
     entry.queuedAt = queuedAt;
     const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
@@ -282,7 +299,9 @@ export class State implements Surroundings {
   #leaveLine(entry: Entry): void {
     const { group } = entry;
     group?.line.remove(entry);
-    if (group && !group.members.first) this.refusedByNodes.delete(group);
+    if (!group || group.members.first) return;
+    this.waker.refusedByNodes.delete(group);
+    this.claims.delete(group);
   }
 
   /** A preempted Workload keeps its place. One that failed by itself goes to the back. */
@@ -297,11 +316,6 @@ export class State implements Surroundings {
     this.observer.localChanged(local);
     if (local.queue) this.observer.queueChanged(local.queue);
   }
-}
-
-/** Whether a Workload that holds quota is being evicted. */
-export function isLeaving({ eviction, grant, workload }: Entry): boolean {
-  return eviction !== undefined || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
 }
 
 function flavorsIn({ podSetAssignments = [] }: Admission): string {

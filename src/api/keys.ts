@@ -29,6 +29,9 @@ export const STEERING_GATE = 'berth.dev/placement';
 /** Pod annotation: the node that the pod was pointed at, from which a new leader rebuilds the plan. */
 export const STEERED_TO = 'berth.dev/node';
 
+/** Workload annotation: the seconds after its start at which the job is ended, such as a Job's `activeDeadlineSeconds`. */
+export const TIME_LIMIT = 'berth.dev/time-limit-seconds';
+
 /** Field managers. Status is cleared by omission, so Workload status is applied under Kueue's names. */
 export const MANAGER = {
   berth: 'berth',

@@ -20,6 +20,12 @@ const TUNING: Record<keyof Tuning, Option> = {
     '--assume-extended-tolerations <boolean>',
     'whether the cluster lets pods tolerate taints named after the extended resources that they request',
   ),
+  holdAfterMs: duration(
+    '--hold-after <duration>',
+    'let a job that has had quota but no room for this long hold nodes',
+    '10m',
+  ),
+  holdExpiryMs: duration('--hold-expiry <duration>', 'end a hold that makes no progress for this long', '1h'),
   raceTimeoutMs: duration('--race-timeout <duration>', 'requeue a gang that has lost its room for this long', '30s'),
   slotLapseMs: duration('--slot-lapse <duration>', 'free reserved room that no pod has filled for this long', '10m'),
 };

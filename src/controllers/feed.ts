@@ -37,7 +37,7 @@ export async function feedState({ caches, state, log, schedule }: Context): Prom
   await file(caches.limitRanges, catalog.limitRanges, reconfigured);
   await file(caches.runtimeClasses, catalog.runtimeClasses, reconfigured);
   await file(caches.priorityClasses, catalog.priorityClasses, reconfigured);
-  await file(caches.namespaces, catalog.namespaces, (name) => state.namespaceChanged(name));
+  await file(caches.namespaces, catalog.namespaces, (name) => state.waker.namespaceChanged(name));
   await feed(caches.autoscalerStatus, (_key, next) => {
     if (catalog.hasAutoscaler !== (next !== undefined)) reconfigured();
     catalog.hasAutoscaler = next !== undefined;

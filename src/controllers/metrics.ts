@@ -69,6 +69,7 @@ export class Metrics {
   }
 
   attempted(decision: Decision, seconds: number): void {
+    if (decision.kind === 'holds') return;
     const labels = { result: decision.kind === 'admitted' ? 'success' : 'inadmissible', replica_role: this.role };
     this.#attempts.inc(labels);
     this.#attemptSeconds.observe(labels, seconds);

@@ -1,4 +1,5 @@
-import { Scheduler } from '../admission/scheduler.ts';
+import { type Decision, Scheduler } from '../admission/scheduler.ts';
+import { type WorkQueue, Worth } from '../kube/work-queue.ts';
 import type { Context } from './context.ts';
 
 /** How long decisions may keep the event loop from leases and webhooks. */
@@ -9,12 +10,14 @@ export class SchedulingLoop {
   readonly #context: Context;
   readonly #scheduler: Scheduler;
   readonly #signal: AbortSignal;
+  readonly #timer: WorkQueue;
   #isDue = false;
 
   constructor(context: Context, signal: AbortSignal) {
     this.#context = context;
     this.#scheduler = new Scheduler(context.state);
     this.#signal = signal;
+    this.#timer = context.workers.queue('scheduling-timer', () => this.wake());
   }
 
   wake(): void {
@@ -27,16 +30,27 @@ export class SchedulingLoop {
   }
 
   #run(): void {
-    const { log, metrics, now } = this.#context;
-    const end = performance.now() + SLICE_MS;
-    for (let began = performance.now(); began < end; began = performance.now()) {
-      const decision = this.#scheduler.step(now());
-      if (!decision) return;
+    const { metrics, now } = this.#context;
+    let began = performance.now();
+    const end = began + SLICE_MS;
+    for (const decision of this.#scheduler.pass(now())) {
       metrics.attempted(decision, (performance.now() - began) / 1000);
-      const { workload } = decision;
-      if (decision.kind === 'failed') log.error({ workload, err: decision.error }, 'cannot judge a Workload');
-      else if (decision.kind === 'waits') log.debug({ workload, why: decision.wait.message }, 'waits');
+      this.#log(decision);
+      began = performance.now();
+      if (began < end) continue;
+      this.wake();
+      return;
     }
-    this.wake();
+    const { dueAt } = this.#scheduler;
+    if (dueAt < Infinity) this.#timer.addAfter('', Worth.decision, dueAt - now());
+  }
+
+  #log(decision: Decision): void {
+    const { log } = this.#context;
+    const { workload } = decision;
+    if (decision.kind === 'failed') log.error({ workload, err: decision.error }, 'cannot judge a Workload');
+    else if (decision.kind === 'waits') log.debug({ workload, why: decision.wait.message }, 'waits');
+    else if (decision.kind === 'preempts') log.info({ workload, victims: decision.victims.length }, 'preempts');
+    else if (decision.kind === 'holds') log.info({ workload, nodes: decision.nodes.length }, 'holds nodes');
   }
 }

@@ -37,8 +37,8 @@ export class Engine {
   }
 
   /** A placement on the nodes as they are, without the cost of explaining a failure. */
-  place(gang: readonly PodSetRequest[]): Placement | undefined {
-    const attempt = this.#attempt(gang);
+  place(gang: readonly PodSetRequest[], budget?: number): Placement | undefined {
+    const attempt = this.#attempt(gang, budget);
     return attempt.kind === 'placed' ? attempt.placement : undefined;
   }
 
@@ -73,12 +73,12 @@ export class Engine {
     return displaced.length > 0 && this.ledger.without(displaced, () => !this.objection(shape, node));
   }
 
-  #attempt(gang: readonly PodSetRequest[]): Attempt {
-    const attempt = placeGang(this.now, gang);
+  #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {
+    const attempt = placeGang(this.now, gang, budget);
     if (attempt.kind === 'placed' || this.ledger.placeholders.size === 0) return attempt;
     const shapes = gang.map(({ shape }) => shape);
     const displaced = displaceable([...this.ledger.placeholders], shapes);
-    const lastResort = displaced.length > 0 && this.ledger.without(displaced, () => placeGang(this.now, gang));
+    const lastResort = displaced.length > 0 && this.ledger.without(displaced, () => placeGang(this.now, gang, budget));
     return lastResort && lastResort.kind === 'placed' ? lastResort : attempt;
   }
 }

@@ -14,6 +14,12 @@ export interface Occupant {
   /** A foreign pod of negative priority, which kube-scheduler may preempt. */
   readonly placeholder?: boolean;
   readonly terminating?: boolean;
+  /** When a terminating pod's grace period ends. */
+  readonly endsBy?: number | undefined;
+  /** The key of the Workload that it belongs to. */
+  readonly workload?: string | undefined;
+  /** Room that a waiting Workload has first call on. */
+  readonly isClaim?: boolean;
 }
 
 export interface NodeInfo {
@@ -40,6 +46,7 @@ export class Ledger {
   /** Room as it would be with only permanent occupants. */
   readonly floor = new Room();
   readonly placeholders = new Set<Occupant>();
+  readonly terminating = new Set<Occupant>();
   readonly withVolumes = new Set<Occupant>();
   readonly directory = new Directory(() => this.nodes.values().flatMap((node) => node.occupants));
   /** By index. An entry that is not `present` is no node. */
@@ -86,6 +93,7 @@ export class Ledger {
     info.occupants.add(occupant);
     if (occupant.placeholder) this.placeholders.add(occupant);
     if (occupant.shape.spec.volumes) this.withVolumes.add(occupant);
+    if (occupant.terminating) this.terminating.add(occupant);
     this.directory.add(occupant);
     this.#charge(info, occupant, 1);
   }
@@ -96,6 +104,7 @@ export class Ledger {
     if (!info?.occupants.delete(occupant)) return false;
     this.placeholders.delete(occupant);
     this.withVolumes.delete(occupant);
+    this.terminating.delete(occupant);
     this.directory.delete(occupant);
     this.#charge(info, occupant, -1);
     for (const amount of occupant.shape.requests.values()) {

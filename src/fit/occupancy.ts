@@ -1,11 +1,11 @@
 import { isTerminal, type Node, type Pod } from '../api/core.ts';
-import { POD_SET, STEERED_TO, WORKLOAD } from '../api/keys.ts';
+import { POD_SET, STEERED_TO } from '../api/keys.ts';
 import { type KubeObject, keyOf } from '../api/meta.ts';
 import { Changes } from './changes.ts';
 import { Engine } from './engine.ts';
 import type { Occupant } from './ledger.ts';
 import { Lessons } from './lessons.ts';
-import { isSameOccupant, occupantOf, shapeOfPod } from './occupant.ts';
+import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from './occupant.ts';
 import type { PodSetRequest } from './shape.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
 import type { StorageKind } from './storage.ts';
@@ -100,7 +100,7 @@ export class Occupancy {
     const gang: SlotSet[] = [];
     for (const { name, shape: expected, count, steered, nodes } of sets) {
       const shape = this.lessons.informed(workload, name, expected);
-      const set: SlotSet = { name, expected, shape, count, steered, slots: new Set(), open: new Set(), gang };
+      const set: SlotSet = { workload, name, expected, shape, count, steered, slots: new Set(), open: new Set(), gang };
       gang.push(set);
       for (let i = 0; i < count; i++) {
         const slot = this.slots.add(set, since, hasRun);
@@ -150,6 +150,11 @@ export class Occupancy {
   occupantsOf(workload: string): Occupant[] {
     const pods = [...(this.#residentsOf.get(workload) ?? [])].map(({ occupant }) => occupant);
     return [...pods, ...this.#slotsOf(workload).map(({ hold }) => hold)].filter((occupant) => occupant !== undefined);
+  }
+
+  /** Notes that room which was kept from waiting gangs is open to them again. */
+  reopened(nodes: Iterable<string>): void {
+    for (const node of nodes) this.#changes.freed.add(node);
   }
 
   resident(pod: string): Resident | undefined {
@@ -234,10 +239,4 @@ export class Occupancy {
     if (occupant) this.slots.fill(slot, node);
     else this.slots.hold(slot, node, shapeOfPod(pod));
   }
-}
-
-/** The key of the Workload that a pod was started for. */
-export function workloadOf({ metadata }: Pod): string | undefined {
-  const name = metadata.annotations?.[WORKLOAD];
-  return name ? keyOf({ namespace: metadata.namespace, name }) : undefined;
 }

@@ -1,6 +1,6 @@
 import type { Pod } from '../api/core.ts';
 import { WORKLOAD } from '../api/keys.ts';
-import { controllerOf } from '../api/meta.ts';
+import { controllerOf, keyOf } from '../api/meta.ts';
 import type { Occupant } from './ledger.ts';
 import { type PodShape, shapeOf } from './shape.ts';
 
@@ -21,6 +21,8 @@ export function occupantOf(pod: Pod, node: string): Occupant {
     permanent: staysPut && !terminating,
     placeholder: (pod.spec.priority ?? 0) < 0 && !staysPut && annotations?.[WORKLOAD] === undefined,
     terminating,
+    endsBy: deletionTimestamp ? new Date(deletionTimestamp).getTime() : undefined,
+    workload: workloadOf(pod),
   };
 }
 
@@ -28,4 +30,10 @@ export function isSameOccupant(a: Occupant, b: Occupant): boolean {
   const fingerprint = ({ node, terminating, permanent, shape }: Occupant): string =>
     JSON.stringify([node, terminating, permanent, shape.labels, [...shape.requests]]);
   return fingerprint(a) === fingerprint(b);
+}
+
+/** The key of the Workload that a pod was started for. */
+export function workloadOf({ metadata }: Pod): string | undefined {
+  const name = metadata.annotations?.[WORKLOAD];
+  return name ? keyOf({ namespace: metadata.namespace, name }) : undefined;
 }

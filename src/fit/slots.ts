@@ -5,6 +5,7 @@ import type { PodShape } from './shape.ts';
 
 /** The room promised to one pod set of a Workload. */
 export interface SlotSet {
+  readonly workload: string;
   readonly name: string;
   /** The pod that the template and the flavors led Berth to expect. */
   readonly expected: PodShape;
@@ -63,7 +64,7 @@ export class Slots {
 
   hold(slot: Slot, node: string, shape: PodShape): void {
     this.#lift(slot, slot.hold?.shape === shape ? node : undefined);
-    slot.hold = { node, shape };
+    slot.hold = { node, shape, workload: slot.set.workload };
     this.#byHold.set(slot.hold, slot);
     this.#engine.ledger.add(slot.hold);
     this.#changes().arrived = true;

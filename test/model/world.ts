@@ -41,7 +41,14 @@ export class World {
     const parsed = parseConfiguration(EMPTY_CONFIGURATION + config);
     if (parsed.kind === 'invalid') throw new Error(JSON.stringify(parsed.errors));
     this.options = options;
-    this.policy = { fit: 'enforce', assumesExtendedTolerations: true, ...policy, config: parsed.config };
+    this.policy = {
+      fit: 'enforce',
+      assumesExtendedTolerations: true,
+      holdAfterMs: 600_000,
+      holdExpiryMs: 3_600_000,
+      ...policy,
+      config: parsed.config,
+    };
     this.restart();
     this.put(build.namespace('default'), build.flavor());
   }
@@ -115,13 +122,23 @@ export class World {
 
   /** Decides until nothing is left to decide, without writing anything. */
   decide(): this {
-    for (let steps = 0; steps < MAX_STEPS; steps++) {
-      const decision = this.scheduler.step(this.now);
-      if (!decision) return this;
-      if (decision.kind === 'failed') throw decision.error;
-      this.decisions.push(decision);
-    }
-    throw new Error('the scheduler does not come to rest');
+    let steps = 0;
+    do {
+      for (const decision of this.scheduler.pass(this.now)) {
+        if (decision.kind === 'failed') throw decision.error;
+        this.decisions.push(decision);
+        if (++steps > MAX_STEPS) break;
+      }
+      if (++steps > MAX_STEPS) throw new Error('the scheduler does not come to rest');
+    } while (this.scheduler.dueAt <= this.now);
+    return this;
+  }
+
+  /** Lets time pass. */
+  wait(seconds: number): this {
+    this.now += seconds * 1000;
+    for (const { metadata } of this.all('Workload')) this.#dirty.add(keyOf(metadata));
+    return this.settle();
   }
 
   settle(): this {

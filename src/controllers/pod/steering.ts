@@ -5,7 +5,7 @@ import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
 import { keyOf } from '../../api/meta.ts';
 import { holdsQuota } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
-import { workloadOf } from '../../fit/occupancy.ts';
+import { workloadOf } from '../../fit/occupant.ts';
 import { isPinned, isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';

@@ -1,0 +1,20 @@
+import type { PodSetDemand } from './demand.ts';
+import type { Entry } from './entry.ts';
+import type { Queue } from './queue.ts';
+import type { State } from './state.ts';
+
+/** A Workload at the head of its queue, with the pod counts being tried. */
+export interface Bid {
+  readonly state: State;
+  readonly entry: Entry;
+  readonly queue: Queue;
+  readonly podSets: readonly PodSetDemand[];
+  readonly now: number;
+  /**
+   * What it may count on: `rank` assumes that anything short can be had and asks no node, which is enough to rank it;
+   * `free` is what is free now; `leaving` adds what is being released; `victims` adds what it may preempt.
+   */
+  readonly reach: 'rank' | 'free' | 'leaving' | 'victims';
+  /** For each need, the only flavor to try. */
+  readonly only?: readonly string[];
+}

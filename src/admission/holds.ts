@@ -1,0 +1,195 @@
+/** Lets a job that has quota but no room keep nodes as they drain, so that small jobs cannot starve it. */
+import { since } from '../api/workload-state.ts';
+import type { Changes } from '../fit/changes.ts';
+import type { NodeInfo, Occupant } from '../fit/ledger.ts';
+import type { Placement, PodSetRequest } from '../fit/shape.ts';
+import { type Hold, roomOf } from './claims.ts';
+import type { Entry, Lack, Wait } from './entry.ts';
+import { byLineOrder, type Group } from './line.ts';
+import type { Queue } from './queue.ts';
+import type { State } from './state.ts';
+import { timeLimitMs } from './time-limit.ts';
+
+/** How soon to try again when other claims leave no nodes to hold. */
+const REPLAN_MS = 5000;
+/** Besides two for each pod, this many of the emptiest nodes are compared by when they will drain. */
+const SHORTLIST = 64;
+
+export class Holds {
+  readonly #state: State;
+  readonly #coolingUntil = new WeakMap<Entry, number>();
+  /** When to look again at who should hold, and at whose hold has expired. */
+  dueAt = Infinity;
+
+  constructor(state: State) {
+    this.#state = state;
+  }
+
+  /** Call when a group has been refused for lack of room alone. */
+  consider({ head }: Group): void {
+    this.dueAt = Math.min(this.dueAt, this.#eligibleAt(head));
+  }
+
+  /** Follows the nodes: a hold makes progress as they drain, and is planned anew if one of them is no use any more. */
+  review(changes: Changes, now: number): void {
+    const { claims, occupancy } = this.#state;
+    for (const hold of changes.isEmpty ? [] : [...claims.holds.values()]) {
+      const fits = ({ node, shape }: Occupant): boolean => {
+        const info = occupancy.engine.ledger.node(node);
+        const hasFloor = ([resource, amount]: [string, number]): boolean =>
+          (occupancy.engine.ledger.floor.column(resource)?.[info?.index ?? -1] ?? 0) >= amount;
+        return (
+          info !== undefined &&
+          occupancy.engine.now.sites.of(shape.spec).admits(info) &&
+          shape.requests.entries().every(hasFloor)
+        );
+      };
+      if (changes.reshaped && !hold.room.every(fits)) claims.delete(hold.group);
+      else if (hold.room.some(({ node }) => changes.freed.has(node))) this.#measure(hold, now);
+    }
+  }
+
+  /** Ends expired holds and begins due ones, one at each step. */
+  *tend(now: number): Iterable<Hold> {
+    if (now < this.dueAt) return;
+    const { claims, policy } = this.#state;
+    for (const hold of [...claims.holds.values()]) {
+      if (now < hold.progressedAt + policy.holdExpiryMs) continue;
+      this.#coolingUntil.set(hold.group.head, now + policy.holdExpiryMs);
+      claims.delete(hold.group);
+    }
+    for (const [queue, group] of this.#firstInLine(now)) {
+      const hold = this.#begin(queue, group, now);
+      if (hold) yield hold;
+    }
+    const expiries = claims.holds.values().map(({ progressedAt }) => progressedAt + policy.holdExpiryMs);
+    const waits = this.#contenders()
+      .map(({ head }) => this.#eligibleAt(head))
+      .filter((time) => time > now);
+    this.dueAt = [...expiries, ...waits].reduce((a, b) => Math.min(a, b), Infinity);
+  }
+
+  #contenders(): IteratorObject<Group> {
+    const { waker, claims } = this.#state;
+    return waker.refusedByNodes.values().filter((group) => group.wait?.lack !== undefined && !claims.of(group));
+  }
+
+  #firstInLine(now: number): Map<Queue, Group> {
+    const first = new Map<Queue, Group>();
+    for (const group of this.#contenders()) {
+      const queue = group.head.local.queue as Queue;
+      const rival = first.get(queue) ?? this.#state.claims.holds.get(queue)?.group;
+      if (this.#eligibleAt(group.head) <= now && (!rival || byLineOrder(group, rival) < 0)) first.set(queue, group);
+    }
+    return first;
+  }
+
+  /** It counts from times that the Workload shows, so a restart does not set it back. */
+  #eligibleAt(entry: Entry): number {
+    const waitingSince = since(entry.workload, 'Requeued') ?? entry.queuedAt;
+    return Math.max(waitingSince + this.#state.policy.holdAfterMs, this.#coolingUntil.get(entry) ?? 0);
+  }
+
+  #begin(queue: Queue, { head, wait }: Group, now: number): Hold | undefined {
+    const { claims } = this.#state;
+    const { gang, usage, level } = (wait as Wait).lack as Lack;
+    const old = claims.holds.get(queue);
+    const placement = claims.without(old ? [old] : [], () => this.#plan(gang));
+    if (!placement) {
+      this.#coolingUntil.set(head, now + REPLAN_MS);
+      return undefined;
+    }
+    if (old) claims.delete(old.group);
+    const group = this.#state.isolate(head);
+    const room = roomOf(gang, placement);
+    const hold: Hold = {
+      kind: 'hold',
+      group,
+      queue,
+      usage,
+      level,
+      room,
+      startsBy: now,
+      blockers: Infinity,
+      progressedAt: now,
+    };
+    claims.set(hold);
+    this.#measure(hold, now);
+    group.line.wake(group);
+    return hold;
+  }
+
+  /** Where the gang would go if the nodes that drain soonest were empty, taking as few of them as will do. */
+  #plan(gang: readonly PodSetRequest[]): Placement | undefined {
+    const { engine } = this.#state.occupancy;
+    const { nodes, room } = engine.ledger;
+    const usable = new Set(gang.flatMap(({ shape }) => [...engine.now.sites.of(shape.spec).eligible]));
+    const emptiest = [...usable]
+      .sort((a, b) => (room.slack[b] as number) - (room.slack[a] as number))
+      .map((i) => nodes[i] as NodeInfo);
+    const shortlist = emptiest.splice(0, SHORTLIST + 2 * gang.reduce((sum, { count }) => sum + count, 0));
+    const ends = new Map(
+      shortlist.map((node) => [node, Math.max(0, ...this.#leavers(node).map((o) => this.#endOf(o)))]),
+    );
+    const order = [...shortlist.sort((a, b) => (ends.get(a) as number) - (ends.get(b) as number)), ...emptiest];
+    const placeWith = (count: number): Placement | undefined =>
+      engine.ledger.without(
+        order.slice(0, count).flatMap((node) => this.#leavers(node)),
+        () => engine.place(gang),
+      );
+    let [low, high] = [0, 1];
+    let placement = placeWith(high);
+    for (; !placement && high < order.length; placement = placeWith(high)) [low, high] = [high, 2 * high];
+    while (placement && high - low > 1) {
+      const middle = (low + high) >> 1;
+      const fewer = placeWith(middle);
+      if (fewer) [placement, high] = [fewer, middle];
+      else low = middle;
+    }
+    return placement;
+  }
+
+  /** On each node, the occupants that end soonest have to leave until there is room. */
+  #measure(hold: Hold, now: number): void {
+    const { ledger } = this.#state.occupancy.engine;
+    const ends: number[] = [];
+    for (const name of new Set(hold.room.map(({ node }) => node))) {
+      const node = ledger.node(name) as NodeInfo;
+      const leavers = this.#leavers(node).sort((a, b) => this.#endOf(a) - this.#endOf(b));
+      const drain = (index: number): void => {
+        const next = leavers[index];
+        if (!next || !ledger.room.isOverdrawn(node.index)) return;
+        ends.push(this.#endOf(next));
+        ledger.without([next], () => drain(index + 1));
+      };
+      drain(0);
+    }
+    if (ends.length < hold.blockers) Object.assign(hold, { blockers: ends.length, progressedAt: now });
+    // What has no time limit is taken to last until the hold would expire.
+    const expiry = hold.progressedAt + this.#state.policy.holdExpiryMs;
+    hold.startsBy = ends.reduce((latest, end) => Math.max(latest, end >= UNLIMITED ? expiry : end), now);
+  }
+
+  #leavers(node: NodeInfo): Occupant[] {
+    return [...node.occupants].filter(({ permanent, isClaim }) => !permanent && !isClaim);
+  }
+
+  #endOf({ workload, endsBy }: Occupant): number {
+    const entry = workload === undefined ? undefined : this.#state.entries.get(workload);
+    if (!entry?.grant) return endsBy ?? FOREIGN;
+    const startedAt = since(entry.workload, 'Admitted') ?? entry.grant.reservedAt;
+    return Math.min(startedAt + timeLimitMs(entry.workload), UNLIMITED);
+  }
+}
+
+/** Later than any time limit. A pod that Berth did not start is probably a service, so it ranks later still. */
+const UNLIMITED = 2 ** 52;
+const FOREIGN = UNLIMITED + 1;
+
+/** A job that outranks the holder is not held up, nor is one that will be over before the holder could start. */
+export function mayUse(hold: Hold, group: Group, now: number): boolean {
+  const { priority, workload } = group.head;
+  const isAhead =
+    priority > hold.group.head.priority || (group.line === hold.group.line && byLineOrder(group, hold.group) < 0);
+  return isAhead || now + timeLimitMs(workload) <= hold.startsBy;
+}

@@ -1,0 +1,61 @@
+import type { Queue } from '../queue.ts';
+import {
+  branchesOf,
+  byExpendability,
+  type Contest,
+  contested,
+  type Holder,
+  isBorrowed,
+  type Rules,
+  type Victim,
+} from './candidates.ts';
+
+/** In the order in which they go. */
+const Class = {
+  /** In another queue, and the request fits without borrowing on the preemptor's side of the common ancestor. */
+  owed: 0,
+  /** In another queue otherwise. */
+  borrower: 1,
+  own: 2,
+} as const;
+
+/** The ways of choosing victims by priority, in the order in which they are tried. */
+export function classicRules(contest: Contest, candidates: readonly Holder[]): Rules[] {
+  const { queue, entry } = contest.bid;
+  const { policy = 'Never', maxPriorityThreshold = Infinity } = queue.spec.preemption?.borrowWithinCohort ?? {};
+  const classes = new Map<Queue, number>();
+  for (const { grant } of candidates)
+    classes.set(grant.queue, classes.get(grant.queue) ?? classOf(contest, grant.queue));
+  const rank = ({ grant }: Holder): number => classes.get(grant.queue) ?? Class.own;
+  const pool = candidates.toSorted((a, b) => rank(a) - rank(b) || byExpendability(a, b));
+
+  const rules = (mayBorrow: boolean): Rules => ({
+    mayBorrow,
+    pool,
+    *pick(holders): Iterable<Victim> {
+      for (const holder of holders) {
+        const yieldsToBorrower =
+          policy !== 'Never' && holder.priority < entry.priority && holder.priority <= maxPriorityThreshold;
+        if (rank(holder) === Class.own) yield { entry: holder, reason: 'InClusterQueue' };
+        else if (!isBorrowed(contest, holder)) continue;
+        else if (rank(holder) === Class.borrower && yieldsToBorrower)
+          yield { entry: holder, reason: 'InCohortReclaimWhileBorrowing' };
+        else if (rank(holder) === Class.owed || !mayBorrow) yield { entry: holder, reason: 'InCohortReclamation' };
+      }
+    },
+  });
+
+  const ranks = new Set(classes.values());
+  const isAtNominal = contested(contest).some((pair) => queue.node.cell(pair).used >= queue.node.cell(pair).quota);
+  if ((!ranks.has(Class.owed) && !ranks.has(Class.borrower)) || (policy === 'Never' && isAtNominal))
+    return [rules(true)];
+  return policy === 'Never' && !ranks.has(Class.owed) ? [rules(false), rules(true)] : [rules(true), rules(false)];
+}
+
+function classOf({ bid: { queue }, usage }: Contest, other: Queue): number {
+  if (other === queue) return Class.own;
+  const [{ height }] = branchesOf(queue.node, other.node);
+  const fitsBelow = ([pair, amount]: [string, number]): boolean =>
+    amount === 0 || (queue.node.cell(pair).holder(amount)?.node.height ?? Infinity) <= height;
+  return usage.entries().every(fitsBelow) ? Class.owed : Class.borrower;
+}

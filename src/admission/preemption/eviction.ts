@@ -1,0 +1,27 @@
+import { JOB_UID } from '../../api/keys.ts';
+import type { Bid } from '../bid.ts';
+import type { Eviction } from '../entry.ts';
+import type { Queue } from '../queue.ts';
+import type { PreemptionReason, Victim } from './candidates.ts';
+
+const WHY: Record<PreemptionReason, string> = {
+  InClusterQueue: 'prioritization in the ClusterQueue',
+  InCohortReclamation: 'reclamation within the cohort',
+  InCohortFairSharing: 'Fair Sharing within the cohort',
+  InCohortReclaimWhileBorrowing: 'reclamation within the cohort while borrowing',
+};
+
+/** The message has Kueue's format, which tools parse for the preemptor's UID. */
+export function evictionOf({ entry, queue }: Bid, victim: Victim): Eviction {
+  const job = entry.workload.metadata.labels?.[JOB_UID] ?? 'UNKNOWN';
+  const paths = `preemptor path: ${pathOf(queue)}; preemptee path: ${pathOf(victim.entry.grant.queue)}`;
+  return {
+    reason: 'Preempted',
+    message: `Preempted to accommodate a workload (UID: ${entry.uid}, JobUID: ${job}) due to ${WHY[victim.reason]}; ${paths}`,
+    preemption: { reason: victim.reason, preemptor: entry.key, clusterQueue: queue.name },
+  };
+}
+
+function pathOf({ node }: Queue): string {
+  return node.path.map(({ name }) => `/${name}`).join('');
+}

@@ -1,0 +1,73 @@
+import { shareOf } from '../fair-share.ts';
+import type { QuotaNode } from '../quota-tree.ts';
+import {
+  branchesOf,
+  byExpendability,
+  type Contest,
+  contested,
+  type Holder,
+  isBorrowed,
+  type Rules,
+  type Victim,
+} from './candidates.ts';
+
+type Strategy = 'LessThanOrEqualToFinalShare' | 'LessThanInitialShare';
+
+/** Chooses victims from whoever has the highest share. */
+export function fairRules(
+  contest: Contest,
+  candidates: readonly Holder[],
+  [first, second]: readonly Strategy[],
+): Rules {
+  const { node } = contest.bid.queue;
+  const counted = <T>(ask: () => T): T => node.charged(contest.usage, 1, ask);
+  const isOwed = counted(() => contested(contest).every((pair) => !node.cell(pair).isBorrowing));
+
+  function allows(strategy: Strategy | undefined, { grant }: Holder): boolean {
+    const [ours, theirs] = branchesOf(node, grant.queue.node);
+    if (strategy === 'LessThanInitialShare') return counted(() => shareOf(ours) < shareOf(theirs));
+    return counted(() => shareOf(ours) <= grant.queue.node.charged(grant.usage, -1, () => shareOf(theirs)));
+  }
+
+  function* pick(pool: readonly Holder[]): Iterable<Victim> {
+    const refused: Holder[] = [];
+    for (const entry of byShare(contest, pool, false)) {
+      if (entry.grant.queue.node === node) yield { entry, reason: 'InClusterQueue' };
+      else if (isOwed) yield { entry, reason: 'InCohortReclamation' };
+      else if (allows(first, entry)) yield { entry, reason: 'InCohortFairSharing' };
+      else refused.push(entry);
+    }
+    for (const entry of second ? byShare(contest, refused, true) : []) {
+      if (allows(second, entry)) yield { entry, reason: 'InCohortFairSharing' };
+    }
+  }
+
+  return { mayBorrow: true, pool: candidates.toSorted(byExpendability), pick };
+}
+
+/** Each time, the next candidate of the queue that is found by always descending into the highest share. */
+function* byShare(contest: Contest, pool: readonly Holder[], onePerQueue: boolean): Iterable<Holder> {
+  const { node } = contest.bid.queue;
+  const left = Map.groupBy(pool.toReversed(), ({ grant }) => grant.queue.node);
+  while (left.size > 0) {
+    const target = node.charged(contest.usage, 1, () => highest([...left.keys()]));
+    const holders = left.get(target) as Holder[];
+    const holder = holders.pop() as Holder;
+    if (onePerQueue || holders.length === 0) left.delete(target);
+    if (target === node || node.charged(contest.usage, 1, () => isBorrowed(contest, holder))) yield holder;
+  }
+}
+
+function highest(queues: readonly QuotaNode[], depth = 1): QuotaNode {
+  if (queues.length === 1) return queues[0] as QuotaNode;
+  const branches = [...Map.groupBy(queues, ({ path }) => path[depth] as QuotaNode)].map(([branch, under]) => ({
+    branch,
+    under,
+    share: shareOf(branch),
+  }));
+  const top = branches.reduce((a, b) => {
+    const order = a.share - b.share || Math.sign(a.branch.height) - Math.sign(b.branch.height);
+    return order > 0 || (!order && a.branch.name < b.branch.name) ? a : b;
+  });
+  return highest(top.under, depth + 1);
+}

@@ -1,0 +1,83 @@
+import type { Occupant } from '../../fit/ledger.ts';
+import type { PodSetRequest } from '../../fit/shape.ts';
+import { WhatIf } from '../../fit/what-if.ts';
+import type { Bid } from '../bid.ts';
+import type { Entry, Grant } from '../entry.ts';
+import type { Pair, Usage } from '../quota-tree.ts';
+
+/** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
+const TERMINATION_SLACK_MS = 60_000;
+
+/** The cluster as it would be without some Workloads. It starts without all that is leaving anyway. */
+export class Trial {
+  readonly nodes: WhatIf;
+  readonly #bid: Bid;
+  readonly #usage: Usage;
+  readonly #lifted = new Map<Entry, Occupant[]>();
+
+  constructor(bid: Bid, usage: Usage, gang: readonly PodSetRequest[]) {
+    const { occupancy, leaving, claims, entries } = bid.state;
+    this.#bid = bid;
+    this.#usage = usage;
+    this.nodes = new WhatIf(occupancy.engine, gang);
+    for (const entry of leaving) this.lift(entry);
+    if (gang.length === 0) return;
+    const isEnding = ({ endsBy = 0 }: Occupant): boolean => bid.now < endsBy + TERMINATION_SLACK_MS;
+    this.nodes.lift(occupancy.engine.ledger.terminating.values().filter(isEnding));
+    // A victim gives back its quota before its pods are gone, however long they take.
+    for (const key of claims.awaited()) {
+      const isBack = entries.get(key)?.grant !== undefined;
+      this.nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
+    }
+  }
+
+  /** The pairs of which there is too little. */
+  get short(): Pair[] {
+    const { node } = this.#bid.queue;
+    return [...this.#usage]
+      .filter(([pair, amount]) => amount > Math.max(0, node.cell(pair).available))
+      .map(([pair]) => pair);
+  }
+
+  hasQuota(mayBorrow: boolean): boolean {
+    for (const [pair, amount] of this.#usage) {
+      const cell = this.#bid.queue.node.cell(pair);
+      if (amount > 0 && (amount > cell.available || (!mayBorrow && cell.used + amount > cell.quota))) return false;
+    }
+    return true;
+  }
+
+  occupantsOf(entry: Entry): readonly Occupant[] {
+    return this.#lifted.get(entry) ?? [];
+  }
+
+  lift(entry: Entry): void {
+    const { queue, usage } = entry.grant as Grant;
+    queue.node.charge(usage, -1);
+    this.#lifted.set(entry, this.nodes.lift(this.#bid.state.occupancy.occupantsOf(entry.key)));
+  }
+
+  restore(entry: Entry): void {
+    const occupants = this.#lifted.get(entry);
+    if (!occupants) return;
+    const { queue, usage } = entry.grant as Grant;
+    queue.node.charge(usage, 1);
+    this.nodes.restore(occupants);
+    this.#lifted.delete(entry);
+  }
+
+  close(): void {
+    for (const entry of this.#lifted.keys()) this.restore(entry);
+  }
+
+  /** Answers a question in a trial, and leaves the cluster as it was. */
+  static run<T>(bid: Bid, usage: Usage, gang: readonly PodSetRequest[], ask: (trial: Trial) => T): T {
+    const trial = new Trial(bid, usage, gang);
+    try {
+      return ask(trial);
+    } finally {
+      trial.close();
+      trial.nodes.close();
+    }
+  }
+}

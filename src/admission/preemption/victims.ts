@@ -1,0 +1,145 @@
+/** Finds victims whose leaving gives a Workload both quota and nodes, and spares every one that it can. */
+import type { PodSetRequest } from '../../fit/shape.ts';
+import type { Bid } from '../bid.ts';
+import { isLeaving } from '../entry.ts';
+import type { Usage } from '../quota-tree.ts';
+import { type Contest, type Holder, isBorrowed, permitted, type Rules, type Victim } from './candidates.ts';
+import { classicRules } from './classic.ts';
+import { fairRules } from './fair.ts';
+import { Trial } from './trial.ts';
+
+/** Where asking the nodes takes a search, they are asked after each of this many picks, and then ever more rarely. */
+const EXACT_PICKS = 64;
+/** Searches that sparing may spend. Past them, the remaining victims on the chosen nodes all go. */
+const MAX_SPARING_SEARCHES = 128;
+const MAX_BLOCKER_ROUNDS = 8;
+
+/**
+ * Runs `then` on the cluster without the victims, or returns undefined if no permitted victims are enough. There may
+ * be no victim at all, if enough is leaving anyway.
+ */
+export function withVictims<T>(
+  bid: Bid,
+  usage: Usage,
+  gang: readonly PodSetRequest[],
+  then: (victims: readonly Victim[]) => T,
+): T | undefined {
+  const holders = bid.reach === 'victims' ? permitted(bid) : [];
+  if (bid.reach === 'victims' && holders.length === 0) return undefined;
+  return Trial.run(bid, usage, gang, (trial) => {
+    if (trial.hasQuota(true) && trial.nodes.fits()) return then([]);
+    const contest = { bid, usage, short: trial.short };
+    for (const rules of rulesFor(
+      contest,
+      holders.filter((holder) => isCandidate(contest, trial, holder)),
+    )) {
+      const victims = choose(trial, rules, rules.pool) ?? chooseBlockersFirst(trial, rules);
+      if (victims) return then(victims);
+    }
+    return undefined;
+  });
+}
+
+/** A Workload that stands in the way on a node counts even if it uses nothing of what is short. */
+function isCandidate(contest: Contest, trial: Trial, holder: Holder): boolean {
+  const { state, queue } = contest.bid;
+  if (isLeaving(holder) || (holder.grant.queue !== queue && !isBorrowed(contest, holder))) return false;
+  return (
+    contest.short.some((pair) => holder.grant.usage.get(pair)) ||
+    state.occupancy.occupantsOf(holder.key).some((occupant) => trial.nodes.isInTheWay(occupant))
+  );
+}
+
+function rulesFor(contest: Contest, candidates: readonly Holder[]): Rules[] {
+  if (candidates.length === 0) return [];
+  const { fairSharing } = contest.bid.state.policy.config;
+  return fairSharing
+    ? [fairRules(contest, candidates, fairSharing.preemptionStrategies)]
+    : classicRules(contest, candidates);
+}
+
+/** On success the victims stay lifted. */
+function choose(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
+  const needed = fewest(trial, rules.pick(pool), () => trial.hasQuota(rules.mayBorrow));
+  if (!needed) return undefined;
+  // Sparing a Workload of the preemptor's own queue raises its share, so the rest must pass the rules afresh.
+  for (const { entry } of needed) trial.restore(entry);
+  const victims: Victim[] = [];
+  for (const victim of rules.pick(needed.map(({ entry }) => entry))) {
+    trial.lift(victim.entry);
+    victims.push(victim);
+  }
+  if (victims.length === needed.length) return victims;
+  for (const { entry } of victims) trial.restore(entry);
+  return undefined;
+}
+
+/**
+ * A queue can be reclaimed from only for as long as it borrows. Taken in order, its Workloads may use up that
+ * allowance all over the cluster without clearing one node. So those that would clear one are put first.
+ */
+function chooseBlockersFirst(trial: Trial, rules: Rules): Victim[] | undefined {
+  const banned = new Set<Holder>();
+  for (let round = 0; round < MAX_BLOCKER_ROUNDS && !trial.nodes.fits(); round++) {
+    const anyone = rules.pool
+      .values()
+      .filter((holder) => !banned.has(holder))
+      .map((entry) => ({ entry }));
+    const blockers = new Set(fewest(trial, anyone, () => true)?.map(({ entry }) => entry));
+    for (const blocker of blockers) trial.restore(blocker);
+    if (blockers.size === 0) return undefined;
+    const victims = choose(trial, rules, [...blockers, ...rules.pool.filter((holder) => !blockers.has(holder))]);
+    if (victims) return victims;
+    banned.add([...blockers].at(-1) as Holder);
+  }
+  return undefined;
+}
+
+/** Takes picks until there is enough, then spares what it can. Those that remain stay lifted. */
+function fewest<V extends { entry: Holder }>(
+  trial: Trial,
+  picks: Iterable<V>,
+  hasQuota: () => boolean,
+): V[] | undefined {
+  const taken: V[] = [];
+  let askedAt = 0;
+  for (const pick of picks) {
+    trial.lift(pick.entry);
+    taken.push(pick);
+    const isDue = trial.nodes.isCheap || taken.length <= EXACT_PICKS || taken.length >= askedAt * 1.25;
+    if (!isDue || !hasQuota()) continue;
+    askedAt = taken.length;
+    if (trial.nodes.fits()) return spare(trial, taken, hasQuota);
+  }
+  if (askedAt < taken.length && hasQuota() && trial.nodes.fits()) return spare(trial, taken, hasQuota);
+  for (const { entry } of taken) trial.restore(entry);
+  return undefined;
+}
+
+/** From the last pick back to the first. */
+function spare<V extends { entry: Holder }>(trial: Trial, taken: readonly V[], hasQuota: () => boolean): V[] {
+  const { nodes } = trial;
+  const kept = new Set(taken);
+  const letStay = (victim: V, isRoomy: () => boolean): void => {
+    trial.restore(victim.entry);
+    if (hasQuota() && isRoomy()) kept.delete(victim);
+    else trial.lift(victim.entry);
+  };
+  if (!nodes.isCheap && taken.length > EXACT_PICKS) {
+    // Those away from the placement can almost surely stay as far as the nodes go, which one search confirms.
+    const used = nodes.nodesUsed;
+    const away = taken.filter(({ entry }) => !trial.occupantsOf(entry).some(({ node }) => used.has(node)));
+    for (const victim of away.toReversed()) letStay(victim, () => true);
+    if (!nodes.fits()) {
+      for (const victim of away.filter((each) => !kept.has(each))) {
+        trial.lift(victim.entry);
+        kept.add(victim);
+      }
+    }
+  }
+  let searches = 0;
+  for (const victim of taken.toReversed()) {
+    if (kept.has(victim)) letStay(victim, () => (nodes.isCheap || searches++ < MAX_SPARING_SEARCHES) && nodes.fits());
+  }
+  return taken.filter((victim) => kept.has(victim));
+}
