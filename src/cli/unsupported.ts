@@ -24,15 +24,9 @@ const TABLE: readonly Row[] = [
   warning('controller.groupKindConcurrency', 'clientConnection alone bounds the rate of work'),
   warning('metrics.customLabels', 'metrics carry their standard labels only', hasEntries),
   warning('multiKueue', 'Berth does not dispatch jobs to other clusters'),
-  warning('integrations.externalFrameworks', 'Berth does not recognise these kinds as owners of jobs', hasEntries),
   { path: 'integrations.frameworks', judge: judgeFrameworks },
   { path: 'featureGates', judge: judgeGates },
   fatal('resources.deviceClassMappings', 'device claims would not count against quota', hasEntries),
-  fatal('fairSharing', 'queues would borrow and preempt by other rules'),
-  fatal('admissionFairSharing', 'jobs would be admitted in another order'),
-  fatal('objectRetentionPolicies.workloads', 'Workloads would be kept for ever', hasEntries),
-  fatal('manageJobsWithoutQueueName', 'jobs with no queue would run without quota', (value) => value === true),
-  fatal('waitForPodsReady', 'jobs whose pods never get ready would keep their quota'),
 ];
 
 /** `frameworks` are those that Berth has an adapter for. */

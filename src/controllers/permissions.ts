@@ -42,13 +42,14 @@ export function requiredPermissions(config: Configuration): Permission[] {
     NODES,
     ...STORAGE_RESOURCES,
   ];
+  const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
     ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
     on(WORKLOADS, [...WATCH, 'create', 'patch', 'delete']),
-    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES].map(status),
+    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS].map(status),
     ...enabledKinds(config).flatMap(({ resource }) => [
-      on(resource, ['get', ...WATCH, 'patch']),
+      on(resource, ['get', ...WATCH, 'patch', ...(deletesJobs ? ['delete'] : [])]),
       status(resource),
       // Some clusters ask for this before an owner reference may block the owner's deletion.
       { group: resource.group, resource: `${resource.plural}/finalizers`, verbs: ['update'] },

@@ -166,7 +166,18 @@ describe('a setting that Berth does not act on', () => {
   });
 
   test('is no matter while it asks for nothing', () => {
-    const body = `manageJobsWithoutQueueName: false\nobjectRetentionPolicies: {workloads: {afterFinished: null}}`;
+    const body = `pprofBindAddress: "0"\nresources: {deviceClassMappings: []}`;
     expect(load(body).warnings).toEqual([]);
   });
+});
+
+test.each([
+  'fairSharing: {preemptionStrategies: [LessThanInitialShare]}',
+  'admissionFairSharing: {usageHalfLifeTime: 1h}',
+  'objectRetentionPolicies: {workloads: {afterFinished: 1h}}',
+  'manageJobsWithoutQueueName: true',
+  'waitForPodsReady: {timeout: 5m}',
+  'integrations: {externalFrameworks: [Widget.v1.example.com]}',
+])('%s is taken without a warning', (body) => {
+  expect(load(body).warnings).toEqual([]);
 });
