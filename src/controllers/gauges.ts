@@ -1,7 +1,8 @@
 /** Gauges are computed from the state when they are scraped, so they cost nothing in between and never go stale. */
 import { Gauge, type Registry } from 'prom-client';
+import { weightedShare } from '../admission/fair-share.ts';
 import type { Local, Queue } from '../admission/queue.ts';
-import { type Cell, splitPair } from '../admission/quota-tree.ts';
+import { type Cell, type QuotaNode, splitPair } from '../admission/quota-tree.ts';
 import type { State } from '../admission/state.ts';
 import type { Configuration } from '../api/configuration.ts';
 import type { LocalQueue } from '../api/kueue/index.ts';
@@ -61,6 +62,29 @@ const OF_LOCAL: Record<string, Measure<Local>> = {
   resource_usage: perPair('Quota used by admitted Workloads.', 'admitted'),
 };
 
+const OF_QUEUE_SHARE: Record<string, Measure<Queue>> = {
+  cluster_queue_weighted_share: {
+    help: 'What the ClusterQueue borrows, by weight. NaN for a borrower of weight 0.',
+    labels: ['cohort'],
+    read: ({ spec, node }) => [[[spec.cohortName ?? ''], shareSample(node)]],
+  },
+};
+
+const OF_COHORT_SHARE: Record<string, Measure<QuotaNode>> = {
+  cohort_weighted_share: {
+    help: 'What the cohort borrows, by weight. NaN for a borrower of weight 0.',
+    read: (node) => [[[], shareSample(node)]],
+  },
+};
+
+const OF_LOCAL_STANDING: Record<string, Measure<Local>> = {
+  admission_fair_sharing_usage: {
+    help: 'Recent usage, by weight, as admission fair sharing ranks it.',
+    labels: ['cluster_queue'],
+    read: ({ queue, standing }) => [[[queue?.name ?? ''], standing]],
+  },
+};
+
 export function isMeasured({ metrics: { localQueueMetrics } }: Configuration, { metadata }: LocalQueue): boolean {
   return localQueueMetrics.enable && matchesSelector(localQueueMetrics.localQueueSelector, metadata.labels);
 }
@@ -101,6 +125,23 @@ export function registerGauges(
   register('kueue_', OF_QUEUE, ['cluster_queue'], queues);
   if (config.metrics.enableClusterQueueResources) register('kueue_', OF_QUEUE_RESOURCES, ['cluster_queue'], queues);
   register('kueue_local_queue_', OF_LOCAL, ['name', 'namespace'], locals);
+  if (config.admissionFairSharing) register('kueue_local_queue_', OF_LOCAL_STANDING, ['name', 'namespace'], locals);
+  if (config.fairSharing) {
+    const cohorts = (): [QuotaNode, string[]][] =>
+      [...(state()?.queues.cohorts ?? [])].map(([name, node]) => [node, [name]]);
+    register('kueue_', OF_COHORT_SHARE, ['cohort'], cohorts);
+    if (config.metrics.enableClusterQueueResources) register('kueue_', OF_QUEUE_SHARE, ['cluster_queue'], queues);
+  }
+  new Gauge({
+    name: 'berth_holds',
+    help: 'Waiting Workloads that hold nodes as they drain. A ClusterQueue has at most one.',
+    labelNames: ['cluster_queue'],
+    registers: [registry],
+    collect(): void {
+      this.reset();
+      for (const [queue] of queues()) this.labels(queue.name).set(Number(state()?.claims.holds.has(queue)));
+    },
+  });
   new Gauge({
     name: 'berth_workloads_refused_by_nodes',
     help: 'Waiting Workloads whose refusal by the nodes names this predicate.',
@@ -166,6 +207,11 @@ function perPair(help: string, usage: 'reserved' | 'admitted'): Measure<Local> {
         inUnits(pair, holdings[usage].get(pair) ?? 0),
       ]),
   };
+}
+
+function shareSample(node: QuotaNode): number {
+  const share = weightedShare(node);
+  return Number.isFinite(share) ? share : Number.NaN;
 }
 
 function inUnits(pair: string, amount: number): number {

@@ -4,8 +4,9 @@ import type { State } from '../admission/state.ts';
 import type { Configuration } from '../api/configuration.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
-import { is, isReserved, localQueueKey, since } from '../api/workload-state.ts';
+import { is, localQueueKey, since } from '../api/workload-state.ts';
 import { isMeasured, registerGauges } from './gauges.ts';
+import { newEviction } from './workload/transitions.ts';
 
 type LabelValues = Record<string, string>;
 /** Records a value for a ClusterQueue and, where those are measured, for the Workload's LocalQueue. */
@@ -20,6 +21,7 @@ export class Metrics {
   readonly #registry: Registry;
   readonly #config: Configuration;
   readonly #attempts: Counter;
+  readonly #preempted: Counter;
   readonly #attemptSeconds: Histogram;
   readonly #creationSeconds: Histogram;
   readonly #reserved: Twin;
@@ -35,6 +37,9 @@ export class Metrics {
     this.#registry = registry;
     this.#config = config;
     this.#attempts = new Counter(this.#spec('admission_attempts_total', 'Decisions on waiting Workloads.', ['result']));
+    this.#preempted = new Counter(
+      this.#spec('preempted_workloads_total', 'Preemptions.', ['preempting_cluster_queue', 'reason']),
+    );
     this.#attemptSeconds = new Histogram(
       this.#spec('admission_attempt_duration_seconds', 'Time per decision.', ['result']),
     );
@@ -75,6 +80,10 @@ export class Metrics {
     this.#attemptSeconds.observe(labels, seconds);
   }
 
+  preempted(byQueue: string, reason: string): void {
+    this.#preempted.inc({ preempting_cluster_queue: byQueue, reason, replica_role: this.role });
+  }
+
   workloadCreated(kind: string, job: KubeObject, now: number): void {
     const created = Date.parse(job.metadata.creationTimestamp ?? '');
     this.#creationSeconds.observe({ job_kind: kind, replica_role: this.role }, Math.max(0, now - created) / 1000);
@@ -99,7 +108,7 @@ export class Metrics {
       this.#readyWait(next, queue, waited);
       this.#readySinceAdmitted(next, queue, secondsSince(since(next, 'Admitted')));
     }
-    if (became('Evicted') && isReserved(old)) this.#evicted(next, queue, 1, evictionLabels(next, old));
+    if (newEviction(next, old)) this.#evicted(next, queue, 1, evictionLabels(next, old));
     if (became('Finished')) this.#finished(next, queue, 1);
   }
 

@@ -1,9 +1,13 @@
 /** Events, metrics and logs follow what the watch shows, so each change is told once, whoever wrote it. */
+import type { Eviction } from '../../admission/entry.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { admissionGates, conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import type { Context } from '../context.ts';
+import { newEviction } from './transitions.ts';
+
+export type Preemption = NonNullable<Eviction['preemption']>;
 
 export function announce({ recorder, metrics, log, now }: Context, next: Workload, old: Workload | undefined): void {
   if (!old) return;
@@ -19,8 +23,9 @@ export function announce({ recorder, metrics, log, now }: Context, next: Workloa
     record('Normal', 'Admitted', `Admitted by ClusterQueue ${clusterQueue}`);
     log.info({ workload, clusterQueue }, 'admitted');
   }
-  const evicted = became('Evicted');
-  if (evicted && isReserved(old)) {
+  const evicted = newEviction(next, old);
+  if (evicted) {
+    if (evicted.reason === 'Preempted') record('Normal', 'Preempted', evicted.message);
     record('Normal', `EvictedDueTo${evicted.reason}`, evicted.message);
     log.info({ workload, clusterQueue, reason: evicted.reason, why: evicted.message }, 'evicted');
   }
@@ -29,6 +34,15 @@ export function announce({ recorder, metrics, log, now }: Context, next: Workloa
   else if (wait) record('Warning', 'Pending', wait.message);
   if (admissionGates(old) && !admissionGates(next)) record('Normal', 'AdmissionGateCleared', 'Every gate was lifted');
   metrics.transition(next, old, now());
+}
+
+/** The preemptor's side of a preemption, which the victim's status does not name. */
+export function announcePreemption({ caches, recorder, metrics }: Context, victim: Workload, by: Preemption): void {
+  metrics.preempted(by.clusterQueue, by.reason);
+  const preemptor = caches.workloads.get(by.preemptor);
+  const { metadata, status } = victim;
+  const message = `Preempted workload ${keyOf(metadata)} (UID: ${metadata.uid}) in ClusterQueue ${status?.admission?.clusterQueue}: ${by.reason}`;
+  if (preemptor) recorder.record(WORKLOADS, preemptor, 'Normal', 'PreemptedWorkload', message);
 }
 
 /** The reason for which the Workload waits, if this version is the first to give it. */

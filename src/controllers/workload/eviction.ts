@@ -13,8 +13,9 @@ export const ROOM_LOST = 'RoomLost';
 const MAX_ROOM_BACKOFF_MS = 3_600_000;
 
 /** Marks the Workload. Its quota stays held until its job has stopped. */
-export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit }: Eviction): void {
+export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit, preemption }: Eviction): void {
   draft.set('Evicted', 'True', reason, message);
+  if (preemption) draft.set('Preempted', 'True', preemption.reason, message);
   if (nodesFit) showFit(draft, nodesFit);
   const counts = draft.status.schedulingStats?.evictions ?? [];
   const old = counts.find((count) => count.reason === reason && count.underlyingCause === underlyingCause);

@@ -9,9 +9,10 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
-import { announce } from './announcements.ts';
+import { announce, announcePreemption, type Preemption } from './announcements.ts';
 import type { Draft, JobReport } from './draft.ts';
 import { nextStatus } from './status.ts';
+import { newEviction } from './transitions.ts';
 import { writeStatus } from './writer.ts';
 
 /** A Workload that is admitted within this time never pays for a write that says why it waited. */
@@ -27,6 +28,8 @@ export class WorkloadReconciler {
   readonly #timers: WorkQueue;
   readonly #refused: WorkQueue;
   readonly #priorities: WorkQueue;
+  /** By victim, from the write until the watch shows it. */
+  readonly #preemptions = new Map<string, Preemption>();
 
   constructor(context: Context, owners: Owners) {
     const { workers, state } = context;
@@ -47,7 +50,7 @@ export class WorkloadReconciler {
 
   async start(): Promise<void> {
     const { caches, log } = this.#context;
-    caches.workloads.onChange((next, old) => next && announce(this.#context, next, old));
+    caches.workloads.onChange((next, old) => this.#announce(next, old));
     await follow(caches.workloadPriorityClasses, log, (name, next, old) => {
       if (!next || next.value === old?.value) return;
       for (const { metadata, spec } of caches.workloads.values()) {
@@ -55,6 +58,17 @@ export class WorkloadReconciler {
       }
     });
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
+  }
+
+  #announce(next: Workload | undefined, old: Workload | undefined): void {
+    if (!old) return;
+    if (next) announce(this.#context, next, old);
+    const evicted = next && newEviction(next, old);
+    if (next && !evicted) return;
+    const key = keyOf(old.metadata);
+    const preemption = this.#preemptions.get(key);
+    this.#preemptions.delete(key);
+    if (next && preemption && evicted?.reason === 'Preempted') announcePreemption(this.#context, next, preemption);
   }
 
   async #reconcile(key: string, worth: Worth): Promise<void> {
@@ -83,6 +97,8 @@ export class WorkloadReconciler {
   /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */
   async #write(key: string, draft: Draft): Promise<void> {
     const isAdmission = draft.facts.entry?.grant?.assumed !== undefined;
+    const preemption = draft.facts.entry?.eviction?.preemption;
+    if (preemption) this.#preemptions.set(key, preemption);
     try {
       await writeStatus(this.#context, draft.observed, draft.status);
     } catch (error) {
