@@ -12,7 +12,7 @@ import type { Json } from '../harness/api.ts';
 import * as build from '../harness/builders.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
-const MAX_STEPS = 100_000;
+const MAX_STEPS = 2000;
 
 export interface WorldOptions extends Partial<Omit<Policy, 'config'>> {
   /** YAML to append to an empty Configuration. */
@@ -34,6 +34,8 @@ export class World {
   state!: State;
   scheduler!: Scheduler;
   now = START;
+  /** Runs right after each decision, with the claims still raised. */
+  onDecision: ((decision: Decision) => void) | undefined;
   #serial = 0;
 
   constructor(options: WorldOptions = {}) {
@@ -127,6 +129,7 @@ export class World {
       for (const decision of this.scheduler.pass(this.now)) {
         if (decision.kind === 'failed') throw decision.error;
         this.decisions.push(decision);
+        this.onDecision?.(decision);
         if (++steps > MAX_STEPS) break;
       }
       if (++steps > MAX_STEPS) throw new Error('the scheduler does not come to rest');

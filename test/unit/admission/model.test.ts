@@ -1,0 +1,181 @@
+/** The pure core over random trees, nodes and orders of events. BERTH_WORLDS and BERTH_SEED run other worlds. */
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { clusterQueue, flavor, KUEUE, node, pod, workload } from '../../harness/builders.ts';
+import { auditLimits, auditPreemption, auditRebuild } from '../../model/audit.ts';
+import { World } from '../../model/world.ts';
+
+const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
+const between = (min, max) => fc.integer({ min, max });
+const quota = fc.record({
+  nominalQuota: fc.nat(10),
+  borrowingLimit: maybe(fc.nat(12)),
+  lendingLimit: maybe(fc.nat(10)),
+});
+const quotas = fc.array(fc.record({ cpu: quota, gpu: quota }), { minLength: 1, maxLength: 2 });
+
+const queue = fc.record({
+  cohort: fc.constantFrom('root', 'root', 'left', 'right', undefined),
+  quotas,
+  strategy: fc.constantFrom('BestEffortFIFO', 'BestEffortFIFO', 'StrictFIFO'),
+  within: fc.constantFrom('LowerPriority', 'LowerOrNewerEqualPriority', 'Never'),
+  reclaim: fc.constantFrom('Any', 'LowerPriority', 'Never'),
+  whileBorrowing: fc.boolean(),
+  weight: fc.constantFrom(1, 1, 2, 0),
+  flavorFungibility: fc.record({
+    whenCanBorrow: fc.constantFrom('MayStopSearch', 'TryNextFlavor'),
+    whenCanPreempt: fc.constantFrom('MayStopSearch', 'TryNextFlavor'),
+  }),
+});
+
+const podSet = fc.record({ count: between(1, 3), cpu: between(1, 4), gpu: maybe(between(1, 3)) });
+const machine = fc.record({ cpu: between(4, 10), gpu: fc.nat(6), pool: fc.constantFrom('a', 'b') });
+const pick = fc.nat(1000);
+const event = fc.oneof(
+  {
+    weight: 10,
+    arbitrary: fc.record({
+      do: fc.constant('submit'),
+      queue: pick,
+      priority: fc.nat(3),
+      podSets: fc.array(podSet, { minLength: 1, maxLength: 2 }),
+      isPartial: fc.constantFrom(false, false, true),
+      limit: maybe(fc.constantFrom(5000, 50_000)),
+    }),
+  },
+  { weight: 6, arbitrary: fc.record({ do: fc.constantFrom('settle', 'decide', 'write'), pick }) },
+  { weight: 5, arbitrary: fc.record({ do: fc.constantFrom('finish', 'stop', 'stop', 'reprioritise'), pick }) },
+  {
+    weight: 2,
+    arbitrary: fc.record({ do: fc.constantFrom('restart', 'wait', 'touch', 'addNode', 'free'), pick, machine }),
+  },
+);
+
+const scenario = fc.record({
+  strategies: fc.constantFrom(
+    '',
+    '',
+    'LessThanOrEqualToFinalShare',
+    'LessThanInitialShare',
+    'LessThanOrEqualToFinalShare, LessThanInitialShare',
+  ),
+  cohorts: fc.tuple(maybe(quotas), maybe(quotas), maybe(quotas)),
+  queues: fc.array(queue, { minLength: 2, maxLength: 4 }),
+  machines: fc.array(machine, { minLength: 2, maxLength: 4 }),
+  slowStops: fc.boolean(),
+  events: fc.array(event, { minLength: 20, maxLength: 60, size: 'max' }),
+});
+
+/** Flavor f0 is one pool, and f1 is every node, so the two share nodes. */
+function flavorsOf(given, hasParent) {
+  const limited = ({ nominalQuota, borrowingLimit, lendingLimit }) =>
+    hasParent
+      ? { nominalQuota, borrowingLimit, lendingLimit: lendingLimit && Math.min(lendingLimit, nominalQuota) }
+      : nominalQuota;
+  return given.map(({ cpu, gpu }, i) => ({
+    name: `f${given.length === 1 ? 1 : i}`,
+    cpu: limited(cpu),
+    gpu: limited(gpu),
+  }));
+}
+
+function build({ strategies, cohorts, queues, machines, slowStops }) {
+  const fair = strategies && `fairSharing: {preemptionStrategies: [${strategies}]}\n`;
+  const world = new World({
+    config: `${fair}waitForPodsReady: {timeout: 100h}`,
+    slowStops,
+    holdAfterMs: 30_000,
+    holdExpiryMs: 100_000,
+  });
+  world.put(flavor({ name: 'f0', nodeLabels: { pool: 'a' } }), flavor({ name: 'f1' }));
+  for (const [i, name] of ['root', 'left', 'right'].entries()) {
+    const resourceGroups = cohorts[i] && clusterQueue({ flavors: flavorsOf(cohorts[i], i > 0) }).spec.resourceGroups;
+    world.put({
+      apiVersion: KUEUE,
+      kind: 'Cohort',
+      metadata: { name },
+      spec: { parentName: i > 0 ? 'root' : undefined, resourceGroups },
+    });
+  }
+  for (const [
+    i,
+    { cohort, strategy, within, reclaim, whileBorrowing, weight, flavorFungibility, quotas },
+  ] of queues.entries()) {
+    const borrowWithinCohort = { policy: whileBorrowing && reclaim !== 'Never' ? 'LowerPriority' : 'Never' };
+    const preemption = { withinClusterQueue: within, reclaimWithinCohort: reclaim, borrowWithinCohort };
+    world.queue({
+      name: `q${i}`,
+      cohort,
+      strategy,
+      preemption,
+      flavors: flavorsOf(quotas, cohort),
+      spec: { flavorFungibility, fairSharing: { weight } },
+    });
+  }
+  for (const [i, { pool, ...size }] of machines.entries())
+    world.put(node({ ...size, name: `n${i}`, labels: { pool } }));
+  return world.put(pod({ name: 'foreign', node: 'n0', cpu: 2 }));
+}
+
+function play(world, each, index, queues) {
+  const one = (items) => items[each.pick % items.length];
+  const some = one(world.all('Workload'));
+  const stopping = one([...world.state.leaving]);
+  switch (each.do) {
+    case 'submit': {
+      world.now += 1000 * (index % 2);
+      const podSets = each.podSets.map((set, i) => ({ ...set, minCount: each.isPartial && i === 0 ? 1 : undefined }));
+      const spec = { maximumExecutionTimeSeconds: each.limit };
+      return world.put(
+        workload({ name: `w${index}`, queue: `q${each.queue % queues}`, priority: each.priority, podSets, spec }),
+      );
+    }
+    case 'write':
+      return world.unreconciled.length > 0 && world.reconcile(one(world.unreconciled));
+    case 'finish':
+      return some && world.remove('Workload', `default/${some.metadata.name}`);
+    case 'stop':
+      return stopping && world.stop(stopping.workload.metadata.name);
+    case 'reprioritise':
+      return some && world.put({ ...some, spec: { ...some.spec, priority: each.pick % 4 } });
+    case 'wait':
+      return world.wait(40);
+    case 'touch':
+      return world.put(one(world.all('ClusterQueue')));
+    case 'addNode':
+      return world.put(node({ ...each.machine, name: `n-${index}`, labels: { pool: each.machine.pool } }));
+    case 'free':
+      return world.remove('Pod', 'default/foreign');
+    default:
+      return world[each.do]();
+  }
+}
+
+test('no limit is passed, every eviction is allowed and needed, a rebuild agrees, and all comes to rest', async () => {
+  const seen = { admitted: 0, preempts: 0, holds: 0, waits: 0 };
+  const property = fc.property(scenario, (given) => {
+    const world = build(given);
+    world.onDecision = (decision) => {
+      seen[decision.kind]++;
+      if (decision.kind === 'preempts') auditPreemption(world, decision.workload, decision.victims);
+    };
+    for (const [index, each] of given.events.entries()) {
+      play(world, each, index, given.queues.length);
+      auditLimits(world);
+      if (each.do === 'settle') auditRebuild(world);
+    }
+    // From here on the set of jobs is fixed, and victims stop at once. `settle` throws on an eviction loop.
+    world.options.slowStops = false;
+    world.wait(0);
+    auditLimits(world);
+    auditRebuild(world);
+    expect([world.state.leaving.size, world.state.claims.nominations.size]).toEqual([0, 0]);
+    expect(world.all('Pod').filter(({ spec }) => !spec.nodeName)).toEqual([]);
+    const unexplained = world.all('Workload').filter(({ metadata }) => world.why(metadata.name) === undefined);
+    expect(unexplained).toEqual([]);
+  });
+  const { BERTH_WORLDS = 150, BERTH_SEED = 1 } = process.env;
+  await fc.assert(property, { seed: Number(BERTH_SEED), numRuns: Number(BERTH_WORLDS), endOnFailure: true });
+  if (process.env.BERTH_WORLDS) console.log(seen);
+  expect(Math.min(...Object.values(seen))).toBeGreaterThan(20);
+}, 600_000);
