@@ -49,7 +49,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   if (isRemediable && bid.reach !== 'free' && preempts(queue)) {
     const preempting = withVictims(bid, usage, gang.filter(isBinding), (victims) => {
       const after = checkNodes(state, gang);
-      return after.kind === 'go' ? offer(asksNodes ? after : undefined, victims) : undefined;
+      return after.kind === 'go' && !isWithheld(bid, usage) ? offer(asksNodes ? after : undefined, victims) : undefined;
     });
     if (preempting) return preempting;
   }
@@ -92,6 +92,8 @@ function preemptionApplies({ state, queue }: Bid, cell: Cell, amount: number): b
 
 /** Whether the free quota is needed by claims that rank ahead. */
 function isWithheld(bid: Bid, usage: Usage): boolean {
+  // A nominee's plan has cost evictions already, so nothing that came later may upset it.
+  if (bid.only) return false;
   const ahead = bid.state.claims.ahead(bid.queue, bid.entry, levelOf(bid, usage));
   for (const claim of ahead) claim.queue.node.charge(claim.usage, 1);
   const isShort = ahead.length > 0 && shortCells(bid, usage).length > 0;

@@ -127,6 +127,11 @@ export class Scheduler {
     // One that found enough already on its way out waits for all of that.
     const awaited =
       old?.kind === 'nomination' ? old.victims : keys.length > 0 ? [] : [...state.leaving].map(({ key }) => key);
+    state.displacements.record(
+      entry,
+      victims.map((victim) => victim.entry),
+      this.#now,
+    );
     for (const victim of victims) state.evict(victim.entry.key, evictionOf(bid, victim));
     const group = state.isolate(entry);
     const sets = nodes?.reservations ?? [];

@@ -12,6 +12,7 @@ import { chargedCounts, owedRoom, usageOf } from './grant.ts';
 import { Holds } from './holds.ts';
 import { type Group, groupKey } from './line.ts';
 import type { Surroundings } from './node-check.ts';
+import { Displacements } from './preemption/displacements.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
 import { Waker } from './waker.ts';
@@ -41,6 +42,7 @@ export class State implements Surroundings {
   readonly waker = new Waker(this.queues, this.occupancy.engine);
   readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
   readonly holds = new Holds(this);
+  readonly displacements = new Displacements();
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
   readonly leaving = new Set<Entry>();
@@ -87,6 +89,7 @@ export class State implements Surroundings {
     this.#counted(entry.local);
     this.queues.prune(entry.local);
     this.occupancy.lessons.forget(key);
+    this.displacements.workloadEnded();
     this.entries.delete(key);
   }
 
@@ -153,6 +156,7 @@ export class State implements Surroundings {
     this.#isReconfigured = false;
     this.catalog.reindex();
     this.meter.reset();
+    this.displacements.forgetAll();
     for (const local of this.queues.rebuild()) {
       for (const entry of local.waiting) {
         this.#stand(entry);

@@ -24,7 +24,11 @@ export function withVictims<T>(
   gang: readonly PodSetRequest[],
   then: (victims: readonly Victim[]) => T,
 ): T | undefined {
-  const holders = bid.reach === 'victims' ? permitted(bid) : [];
+  const isWithinNominal = usage
+    .entries()
+    .every(([pair, amount]) => bid.queue.node.cell(pair).borrowLevel(amount) === 0);
+  const holders =
+    bid.reach === 'victims' ? bid.state.displacements.safe(bid.entry, permitted(bid), isWithinNominal, bid.now) : [];
   if (bid.reach === 'victims' && holders.length === 0) return undefined;
   return Trial.run(bid, usage, gang, (trial) => {
     if (trial.hasQuota(true) && trial.nodes.fits()) return then([]);
