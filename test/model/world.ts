@@ -37,6 +37,7 @@ export class World {
   /** Runs right after each decision, with the claims still raised. */
   onDecision: ((decision: Decision) => void) | undefined;
   #serial = 0;
+  #replanned = new Set<string>();
 
   constructor(options: WorldOptions = {}) {
     const { config = '', slowStops: _, ...policy } = options;
@@ -67,6 +68,7 @@ export class World {
       roomChanged: ignore,
     });
     this.scheduler = new Scheduler(this.state);
+    this.#replanned = new Set(this.running.filter((name) => this.podsOf(name).length === 0));
     const rank = (object: Json): number => ['Node', 'Pod', 'Workload'].indexOf(object.kind);
     for (const object of [...this.objects.values()].sort((a, b) => rank(a) - rank(b))) this.#feed(object, object);
     return this;
@@ -235,6 +237,9 @@ export class World {
         this.put({ kind: 'Pod', metadata, spec });
         const to = steer(this.state.occupancy, keyOf(metadata), this.now);
         if ('node' in to) this.put({ kind: 'Pod', metadata, spec: { ...spec, nodeName: to.node } });
+        // A new leader plans afresh for gangs that have no pods yet, and may not find the old plan again.
+        else if (to.kind === 'wait' && this.#replanned.has(name))
+          this.state.evict(`default/${name}`, { reason: 'NodeFailures', message: 'no room' });
       }
     }
   }
