@@ -43,6 +43,7 @@ export const batchJob: JobKind<Job> = {
     const count = podCount(job) - Math.max(0, completions - done);
     return parallelism > 1 && count > 0 ? [{ name: MAIN, count }] : [];
   },
+  timeLimitSeconds: (job) => job.spec.activeDeadlineSeconds,
   setCount(draft, _role, count) {
     draft.spec.parallelism = count;
     if (completionsFollow(draft)) draft.spec.completions = count;

@@ -32,6 +32,8 @@ export interface JobKind<J extends KubeObject = KubeObject> {
   isReady(job: J): boolean;
   outcome(job: J): Outcome | undefined;
   reclaimable?(job: J): ReclaimablePod[];
+  /** How long after each start the job's own controller ends it. */
+  timeLimitSeconds?(job: J): number | undefined;
   /** For a kind that can run with fewer pods than it asks for. */
   setCount?(draft: J, role: string, count: number): void;
   /** A status patch without which the templates of the suspended job cannot be changed. */

@@ -1,4 +1,5 @@
 /** The labels and annotations by which a job of any kind speaks to Berth. */
+import type { Configuration } from '../api/configuration.ts';
 import {
   ADMISSION_GATED_BY,
   ELASTIC_JOB,
@@ -15,6 +16,11 @@ const MAX_INT32 = 2 ** 31 - 1;
 
 export function queueOf({ metadata }: KubeObject): string | undefined {
   return metadata.labels?.[QUEUE_NAME] || undefined;
+}
+
+/** Whether a job in a managed namespace may run only on quota, its own or an ancestor's. */
+export function asksForQuota({ manageJobsWithoutQueueName }: Configuration, job: KubeObject): boolean {
+  return manageJobsWithoutQueueName || queueOf(job) !== undefined;
 }
 
 export function prebuiltWorkloadOf({ metadata }: KubeObject): string | undefined {
@@ -38,11 +44,17 @@ export function annotationPath(key: string): string {
   return `metadata.annotations[${key}]`;
 }
 
-export function validateJob<J extends KubeObject>(kind: JobKind<J>, job: J, old: J | undefined): FieldError[] {
+export function validateJob<J extends KubeObject>(
+  kind: JobKind<J>,
+  job: J,
+  old: J | undefined,
+  hasDefaultQueue: boolean,
+): FieldError[] {
   const gates = (each: J | undefined): string | undefined => each?.metadata.annotations?.[ADMISSION_GATED_BY];
   return [
     ...valueErrors(job),
     ...(old ? changeErrors(job, old, kind.isSuspended(old), kind.isSuspended(job)) : []),
+    ...(old && hasDefaultQueue ? removalErrors(job, old) : []),
     ...validateAdmissionGates(gates(job), gates(old), old !== undefined),
     ...(kind.validate?.(job, old) ?? []),
   ];
@@ -71,6 +83,11 @@ function valueErrors(job: KubeObject): FieldError[] {
     errors.push({ path: annotationPath(ELASTIC_JOB), message: 'elastic jobs are not supported' });
   }
   return errors;
+}
+
+function removalErrors(job: KubeObject, old: KubeObject): FieldError[] {
+  if (queueOf(job) || !queueOf(old)) return [];
+  return [{ path: labelPath(QUEUE_NAME), message: 'cannot be removed in a namespace that has a default LocalQueue' }];
 }
 
 function changeErrors(job: KubeObject, old: KubeObject, wasSuspended: boolean, isSuspended: boolean): FieldError[] {

@@ -1,7 +1,7 @@
 /** The Workload that stands for a job. */
 import { createHash } from 'node:crypto';
 import { type Container, ownerReferenceTo, type PodSpec, type PodTemplate } from '../api/core.ts';
-import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, PROVISIONING_PREFIX } from '../api/keys.ts';
+import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, PROVISIONING_PREFIX, TIME_LIMIT } from '../api/keys.ts';
 import type { PodSet, Workload, WorkloadSpec } from '../api/kueue/index.ts';
 import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
 import { parseNanos } from '../api/quantity.ts';
@@ -27,12 +27,13 @@ export function workloadFor<J extends KubeObject>(
 ): Workload {
   const { namespace, uid = '', labels, annotations } = job.metadata;
   const copied = filtered(annotations, (key) => key === ADMISSION_GATED_BY || key.startsWith(PROVISIONING_PREFIX));
+  const limit = timeLimitOf(kind, job);
   return {
     metadata: {
       name: workloadName(kind.resource, job.metadata),
       namespace,
       labels: { ...filtered(labels, (key) => labelKeysToCopy.includes(key)), [JOB_UID]: uid },
-      annotations: copied,
+      annotations: limit === undefined ? copied : { ...copied, [TIME_LIMIT]: limit },
       finalizers: [IN_USE_FINALIZER],
       ownerReferences: [ownerReferenceTo(kind.resource, job.metadata)],
     },
@@ -43,6 +44,11 @@ export function workloadFor<J extends KubeObject>(
       ...priority,
     },
   };
+}
+
+/** The value of the Workload's time limit annotation. */
+export function timeLimitOf<J extends KubeObject>(kind: JobKind<J>, job: J): string | undefined {
+  return kind.timeLimitSeconds?.(job)?.toString();
 }
 
 export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodSet[] {

@@ -1,12 +1,16 @@
 import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import { QUEUE_NAME } from '../api/keys.ts';
-import type { KubeObject } from '../api/meta.ts';
+import { LOCAL_QUEUES } from '../api/kueue/index.ts';
+import { type KubeObject, keyOf } from '../api/meta.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
-import { queueOf, validateJob } from '../jobs/settings.ts';
+import { ancestorOf, hasQueueableOwner, type JobLookup } from '../jobs/parents.ts';
+import { asksForQuota, queueOf, validateJob } from '../jobs/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Answer, Hook, Review, Scope } from './hook.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Answer, Hook, Review } from './hook.ts';
+import { jobScopes } from './job-scopes.ts';
 
 export interface JobHookOptions {
   client: KubeClient;
@@ -18,31 +22,58 @@ export interface JobHookOptions {
   onChange(): void;
 }
 
-/** The hooks fail closed, so they are scoped to the jobs that Berth manages: others do not depend on it being up. */
-export async function startJobHooks({ config }: JobHookOptions): Promise<Hook[]> {
-  // A selector matches the old object too, so taking the label off cannot go unseen.
-  const labelled: Scope = {
-    name: 'labelled',
-    objectSelector: { matchExpressions: [{ key: QUEUE_NAME, operator: 'Exists' }] },
-    namespaceSelector: config.managedJobsNamespaceSelector,
-  };
-  return enabledKinds(config).flatMap((kind): Hook[] => {
-    const shared = { resource: kind.resource, failurePolicy: 'Fail', scopes: (): Scope[] => [labelled] } as const;
-    return [
-      { ...shared, type: 'mutating', operations: ['CREATE', 'UPDATE'], review: (review) => hold(kind, review) },
-      {
-        ...shared,
-        type: 'validating',
-        operations: ['CREATE', 'UPDATE'],
-        review: ({ object, oldObject }) => ({ errors: validateJob(kind, object, oldObject) }),
-      },
-    ];
+const DEFAULT_QUEUE = 'default';
+
+/** Resolves once this replica knows which namespaces have a default LocalQueue. */
+export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
+  const { client, config, log, signal } = o;
+  const defaults = new Informer(client, LOCAL_QUEUES, { log, fieldSelector: `metadata.name=${DEFAULT_QUEUE}` });
+  defaults.onChange((next, old) => {
+    if (!next || !old) o.onChange();
   });
+  await defaults.start(signal);
+  const defaulted = (): string[] => [...defaults.values()].flatMap(({ metadata }) => metadata.namespace ?? []);
+  const hasDefault = ({ namespace }: Review<KubeObject>): boolean =>
+    defaults.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined;
+
+  return enabledKinds(config).flatMap((kind): Hook[] => [
+    {
+      type: 'mutating',
+      resource: kind.resource,
+      operations: ['CREATE', 'UPDATE'],
+      failurePolicy: 'Fail',
+      scopes: () => jobScopes(config, defaulted()),
+      review: (review) => hold(o, kind, hasDefault(review) ? withDefaultQueue(config, review) : review),
+    },
+    {
+      type: 'validating',
+      resource: kind.resource,
+      operations: ['CREATE', 'UPDATE'],
+      failurePolicy: 'Fail',
+      // A job that was given the default queue has its label by now.
+      scopes: () => jobScopes(config, []),
+      review: (review) => ({ errors: validateJob(kind, review.object, review.oldObject, hasDefault(review)) }),
+    },
+  ]);
 }
 
-/** Only Berth, whose own writes skip the hooks, starts a managed job. */
-function hold(kind: JobKind, { object, oldObject }: Review<KubeObject>): Answer<KubeObject> {
-  if (!queueOf(object) || kind.isSuspended(object) || (oldObject && !kind.isSuspended(oldObject))) return {};
+function withDefaultQueue(config: Configuration, review: Review<KubeObject>): Review<KubeObject> {
+  const { object, oldObject } = review;
+  if (oldObject || queueOf(object) || hasQueueableOwner(config, object)) return review;
+  const labels = { ...object.metadata.labels, [QUEUE_NAME]: DEFAULT_QUEUE };
+  return { ...review, object: { ...object, metadata: { ...object.metadata, labels } } };
+}
+
+/** Only Berth, whose own writes skip the hooks, starts a managed job. A child is started by its parent. */
+async function hold(
+  { client, config }: JobHookOptions,
+  kind: JobKind,
+  { object, oldObject, namespace }: Review<KubeObject>,
+): Promise<Answer<KubeObject>> {
+  const isStarting = !kind.isSuspended(object) && (!oldObject || kind.isSuspended(oldObject));
+  if (!isStarting || !asksForQuota(config, object)) return { object };
+  const lookUp: JobLookup = ({ resource }, { name }) => client.get(resource, { namespace, name });
+  if (await ancestorOf(config, object, lookUp)) return { object };
   const draft = structuredClone(object);
   kind.setSuspended(draft, true);
   return { object: draft, warnings: oldObject && ['the job stays suspended until its Workload is admitted'] };

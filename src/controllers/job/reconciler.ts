@@ -3,7 +3,8 @@ import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
-import { prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
+import { hasQueueableOwner } from '../../jobs/parents.ts';
+import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import { started } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { sameJson } from '../../kube/json.ts';
@@ -11,10 +12,11 @@ import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow, ownerKey } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { newWait } from '../workload/announcements.ts';
+import { superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
 import { ManagedJob } from './managed-job.ts';
 import type { Owners } from './owners.ts';
-import { adoptWorkload, createWorkload, isMatch, updateWorkload } from './workload-upkeep.ts';
+import { adoptWorkload, createWorkload, isMatch, updateTimeLimit, updateWorkload } from './workload-upkeep.ts';
 
 /** Keeps the jobs of one kind running exactly while their Workloads are admitted. */
 export class JobReconciler {
@@ -26,6 +28,8 @@ export class JobReconciler {
   readonly #queue: WorkQueue;
   /** Jobs that wait for a priority class, a prebuilt Workload or a name. */
   readonly #stalled = new Set<string>();
+  /** By namespace, the jobs that may run on an ancestor's quota. */
+  readonly #children = new Map<string | undefined, Set<string>>();
 
   constructor(
     context: Context,
@@ -53,6 +57,7 @@ export class JobReconciler {
       const owner = this.#owners.ownerOf((next ?? old) as Workload);
       if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);
       else if (!next || !old) retry();
+      if (old && is(old, 'Admitted') && !(next && is(next, 'Admitted'))) this.#recheckChildren(old.metadata.namespace);
     });
     caches.namespaces.onChange((next, old) => {
       if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
@@ -60,7 +65,9 @@ export class JobReconciler {
         if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), Worth.start);
       }
     });
-    await follow(this.#informer, log, (key) => {
+    await follow(this.#informer, log, (key, next, old) => {
+      if (old && !next) this.#forgetChild(old);
+      if (next && old && queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
       this.#queue.add(key, Worth.start);
       this.#report(key);
     });
@@ -80,6 +87,15 @@ export class JobReconciler {
     recorder.record(this.#kind.resource, job, 'Normal', 'FinishedWorkload', message);
   }
 
+  #recheckChildren(namespace: string | undefined): void {
+    for (const key of this.#children.get(namespace) ?? []) this.#queue.add(key, Worth.start);
+  }
+
+  #forgetChild({ metadata }: KubeObject): void {
+    const children = this.#children.get(metadata.namespace);
+    if (children?.delete(keyOf(metadata)) && children.size === 0) this.#children.delete(metadata.namespace);
+  }
+
   /** Has the job's Workloads look at it again. */
   #report(key: string): void {
     for (const { metadata } of this.#workloadsOf(key)) this.#workloadQueue.add(keyOf(metadata), Worth.start);
@@ -92,6 +108,7 @@ export class JobReconciler {
   async #reconcile(key: string): Promise<void> {
     this.#stalled.delete(key);
     const object = this.#informer.get(key);
+    if (object) this.#forgetChild(object);
     if (!object || object.metadata.deletionTimestamp || this.#kind.outcome(object)) return;
     const job = new ManagedJob(this.#context, this.#kind, this.#informer, object);
     const owned = this.#workloadsOf(key).filter(({ metadata }) => controllerOf(metadata)?.uid === object.metadata.uid);
@@ -99,6 +116,12 @@ export class JobReconciler {
     const [workload, surplus] = owned.sort((a, b) => Number(isReserved(b)) - Number(isReserved(a)));
     if (surplus && !surplus.metadata.deletionTimestamp) return job.deleteWorkload(surplus, 'the job has another');
     if (workload) return this.#follow(job, workload);
+    if (!this.#isInManagedNamespace(object)) return;
+    if (hasQueueableOwner(this.#context.settings.config, object)) {
+      const { namespace } = object.metadata;
+      this.#children.set(namespace, (this.#children.get(namespace) ?? new Set<string>()).add(key));
+      if (await superviseChild(job)) return;
+    }
     if (!this.#isManaged(object)) return;
     if (!job.isAtRest) return job.stop(undefined, 'The job has no Workload');
     if (this.#kind.isActive(object)) return;
@@ -111,6 +134,7 @@ export class JobReconciler {
     if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
     if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
     if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
+    if (await updateTimeLimit(job, workload)) return;
     const isPrebuilt = prebuiltWorkloadOf(object) !== undefined;
     if (!isPrebuilt && (await updateWorkload(job, workload))) return;
     const evicted = is(workload, 'Evicted');
@@ -152,9 +176,13 @@ export class JobReconciler {
   }
 
   #isManaged(job: KubeObject): boolean {
+    return asksForQuota(this.#context.settings.config, job) && this.#isInManagedNamespace(job);
+  }
+
+  #isInManagedNamespace(job: KubeObject): boolean {
     const { caches, settings } = this.#context;
     const namespace = caches.namespaces.get(job.metadata.namespace ?? '');
-    if (!namespace || !queueOf(job)) return false;
+    if (!namespace) return false;
     return matchesSelector(settings.config.managedJobsNamespaceSelector, namespace.metadata.labels);
   }
 }

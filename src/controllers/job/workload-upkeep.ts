@@ -1,11 +1,11 @@
 /** Making a job's Workload, and keeping it true to the job. */
 import { ownerReferenceTo } from '../../api/core.ts';
-import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID } from '../../api/keys.ts';
+import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, TIME_LIMIT } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
 import { isReserved } from '../../api/workload-state.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
-import { podSetsFor, standsFor, workloadFor } from '../../jobs/workload.ts';
+import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../jobs/workload.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
 import { mergePatch, sameJson } from '../../kube/json.ts';
 import { patchObserved } from '../patching.ts';
@@ -89,6 +89,15 @@ export async function updateWorkload(job: ManagedJob, workload: Workload): Promi
   await patchObserved(context.client, context.caches.workloads, workload, { ...patch });
   if (isReshaped)
     job.record('Normal', 'UpdatedWorkload', `Updated Workload ${keyOf(workload.metadata)} to match the job`);
+  return true;
+}
+
+/** Backfill trusts the limit, so a prebuilt Workload gets it too. Returns whether that took a write. */
+export async function updateTimeLimit({ kind, object, context }: ManagedJob, workload: Workload): Promise<boolean> {
+  const limit = timeLimitOf(kind, object);
+  if (limit === workload.metadata.annotations?.[TIME_LIMIT]) return false;
+  const metadata = { annotations: { [TIME_LIMIT]: limit ?? null } };
+  await patchObserved(context.client, context.caches.workloads, workload, { metadata });
   return true;
 }
 

@@ -10,6 +10,7 @@ import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
+import { consumptionStatus, onTheWire, type Share, shareStatus } from './fair-sharing.ts';
 import { clusterQueueStatus, localQueueStatus } from './status.ts';
 
 /** Counts change with every Workload, so all the changes of this long go into one write. */
@@ -17,19 +18,22 @@ const COALESCE_MS = 1000;
 
 interface Status {
   conditions?: Condition[] | undefined;
+  fairSharing?: Share | undefined;
 }
 
-/** Writes the status and the finalizers of ClusterQueues, LocalQueues and ResourceFlavors. */
+/** Writes the status and the finalizers of ClusterQueues, LocalQueues, Cohorts and ResourceFlavors. */
 export class QueueReconciler {
   readonly #context: Context;
   readonly #clusterQueues: WorkQueue;
   readonly #localQueues: WorkQueue;
+  readonly #cohorts: WorkQueue;
   readonly #flavors: WorkQueue;
 
   constructor(context: Context) {
     this.#context = context;
     this.#clusterQueues = context.workers.queue('clusterqueue', (name) => this.#reconcileClusterQueue(name));
     this.#localQueues = context.workers.queue('localqueue', (key) => this.#reconcileLocalQueue(key));
+    this.#cohorts = context.workers.queue('cohort', (name) => this.#reconcileCohort(name));
     this.#flavors = context.workers.queue('resourceflavor', (name) => this.#reconcileFlavor(name));
   }
 
@@ -41,6 +45,7 @@ export class QueueReconciler {
     await follow(caches.clusterQueues, log, (name, next, old) => {
       if (isEdited(next, old)) this.#clusterQueues.add(name, Worth.start);
       else this.queueChanged(name);
+      if (old && next?.metadata.generation !== old.metadata.generation) this.#treeChanged();
       for (const flavor of old ? flavorNamesOf(old) : []) {
         if (caches.flavors.get(flavor)?.metadata.deletionTimestamp) this.#flavors.add(flavor, Worth.start);
       }
@@ -49,34 +54,64 @@ export class QueueReconciler {
       if (isEdited(next, old)) this.#localQueues.add(key, Worth.start);
       else this.localChanged(key);
     });
+    await follow(caches.cohorts, log, (name, next, old) => {
+      this.#cohortChanged(name);
+      if (old && next?.metadata.generation !== old.metadata.generation) this.#treeChanged();
+    });
     await follow(caches.flavors, log, (name) => this.#flavors.add(name, Worth.start));
   }
 
   queueChanged(name: string): void {
+    const { state, settings } = this.#context;
     this.#clusterQueues.addAfter(name, Worth.status, COALESCE_MS);
+    if (!settings.config.fairSharing) return;
+    for (let node = state.queues.byName.get(name)?.node.parent; node; node = node.parent)
+      this.#cohortChanged(node.name);
   }
 
   localChanged(key: string): void {
     this.#localQueues.addAfter(key, Worth.status, COALESCE_MS);
   }
 
+  #cohortChanged(name: string): void {
+    this.#cohorts.addAfter(name, Worth.status, COALESCE_MS);
+  }
+
+  /** A cohort that has lost a member is no longer above any queue that changed. */
+  #treeChanged(): void {
+    const { caches, settings } = this.#context;
+    if (!settings.config.fairSharing) return;
+    for (const { metadata } of caches.cohorts.values()) this.#cohortChanged(metadata.name);
+  }
+
+  async #reconcileCohort(name: string): Promise<void> {
+    const { caches, state, settings } = this.#context;
+    state.configure();
+    const object = caches.cohorts.get(name);
+    const fairSharing = shareStatus(settings.config, state.queues.cohorts.get(name));
+    if (object) await this.#write(caches.cohorts, object, { fairSharing });
+  }
+
   async #reconcileClusterQueue(name: string): Promise<void> {
-    const { client, caches, state, now } = this.#context;
+    const { client, caches, state, settings, now } = this.#context;
     state.configure();
     const object = caches.clusterQueues.get(name);
     const queue = state.queues.byName.get(name);
     if (!object || !queue) return;
     const isInUse = !object.metadata.deletionTimestamp || queue.holdings.entries.size > 0;
     if (await setFinalizer(client, caches.clusterQueues, object, isInUse)) return;
-    await this.#write(caches.clusterQueues, object, clusterQueueStatus(object, queue, now()));
+    const fairSharing = shareStatus(settings.config, queue.node);
+    await this.#write(caches.clusterQueues, object, { ...clusterQueueStatus(object, queue, now()), fairSharing });
   }
 
   async #reconcileLocalQueue(key: string): Promise<void> {
-    const { caches, state, now } = this.#context;
+    const { caches, state, settings, now } = this.#context;
     state.configure();
     const object = caches.localQueues.get(key);
     const local = state.queues.locals.get(key);
-    if (object && local) await this.#write(caches.localQueues, object, localQueueStatus(object, local, now()));
+    if (!object || !local) return;
+    const fairSharing = consumptionStatus(settings.config, object, local);
+    await this.#write(caches.localQueues, object, { ...localQueueStatus(object, local, now()), fairSharing });
   }
 
   async #reconcileFlavor(name: string): Promise<void> {
@@ -94,8 +129,9 @@ export class QueueReconciler {
     object: T,
     desired: Status,
   ): Promise<void> {
-    if (sameJson(object.status, desired)) return;
-    const status = { ...desired, conditions: desired.conditions?.filter(({ type }) => type === 'Active') };
+    if (sameJson(object.status ?? {}, desired)) return;
+    const conditions = desired.conditions?.filter(({ type }) => type === 'Active');
+    const status = { ...desired, conditions, fairSharing: onTheWire(desired.fairSharing) };
     try {
       await applyStatus(this.#context.client, informer, object, { fieldManager: MANAGER.berth, status, desired });
     } catch (error) {

@@ -1,0 +1,27 @@
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import { is } from '../../api/workload-state.ts';
+import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
+import { ownerKey } from '../caches.ts';
+import type { ManagedJob } from './managed-job.ts';
+
+/** Suspends a child job while its ancestor has no admitted Workload. Returns false if the job is nobody's child. */
+export async function superviseChild(job: ManagedJob): Promise<boolean> {
+  const { caches, client, settings } = job.context;
+  // A child can reach the cache before its parent does.
+  const lookUp: JobLookup = async (kind, ref) =>
+    caches.jobs.get(kind)?.get(keyOf(ref)) ?? client.get(kind.resource, ref);
+  const ancestor = await ancestorOf(settings.config, job.object, lookUp);
+  if (ancestor?.type !== 'managed' || job.kind.isSuspended(job.object)) return ancestor !== undefined;
+  const { kind } = ancestor.kind.resource;
+  const { metadata } = ancestor.job;
+  const isAdmitted = caches
+    .workloadsOwnedBy(ownerKey(kind, keyOf(metadata)))
+    .some((workload) => controllerOf(workload.metadata)?.uid === metadata.uid && is(workload, 'Admitted'));
+  if (isAdmitted) return true;
+  // Resuming it is left to its parent.
+  const draft = structuredClone(job.object);
+  job.kind.setSuspended(draft, true);
+  await job.become(draft);
+  job.record('Normal', 'Suspended', `${kind} ${metadata.name}, which this job belongs to, is not admitted`);
+  return true;
+}

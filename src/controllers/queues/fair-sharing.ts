@@ -1,0 +1,56 @@
+/** The `fairSharing` part of the status of queues and cohorts. */
+import { weightedShare } from '../../admission/fair-share.ts';
+import type { Local } from '../../admission/queue.ts';
+import type { QuotaNode } from '../../admission/quota-tree.ts';
+import type { Configuration } from '../../api/configuration.ts';
+import type { LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
+import { timestamp } from '../../api/meta.ts';
+import { formatAmount } from '../../api/quantity.ts';
+
+export interface Share {
+  weightedShare: number;
+}
+
+const MAX_INT64 = '9223372036854775807';
+/** What the largest int64 is parsed as. It is one too large to be sent back. */
+const MAX_SHARE = Number(MAX_INT64);
+
+const { rawJSON } = JSON as JSON & { rawJSON(text: string): object };
+
+export function shareStatus({ fairSharing }: Configuration, node: QuotaNode | undefined): Share | undefined {
+  return fairSharing && node && { weightedShare: Math.min(weightedShare(node), MAX_SHARE) };
+}
+
+/** A share as it must be serialised. Compare the plain one with what the server returns. */
+export function onTheWire(share: Share | undefined): object | undefined {
+  return share?.weightedShare === MAX_SHARE ? { ...share, weightedShare: rawJSON(MAX_INT64) } : share;
+}
+
+export function consumptionStatus(
+  config: Configuration,
+  object: LocalQueue,
+  { consumption, queue }: Local,
+): LocalQueueStatus['fairSharing'] {
+  if (!consumption) {
+    // The status is the only copy of the history until the meter has read it.
+    const mayBeMetered =
+      !queue?.object || queue.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
+    return config.admissionFairSharing && mayBeMetered ? object.status?.fairSharing : undefined;
+  }
+  const amounts = [...consumption.amounts].map(([name, amount]) => [name, formatAverage(name, amount)]);
+  return {
+    // The schema requires a share, though a LocalQueue borrows nothing.
+    weightedShare: 0,
+    admissionFairSharingStatus: {
+      consumedResources: Object.fromEntries(amounts),
+      lastUpdate: timestamp(consumption.at),
+    },
+  };
+}
+
+/** To a thousandth of a core or of a unit, where a number is that precise. */
+function formatAverage(resource: string, amount: number): string {
+  const thousandths = Math.round(amount * 1000);
+  const isWhole = resource === 'cpu' || thousandths % 1000 === 0 || !Number.isSafeInteger(thousandths);
+  return isWhole ? formatAmount(resource, Math.round(amount)) : `${thousandths}m`;
+}
