@@ -5,17 +5,22 @@ import { type FitError, NodeNotFoundError, PodNotFoundError, PredicateError } fr
 import { futurePod, type PodDefaults } from './future-pod.ts';
 import type { Occupant } from './ledger.ts';
 import { occupantOf, shapeOfPod } from './occupant.ts';
-import { shapeOf } from './shape.ts';
+import { type PodSetRequest, shapeOf } from './shape.ts';
 import type { StorageKind } from './storage.ts';
 import type { Verdict } from './verdict.ts';
 
+// biome-ignore lint/suspicious/noExplicitAny: no other index signature admits both literals and a client library's classes.
+type OtherFields = Record<string, any>;
+
+/** `T` with every field optional, at any depth, and with any fields besides. */
+export type Loose<T> = T extends readonly (infer Item)[]
+  ? readonly Loose<Item>[]
+  : T extends object
+    ? { [K in keyof T]?: Loose<T[K]> | undefined } & OtherFields
+    : T;
+
 /** Loose enough for plain JSON and for a client library's types alike. The name must be there all the same. */
-export interface ObjectLike {
-  kind?: string;
-  metadata?: { name?: string; namespace?: string; labels?: Labels };
-  spec?: unknown;
-  status?: unknown;
-}
+export type ObjectLike = Loose<{ kind: string; metadata: { name: string; namespace: string; labels: Labels } }>;
 
 export interface ClusterObjects {
   nodes?: Iterable<ObjectLike>;
@@ -32,7 +37,8 @@ export interface PodSet {
   /** 1 by default. */
   count?: number;
   namespace?: string;
-  template: { metadata?: PodTemplate['metadata']; spec?: PodSpec };
+  /** It must have `spec.containers`, though client libraries declare those optional. */
+  template: Loose<PodTemplate> | undefined;
 }
 
 /** Whether each kind of storage object is namespaced. */
@@ -116,14 +122,33 @@ export class FitChecker {
   }
 
   /** Whether all the pods that these templates will become have room at once. Nothing is reserved. */
-  checkGang(podSets: readonly PodSet[], defaults: PodDefaults = {}): Verdict {
-    const gang = podSets.map(({ name = 'main', count = 1, namespace = 'default', template: { metadata, spec } }) => {
-      if (!Number.isSafeInteger(count) || count < 0) throw new RangeError(`pod set ${name} has a count of ${count}`);
-      if (!Array.isArray(spec?.containers)) throw new TypeError(`pod set ${name} has no template.spec.containers`);
-      return { name, count, shape: shapeOf(namespace, metadata?.labels ?? {}, futurePod(spec, defaults)) };
-    });
-    return this.#engine.check(gang);
+  checkGang(podSets: readonly PodSet[], defaults: Loose<PodDefaults> = {}): Verdict {
+    const gang = podSets.map((podSet) => requestOf(podSet, defaults as PodDefaults));
+    const verdict = this.#engine.check(gang);
+    const runtimeClass = gang.map(({ shape }) => shape.spec.runtimeClassName).find(Boolean);
+    if (!runtimeClass || defaults.runtimeClass) return verdict;
+    // A RuntimeClass can only make a pod harder to place, except by the tolerations that it adds.
+    const best = 'placement' in verdict ? verdict : this.#engine.check(gang.map(withAnyRuntimeClass));
+    if (best.kind !== 'Fits') return best;
+    return { ...best, kind: 'Unknown', reason: `RuntimeClass ${JSON.stringify(runtimeClass)} was not given` };
   }
+}
+
+function requestOf(
+  { name = 'main', count = 1, namespace = 'default', template }: PodSet,
+  defaults: PodDefaults,
+): PodSetRequest {
+  const { metadata, spec } = (template ?? {}) as Partial<PodTemplate>;
+  if (!Number.isSafeInteger(count) || count < 0) throw new RangeError(`pod set ${name} has a count of ${count}`);
+  if (!Array.isArray(spec?.containers)) throw new TypeError(`pod set ${name} has no template.spec.containers`);
+  return { name, count, shape: shapeOf(namespace, metadata?.labels ?? {}, futurePod(spec, defaults)) };
+}
+
+function withAnyRuntimeClass(request: PodSetRequest): PodSetRequest {
+  const { shape } = request;
+  if (!shape.spec.runtimeClassName) return request;
+  const spec: PodSpec = { ...shape.spec, tolerations: [{ operator: 'Exists' }] };
+  return { ...request, shape: { ...shape, spec } };
 }
 
 function podKey(pod: string): string {

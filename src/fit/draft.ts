@@ -37,7 +37,7 @@ export class Draft {
 
   /** Whether counting alone shows that there is no placement. */
   get isHopeless(): boolean {
-    return this.sets.some((set) => set.limit < set.probe.request.count) || this.#exceedsTotalRoom();
+    return this.sets.some((set) => set.limit < set.probe.request.count) || this.#exceedsRoom();
   }
 
   placement(): Placement {
@@ -91,17 +91,27 @@ export class Draft {
     }
   }
 
-  #exceedsTotalRoom(): boolean {
+  #exceedsRoom(): boolean {
     const resources = new Set(this.sets.flatMap(({ probe }) => [...probe.request.shape.requests.keys()]));
-    return resources.values().some((resource) => {
-      const column = this.#view.room.column(resource);
-      const askers = this.sets.filter(({ probe }) => probe.request.shape.requests.has(resource));
+    return resources.values().some((resource) => this.#exceeds(resource));
+  }
+
+  /** The pods must fit the total, and those that ask for some size or more must each find a piece of that size. */
+  #exceeds(resource: string): boolean {
+    const column = this.#view.room.column(resource);
+    const sizeOf = ({ probe }: OpenSet): number => probe.request.shape.requests.get(resource) ?? 0;
+    const exceeds = (least: number, worth: (amount: number) => number): boolean => {
+      const askers = this.sets.filter((set) => sizeOf(set) >= least);
       let balance = 0;
-      for (const { index } of new Set(askers.flatMap((set) => set.candidates))) balance += column?.[index] ?? 0;
-      for (const { probe } of askers)
-        balance -= probe.request.count * (probe.request.shape.requests.get(resource) ?? 0);
+      for (const { index } of new Set(askers.flatMap((set) => set.candidates))) balance += worth(column?.[index] ?? 0);
+      for (const set of askers) balance -= set.probe.request.count * worth(sizeOf(set));
       return balance < 0;
-    });
+    };
+    const sizes = [...new Set(this.sets.map(sizeOf))].filter((size) => size > 0);
+    return (
+      exceeds(Math.min(...sizes), (amount) => amount) ||
+      sizes.some((size) => exceeds(size, (amount) => Math.floor(amount / size)))
+    );
   }
 }
 

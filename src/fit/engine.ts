@@ -1,8 +1,11 @@
 import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
-import { type Attempt, explainGang, placeGang } from './gang.ts';
-import { Ledger, type Occupant } from './ledger.ts';
-import { Probe } from './probe.ts';
+import { type Attempt, explainGang, placeGang, placeGreedily, search } from './gang.ts';
+import { Ledger } from './ledger.ts';
+import { displaceable, displacing } from './placeholders.ts';
+import { BETWEEN_PODS } from './predicates/index.ts';
+import { COMPLETION_INDEX, isUnforeseeable, rulesOf } from './predicates/pod-terms.ts';
+import { type Preparer, Probe, probesFor } from './probe.ts';
 import type { Placement, PodSetRequest, PodShape } from './shape.ts';
 import { Sites } from './sites.ts';
 import { Storage } from './storage.ts';
@@ -25,6 +28,7 @@ export class Engine {
     emptied: false,
   };
   readonly emptied: View = { ...this.now, room: this.ledger.floor, emptied: true };
+  readonly #recheck: View = { ...this.now, rechecks: true };
 
   check(gang: readonly PodSetRequest[]): Verdict {
     const attempt = this.#attempt(gang);
@@ -42,6 +46,15 @@ export class Engine {
     return attempt.kind === 'placed' ? attempt.placement : undefined;
   }
 
+  /** Nodes for the whole gang if it can be placed, and otherwise for as many of its pods as there is room for. */
+  placeMost(gang: readonly PodSetRequest[]): Placement {
+    const whole = this.place(gang);
+    if (whole) return whole;
+    const some = placeGreedily(this.now, probesFor(this.now, gang));
+    const more = displacing(this.now, gang, (probes) => placeGreedily(this.now, probes));
+    return more && more.flat().length > some.flat().length ? more : some;
+  }
+
   /** Only a finished search proves that a gang can never fit. */
   never(gang: readonly PodSetRequest[]): Never | undefined {
     if (placeGang(this.emptied, gang).kind !== 'impossible') return undefined;
@@ -54,6 +67,9 @@ export class Engine {
     if (spec.schedulerName && spec.schedulerName !== DEFAULT_SCHEDULER) {
       return `the pods are placed by scheduler ${JSON.stringify(spec.schedulerName)}`;
     }
+    if (rulesOf(shape).some((rule) => isUnforeseeable(rule, shape))) {
+      return `a rule between pods names the label ${COMPLETION_INDEX}, which differs from pod to pod`;
+    }
     return spec.resourceClaims?.length ? 'the pods claim devices' : this.storage.doubt(shape);
   }
 
@@ -64,28 +80,26 @@ export class Engine {
     return new Probe(this.now, { name: '', shape, count: 1 }, [shape]).objection(info);
   }
 
-  /** Whether the pod could run on this node, if need be in place of placeholders. */
-  takes(node: string, shape: PodShape): boolean {
+  /**
+   * Whether a slot's pod could run on this node, if need be in place of placeholders. Other slots do not count against
+   * its spread. `rulesStand` vouches for the rules between pods, which are the costly ones.
+   */
+  takes(node: string, shape: PodShape, rulesStand = false): boolean {
     const info = this.ledger.node(node);
     if (!info) return false;
-    if (!this.objection(shape, node)) return true;
+    const prepare: Preparer = (factory) =>
+      rulesStand && BETWEEN_PODS.includes(factory) ? undefined : factory(shape, this.#recheck, [shape]);
+    const passes = (): boolean =>
+      !new Probe(this.#recheck, { name: '', shape, count: 1 }, [shape], prepare).objection(info);
+    if (passes()) return true;
     const displaced = displaceable([...info.occupants], [shape]);
-    return displaced.length > 0 && this.ledger.without(displaced, () => !this.objection(shape, node));
+    return displaced.length > 0 && this.ledger.without(displaced, passes);
   }
 
   #attempt(gang: readonly PodSetRequest[]): Attempt {
     const attempt = placeGang(this.now, gang);
-    if (attempt.kind === 'placed' || this.ledger.placeholders.size === 0) return attempt;
-    const shapes = gang.map(({ shape }) => shape);
-    const displaced = displaceable([...this.ledger.placeholders], shapes);
-    const lastResort = displaced.length > 0 && this.ledger.without(displaced, () => placeGang(this.now, gang));
-    return lastResort && lastResort.kind === 'placed' ? lastResort : attempt;
+    if (attempt.kind === 'placed') return attempt;
+    const lastResort = displacing(this.now, gang, (probes) => search(this.now, probes));
+    return lastResort?.kind === 'placed' ? lastResort : attempt;
   }
-}
-
-/** The placeholders that kube-scheduler would preempt for any of these pods. */
-function displaceable(occupants: readonly Occupant[], shapes: readonly PodShape[]): Occupant[] {
-  const yields = (priority: number): boolean =>
-    shapes.every(({ spec }) => spec.preemptionPolicy !== 'Never' && priority < (spec.priority ?? 0));
-  return occupants.filter(({ placeholder, shape }) => placeholder && yields(shape.spec.priority ?? 0));
 }

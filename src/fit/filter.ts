@@ -15,6 +15,8 @@ export interface View {
   readonly storage: Storage;
   readonly namespaces: ReadonlyMap<string, { metadata: { labels?: Labels } }>;
   readonly emptied: boolean;
+  /** The question is whether a slot still stands, so its pod may be bound before those of other slots. */
+  readonly rechecks?: boolean;
 }
 
 export function isSeen(view: View, occupant: Occupant): boolean {

@@ -16,9 +16,9 @@ import { mergeTolerations } from '../api/taints.ts';
 export interface PodDefaults {
   /** The items of the namespace's LimitRanges, as the API server stores them. */
   readonly limits?: readonly LimitRangeItem[] | undefined;
-  readonly runtimeClass?: RuntimeClass | undefined;
+  readonly runtimeClass?: Omit<RuntimeClass, 'metadata'> | undefined;
   /** The class that the pod names, or else the global default. */
-  readonly priorityClass?: PriorityClass | undefined;
+  readonly priorityClass?: Omit<PriorityClass, 'metadata'> | undefined;
   /** Whether the cluster gives pods a toleration for each extended resource that they request. */
   readonly toleratesExtendedResources?: boolean | undefined;
 }

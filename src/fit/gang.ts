@@ -2,7 +2,7 @@ import { backtrack } from './backtracking.ts';
 import { Draft, type OpenSet } from './draft.ts';
 import type { View } from './filter.ts';
 import { packAlike } from './packing.ts';
-import { probesFor } from './probe.ts';
+import { type Probe, probesFor } from './probe.ts';
 import type { Placement, PodSetRequest } from './shape.ts';
 import type { Refusal } from './verdict.ts';
 
@@ -13,7 +13,11 @@ export type Attempt = { kind: 'placed'; placement: Placement } | { kind: 'imposs
 
 /** Finds a node for every pod of a gang. The ledger is left as it was. */
 export function placeGang(view: View, gang: readonly PodSetRequest[], budget = SEARCH_BUDGET): Attempt {
-  const probes = probesFor(view, gang);
+  return search(view, probesFor(view, gang), budget);
+}
+
+/** As `placeGang`, for pod sets whose filters are prepared. */
+export function search(view: View, probes: readonly Probe[], budget = SEARCH_BUDGET): Attempt {
   const [first] = probes;
   if (first && probes.length === 1 && first.rules.length === 0 && first.request.count > 0) {
     const nodes = packAlike(view, first);
@@ -29,6 +33,17 @@ export function placeGang(view: View, gang: readonly PodSetRequest[], budget = S
     }
     const end = backtrack(draft, orders[0], budget);
     return end === 'placed' ? { kind: end, placement: draft.placement() } : { kind: end };
+  } finally {
+    draft.discard();
+  }
+}
+
+/** Nodes for as many of the pods as one greedy pass can place. The ledger is left as it was. */
+export function placeGreedily(view: View, probes: readonly Probe[]): Placement {
+  const draft = new Draft(view, probes);
+  try {
+    draft.fill(draft.sets);
+    return draft.placement();
   } finally {
     draft.discard();
   }

@@ -14,6 +14,8 @@ export interface Occupant {
   /** A foreign pod of negative priority, which kube-scheduler may preempt. */
   readonly placeholder?: boolean;
   readonly terminating?: boolean;
+  /** A slot's hold, which no bound pod fills. */
+  readonly promised?: boolean;
 }
 
 export interface NodeInfo {

@@ -179,6 +179,7 @@ export class Occupancy {
     if (old && isSameOccupant(old, occupant)) return;
     if (old) this.#vacate(old);
     resident.occupant = occupant;
+    this.slots.assurance.arrived(occupant, resident.slot?.hold);
     this.engine.ledger.add(occupant);
     this.#changes.arrived = true;
     if (occupant.permanent) this.#changes.reshaped = true;
@@ -213,6 +214,7 @@ export class Occupancy {
 
   #vacate(occupant: Occupant): void {
     this.engine.ledger.remove(occupant);
+    this.slots.assurance.disturb();
     this.#changes.freed.add(occupant.node);
     if (occupant.permanent) this.#changes.reshaped = true;
   }

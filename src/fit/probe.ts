@@ -6,6 +6,9 @@ import type { PodSetRequest, PodShape } from './shape.ts';
 import type { Site } from './sites.ts';
 import type { Objection, Predicate, Tally } from './verdict.ts';
 
+/** Stands in for the preparing of a filter. */
+export type Preparer = (factory: FilterFactory) => NodeFilter | undefined;
+
 /** Every filter, prepared once for a pod set so that each node is cheap to test. */
 export class Probe {
   readonly request: PodSetRequest;
@@ -16,10 +19,15 @@ export class Probe {
   readonly #view: View;
   readonly #inOrder: readonly NodeFilter[];
 
-  constructor(view: View, request: PodSetRequest, gang: readonly PodShape[]) {
+  constructor(
+    view: View,
+    request: PodSetRequest,
+    gang: readonly PodShape[],
+    preparer: Preparer = (factory) => factory(request.shape, view, gang),
+  ) {
     const { shape } = request;
     const prepare = (factories: readonly FilterFactory[]): NodeFilter[] =>
-      factories.map((factory) => factory(shape, view, gang)).filter((filter) => filter !== undefined);
+      factories.map(preparer).filter((filter) => filter !== undefined);
     const before = prepare(BEFORE_RESOURCES);
     const after = prepare(AFTER_RESOURCES);
     this.request = request;

@@ -1,3 +1,4 @@
+import { Assurance } from './assurance.ts';
 import type { Changes } from './changes.ts';
 import type { Engine } from './engine.ts';
 import type { NodeInfo, Occupant } from './ledger.ts';
@@ -34,6 +35,7 @@ export interface Slot {
 
 /** Keeps the ledger in step with slots, and finds a home for those that lose theirs. */
 export class Slots {
+  readonly assurance: Assurance;
   readonly #engine: Engine;
   readonly #changes: () => Changes;
   readonly #byHold = new WeakMap<Occupant, Slot>();
@@ -41,6 +43,7 @@ export class Slots {
   #hasNewHomeless = false;
 
   constructor(engine: Engine, changes: () => Changes) {
+    this.assurance = new Assurance(engine.ledger);
     this.#engine = engine;
     this.#changes = changes;
   }
@@ -63,7 +66,10 @@ export class Slots {
 
   hold(slot: Slot, node: string, shape: PodShape): void {
     this.#lift(slot, slot.hold?.shape === shape ? node : undefined);
-    slot.hold = { node, shape };
+    slot.hold = { node, shape, promised: true };
+    // Any other shape is that of a pod which an earlier leader pointed here.
+    if (shape === slot.set.shape) this.assurance.planned(slot.hold);
+    else this.assurance.disturb();
     this.#byHold.set(slot.hold, slot);
     this.#engine.ledger.add(slot.hold);
     this.#changes().arrived = true;
@@ -109,13 +115,18 @@ export class Slots {
     return (this.#homeless.get(gang) ?? new Set<Slot>()).values();
   }
 
+  /** Whether a hold's node would take this pod in its place. */
+  honours(hold: Occupant, shape: PodShape): boolean {
+    const rulesStand = this.assurance.covers(hold, shape);
+    return this.#engine.ledger.without([hold], () => this.#engine.takes(hold.node, shape, rulesStand));
+  }
+
   /** Moves out the slots that a node can no longer honour. One whose pod is pinned to it has to stay. */
   review(node: NodeInfo): void {
     for (const occupant of [...node.occupants].reverse()) {
       const slot = this.#byHold.get(occupant);
       if (!slot || (slot.taker && !slot.used)) continue;
-      const stays = this.#engine.ledger.without([occupant], () => this.#engine.takes(node.name, occupant.shape));
-      if (!stays) this.unhouse(slot);
+      if (!this.honours(occupant, occupant.shape)) this.unhouse(slot);
     }
   }
 
@@ -129,12 +140,12 @@ export class Slots {
   /** Houses a gang's homeless slots together if it can, and otherwise as many as there is room for. */
   house(gang: readonly SlotSet[]): void {
     const groups = [...Map.groupBy(this.homelessOf(gang), (slot) => slot.set)];
-    const together = this.#engine.place(
+    const placement = this.#engine.placeMost(
       groups.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })),
     );
-    for (const [position, [{ name, shape }, slots]] of groups.entries()) {
+    for (const [position, [{ shape }, slots]] of groups.entries()) {
       for (const [index, slot] of slots.entries()) {
-        const node = together ? together[position]?.[index] : this.#engine.place([{ name, shape, count: 1 }])?.[0]?.[0];
+        const node = placement[position]?.[index];
         if (node === undefined) break;
         this.hold(slot, node, shape);
       }
@@ -147,7 +158,10 @@ export class Slots {
     if (homeless?.delete(slot) && homeless.size === 0) this.#homeless.delete(slot.set.gang);
     if (!slot.hold) return;
     this.#engine.ledger.remove(slot.hold);
-    if (slot.hold.node !== staysOn) this.#changes().freed.add(slot.hold.node);
+    if (slot.hold.node !== staysOn) {
+      this.#changes().freed.add(slot.hold.node);
+      this.assurance.disturb();
+    }
     slot.hold = undefined;
   }
 }

@@ -26,9 +26,12 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   const slot = resident.slot ?? nextSlot(occupancy, set, now);
   if (!slot) return { kind: 'free' };
   slots.leave(slot);
-  if (isHarder(occupancy, real, set, slot)) replanFor(occupancy, resident, set, real);
   const { hold } = slot;
-  if (hold && !engine.ledger.without([hold], () => engine.takes(hold.node, real))) slots.unhouse(slot);
+  const isRefused = hold !== undefined && !slots.honours(hold, real);
+  // A real pod that is refused where the planned one is not is harder to place, whatever its size.
+  if (isLarger(real, set.shape) || (isRefused && slots.honours(hold, set.shape)))
+    replanFor(occupancy, resident, set, real);
+  else if (isRefused) slots.unhouse(slot);
 
   // A gang starts whole or not at all, whereas a later pod needs only its own room.
   const lacking = (): Slot[] => [...slots.homelessOf(set.gang)].filter((s) => s === slot || !(slot.used || s.used));
@@ -89,11 +92,8 @@ function nextSlot({ slots }: Occupancy, set: SlotSet, now: number): Slot | undef
   return leaving;
 }
 
-/** Whether the real pod is larger than planned, or is refused where the planned one is not. */
-function isHarder({ engine }: Occupancy, real: PodShape, { shape }: SlotSet, { hold }: Slot): boolean {
-  if (real.requests.entries().some(([resource, amount]) => amount > (shape.requests.get(resource) ?? 0))) return true;
-  if (!hold) return false;
-  return engine.ledger.without([hold], () => !engine.takes(hold.node, real) && engine.takes(hold.node, shape));
+function isLarger(real: PodShape, planned: PodShape): boolean {
+  return real.requests.entries().some(([resource, amount]) => amount > (planned.requests.get(resource) ?? 0));
 }
 
 function replanFor({ lessons, slots }: Occupancy, { workload = '' }: Resident, set: SlotSet, real: PodShape): void {

@@ -1,12 +1,13 @@
 import type { NodesFit } from '../../admission/entry.ts';
 import { findCondition } from '../../api/conditions.ts';
-import type { Pod, StatusCondition } from '../../api/core.ts';
+import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
 import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
 import { keyOf } from '../../api/meta.ts';
 import { holdsQuota } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
 import { workloadOf } from '../../fit/occupancy.ts';
 import { isPinned, isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
+import { isRefusal, messageOf } from '../../kube/errors.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
@@ -83,18 +84,8 @@ export class SteeringReconciler {
       await this.#ungate(key, pod, { kind: 'free' });
   }
 
-  /** A gated pod's affinity can be narrowed only up to the patch that lifts its last gate, so one patch does both. */
   async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
-    const { client, caches } = this.#context;
-    const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== STEERING_GATE);
-    const patch =
-      steering.kind === 'free'
-        ? { spec: { schedulingGates } }
-        : {
-            metadata: { annotations: { [STEERED_TO]: steering.node } },
-            spec: { schedulingGates, affinity: { nodeAffinity: steeredAffinity(pod.spec, steering) } },
-          };
-    await patchObserved(client, caches.pods, pod, patch);
+    await ungate(this.#context, pod, steering);
     this.#stuck.delete(key);
   }
 
@@ -116,6 +107,33 @@ export class SteeringReconciler {
       message: `Requeued because pod ${pod.metadata.name} no longer has the room that was planned for it: ${nodesFit.message}`,
       nodesFit,
     });
+  }
+}
+
+/** A gated pod's affinity can be narrowed only up to the patch that lifts its last gate, so one patch does both. */
+export async function ungate(context: Context, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
+  const { client, caches, recorder } = context;
+  const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== STEERING_GATE);
+  if (steering.kind === 'free') {
+    await patchObserved(client, caches.pods, pod, { spec: { schedulingGates } });
+    return;
+  }
+  try {
+    await patchObserved(client, caches.pods, pod, {
+      metadata: { annotations: { [STEERED_TO]: steering.node } },
+      spec: { schedulingGates, affinity: { nodeAffinity: steeredAffinity(pod.spec, steering) } },
+    });
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    // A policy that forbids the affinity will forbid it again, and an unsteered pod is better than a gated one.
+    recorder.record(
+      PODS,
+      pod,
+      'Warning',
+      'SteeringRefused',
+      `Not steered to node ${steering.node}: ${messageOf(error)}`,
+    );
+    await ungate(context, pod, { kind: 'free' });
   }
 }
 

@@ -13,3 +13,6 @@ import { VOLUME_FILTERS } from './volumes.ts';
 export const SITE_FILTERS: readonly SiteFilter[] = [nodeUnschedulable, nodeName, taintToleration, nodeAffinity];
 export const BEFORE_RESOURCES: readonly FilterFactory[] = [nodePorts];
 export const AFTER_RESOURCES: readonly FilterFactory[] = [...VOLUME_FILTERS, podTopologySpread, interPodAffinity];
+
+/** The filters that count pods across a topology domain, so that preparing one takes a look at the whole cluster. */
+export const BETWEEN_PODS: readonly FilterFactory[] = [podTopologySpread, interPodAffinity];

@@ -32,14 +32,50 @@ export function selectorOf(
   return { ...labelSelector, matchExpressions: [...matchExpressions, ...more] };
 }
 
+/** The Job controller gives each pod of an Indexed Job its own value, so no template has it. */
+export const COMPLETION_INDEX = 'batch.kubernetes.io/job-completion-index';
+
+/** The pod labels that a rule reads. */
+export function keysOf({ labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] }: Keyed): string[] {
+  const { matchLabels, matchExpressions = [] } = labelSelector ?? {};
+  return [
+    ...Object.keys(matchLabels ?? {}),
+    ...matchExpressions.map(({ key }) => key),
+    ...matchLabelKeys,
+    ...mismatchLabelKeys,
+  ];
+}
+
+/** The pod's hard rules about other pods. */
+export function rulesOf({ spec: { affinity, topologySpreadConstraints = [] } }: PodShape): Keyed[] {
+  return [
+    ...(affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...(affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...topologySpreadConstraints.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule'),
+  ];
+}
+
+/** Whether a template's rule means something else for each of its pods. Such a rule refutes nothing. */
+export function isUnforeseeable(rule: Keyed, { podName, labels }: PodShape): boolean {
+  return (
+    podName === undefined && own(labels, COMPLETION_INDEX) === undefined && keysOf(rule).includes(COMPLETION_INDEX)
+  );
+}
+
 const cached = { podAffinity: new WeakMap<PodShape, Term[]>(), podAntiAffinity: new WeakMap<PodShape, Term[]>() };
 
 export function termsOf(owner: PodShape, kind: keyof typeof cached): Term[] {
   const required = owner.spec.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
   if (!required) return [];
-  const terms = cached[kind].get(owner) ?? required.map((term) => compile(term, owner));
+  const terms = cached[kind].get(owner) ?? foreseeable(required, owner, kind).map((term) => compile(term, owner));
   cached[kind].set(owner, terms);
   return terms;
+}
+
+/** Affinity terms must all be met by the same pods, so they stand or fall together. */
+function foreseeable(terms: PodAffinityTerm[], owner: PodShape, kind: keyof typeof cached): PodAffinityTerm[] {
+  const known = terms.filter((term) => !isUnforeseeable(term, owner));
+  return kind === 'podAffinity' && known.length < terms.length ? [] : known;
 }
 
 function compile(term: PodAffinityTerm, owner: PodShape): Term {

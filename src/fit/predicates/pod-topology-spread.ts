@@ -5,11 +5,13 @@ import { type FilterFactory, isSeen, type View } from '../filter.ts';
 import type { NodeInfo } from '../ledger.ts';
 import type { PodShape } from '../shape.ts';
 import { nodeAffinity } from './node-affinity.ts';
-import { selectorOf } from './pod-terms.ts';
+import { isUnforeseeable, selectorOf } from './pod-terms.ts';
 import { taintToleration } from './taint-toleration.ts';
 
 export const podTopologySpread: FilterFactory = (shape, view, gang) => {
-  const hard = shape.spec.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable === 'DoNotSchedule');
+  const hard = shape.spec.topologySpreadConstraints?.filter(
+    (each) => each.whenUnsatisfiable === 'DoNotSchedule' && !isUnforeseeable(each, shape),
+  );
   if (!hard?.length) return undefined;
   const hasKeys = (node: NodeInfo): boolean =>
     hard.every(({ topologyKey }) => own(node.labels, topologyKey) !== undefined);
@@ -36,7 +38,10 @@ export const podTopologySpread: FilterFactory = (shape, view, gang) => {
   };
 };
 
-/** One constraint, with the number of matching pods in each domain that counts. */
+/**
+ * One constraint, with the number of matching pods in each domain that counts. A pod that may or may not be there when
+ * this one is bound is given the benefit of the doubt: it raises the minimum, but is not held against its own domain.
+ */
 class Spread {
   readonly #constraint: SpreadConstraint;
   readonly #namespace: string;
@@ -44,6 +49,8 @@ class Spread {
   readonly #itself: number;
   readonly #eligible = new Set<NodeInfo>();
   readonly #pods = new Map<string, number>();
+  /** Those of `#pods` that may not be there. */
+  readonly #uncertain = new Map<string, number>();
   /** By number of pods, how many domains have it. That keeps the minimum cheap to follow. */
   readonly #domainsWith: number[] = [];
   #least = 0;
@@ -65,7 +72,9 @@ class Spread {
     this.#domainsWith[0] = this.#pods.size;
     for (const occupant of view.ledger.directory.candidates(this.#selector)) {
       const node = view.ledger.node(occupant.node);
-      if (node && !occupant.terminating && isSeen(view, occupant)) this.count(occupant.shape, node, 1);
+      if (!node || occupant.terminating || !this.count(occupant.shape, node, 1)) continue;
+      if (isSeen(view, occupant) && !(view.rechecks && occupant.promised)) continue;
+      this.#uncertain.set(this.#domainOf(node), (this.#uncertain.get(this.#domainOf(node)) ?? 0) + 1);
     }
   }
 
@@ -73,21 +82,23 @@ class Spread {
     return namespace === this.#namespace && matchesSelector(this.#selector, labels);
   }
 
-  count(shape: PodShape, node: NodeInfo, change: 1 | -1): void {
-    if (!this.#eligible.has(node) || !this.counts(shape)) return;
+  /** Returns whether the pod counts. */
+  count(shape: PodShape, node: NodeInfo, change: 1 | -1): boolean {
+    if (!this.#eligible.has(node) || !this.counts(shape)) return false;
     const before = this.#pods.get(this.#domainOf(node)) ?? 0;
     const after = before + change;
     this.#pods.set(this.#domainOf(node), after);
     this.#domainsWith[before] = (this.#domainsWith[before] ?? 0) - 1;
     this.#domainsWith[after] = (this.#domainsWith[after] ?? 0) + 1;
     if (after < this.#least || this.#domainsWith[this.#least] === 0) this.#least = after;
+    return true;
   }
 
   refuses(node: NodeInfo): string | undefined {
     const { topologyKey, maxSkew } = this.#constraint;
     const domain = own(node.labels, topologyKey);
     if (domain === undefined) return `no label ${topologyKey}`;
-    const skew = (this.#pods.get(domain) ?? 0) + this.#itself - (this.#hasEnoughDomains ? this.#least : 0);
+    const skew = this.#certainIn(domain) + this.#itself - (this.#hasEnoughDomains ? this.#least : 0);
     return skew > maxSkew ? `too much skew by ${topologyKey}` : undefined;
   }
 
@@ -97,9 +108,11 @@ class Spread {
     for (const [node, pods] of capacity) room.set(this.#domainOf(node), (room.get(this.#domainOf(node)) ?? 0) + pods);
     const reach = this.#pods.entries().reduce((min, [d, pods]) => Math.min(min, pods + (room.get(d) ?? 0)), Infinity);
     const top = (this.#hasEnoughDomains ? reach : 0) + this.#constraint.maxSkew;
-    return room
-      .entries()
-      .reduce((sum, [d, most]) => sum + Math.min(most, Math.max(0, top - (this.#pods.get(d) ?? 0))), 0);
+    return room.entries().reduce((sum, [d, most]) => sum + Math.min(most, Math.max(0, top - this.#certainIn(d))), 0);
+  }
+
+  #certainIn(domain: string): number {
+    return (this.#pods.get(domain) ?? 0) - (this.#uncertain.get(domain) ?? 0);
   }
 
   get #hasEnoughDomains(): boolean {

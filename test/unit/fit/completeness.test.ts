@@ -111,12 +111,12 @@ test('no gang of alike, independent pods is missed', async () => {
   expect(missed).toBe(0);
 });
 
-/** Three sizes that no count refutes, on nodes that each hold one large pod and then nothing that is left. */
+/** Sizes that no count refutes: a node holds one large pod or two of the middle size, which leaves one over. */
 function puzzle() {
   const engine = new Engine();
   for (let i = 0; i < 30; i++) engine.ledger.setNode(node({ name: `n${i}`, cpu: 10 }));
   const set = (cpu, count) => ({ name: `s${cpu}`, count, shape: shapeOf('default', {}, pod({ cpu }).spec) });
-  return { engine, gang: [set(6, 16), set(7, 15), set(1, 5)] };
+  return { engine, gang: [set(4, 31), set(7, 15), set(1, 5)] };
 }
 
 test('a search that runs out of budget is NotNow and says so, never Never', () => {

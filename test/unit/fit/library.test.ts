@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import {
   describeVerdict,
@@ -81,3 +81,21 @@ test('it loads no package', () => {
     'function\n',
   );
 });
+
+test('a RuntimeClass that was not given leaves the verdict open, unless no class could help', () => {
+  const check = (cpu, defaults) =>
+    checker().checkGang([{ template: pod({ cpu, podSpec: { runtimeClassName: 'vm' } }) }], defaults).kind;
+  expect([check(1), check(2), check(10_000)]).toEqual(['Unknown', 'Unknown', 'Never']);
+  expect(check(1, { runtimeClass: { metadata: { name: 'vm' } } })).toBe('Fits');
+});
+
+test("its types take literals and a client library's objects under --strict", () => {
+  const flags =
+    '--ignoreConfig --noEmit --strict --skipLibCheck --allowImportingTsExtensions --module nodenext --target esnext';
+  const { status, stdout } = spawnSync(
+    'node_modules/.bin/tsc',
+    [...flags.split(' '), 'test/unit/fit/library-usage.ts'],
+    { encoding: 'utf8' },
+  );
+  expect({ status, stdout }).toEqual({ status: 0, stdout: '' });
+}, 60_000);
