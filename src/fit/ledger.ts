@@ -20,6 +20,8 @@ export interface Occupant {
   readonly workload?: string | undefined;
   /** Room that a waiting Workload has first call on. */
   readonly isClaim?: boolean;
+  /** A slot's hold, which no bound pod fills. */
+  readonly promised?: boolean;
 }
 
 export interface NodeInfo {
