@@ -99,7 +99,7 @@ export class Engine {
   #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {
     const attempt = placeGang(this.now, gang, budget);
     if (attempt.kind === 'placed') return attempt;
-    const lastResort = displacing(this.now, gang, (probes) => search(this.now, probes));
+    const lastResort = displacing(this.now, gang, (probes) => search(this.now, probes, budget));
     return lastResort?.kind === 'placed' ? lastResort : attempt;
   }
 }

@@ -66,6 +66,9 @@ function rulesFor(contest: Contest, candidates: readonly Holder[]): Rules[] {
 function choose(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
   const needed = fewest(trial, rules.pick(pool), () => trial.hasQuota(rules.mayBorrow));
   if (!needed) return undefined;
+  // Staying within nominal quota is the price of evicting from other queues. If it evicts from none, it may borrow.
+  if (needed.every(({ reason }) => reason === 'InClusterQueue'))
+    return rules.mayBorrow ? needed : spare(trial, needed, () => trial.hasQuota(true));
   // Sparing a Workload of the preemptor's own queue raises its share, so the rest must pass the rules afresh.
   for (const { entry } of needed) trial.restore(entry);
   const victims: Victim[] = [];
