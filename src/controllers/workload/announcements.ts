@@ -5,6 +5,7 @@ import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { admissionGates, conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import type { Context } from '../context.ts';
+import { OUT_OF_TIME } from './eviction.ts';
 import { newEviction } from './transitions.ts';
 
 export type Preemption = NonNullable<Eviction['preemption']>;
@@ -29,6 +30,8 @@ export function announce({ recorder, metrics, log, now }: Context, next: Workloa
     record('Normal', `EvictedDueTo${evicted.reason}`, evicted.message);
     log.info({ workload, clusterQueue, reason: evicted.reason, why: evicted.message }, 'evicted');
   }
+  const target = became('DeactivationTarget');
+  if (target?.reason === OUT_OF_TIME) record('Warning', OUT_OF_TIME, target.message);
   const wait = newWait(next, old);
   if (wait?.reason === 'AdmissionGated') record('Normal', 'AdmissionGated', wait.message);
   else if (wait) record('Warning', 'Pending', wait.message);

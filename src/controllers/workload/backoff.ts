@@ -8,6 +8,9 @@ import type { Draft } from './draft.ts';
  */
 export const BACKING_OFF = 'PodsReadyTimeout';
 
+/** Enough to pass any maximum, while the product stays a number for a base of 0. */
+const MAX_DOUBLINGS = 64;
+
 export interface Backoff {
   readonly baseMs: number;
   readonly maxMs: number;
@@ -15,7 +18,7 @@ export interface Backoff {
 
 /** Begins the n-th back-off, counting from 1. Each is twice as long as the last, and ends on a whole second. */
 export function backOff(draft: Draft, n: number, { baseMs, maxMs }: Backoff): void {
-  const end = draft.facts.now + Math.min(baseMs * 2 ** (n - 1), maxMs);
+  const end = draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs);
   const requeueAt = new Date(Math.ceil(end / 1000) * 1000).toISOString().replace('.000Z', 'Z');
   draft.status.requeueState = { ...draft.status.requeueState, requeueAt };
 }
@@ -28,7 +31,11 @@ export function endBackoff(draft: Draft): void {
     draft.isUrgent = true;
   }
   const requeued = conditionOf(draft.workload, 'Requeued');
-  if (requeued?.status === 'False' && requeued.reason === BACKING_OFF && isActive(draft.workload)) {
+  if (
+    requeued?.status === 'False' &&
+    [BACKING_OFF, 'AdmissionCheck'].includes(requeued.reason) &&
+    isActive(draft.workload)
+  ) {
     draft.set('Requeued', 'True', 'BackoffFinished', 'The back-off is over');
   }
 }

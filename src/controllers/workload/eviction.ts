@@ -1,6 +1,7 @@
 /** The way out and back in: mark, stop, release, requeue. */
 import type { Eviction } from '../../admission/entry.ts';
-import { conditionOf, is, isActive, isReserved, since } from '../../api/workload-state.ts';
+import { timestamp } from '../../api/meta.ts';
+import { conditionOf, is, isReserved, since } from '../../api/workload-state.ts';
 import { showFit } from './admission.ts';
 import { BACKING_OFF, backOff } from './backoff.ts';
 import type { Draft } from './draft.ts';
@@ -12,9 +13,16 @@ const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures'];
 export const ROOM_LOST = 'RoomLost';
 const MAX_ROOM_BACKOFF_MS = 3_600_000;
 
-/** Marks the Workload. Its quota stays held until its job has stopped. */
-export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit, preemption }: Eviction): void {
-  draft.set('Evicted', 'True', reason, message);
+export const DEACTIVATED = 'Deactivated';
+/** Followed by the cause, it is the reason of a deactivation that was not a user's. */
+export const DEACTIVATED_DUE_TO = 'DeactivatedDueTo';
+export const OUT_OF_TIME = 'MaximumExecutionTimeExceeded';
+
+/** Marks the Workload, and returns the reason that it shows. Its quota stays held until its job has stopped. */
+export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit, preemption }: Eviction): string {
+  const shown = reason === DEACTIVATED && underlyingCause ? DEACTIVATED_DUE_TO + underlyingCause : reason;
+  draft.set('Evicted', 'True', shown, message);
+  resetPlacement(draft);
   if (preemption) draft.set('Preempted', 'True', preemption.reason, message);
   if (nodesFit) showFit(draft, nodesFit);
   const counts = draft.status.schedulingStats?.evictions ?? [];
@@ -25,6 +33,7 @@ export function evict(draft: Draft, { reason, underlyingCause = '', message, nod
   if (underlyingCause === ROOM_LOST && next.count > 1) {
     backOff(draft, next.count - 1, { baseMs: draft.facts.raceTimeoutMs, maxMs: MAX_ROOM_BACKOFF_MS });
   }
+  return shown;
 }
 
 export function evictAsDecided(draft: Draft): void {
@@ -32,16 +41,10 @@ export function evictAsDecided(draft: Draft): void {
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
 
-export function evictIfInactive(draft: Draft): void {
-  if (isActive(draft.workload) || is(draft.workload, 'Evicted')?.reason.startsWith('Deactivated')) return;
-  evict(draft, { reason: 'Deactivated', message: 'The workload is deactivated' });
-  draft.status.requeueState = undefined;
-}
-
 /** A Workload without a managed job keeps its quota until whoever made it releases it. */
 export function release(draft: Draft): void {
-  const evicted = is(draft.observed, 'Evicted');
-  if (!evicted || !is(draft.workload, 'Evicted') || !isReserved(draft.observed) || !draft.facts.job?.isStopped) return;
+  const evicted = is(draft.workload, 'Evicted');
+  if (!evicted || !is(draft.observed, 'Evicted') || !isReserved(draft.observed) || !draft.facts.job?.isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
   const { reason, message } = evicted;
   if (!REQUEUED_AT_ONCE.includes(reason)) draft.set('Requeued', 'False', reason, message);
@@ -56,14 +59,34 @@ export function dropQuota(draft: Draft, reason: string, message: string): void {
   draft.set('QuotaReserved', 'False', reason, message);
   if (conditionOf(workload, 'NodesFit')?.status !== 'False') draft.unset('NodesFit');
   if (admittedAt === undefined) return;
+  const isReady = status.admissionChecks?.every(({ state }) => state === 'Ready') ?? true;
+  draft.set(
+    'Admitted',
+    'False',
+    isReady ? 'NoReservation' : 'NoReservationUnsatisfiedChecks',
+    'The workload has no reservation',
+  );
+  // A Workload that ran out of time has all of it again when it is reactivated.
+  if (is(workload, 'Evicted')?.reason === DEACTIVATED_DUE_TO + OUT_OF_TIME) return;
   const seconds = Math.max(0, Math.floor((draft.facts.now - admittedAt) / 1000));
   status.accumulatedPastExecutionTimeSeconds = (status.accumulatedPastExecutionTimeSeconds ?? 0) + seconds;
-  draft.set('Admitted', 'False', 'NoReservation', 'The workload has no reservation');
 }
 
-export function requeue(draft: Draft): void {
-  const requeued = conditionOf(draft.workload, 'Requeued');
-  if (requeued?.status !== 'False' || !isActive(draft.workload)) return;
-  if (requeued.reason.startsWith('Deactivated'))
-    draft.set('Requeued', 'True', 'Reactivated', 'The workload was reactivated');
+/** What other controllers settled for one reservation does not carry over to the next. */
+function resetPlacement({ status, facts }: Draft): void {
+  status.clusterName = undefined;
+  status.nominatedClusterNames = undefined;
+  status.unhealthyNodes = undefined;
+  status.admissionChecks = status.admissionChecks?.map((check) =>
+    check.state === 'Pending'
+      ? check
+      : {
+          name: check.name,
+          state: 'Pending',
+          message: `Reset to Pending after eviction. Previously: ${check.state}`,
+          lastTransitionTime: timestamp(facts.now),
+          requeueAfterSeconds: check.requeueAfterSeconds,
+          retryCount: check.state === 'Retry' ? (check.retryCount ?? 0) + 1 : undefined,
+        },
+  );
 }

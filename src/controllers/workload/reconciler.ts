@@ -1,7 +1,8 @@
+import type { Entry } from '../../admission/entry.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { is } from '../../api/workload-state.ts';
+import { conditionOf, is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
@@ -9,9 +10,12 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
+import { awaitsDeactivation } from './activation.ts';
 import { announce, announcePreemption, type Preemption } from './announcements.ts';
 import type { Draft, JobReport } from './draft.ts';
+import { expire, expiryOf } from './retention.ts';
 import { nextStatus } from './status.ts';
+import { stopPolicyOf } from './stop-policy.ts';
 import { newEviction } from './transitions.ts';
 import { writeStatus } from './writer.ts';
 
@@ -57,7 +61,33 @@ export class WorkloadReconciler {
         if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), Worth.start);
       }
     });
+    this.#followStopPolicies();
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
+  }
+
+  /** A change of policy concerns the Workloads that hold the queue's quota, and those that it may have evicted. */
+  #followStopPolicies(): void {
+    const { caches, state } = this.#context;
+    const revisit = (holders: Iterable<Entry> = [], waiting: Iterable<Entry> = []): void => {
+      for (const { key } of holders) this.queue.add(key, Worth.start);
+      for (const { key, workload } of waiting) {
+        if (conditionOf(workload, 'Requeued')?.status === 'False') this.queue.add(key, Worth.start);
+      }
+    };
+    caches.clusterQueues.onChange((next, old) => {
+      if (stopPolicyOf(next) === stopPolicyOf(old)) return;
+      const queue = state.queues.byName.get((next ?? old)?.metadata.name ?? '');
+      revisit(
+        queue?.holdings.entries,
+        queue?.locals.values().flatMap(({ waiting }) => waiting),
+      );
+    });
+    caches.localQueues.onChange((next, old) => {
+      const changed = next ?? old;
+      if (!changed || stopPolicyOf(next) === stopPolicyOf(old)) return;
+      const local = state.queues.locals.get(keyOf(changed.metadata));
+      revisit(local?.holdings.entries, local?.waiting);
+    });
   }
 
   #announce(next: Workload | undefined, old: Workload | undefined): void {
@@ -83,15 +113,27 @@ export class WorkloadReconciler {
       await setFinalizer(this.#context.client, caches.workloads, seen, false);
       return;
     }
+    if (awaitsDeactivation(seen) && !job?.end) {
+      await patchObserved(this.#context.client, caches.workloads, seen, { spec: { active: false } });
+      return;
+    }
 
     this.#lapse(key, seen);
     const { config, raceTimeoutMs } = settings;
     const facts = { now: now(), config, raceTimeoutMs, entry: state.entries.get(key), wait: state.waitOf(key), job };
     const draft = nextStatus(seen, facts);
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
-    if (sameJson(draft.status, seen.status ?? {})) return;
-    if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
+    if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
+    else if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
     else this.explain(key);
+  }
+
+  async #retain(key: string, workload: Workload, job: JobReport | undefined): Promise<void> {
+    const { settings, now } = this.#context;
+    const expiry = expiryOf(workload, job, settings.config);
+    if (!expiry) return;
+    if (expiry.at > now()) this.#timers.addAfter(key, Worth.start, expiry.at - now());
+    else await expire(this.#context, workload, this.#owners.ownerOf(workload), expiry);
   }
 
   /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */

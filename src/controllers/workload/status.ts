@@ -1,23 +1,32 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { is } from '../../api/workload-state.ts';
+import { evictIfInactive, reactivate } from './activation.ts';
 import { admit, explainWait, reserve } from './admission.ts';
 import { endBackoff } from './backoff.ts';
+import { limitExecution, limitUnreadiness } from './deadlines.ts';
 import { Draft, type Facts } from './draft.ts';
-import { evictAsDecided, evictIfInactive, release, requeue } from './eviction.ts';
+import { evictAsDecided, release } from './eviction.ts';
 import { finish, reclaim, trackReadiness } from './progress.ts';
+import { cancelIfStopped, drain, restart } from './stop-policy.ts';
 
 const STEPS: readonly ((draft: Draft) => void)[] = [
   finish,
   reclaim,
   evictIfInactive,
   reserve,
+  cancelIfStopped,
   admit,
   evictAsDecided,
+  drain,
   release,
-  requeue,
+  // Readiness comes before its deadline: pods may have become ready while no leader was looking.
+  trackReadiness,
+  limitExecution,
+  limitUnreadiness,
+  reactivate,
+  restart,
   endBackoff,
   explainWait,
-  trackReadiness,
 ];
 
 /** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */

@@ -1,0 +1,82 @@
+import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/configuration.ts';
+import { conditionOf, isReserved } from '../../../src/api/workload-state.ts';
+import { expiryOf } from '../../../src/controllers/workload/retention.ts';
+import { nextStatus } from '../../../src/controllers/workload/status.ts';
+import { clusterQueue, localQueue, workload } from '../../harness/builders.ts';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+
+/** One Workload, its queues, its job and a clock. Times are seconds from the start. */
+export class Subject {
+  workload;
+  config;
+  queues = { ClusterQueue: clusterQueue(), LocalQueue: localQueue() };
+  job = { end: undefined, isStopped: true, isReady: false, reclaimable: [] };
+  now = START;
+  draft;
+
+  constructor(config = {}, spec = {}) {
+    const yaml = Object.entries(config).map(([key, value]) => `${key}: ${JSON.stringify(value)}\n`);
+    const parsed = parseConfiguration(EMPTY_CONFIGURATION + yaml.join(''));
+    if (parsed.kind === 'invalid') throw new Error(JSON.stringify(parsed.errors));
+    this.config = parsed.config;
+    this.workload = workload({ spec });
+  }
+
+  get status() {
+    return this.workload.status;
+  }
+
+  get wakesAt() {
+    return (this.draft.wakeAt - START) / 1000;
+  }
+
+  get expiry() {
+    const expiry = expiryOf(this.workload, this.job, this.config);
+    return expiry && [expiry.of, (expiry.at - START) / 1000];
+  }
+
+  shows(type) {
+    const condition = conditionOf(this.workload, type);
+    return condition && `${condition.status} ${condition.reason}`;
+  }
+
+  step({ assumed, eviction } = {}) {
+    const queue = { name: 'main', object: this.queues.ClusterQueue };
+    const local = { object: this.queues.LocalQueue, queue };
+    const grant =
+      assumed || isReserved(this.workload) ? { queue, admission: { clusterQueue: 'main' }, assumed } : undefined;
+    const entry = this.workload.spec.active === false ? undefined : { workload: this.workload, local, grant, eviction };
+    this.draft = nextStatus(this.workload, {
+      now: this.now,
+      config: this.config,
+      raceTimeoutMs: 30_000,
+      entry,
+      job: this.job,
+    });
+    this.workload = JSON.parse(JSON.stringify(this.draft.workload));
+    return this;
+  }
+
+  at(seconds, job = {}) {
+    this.now = START + seconds * 1000;
+    Object.assign(this.job, job);
+    return this.step();
+  }
+
+  admit() {
+    this.step({ assumed: {} });
+    this.job.isStopped = false;
+    return this;
+  }
+
+  stop() {
+    Object.assign(this.job, { isStopped: true, isReady: false });
+    return this.step();
+  }
+
+  setActive(active) {
+    this.workload.spec.active = active;
+    return this.step();
+  }
+}
