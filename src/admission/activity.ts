@@ -1,3 +1,4 @@
+import { QUEUE_NAME } from '../api/keys.ts';
 import type { ClusterQueue } from '../api/kueue/index.ts';
 import { validateClusterQueue } from '../api/validation/index.ts';
 import type { Catalog } from './catalog.ts';
@@ -40,7 +41,8 @@ export function inactivityOf(
 /** Why the Workloads of a LocalQueue cannot stand in line. */
 export function obstacleOf({ key, object, queue, isStopped }: Local): string | undefined {
   const name = key.slice(key.indexOf('/') + 1);
-  if (!object) return name ? `LocalQueue ${name} doesn't exist` : 'spec.queueName names no LocalQueue';
+  if (!object)
+    return name ? `LocalQueue ${name} doesn't exist` : `No LocalQueue is named: give the job the label ${QUEUE_NAME}`;
   if (isStopped) return `LocalQueue ${name} is inactive`;
   if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
   return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;

@@ -54,9 +54,28 @@ function asNominee(bid: Bid, group: Group, nomination: Nomination): Assessment |
   const usable = usableHolds(bid, group);
   return (
     claims.without(usable, () => run({ ...planned, only: undefined, reach: 'free' })) ??
-    claims.withoutQuotaOf(others, () => claims.without(usable, () => run({ ...planned, reach: 'free' }))) ??
+    claims.without([...usable, ...others], () => onOwnRoom(run({ ...planned, reach: 'free' }), nomination)) ??
     claims.without(usable, () => run({ ...planned, reach: 'leaving' }))
   );
+}
+
+/** The same way to run, but on exactly the nominated room, if that is free by now. Other room may be spoken for. */
+function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assessment | undefined {
+  if (result?.kind !== 'run' || !result.offer.nodes) return undefined;
+  const { bid, offer } = result;
+  const { engine } = bid.state.occupancy;
+  const sets = result.offer.nodes.reservations;
+  if (sets.reduce((sum, { count }) => sum + count, 0) !== room.length) return undefined;
+  const taken = room.filter((occupant) => {
+    const fits = engine.takes(occupant.node, occupant.shape);
+    if (fits) engine.ledger.add(occupant);
+    return fits;
+  });
+  for (const occupant of taken) engine.ledger.remove(occupant);
+  if (taken.length < room.length) return undefined;
+  const nodes = room.map(({ node }) => node);
+  const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.count) }));
+  return { kind: 'run', bid, offer: { ...offer, nodes: { ...result.offer.nodes, reservations } } };
 }
 
 /** Held room is a last resort for those who may use it, and the others are told that it is what they wait for. */

@@ -105,17 +105,6 @@ export class Claims {
     }
   }
 
-  /** Answers a question as if these nominations claimed room but no quota. */
-  withoutQuotaOf<T>(nominations: readonly Nomination[], ask: () => T): T {
-    const charged = nominations.filter((claim) => this.#raised.has(claim));
-    for (const { queue, usage } of charged) queue.node.charge(usage, -1);
-    try {
-      return ask();
-    } finally {
-      for (const { queue, usage } of charged) queue.node.charge(usage, 1);
-    }
-  }
-
   /** The keys of the Workloads that preemptors are waiting for. */
   awaited(): IteratorObject<string> {
     return this.nominations.values().flatMap(({ victims }) => victims);

@@ -1,7 +1,7 @@
 /** Admission fair sharing: within a ClusterQueue, the LocalQueue that has lately used least goes first. */
 import type { Configuration } from '../api/configuration.ts';
 import { own } from '../api/meta.ts';
-import { type Amounts, amountOrZero } from '../api/quantity.ts';
+import { type Amounts, parseNanos, type Quantity } from '../api/quantity.ts';
 import { weightOf } from './cohorts.ts';
 import type { Consumption, Local } from './queue.ts';
 import { splitPair, type Usage } from './quota-tree.ts';
@@ -65,10 +65,12 @@ export class ConsumptionMeter {
 /** The history survives a restart in the LocalQueue's status. */
 function stored({ object }: Local, now: number): Consumption {
   const { consumedResources = {}, lastUpdate = '' } = object?.status?.fairSharing?.admissionFairSharingStatus ?? {};
-  const amounts = new Map(
-    Object.entries(consumedResources).map(([name, amount]) => [name, amountOrZero(name, amount)]),
-  );
+  const amounts = new Map(Object.entries(consumedResources).map(([name, amount]) => [name, exactAmount(name, amount)]));
   return { amounts, at: Math.min(Date.parse(lastUpdate) || now, now) };
+}
+
+function exactAmount(resource: string, quantity: Quantity): number {
+  return Math.max(0, Number(parseNanos(quantity) ?? 0n)) / (resource === 'cpu' ? 1e6 : 1e9);
 }
 
 function decayed({ amounts, at }: Consumption, local: Local, settings: Settings, now: number): Consumption {

@@ -26,8 +26,10 @@ export class Holds {
   }
 
   /** Call when a group has been refused for lack of room alone. */
-  consider({ head }: Group): void {
-    this.dueAt = Math.min(this.dueAt, this.#eligibleAt(head));
+  consider(queue: Queue, group: Group): void {
+    const holder = this.#state.claims.holds.get(queue)?.group;
+    // One that is behind the queue's holder gets its turn when that hold ends.
+    if (!holder || byLineOrder(group, holder) < 0) this.dueAt = Math.min(this.dueAt, this.#eligibleAt(group.head));
   }
 
   /** Follows the nodes: a hold makes progress as they drain, and is planned anew if one of them is no use any more. */

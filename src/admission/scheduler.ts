@@ -66,10 +66,15 @@ export class Scheduler {
     state.claims.raiseAll();
     try {
       state.holds.review(changes, now);
-      for (const { group, room } of state.holds.tend(now)) {
-        yield { kind: 'holds', workload: group.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
+      for (;;) {
+        // A hold that falls due must begin before the next small job is let in.
+        for (const { group, room } of state.holds.tend(now)) {
+          yield { kind: 'holds', workload: group.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
+        }
+        const decision = this.#step();
+        if (!decision) return;
+        yield decision;
       }
-      for (let decision = this.#step(); decision; decision = this.#step()) yield decision;
     } finally {
       state.claims.lowerAll();
     }
@@ -177,7 +182,7 @@ export class Scheduler {
       if (precedence) claims.set({ kind: 'precedence', group, queue, room: [], ...precedence });
       else claims.delete(group);
     }
-    if (wait.lack && !claims.of(group)) holds.consider(group);
+    if (wait.lack && !claims.of(group)) holds.consider(queue, group);
     return this.#park(queue, group, wait);
   }
 
