@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind demo dev clean
+.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos soak bench bench-core demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,18 @@ test-k3s: tools ## Run the integration tests on k3s in Docker
 
 test-kind: tools ## Run the integration tests on the cluster in KUBECONFIG, or else on a new kind cluster
 	@hack/with-cluster env BERTH_BACKEND=existing $(INTEGRATION) $(ARGS)
+
+test-chaos: tools ## Inject seeded faults under a stream of Jobs and check that nothing is lost
+	$(NODE) test/chaos/main.ts
+
+soak: tools ## Run a long stream of Jobs and check that memory stays flat
+	$(NODE) test/chaos/soak.ts
+
+bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, SCALE; KUEUE_BIN adds Kueue)
+	$(NODE) test/bench/main.ts
+
+bench-core: tools ## Measure the core alone, in memory
+	$(NODE) test/bench/core/main.ts
 
 demo: tools ## Watch three Jobs wait for quota and nodes on a real control plane
 	@$(NODE) hack/demo.ts
