@@ -5,6 +5,7 @@ import { choicesOf, type Pick, usageOfPicks } from './needs.ts';
 import { checkNever, checkNodes, gangOf, type Member, type NodeAnswer } from './node-check.ts';
 import { preempts, type Victim } from './preemption/candidates.ts';
 import { withVictims } from './preemption/victims.ts';
+import type { Queue } from './queue.ts';
 import type { Cell, Usage } from './quota-tree.ts';
 
 /** A way to run. */
@@ -41,7 +42,8 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   const gang = asksNodes ? gangOf(state, entry.workload, queue.name, choicesOf(bid.podSets, picks)) : [];
   if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: `its flavors disagree: ${gang.conflict}` });
   const isKept = short.length === 0 && isWithheld(bid, usage);
-  const nodes = short.length > 0 || isKept ? checkNever(state, gang) : checkNodes(state, gang);
+  const isPromised = short.length === 0 && isNominated(bid, usage);
+  const nodes = short.length > 0 || isKept || isPromised ? checkNever(state, gang) : checkNodes(state, gang);
   if (nodes?.kind === 'go') return offer(asksNodes ? nodes : undefined, undefined);
   if (nodes?.verdict.kind === 'Never') return refused(nodeCause(bid, podSet, gang, nodes, usage));
   if (isKept) return refused(withheldCause(podSet));
@@ -54,6 +56,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
     if (preempting) return preempting;
   }
   if (nodes) return refused(nodeCause(bid, podSet, gang, nodes, usage));
+  if (isPromised) return refused(withheldCause(podSet));
   const claimable = isRemediable ? { usage, level: levelOf(bid, usage) } : undefined;
   return refused(...short.map((cell) => quotaCause(podSet, cell, usage.get(cell.pair) ?? 0, claimable)));
 }
@@ -90,15 +93,34 @@ function preemptionApplies({ state, queue }: Bid, cell: Cell, amount: number): b
   );
 }
 
+/** Whether the free quota will be needed once the nominees have taken their victims' places. */
+function isNominated(bid: Bid, usage: Usage): boolean {
+  const nominations = bid.state.claims.nominatedNear(bid.queue);
+  if (nominations.length === 0) return false;
+  const awaited = new Set(nominations.flatMap(({ victims }) => victims));
+  const releasing = [...bid.state.leaving].flatMap(({ key, grant }) => (grant && awaited.has(key) ? grant : []));
+  return isShortWith(bid, usage, nominations, releasing);
+}
+
+type Charge = { readonly queue: Queue; readonly usage: Usage };
+
+function isShortWith(bid: Bid, usage: Usage, coming: readonly Charge[], going: readonly Charge[] = []): boolean {
+  const swap = (added: readonly Charge[], removed: readonly Charge[]): void => {
+    for (const charge of removed) charge.queue.node.charge(charge.usage, -1);
+    for (const charge of added) charge.queue.node.charge(charge.usage, 1);
+  };
+  swap(coming, going);
+  const isShort = shortCells(bid, usage).length > 0;
+  swap(going, coming);
+  return isShort;
+}
+
 /** Whether the free quota is needed by claims that rank ahead. */
 function isWithheld(bid: Bid, usage: Usage): boolean {
   // A nominee's plan has cost evictions already, so nothing that came later may upset it.
   if (bid.only) return false;
   const ahead = bid.state.claims.ahead(bid.queue, bid.entry, levelOf(bid, usage));
-  for (const claim of ahead) claim.queue.node.charge(claim.usage, 1);
-  const isShort = ahead.length > 0 && shortCells(bid, usage).length > 0;
-  for (const claim of ahead) claim.queue.node.charge(claim.usage, -1);
-  return isShort;
+  return ahead.length > 0 && isShortWith(bid, usage, ahead);
 }
 
 function nodeCause(

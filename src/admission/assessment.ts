@@ -98,8 +98,10 @@ function amongHolds(bid: Bid, group: Group): Assessment {
   return { kind: 'wait', wait: { ...wait, message: `${wait.message}; ${note}`, nodesFit } };
 }
 
-function usableHolds({ state, now }: Bid, group: Group): Hold[] {
-  return [...state.claims.holds.values()].filter((hold) => hold.group !== group && mayUse(hold, group, now));
+function usableHolds(bid: Bid, group: Group): Hold[] {
+  const holds = [...bid.state.claims.holds.values()].filter((hold) => hold.group !== group);
+  const likely = holds.some(({ level }) => level > 0) ? searchFlavors({ ...bid, reach: 'rank' }) : undefined;
+  return holds.filter((hold) => mayUse(hold, group, likely?.kind === 'offer' ? likely.level : Infinity, bid.now));
 }
 
 /** The full count first, with preemption. Failing that, the largest count that a pod set's minimum allows. */

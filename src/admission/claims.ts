@@ -32,6 +32,7 @@ export interface Hold extends Stake {
   /** The fewest occupants that have stood in its way so far, and since when. */
   blockers: number;
   progressedAt: number;
+  expiresAt: number;
 }
 
 /** The claim of a StrictFIFO head that cannot reclaim, so that borrowers do not starve it. */
@@ -42,7 +43,7 @@ export interface Precedence extends Stake {
 export type Claim = Nomination | Hold | Precedence;
 
 /**
- * Claims are in the ledger and the quota tree only while they are raised, that is, while decisions are being made.
+ * Claims count only while they are raised, that is, while decisions are being made.
  * At other times they would crowd out the slots of jobs that are already running.
  */
 export class Claims {
@@ -110,6 +111,12 @@ export class Claims {
     return this.nominations.values().flatMap(({ victims }) => victims);
   }
 
+  /** The raised nominations that share quota with a queue. They are not charged to the tree: their victims still are. */
+  nominatedNear({ node }: Queue): Nomination[] {
+    if (this.nominations.size === 0) return [];
+    return [...this.nominations].filter((claim) => claim.queue.node.root === node.root && this.#raised.has(claim));
+  }
+
   /** The claims whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
   ahead(queue: Queue, entry: Entry, level: number): Claim[] {
     if (this.#byGroup.size === this.nominations.size) return [];
@@ -133,13 +140,12 @@ export class Claims {
     if (this.#raised.has(claim)) return;
     this.#raised.add(claim);
     for (const occupant of claim.room) this.#ledger.add(occupant);
-    if (claim.kind === 'nomination') claim.queue.node.charge(claim.usage, 1);
   }
 
   #lower(claim: Claim): boolean {
     if (!this.#raised.delete(claim)) return false;
     for (const occupant of claim.room) this.#ledger.remove(occupant);
-    if (claim.kind === 'nomination') claim.queue.node.charge(claim.usage, -1);
+
     return true;
   }
 }

@@ -15,9 +15,13 @@ const REPLAN_MS = 5000;
 /** Besides two for each pod, this many of the emptiest nodes are compared by when they will drain. */
 const SHORTLIST = 64;
 
+/** How long a job may take to stop once its time is up. */
+const STOPPING_MS = 300_000;
+
 export class Holds {
   readonly #state: State;
   readonly #coolingUntil = new WeakMap<Entry, number>();
+  readonly #expiries = new WeakMap<Entry, number>();
   /** When to look again at who should hold, and at whose hold has expired. */
   dueAt = Infinity;
 
@@ -56,7 +60,8 @@ export class Holds {
     if (now < this.dueAt) return;
     const { claims, policy } = this.#state;
     for (const hold of [...claims.holds.values()]) {
-      if (now < hold.progressedAt + policy.holdExpiryMs) continue;
+      if (now < hold.expiresAt) continue;
+      this.#expiries.set(hold.group.head, (this.#expiries.get(hold.group.head) ?? 0) + 1);
       this.#coolingUntil.set(hold.group.head, now + policy.holdExpiryMs);
       claims.delete(hold.group);
     }
@@ -64,7 +69,7 @@ export class Holds {
       const hold = this.#begin(queue, group, now);
       if (hold) yield hold;
     }
-    const expiries = claims.holds.values().map(({ progressedAt }) => progressedAt + policy.holdExpiryMs);
+    const expiries = claims.holds.values().map(({ expiresAt }) => expiresAt);
     const waits = this.#contenders()
       .map(({ head }) => this.#eligibleAt(head))
       .filter((time) => time > now);
@@ -114,6 +119,7 @@ export class Holds {
       startsBy: now,
       blockers: Infinity,
       progressedAt: now,
+      expiresAt: now,
     };
     claims.set(hold);
     this.#measure(hold, now);
@@ -167,9 +173,14 @@ export class Holds {
       drain(0);
     }
     if (ends.length < hold.blockers) Object.assign(hold, { blockers: ends.length, progressedAt: now });
-    // What has no time limit is taken to last until the hold would expire.
-    const expiry = hold.progressedAt + this.#state.policy.holdExpiryMs;
+    // Each hold of a Workload is twice as patient as its last, so that in the end it outlasts any job.
+    const patience = this.#state.policy.holdExpiryMs * 2 ** (this.#expiries.get(hold.group.head) ?? 0);
+    // What has no time limit is taken to last until the hold would expire. What has one is worth waiting for.
+    const expiry = hold.progressedAt + patience;
+    const last = ends.reduce((latest, end) => Math.max(latest, end), 0);
     hold.startsBy = ends.reduce((latest, end) => Math.max(latest, end >= UNLIMITED ? expiry : end), now);
+    hold.expiresAt = last >= UNLIMITED ? expiry : Math.max(expiry, last + STOPPING_MS);
+    this.dueAt = Math.min(this.dueAt, hold.expiresAt);
   }
 
   #leavers(node: NodeInfo): Occupant[] {
@@ -188,10 +199,10 @@ export class Holds {
 const UNLIMITED = 2 ** 52;
 const FOREIGN = UNLIMITED + 1;
 
-/** A job that outranks the holder is not held up, nor is one that will be over before the holder could start. */
-export function mayUse(hold: Hold, group: Group, now: number): boolean {
+/** A job that outranks the holder or borrows less is not held up, nor is one that will be over before the holder could start. */
+export function mayUse(hold: Hold, group: Group, level: number, now: number): boolean {
   const { priority, workload } = group.head;
   const isAhead =
     priority > hold.group.head.priority || (group.line === hold.group.line && byLineOrder(group, hold.group) < 0);
-  return isAhead || now + timeLimitMs(workload) <= hold.startsBy;
+  return isAhead || level < hold.level || now + timeLimitMs(workload) <= hold.startsBy;
 }

@@ -150,7 +150,7 @@ export class Scheduler {
         sets,
         sets.map((set) => [...(set.nodes ?? [])]),
       ),
-      victims: [...awaited, ...keys],
+      victims: [...new Set([...state.formerVictims.of(entry), ...awaited, ...keys])],
       flavors: picks.map(({ flavor }) => flavor.metadata.name),
       counts: podSets.map(({ count }) => count),
     });

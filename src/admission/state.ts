@@ -13,6 +13,7 @@ import { Holds } from './holds.ts';
 import { type Group, groupKey } from './line.ts';
 import type { Surroundings } from './node-check.ts';
 import { Displacements } from './preemption/displacements.ts';
+import { FormerVictims } from './preemption/former-victims.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
 import { Waker } from './waker.ts';
@@ -43,6 +44,7 @@ export class State implements Surroundings {
   readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
   readonly holds = new Holds(this);
   readonly displacements = new Displacements();
+  readonly formerVictims = new FormerVictims();
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
   readonly leaving = new Set<Entry>();
@@ -90,6 +92,7 @@ export class State implements Surroundings {
     this.queues.prune(entry.local);
     this.occupancy.lessons.forget(key);
     this.displacements.workloadEnded();
+    this.formerVictims.forget(entry);
     this.entries.delete(key);
   }
 
@@ -105,6 +108,7 @@ export class State implements Surroundings {
     this.meter.enter(entry.local, usage, now);
     this.occupancy.reserve(entry.key, room, now);
     entry.solitary = false;
+    this.formerVictims.forget(entry);
     this.#update(entry, {
       queue: this.queues.queue(admission.clusterQueue ?? ''),
       admission,
@@ -211,6 +215,7 @@ export class State implements Surroundings {
       solitary: false,
     };
     this.entries.set(key, entry);
+    this.formerVictims.note(entry);
     return entry;
   }
 

@@ -22,6 +22,10 @@ export function evictionOf({ entry, queue }: Bid, victim: Victim): Eviction {
   };
 }
 
+export function preemptorIn(message: string | undefined): string | undefined {
+  return message?.match(/\(UID: ([^,]+),/)?.[1];
+}
+
 function pathOf({ node }: Queue): string {
   return node.path.map(({ name }) => `/${name}`).join('');
 }

@@ -2,17 +2,19 @@ import type { Occupant } from '../../fit/ledger.ts';
 import type { PodSetRequest } from '../../fit/shape.ts';
 import { WhatIf } from '../../fit/what-if.ts';
 import type { Bid } from '../bid.ts';
+import type { Nomination } from '../claims.ts';
 import type { Entry, Grant } from '../entry.ts';
 import type { Pair, Usage } from '../quota-tree.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
 const TERMINATION_SLACK_MS = 60_000;
 
-/** The cluster as it would be without some Workloads. It starts without all that is leaving anyway. */
+/** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
   readonly nodes: WhatIf;
   readonly #bid: Bid;
   readonly #usage: Usage;
+  readonly #nominated: readonly Nomination[];
   readonly #lifted = new Map<Entry, Occupant[]>();
 
   constructor(bid: Bid, usage: Usage, gang: readonly PodSetRequest[]) {
@@ -20,12 +22,14 @@ export class Trial {
     this.#bid = bid;
     this.#usage = usage;
     this.nodes = new WhatIf(occupancy.engine, gang);
+    this.#nominated = claims.nominatedNear(bid.queue);
+    for (const { queue, usage: claimed } of this.#nominated) queue.node.charge(claimed, 1);
     for (const entry of leaving) this.lift(entry);
     if (gang.length === 0) return;
     const isEnding = ({ endsBy = 0 }: Occupant): boolean => bid.now < endsBy + TERMINATION_SLACK_MS;
     this.nodes.lift(occupancy.engine.ledger.terminating.values().filter(isEnding));
     // A victim gives back its quota before its pods are gone, however long they take.
-    for (const key of claims.awaited()) {
+    for (const key of [...claims.awaited(), ...bid.state.formerVictims.of(bid.entry)]) {
       const isBack = entries.get(key)?.grant !== undefined;
       this.nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
     }
@@ -67,6 +71,7 @@ export class Trial {
   }
 
   close(): void {
+    for (const { queue, usage } of this.#nominated) queue.node.charge(usage, -1);
     for (const entry of this.#lifted.keys()) this.restore(entry);
   }
 

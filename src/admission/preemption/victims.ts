@@ -29,7 +29,8 @@ export function withVictims<T>(
     .every(([pair, amount]) => bid.queue.node.cell(pair).borrowLevel(amount) === 0);
   const holders =
     bid.reach === 'victims' ? bid.state.displacements.safe(bid.entry, permitted(bid), isWithinNominal, bid.now) : [];
-  if (bid.reach === 'victims' && holders.length === 0) return undefined;
+  if (bid.reach === 'victims' && holders.length === 0 && bid.state.formerVictims.of(bid.entry).length === 0)
+    return undefined;
   return Trial.run(bid, usage, gang, (trial) => {
     if (trial.hasQuota(true) && trial.nodes.fits()) return then([]);
     const contest = { bid, usage, short: trial.short };

@@ -153,3 +153,27 @@ describe('backfill', () => {
     expect(world.finish('right').running).toEqual(['big']);
   });
 });
+
+test.each([
+  ['with time limits', { maximumExecutionTimeSeconds: 4 * 3600 }],
+  ['without', {}],
+])('a big job gets its turn among three-hour jobs %s', (_, spec) => {
+  const world = new World().nodes(2, { cpu: 8 }).queue({ cpu: 99 }).submit('s0', { cpu: 8, spec }).wait(5400);
+  world.submit('s1', { cpu: 8, spec }).submit('big', { pods: 2, cpu: 8 });
+  const age = (name) => world.now - world.state.entries.get(`default/${name}`).grant.reservedAt;
+  for (let step = 2; step < 72 && !world.running.includes('big'); step++) {
+    world.wait(600).submit(`s${step}`, { cpu: 8, spec });
+    for (const name of world.running) if (age(name) >= 3 * 3_600_000) world.finish(name);
+  }
+  expect(world.running).toEqual(['big']);
+});
+
+test("a borrower's hold does not keep an owner from its own quota", () => {
+  const world = new World()
+    .nodes(2, { cpu: 4 })
+    .queue({ name: 'a', cohort: 'c', cpu: 0 })
+    .queue({ name: 'b', cohort: 'c', cpu: 16 });
+  world.submit('first', { queue: 'b', cpu: 1 }).submit('big', { queue: 'a', pods: 2, cpu: 4 }).wait(700);
+  expect(world.state.claims.holds.size).toBe(1);
+  expect(world.submit('second', { queue: 'b', cpu: 2 }).running).toEqual(['first', 'second']);
+});

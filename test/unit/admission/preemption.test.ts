@@ -262,3 +262,30 @@ describe.each([
     expect(victims(world)).toEqual(['low-2', 'low-3']);
   });
 });
+
+test('a slow victim keeps no other queue from its own quota, and no job from what is to spare', () => {
+  const preemption = { withinClusterQueue: 'LowerPriority' };
+  const world = new World({ slowStops: true }).nodes(3, { cpu: 8 });
+  world
+    .queue({ name: 'a', cohort: 'c', cpu: { nominalQuota: 12, borrowingLimit: 0 }, preemption })
+    .queue({ name: 'b', cohort: 'c', cpu: 8 });
+  world.submit('low', { queue: 'a', cpu: 8 }).submit('high', { queue: 'a', cpu: 8, priority: 9 });
+  world.submit('other', { queue: 'b', cpu: 8 }).submit('spare', { queue: 'a', cpu: 4, priority: 9 });
+  expect(world.running).toEqual(['other', 'spare']);
+  expect(world.stop('low').running).toEqual(['high', 'other', 'spare']);
+});
+
+test('a new leader nominates a preemptor again, even once its victims have given back their quota', () => {
+  const world = new World({ slowStops: true })
+    .nodes(1, { cpu: 8 })
+    .queue({ cpu: 99, preemption: { withinClusterQueue: 'LowerPriority' } });
+  world.submit('v1', { cpu: 4 }).submit('v2', { cpu: 4 }).submit('high', { cpu: 8, priority: 9 }).stop('v1');
+  const [{ metadata, spec }] = world.podsOf('v2');
+  const deletionTimestamp = new Date(world.now).toISOString();
+  world
+    .put({ kind: 'Pod', metadata: { name: 'lingers', namespace: metadata.namespace, deletionTimestamp }, spec })
+    .stop('v2');
+  expect(world.restart().settle().running).toEqual([]);
+  expect(world.remove('Pod', 'default/lingers').settle().running).toEqual(['high']);
+  expect(world.evictions.toSorted()).toEqual(['v1', 'v2']);
+});
