@@ -3,7 +3,7 @@ import { JOB_KINDS } from '../jobs/index.ts';
 import { checkConfigFile, readConfigFile } from './config-file.ts';
 import type { ControllerFlags } from './flags.ts';
 
-/** `berth controller`. The file is checked first, because the Kubernetes client takes a second to import. */
+/** `berth controller`. The file is checked first, so that a mistake in it is reported before the rest is imported. */
 export async function controllerCommand(flags: ControllerFlags, signal: AbortSignal): Promise<void> {
   const file = await readConfigFile(flags.config);
   const frameworks = JOB_KINDS.map((kind) => kind.framework);

@@ -1,10 +1,19 @@
 import { existsSync, readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
+import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import type { Cluster, KubeConfig, User } from '@kubernetes/client-node';
+// The library's parser alone: its entry point would load a client for every API group.
+import {
+  type Cluster,
+  type Context,
+  newClusters,
+  newContexts,
+  newUsers,
+} from '@kubernetes/client-node/dist/config_types.js';
 import { parse } from 'yaml';
 import { messageOf } from './errors.ts';
+import { type FullUser, Signer } from './signer.ts';
 
 /** Which cluster to talk to, and as whom. */
 export interface ClusterAccess {
@@ -16,27 +25,32 @@ export interface ClusterAccess {
   authenticate(afresh: boolean): Promise<RequestOptions>;
 }
 
-type Library = typeof import('@kubernetes/client-node');
-
-/** Keys of a kubeconfig user that kubectl honours and the library drops. */
-interface UnreadKeys {
-  tokenFile?: string;
-  'as-groups'?: string[];
+interface Config {
+  clusters: Cluster[];
+  users: FullUser[];
+  contexts: Context[];
+  currentContext: string;
 }
 
-type FullUser = User & { impersonateGroups?: string[] };
+interface ConfigFile {
+  clusters?: unknown;
+  users?: { user?: { tokenFile?: string; 'as-groups'?: string[] } }[];
+  contexts?: unknown;
+  'current-context'?: string;
+}
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const PLAIN_HTTP_PORTS = ['80', '8080', '8001'];
 
 export async function loadClusterAccess(o: {
   kubeconfig?: string | undefined;
   context?: string | undefined;
 }): Promise<ClusterAccess> {
   const files = kubeconfigFiles(o.kubeconfig);
-  // The import takes about a second, which commands that need no cluster should not pay.
-  const library = await import('@kubernetes/client-node');
-  const config = load(library, files);
+  const config = load(files);
   const context = o.context || config.currentContext;
   const { cluster, user, namespace } = select(config, context);
-  let signer = signerFor(library, cluster, user);
+  let signer = new Signer(cluster, user);
   return {
     server: cluster.server,
     proxyUrl: cluster.proxyUrl,
@@ -44,14 +58,11 @@ export async function loadClusterAccess(o: {
     inCluster: files === 'in-cluster',
     async authenticate(afresh) {
       if (afresh) {
-        const latest = select(load(library, files), context);
+        const latest = select(load(files), context);
         // Credentials that the file now holds for another server must not be sent to this one.
-        if (latest.cluster.server === cluster.server) signer = signerFor(library, latest.cluster, latest.user);
+        if (latest.cluster.server === cluster.server) signer = new Signer(latest.cluster, latest.user);
       }
-      const groups = (signer.getCurrentUser() as FullUser).impersonateGroups;
-      const options: RequestOptions = { headers: groups ? { 'Impersonate-Group': groups } : {} };
-      await signer.applyToHTTPSOptions(options);
-      return options;
+      return signer.sign();
     },
   };
 }
@@ -71,69 +82,63 @@ function kubeconfigFiles(flag: string | undefined): string[] | 'in-cluster' {
 }
 
 /** As in kubectl, the first file to define a name or a current context wins. */
-function load(library: Library, files: string[] | 'in-cluster'): KubeConfig {
-  const config = new library.KubeConfig();
-  if (files === 'in-cluster') {
-    config.loadFromCluster();
-    return config;
-  }
-  const parts = files.map((file) => loadFile(library, file));
-  config.loadFromOptions({
+function load(files: string[] | 'in-cluster'): Config {
+  if (files === 'in-cluster') return podConfig();
+  const parts = files.map(loadFile);
+  return {
     clusters: parts.flatMap((part) => part.clusters),
     users: parts.flatMap((part) => part.users),
     contexts: parts.flatMap((part) => part.contexts),
     currentContext: parts.find((part) => part.currentContext)?.currentContext ?? '',
-  });
-  return config;
+  };
 }
 
-function loadFile(library: Library, file: string): KubeConfig {
-  const config = new library.KubeConfig();
+function podConfig(): Config {
+  const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '' } = process.env;
+  const server = `${PLAIN_HTTP_PORTS.includes(port) ? 'http' : 'https'}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const namespaceFile = join(SERVICE_ACCOUNT, 'namespace');
+  const namespace = existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8') : undefined;
+  const name = 'in-cluster';
+  return {
+    clusters: [{ name, server, caFile: join(SERVICE_ACCOUNT, 'ca.crt'), skipTLSVerify: false }],
+    users: [{ name, tokenFile: join(SERVICE_ACCOUNT, 'token') }],
+    contexts: [{ name, cluster: name, user: name, namespace }],
+    currentContext: name,
+  };
+}
+
+function loadFile(file: string): Config {
+  const beside = (path: string | undefined): string | undefined => path && resolve(dirname(file), path);
   try {
-    const raw: { users?: { user?: UnreadKeys }[] } | null = parse(readFileSync(file, 'utf8'));
-    if (raw === null) return config;
-    config.loadFromFile(file);
-    config.users = config.users.map((user, i) => withUnreadKeys(user, raw.users?.[i]?.user ?? {}, file));
-    return config;
+    const raw: ConfigFile = parse(readFileSync(file, 'utf8'), { merge: true }) ?? {};
+    return {
+      clusters: newClusters(raw.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
+      users: newUsers(raw.users).map((user, i) => ({
+        ...user,
+        certFile: beside(user.certFile),
+        keyFile: beside(user.keyFile),
+        tokenFile: beside(raw.users?.[i]?.user?.tokenFile),
+        impersonateGroups: raw.users?.[i]?.user?.['as-groups'],
+      })),
+      contexts: newContexts(raw.contexts),
+      currentContext: raw['current-context'] ?? '',
+    };
   } catch (error) {
     // Only the first line: a YAML error goes on to quote the file, which holds secrets.
     throw new Error(`cannot read kubeconfig ${JSON.stringify(file)}: ${messageOf(error).split('\n', 1)[0]}`);
   }
 }
 
-/** The library re-reads a token file every minute if an auth provider names it. */
-function withUnreadKeys(user: User, { tokenFile, 'as-groups': impersonateGroups }: UnreadKeys, file: string): FullUser {
-  const authProvider = tokenFile ? { config: { tokenFile: resolve(dirname(file), tokenFile) } } : user.authProvider;
-  return { ...user, authProvider, impersonateGroups };
-}
-
-function select(config: KubeConfig, name: string): { cluster: Cluster; user: User; namespace: string | undefined } {
+function select(config: Config, name: string): { cluster: Cluster; user: FullUser; namespace: string | undefined } {
   if (!name) throw new Error('the kubeconfig has no current context: set one with `kubectl config use-context`');
-  const context = config.getContextObject(name);
+  const context = config.contexts.find((each) => each.name === name);
   if (!context) throw new Error(`the kubeconfig has no context ${JSON.stringify(name)}`);
-  const cluster = config.getCluster(context.cluster);
+  const cluster = config.clusters.find((each) => each.name === context.cluster);
   if (!cluster) throw new Error(`the kubeconfig has no cluster ${JSON.stringify(context.cluster)}`);
   if (!/^https?:$/.test(URL.parse(cluster.server)?.protocol ?? '')) {
     throw new Error(`the kubeconfig's server ${JSON.stringify(cluster.server)} is not an http or https URL`);
   }
-  const user = context.user ? config.getUser(context.user) : { name: 'anonymous' };
+  const user = context.user ? config.users.find((each) => each.name === context.user) : { name: 'anonymous' };
   if (!user) throw new Error(`the kubeconfig has no user ${JSON.stringify(context.user)}`);
   return { cluster, user, namespace: context.namespace?.trim() || undefined };
-}
-
-/** A config used for credentials alone. The library refuses plain http unless TLS checks are off. */
-function signerFor(library: Library, cluster: Cluster, user: User): KubeConfig {
-  const signer = new library.KubeConfig();
-  const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
-  signer.loadFromClusterAndUser({ ...cluster, proxyUrl: undefined, skipTLSVerify }, withExecInfo(user, cluster));
-  return signer;
-}
-
-/** Credential plugins learn from `KUBERNETES_EXEC_INFO` which API version to answer in. */
-function withExecInfo(user: User, cluster: Cluster): User {
-  if (!user.exec) return user;
-  const info = { server: cluster.server, 'certificate-authority-data': cluster.caData };
-  const spec = { interactive: false, cluster: user.exec.provideClusterInfo ? info : undefined };
-  const value = JSON.stringify({ apiVersion: user.exec.apiVersion, kind: 'ExecCredential', spec });
-  return { ...user, exec: { ...user.exec, env: [...(user.exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value }] } };
 }
