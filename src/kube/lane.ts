@@ -28,3 +28,26 @@ export class Lane<T extends Linked<T>> {
     item.next = undefined;
   }
 }
+
+/** A FIFO for each owner. The owners take turns, so that one's backlog does not hold up the others. */
+export class FairLane<T extends Linked<T> & { readonly owner: object }> {
+  /** Next in turn first. None is empty. */
+  readonly #lanes = new Map<object, Lane<T>>();
+
+  get first(): T | undefined {
+    return this.#lanes.values().next().value?.first;
+  }
+
+  push(item: T): void {
+    const lane = this.#lanes.get(item.owner) ?? new Lane<T>();
+    lane.push(item);
+    this.#lanes.set(item.owner, lane);
+  }
+
+  remove(item: T): void {
+    const lane = this.#lanes.get(item.owner);
+    lane?.remove(item);
+    this.#lanes.delete(item.owner);
+    if (lane?.first) this.#lanes.set(item.owner, lane);
+  }
+}

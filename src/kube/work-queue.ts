@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { isAlreadyExists, isConflict, messageOf } from './errors.ts';
-import { Lane, type Linked } from './lane.ts';
+import { FairLane, Lane, type Linked } from './lane.ts';
 import { backOff, TimeSlice } from './pacing.ts';
 
 /** What a write is worth when the API server is the limit. `status` and `event` are background work. */
@@ -44,6 +44,8 @@ interface Timer {
 const BACKGROUND_SLOTS = 2;
 /** The gap between background starts while more urgent work is queued or running. */
 const TRICKLE_MS = 100;
+/** The steps of one admission follow each other more closely than this, so background work cannot slip in between. */
+const LULL_MS = 5;
 /** Events get one background start in this many, so that a backlog of statuses does not silence them. */
 const EVENT_TURN = 8;
 /** `setTimeout` fires at once beyond this. */
@@ -55,11 +57,14 @@ export class Workers {
   readonly #log: Logger;
   readonly #signal: AbortSignal;
   readonly #reconcilers: Reconciler[] = [];
-  readonly #lanes: Record<Worth, Lane<Task>> = { 0: new Lane(), 1: new Lane(), 2: new Lane(), 3: new Lane() };
+  readonly #lanes = { 0: new Lane<Task>(), 1: new FairLane<Task>(), 2: new Lane<Task>(), 3: new Lane<Task>() };
   readonly #running = { urgent: 0, background: 0 };
   readonly #slice = new TimeSlice();
   #backgroundStarts = 0;
-  #trickleAt = 0;
+  /** Counts turns of the event loop. A reconcile that ends in the turn it began in has sent nothing. */
+  #turn = 0;
+  #lullAt = 0;
+  /** Since when background work has waited for urgent work. */
   #passedOverAt: number | undefined;
   #trickleTimer: NodeJS.Timeout | undefined;
   #waking = false;
@@ -140,6 +145,7 @@ export class Workers {
     this.#waking = true;
     setImmediate(() => {
       this.#waking = false;
+      this.#turn++;
       this.#slice.restart();
       this.#dispatch();
     });
@@ -164,29 +170,28 @@ export class Workers {
     const background = this.#backgroundStarts % EVENT_TURN === EVENT_TURN - 1 ? (event ?? status) : (status ?? event);
     if (!background) this.#passedOverAt = undefined;
     if (!background || this.#running.background >= BACKGROUND_SLOTS) return urgent;
-    if (!urgent && this.#running.urgent === 0) return background;
     const now = performance.now();
-    // The trickle takes a slot that urgent work leaves free, and goes ahead of it only after a whole gap of waiting.
-    if (now >= this.#trickleAt && !urgent) return background;
+    const isIdle = !urgent && this.#running.urgent === 0;
+    if (isIdle && now >= this.#lullAt) return background;
     this.#passedOverAt ??= now;
-    if (now >= Math.max(this.#trickleAt, this.#passedOverAt + TRICKLE_MS)) return background;
-    if (!urgent) this.#wakeIn(this.#trickleAt - now);
+    const trickleAt = this.#passedOverAt + TRICKLE_MS;
+    if (now >= trickleAt) return background;
+    if (!urgent) this.#wakeIn((isIdle ? Math.min(this.#lullAt, trickleAt) : trickleAt) - now);
     return urgent;
   }
 
   #wakeIn(delayMs: number): void {
-    this.#trickleTimer ??= setTimeout(() => {
-      this.#trickleTimer = undefined;
-      this.#wake();
-    }, delayMs);
+    clearTimeout(this.#trickleTimer);
+    this.#trickleTimer = setTimeout(() => this.#wake(), Math.ceil(delayMs));
   }
 
   #start(task: Task, worth: Worth): void {
     const kind = worth >= Worth.start ? 'urgent' : 'background';
+    const [turn, passedOverAt] = [this.#turn, this.#passedOverAt];
+    this.#wake();
     if (kind === 'background') {
       this.#backgroundStarts++;
       this.#passedOverAt = undefined;
-      this.#trickleAt = performance.now() + TRICKLE_MS;
     }
     this.#lanes[worth].remove(task);
     task.due = undefined;
@@ -195,6 +200,10 @@ export class Workers {
     const run = async (): Promise<void> => {
       await this.#reconcile(task, worth);
       this.#running[kind]--;
+      const hasWaited = turn !== this.#turn;
+      if (kind === 'urgent' && hasWaited) this.#lullAt = performance.now() + LULL_MS;
+      // The trickle limits writes, so a reconcile that had nothing to write passes its place on.
+      if (kind === 'background' && !hasWaited) this.#passedOverAt = passedOverAt;
       task.running = false;
       if (task.due === undefined) task.owner.tasks.delete(task.key);
       else this.#lanes[task.due as Worth].push(task);

@@ -104,3 +104,33 @@ test('a long run of synchronous reconciles lets the event loop turn', async () =
   expect(ranBeforeTurn).toBeLessThan(total);
   expect(new Set(ran).size).toBe(total);
 });
+
+test("one reconciler's backlog of statuses does not hold up another's", async () => {
+  const { queue, ran, workers } = queueOf(4, () => pause(5));
+  const other = workers.queue('other', (key) => void ran.push(key));
+  for (let i = 0; i < 100; i++) queue.add(`s${i}`, Worth.status);
+  other.add('queue', Worth.status);
+  await vi.runAllTimersAsync();
+  expect(ran.slice(0, 3)).toContain('queue');
+});
+
+test('reconciles with nothing to write do not use up the trickle', async () => {
+  const { queue, ran } = queueOf(4, (key) => (key.startsWith('noop') ? undefined : pause(5000)));
+  queue.add('urgent', Worth.decision);
+  for (let i = 0; i < 50; i++) queue.add(`noop${i}`, Worth.status);
+  queue.add('write', Worth.status);
+  await vi.advanceTimersByTimeAsync(150);
+  expect(ran.at(-1)).toBe('write');
+});
+
+test('background work does not start between the steps of an admission', async () => {
+  const { queue, ran } = queueOf(4, async (key) => {
+    await pause(10);
+    if (key !== 'create') return;
+    queue.add('event', Worth.event);
+    queue.addAfter('admit', Worth.decision, 2);
+  });
+  queue.add('create', Worth.start);
+  await vi.runAllTimersAsync();
+  expect(ran).toEqual(['create', 'admit', 'event']);
+});
