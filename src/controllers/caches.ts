@@ -37,7 +37,8 @@ import type { JobKind } from '../jobs/kind.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { TimeSlice } from '../kube/pacing.ts';
-import { metadataOnly, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
+import { Interner } from './interner.ts';
+import { metadataOnly, projectJob, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
 
 export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
 
@@ -68,7 +69,8 @@ export class Caches {
       this.#all.push(informer);
       return informer;
     };
-    this.workloads = watch(WORKLOADS, { project: projectWorkload });
+    const shared = new Interner();
+    this.workloads = watch(WORKLOADS, { project: (workload) => projectWorkload(workload, shared) });
     this.clusterQueues = watch(CLUSTER_QUEUES);
     this.localQueues = watch(LOCAL_QUEUES);
     this.cohorts = watch(COHORTS);
@@ -79,7 +81,10 @@ export class Caches {
     this.limitRanges = watch(LIMIT_RANGES);
     this.namespaces = watch(NAMESPACES, { project: metadataOnly });
     this.nodes = watch(NODES, { project: projectNode });
-    this.pods = watch(PODS, { project: projectPod, fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' });
+    this.pods = watch(PODS, {
+      project: (pod) => projectPod(pod, shared),
+      fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+    });
     this.autoscalerStatus = watch(CONFIG_MAPS, {
       project: metadataOnly,
       namespace: AUTOSCALER_STATUS.namespace,
@@ -91,7 +96,12 @@ export class Caches {
         watch(resource, { project: (object) => projectStorage(resource.kind, object) }),
       ]),
     );
-    this.jobs = new Map(enabledKinds(config).map((kind) => [kind, watch(kind.resource)]));
+    this.jobs = new Map(
+      enabledKinds(config).map((kind) => [
+        kind,
+        watch(kind.resource, { project: (job) => projectJob(kind, job, shared) }),
+      ]),
+    );
     this.workloadsOwnedBy = this.workloads.index(({ metadata }) => {
       const owner = controllerOf(metadata);
       return owner ? [ownerKey(owner.kind, keyOf({ namespace: metadata.namespace, name: owner.name }))] : [];

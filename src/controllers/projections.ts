@@ -1,14 +1,18 @@
 /** Objects are cut down as they arrive, to what decisions need. */
-import type { ContainerStatus, Node, Pod } from '../api/core.ts';
+import type { ContainerStatus, Node, Pod, PodTemplate } from '../api/core.ts';
 import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject, ObjectMeta } from '../api/meta.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { type StorageKind, storageView } from '../api/storage.ts';
+import { is } from '../api/workload-state.ts';
 import { MIRROR_ANNOTATION } from '../fit/occupant.ts';
+import type { JobKind } from '../jobs/kind.ts';
 import { filtered } from '../jobs/workload.ts';
+import type { Interner } from './interner.ts';
 
 const POD_ANNOTATIONS = [WORKLOAD, STEERED_TO, MIRROR_ANNOTATION];
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const POD_CONDITIONS = ['PodScheduled', 'PodResizePending'];
 
 function identity({ name, namespace, uid, resourceVersion, labels, deletionTimestamp }: ObjectMeta): ObjectMeta {
@@ -27,7 +31,8 @@ export function projectNode({ metadata, spec, status }: Node): Node {
   };
 }
 
-export function projectPod({ metadata, spec, status }: Pod): Pod {
+export function projectPod({ metadata, spec, status }: Pod, shared: Interner): Pod {
+  const view = schedulingView(spec);
   const conditions = status?.conditions?.filter(
     ({ type, status, reason }) => POD_CONDITIONS.includes(type) && (status !== 'True' || reason),
   );
@@ -39,10 +44,16 @@ export function projectPod({ metadata, spec, status }: Pod): Pod {
   return {
     metadata: {
       ...identity(metadata),
-      annotations: filtered(metadata.annotations, (key) => POD_ANNOTATIONS.includes(key)),
+      labels: shared.intern(metadata.labels),
+      annotations: shared.intern(filtered(metadata.annotations, (key) => POD_ANNOTATIONS.includes(key))),
       ownerReferences: metadata.ownerReferences?.filter(({ kind }) => kind === 'DaemonSet'),
     },
-    spec: schedulingView(spec),
+    spec: {
+      ...view,
+      containers: shared.intern(view.containers),
+      initContainers: shared.intern(view.initContainers),
+      tolerations: shared.intern(view.tolerations),
+    },
     status: {
       phase: status?.phase,
       nominatedNodeName: status?.nominatedNodeName,
@@ -59,6 +70,35 @@ export function projectStorage(kind: StorageKind, object: KubeObject): KubeObjec
 }
 
 /** The CRD lets a Workload be stored without a spec. */
-export function projectWorkload(workload: Workload): Workload {
-  return workload.spec ? workload : { ...workload, spec: {} };
+export function projectWorkload(workload: Workload, shared: Interner): Workload {
+  const { spec = {}, status } = workload;
+  const isFinished = is(workload, 'Finished') !== undefined;
+  const podSets = spec.podSets?.map((podSet) => ({
+    ...podSet,
+    template: shared.intern(isFinished ? restorable(podSet.template) : podSet.template),
+  }));
+  return {
+    ...workload,
+    spec: podSets ? { ...spec, podSets: shared.intern(podSets) } : spec,
+    ...(status?.conditions && { status: { ...status, conditions: shared.intern(status.conditions) } }),
+  };
+}
+
+/** What it takes to put a stopped job's template back as it was. */
+function restorable(template: PodTemplate): PodTemplate {
+  if (!template?.spec) return template;
+  const { nodeSelector, tolerations, schedulingGates } = template.spec;
+  return { metadata: template.metadata, spec: { containers: [], nodeSelector, tolerations, schedulingGates } };
+}
+
+/** A live job is kept whole, managed or not, since patches are made against it. One that has ended gets none. */
+export function projectJob(kind: JobKind, job: KubeObject, shared: Interner): KubeObject {
+  const draft = structuredClone(job);
+  const hasEnded = kind.outcome(job) !== undefined;
+  if (hasEnded) draft.metadata.annotations = filtered(draft.metadata.annotations, (key) => key !== LAST_APPLIED);
+  for (const { template } of kind.roles(draft)) {
+    if (hasEnded) template.spec = { containers: [] };
+    else template.spec.containers = shared.intern(template.spec.containers);
+  }
+  return draft;
 }
