@@ -9,6 +9,7 @@ import { ancestorOf, hasQueueableOwner, type JobLookup } from '../jobs/parents.t
 import { asksForQuota, queueOf, validateJob } from '../jobs/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
+import { changesAnyOf } from './conditions.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import { jobScopes } from './job-scopes.ts';
 
@@ -42,7 +43,8 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       resource: kind.resource,
       operations: ['CREATE', 'UPDATE'],
       failurePolicy: 'Fail',
-      scopes: () => jobScopes(config, defaulted()),
+      // An update matters only if it starts the job.
+      scopes: () => jobScopes(config, defaulted(), changesAnyOf('spec')),
       review: (review) => hold(o, kind, hasDefault(review) ? withDefaultQueue(config, review) : review),
     },
     {
@@ -51,7 +53,7 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       operations: ['CREATE', 'UPDATE'],
       failurePolicy: 'Fail',
       // A job that was given the default queue has its label by now.
-      scopes: () => jobScopes(config, []),
+      scopes: () => jobScopes(config, [], changesAnyOf('spec', 'metadata.labels', 'metadata.annotations')),
       review: (review) => ({ errors: validateJob(kind, review.object, review.oldObject, hasDefault(review)) }),
     },
   ]);

@@ -4,14 +4,19 @@ import { QUEUE_NAME } from '../api/keys.ts';
 import type { Scope } from './hook.ts';
 
 /** `defaulted` are the namespaces in which a new job is given a queue. */
-export function jobScopes(config: Configuration, defaulted: readonly string[]): Scope[] {
+export function jobScopes(
+  config: Configuration,
+  defaulted: readonly string[],
+  matchConditions: Scope['matchConditions'],
+): Scope[] {
   const namespaceSelector = config.managedJobsNamespaceSelector;
-  if (config.manageJobsWithoutQueueName) return [{ name: 'all', namespaceSelector }];
+  if (config.manageJobsWithoutQueueName) return [{ name: 'all', namespaceSelector, matchConditions }];
   // A selector matches the old object too, so taking the label off cannot go unseen.
   const labelled: Scope = {
     name: 'labelled',
     objectSelector: { matchExpressions: [{ key: QUEUE_NAME, operator: 'Exists' }] },
     namespaceSelector,
+    matchConditions,
   };
   if (defaulted.length === 0) return [labelled];
   const named = { key: 'kubernetes.io/metadata.name', operator: 'In', values: defaulted.toSorted() };

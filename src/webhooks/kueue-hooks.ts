@@ -6,11 +6,16 @@ import {
   validateResourceFlavor,
   validateWorkload,
 } from '../api/validation/index.ts';
+import { WORKLOAD_NEEDS_REVIEW } from './conditions.ts';
 import type { Hook } from './hook.ts';
 
 /** The rules of the queueing API that its CRD schemas cannot hold. */
 export const KUEUE_HOOKS: readonly Hook[] = [
-  { ...validating(WORKLOADS, validateWorkload), subresources: ['status'] },
+  {
+    ...validating(WORKLOADS, validateWorkload),
+    subresources: ['status'],
+    scopes: () => [{ name: 'all', matchConditions: WORKLOAD_NEEDS_REVIEW }],
+  },
   validating(CLUSTER_QUEUES, validateClusterQueue),
   validating(COHORTS, validateCohort),
   validating(RESOURCE_FLAVORS, validateResourceFlavor),
