@@ -5,8 +5,6 @@ import { Child } from '../harness/child.ts';
 import { BERTH_NAMESPACE, type Cluster, claimPort, type Json, ROOT } from '../harness/index.ts';
 import { prepareKueue } from './kueue.ts';
 
-const PINO_ERROR = 50;
-
 export interface ControllerOptions {
   /** Berth runs if this is left out. */
   kueueBin?: string;
@@ -93,7 +91,8 @@ export class Controller {
 
   /** How often each error was logged. */
   errors(): Record<string, number> {
-    const errors = this.log().filter(({ level }) => level === 'error' || level >= PINO_ERROR);
+    // Kueue logs a reconciler's conflicts at a lower level, though they too are retried.
+    const errors = this.log().filter(({ level, msg }) => level === 'error' || msg === 'Reconciler error');
     return Object.fromEntries([...Map.groupBy(errors, ({ msg }) => msg)].map(([msg, all]) => [msg, all.length]));
   }
 }
