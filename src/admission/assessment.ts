@@ -3,7 +3,7 @@ import type { Appraisal, Offer } from './appraisal.ts';
 import type { Bid } from './bid.ts';
 import { waitFor } from './causes.ts';
 import type { Hold, Nomination } from './claims.ts';
-import { demandOf } from './demand.ts';
+import type { Ask } from './demand.ts';
 import { isLeaving, type Wait } from './entry.ts';
 import { searchFlavors } from './flavor-search.ts';
 import { mayUse } from './holds.ts';
@@ -34,8 +34,7 @@ export function bidOf(state: State, queue: Queue, group: Group, now: number): Bi
     const hint = queue.spec.namespaceSelector ? '' : '; it has none, and only {} matches every namespace';
     return { reason: 'Pending', message: `workload namespace doesn't match ClusterQueue selector${hint}` };
   }
-  group.demand ??= demandOf(entry.workload, state.catalog, state.policy);
-  const { demand } = group;
+  const demand = state.demands.of(entry.asks as Ask, entry.workload, state.catalog, state.policy);
   if (demand.kind === 'invalid') return { reason: demand.reason, message: demand.message };
   return { state, entry, queue, podSets: demand.podSets, now, reach: 'victims' };
 }

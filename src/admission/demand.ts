@@ -1,17 +1,18 @@
 import type { PodSpec } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
+import { keyOf } from '../api/meta.ts';
 import type { Amounts } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
-import { validatePodTemplate } from '../api/validation/index.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
+import { followsOtherPods } from '../fit/changes.ts';
 import { futurePod, rejectionOf } from '../fit/future-pod.ts';
 import type { PodShape } from '../fit/shape.ts';
 import type { Catalog, Policy } from './catalog.ts';
+import { flawOf } from './flaws.ts';
 import { limitViolations, quotaRequests, withQuotaDefaults } from './quota-requests.ts';
 
-/** The most parallelism that Kubernetes allows an Indexed Job. */
-export const MAX_PODS = 100_000;
-const TOPOLOGY_ANNOTATION = /^kueue\.x-k8s\.io\/podset-(required|preferred|slice-required)-topology/;
+const MAX_ASKS = 20_000;
+const MAX_KEY_LENGTH = 8192;
 
 export interface PodSetDemand {
   readonly name: string;
@@ -32,7 +33,58 @@ export type Demand =
   | { readonly kind: 'valid'; readonly podSets: readonly PodSetDemand[] }
   | { readonly kind: 'invalid'; readonly reason: 'Inadmissible' | 'Pending'; readonly message: string };
 
-export function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {
+/** One thing that Workloads ask for. It is worked out once, however many of them ask for it. */
+export interface Ask {
+  readonly id: number;
+  demand?: Demand | undefined;
+  /** The configuration under which `demand` was worked out. */
+  epoch?: number;
+}
+
+export class Demands {
+  readonly #byKey = new Map<string, Ask>();
+  #serial = 0;
+  #epoch = 0;
+
+  /** Forgetting costs only a second group for the same thing. */
+  intern(key: string): Ask {
+    let ask = this.#byKey.get(key);
+    if (!ask) {
+      if (this.#byKey.size >= MAX_ASKS) this.#byKey.clear();
+      ask = { id: ++this.#serial };
+      if (key.length <= MAX_KEY_LENGTH) this.#byKey.set(key, ask);
+    }
+    return ask;
+  }
+
+  of(ask: Ask, workload: Workload, catalog: Catalog, policy: Policy): Demand {
+    if (!ask.demand || ask.epoch !== this.#epoch) {
+      ask.demand = demandOf(workload, catalog, policy);
+      ask.epoch = this.#epoch;
+    }
+    return ask.demand;
+  }
+
+  /** Call after anything changed that a demand is worked out from. */
+  clear(): void {
+    this.#epoch++;
+  }
+}
+
+/** Equal for Workloads that ask for the same thing.  */
+export function demandKey(workload: Workload): string {
+  const { namespace, uid, generation } = workload.metadata;
+  if (flawOf(workload)) return JSON.stringify([keyOf(workload.metadata), uid, generation]);
+  const podSets = podSetsOf(workload).map((podSet) => {
+    const spec = schedulingView(podSet.template.spec);
+    // Rules about other pods can tell two jobs apart by their own labels.
+    const identity = followsOtherPods({ spec }) && uid;
+    return [podSet.name, podsNeeded(workload, podSet), podSet.minCount, podSet.topologyRequest, spec, identity];
+  });
+  return JSON.stringify([namespace, podSets]);
+}
+
+function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {
   const flaw = flawOf(workload);
   if (flaw) return { kind: 'invalid', reason: 'Inadmissible', message: flaw };
   const namespace = workload.metadata.namespace ?? '';
@@ -70,21 +122,4 @@ export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: C
     pod: futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations }),
     onFlavors: new Map(),
   };
-}
-
-/** What makes the Workload unreadable, or asks for something that Berth does not do. */
-export function flawOf(workload: Workload): string | undefined {
-  const podSets = podSetsOf(workload);
-  if (podSets.length === 0) return 'spec.podSets is empty';
-  for (const [index, { name, template, topologyRequest }] of podSets.entries()) {
-    const [error] = validatePodTemplate(template, `spec.podSets[${index}].template`);
-    if (error) return `${error.path}: ${error.message}`;
-    if (template.spec.resourceClaims?.length) return `pod set ${name} claims devices, which is not supported`;
-    const asksForTopology =
-      (topologyRequest?.required ?? topologyRequest?.preferred ?? topologyRequest?.podSetSliceRequiredTopology) ||
-      Object.keys(template.metadata?.annotations ?? {}).some((key) => TOPOLOGY_ANNOTATION.test(key));
-    if (asksForTopology) return `pod set ${name} asks for topology-aware placement, which is not supported`;
-  }
-  const pods = podSets.reduce((sum, { count }) => sum + count, 0);
-  return pods > MAX_PODS ? `${pods} pods are more than the limit of ${MAX_PODS} for one Workload` : undefined;
 }

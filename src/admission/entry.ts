@@ -4,6 +4,7 @@ import { is } from '../api/workload-state.ts';
 import type { RefusedGang } from '../fit/changes.ts';
 import type { PodSetRequest } from '../fit/shape.ts';
 import type { Verdict } from '../fit/verdict.ts';
+import type { Ask } from './demand.ts';
 import type { Heaped } from './heap.ts';
 import type { Group } from './line.ts';
 import type { PreemptionReason } from './preemption/candidates.ts';
@@ -18,6 +19,8 @@ export interface Entry extends Heaped {
   local: Local;
   priority: number;
   queuedAt: number;
+  /** What it asks for, once it has stood in line. */
+  asks: Ask | undefined;
   /** Where it stands in line, while it is eligible and its queues are active. */
   group: Group | undefined;
   grant: Grant | undefined;

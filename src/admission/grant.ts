@@ -3,7 +3,8 @@ import { own } from '../api/meta.ts';
 import { amountOrZero } from '../api/quantity.ts';
 import { podSetsOf, podsNeeded } from '../api/workload-state.ts';
 import type { SetReservation } from '../fit/occupancy.ts';
-import { flawOf, podSetDemand } from './demand.ts';
+import { podSetDemand } from './demand.ts';
+import { flawOf } from './flaws.ts';
 import { type Choice, gangOf, reservationsFor, type Surroundings } from './node-check.ts';
 import { pairOf, type Usage } from './quota-tree.ts';
 

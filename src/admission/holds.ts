@@ -4,7 +4,7 @@ import type { Changes } from '../fit/changes.ts';
 import type { NodeInfo, Occupant } from '../fit/ledger.ts';
 import type { Placement, PodSetRequest } from '../fit/shape.ts';
 import { type Hold, roomOf } from './claims.ts';
-import type { Entry, Lack, Wait } from './entry.ts';
+import { byQueueOrder, type Entry, type Lack, type Wait } from './entry.ts';
 import { byLineOrder, type Group } from './line.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
@@ -18,12 +18,22 @@ const SHORTLIST = 64;
 /** How long a job may take to stop once its time is up. */
 const STOPPING_MS = 300_000;
 
+/** In the whole cluster. More would idle much of it, and every decision has to reckon with each. */
+const MAX_HOLDS = 32;
+/** With more than this many groups waiting for room, they are searched for new holders only so often. */
+const MANY = 1000;
+const SEARCH_GAP_MS = 1000;
+
 export class Holds {
   readonly #state: State;
   readonly #coolingUntil = new WeakMap<Entry, number>();
   readonly #expiries = new WeakMap<Entry, number>();
   /** When to look again at who should hold, and at whose hold has expired. */
   dueAt = Infinity;
+  #due: Group[] = [];
+  /** When the waiting groups may next be searched for new holders, and when that could first find one. */
+  #searchAt = 0;
+  #searchDueAt = Infinity;
 
   constructor(state: State) {
     this.#state = state;
@@ -33,7 +43,13 @@ export class Holds {
   consider(queue: Queue, group: Group): void {
     const holder = this.#state.claims.holds.get(queue)?.group;
     // One that is behind the queue's holder gets its turn when that hold ends.
-    if (!holder || byLineOrder(group, holder) < 0) this.dueAt = Math.min(this.dueAt, this.#eligibleAt(group.head));
+    if (!holder || byLineOrder(group, holder) < 0) this.searchBy(this.#eligibleAt(group.head));
+  }
+
+  /** Asks for the waiting groups to be searched for new holders by that time. */
+  searchBy(time: number): void {
+    this.#searchDueAt = Math.min(this.#searchDueAt, time);
+    this.dueAt = Math.min(this.dueAt, time);
   }
 
   /** Follows the nodes: a hold makes progress as they drain, and is planned anew if one of them is no use any more. */
@@ -57,38 +73,44 @@ export class Holds {
 
   /** Ends expired holds and begins due ones, one at each step. */
   *tend(now: number): Iterable<Hold> {
-    if (now < this.dueAt) return;
-    const { claims, policy } = this.#state;
+    const { claims, policy, waker } = this.#state;
     for (const hold of [...claims.holds.values()]) {
       if (now < hold.expiresAt) continue;
       this.#expiries.set(hold.group.head, (this.#expiries.get(hold.group.head) ?? 0) + 1);
       this.#coolingUntil.set(hold.group.head, now + policy.holdExpiryMs);
       claims.delete(hold.group);
     }
-    for (const [queue, group] of this.#firstInLine(now)) {
-      const hold = this.#begin(queue, group, now);
+    if (now >= Math.max(this.#searchDueAt, this.#searchAt) && this.#due.length === 0) {
+      this.#searchDueAt = Infinity;
+      this.#due = this.#firstInLine(now);
+      this.#searchAt = waker.crowds.size > MANY ? now + SEARCH_GAP_MS : 0;
+    }
+    for (let group = this.#due.pop(); group; group = this.#due.pop()) {
+      const queue = group.members.first?.local.queue;
+      const mayHold =
+        queue && group.wait?.lack && !claims.of(group) && (claims.holds.has(queue) || claims.holds.size < MAX_HOLDS);
+      const hold = mayHold && this.#begin(queue, group, now);
       if (hold) yield hold;
     }
-    const expiries = claims.holds.values().map(({ expiresAt }) => expiresAt);
-    const waits = this.#contenders()
-      .map(({ head }) => this.#eligibleAt(head))
-      .filter((time) => time > now);
-    this.dueAt = [...expiries, ...waits].reduce((a, b) => Math.min(a, b), Infinity);
+    this.dueAt = claims.holds
+      .values()
+      .reduce((soonest, { expiresAt }) => Math.min(soonest, expiresAt), Math.max(this.#searchDueAt, this.#searchAt));
   }
 
-  #contenders(): IteratorObject<Group> {
+  /** Of each queue, the first in line that is due a hold. The one that ranks highest comes last. */
+  #firstInLine(now: number): Group[] {
     const { waker, claims } = this.#state;
-    return waker.refusedByNodes.values().filter((group) => group.wait?.lack !== undefined && !claims.of(group));
-  }
-
-  #firstInLine(now: number): Map<Queue, Group> {
     const first = new Map<Queue, Group>();
-    for (const group of this.#contenders()) {
+    for (const group of waker.crowds.groups) {
+      if (!group.wait?.lack || claims.of(group)) continue;
       const queue = group.head.local.queue as Queue;
-      const rival = first.get(queue) ?? this.#state.claims.holds.get(queue)?.group;
-      if (this.#eligibleAt(group.head) <= now && (!rival || byLineOrder(group, rival) < 0)) first.set(queue, group);
+      const rival = first.get(queue) ?? claims.holds.get(queue)?.group;
+      if (rival && byLineOrder(group, rival) > 0) continue;
+      const eligibleAt = this.#eligibleAt(group.head);
+      if (eligibleAt <= now) first.set(queue, group);
+      else this.#searchDueAt = Math.min(this.#searchDueAt, eligibleAt);
     }
-    return first;
+    return [...first.values()].sort((a, b) => byQueueOrder(b.head, a.head)).slice(-2 * MAX_HOLDS);
   }
 
   /** It counts from times that the Workload shows, so a restart does not set it back. */
@@ -104,6 +126,7 @@ export class Holds {
     const placement = claims.without(old ? [old] : [], () => this.#plan(gang));
     if (!placement) {
       this.#coolingUntil.set(head, now + REPLAN_MS);
+      this.searchBy(now + REPLAN_MS);
       return undefined;
     }
     if (old) claims.delete(old.group);

@@ -1,7 +1,3 @@
-import { schedulingView } from '../api/scheduling-view.ts';
-import { podSetsOf, podsNeeded } from '../api/workload-state.ts';
-import { followsOtherPods } from '../fit/changes.ts';
-import { type Demand, flawOf } from './demand.ts';
 import { byQueueOrder, type Entry, type Wait } from './entry.ts';
 import { Heap, type Heaped } from './heap.ts';
 import { timeLimitMs } from './time-limit.ts';
@@ -12,11 +8,13 @@ export class Group implements Heaped {
   readonly line: Line;
   readonly members = new Heap<Entry>(byQueueOrder);
   position = -1;
-  demand: Demand | undefined;
   /** The last refusal. It outlives a wake-up, so that the members always have a reason to show. */
   wait: Wait | undefined;
-  /** When the members were last told to show the refusal. */
+  /** When the members were last told to show a refusal, and its text. */
   toldAt = -Infinity;
+  told = '';
+  /** Refusing it took long, so it is not judged again before this time. */
+  restsUntil = 0;
 
   constructor(key: string, line: Line) {
     this.key = key;
@@ -116,13 +114,6 @@ export function byLineOrder({ head: a }: Group, { head: b }: Group): number {
 }
 
 /** Equal for Workloads that any decision would treat alike. */
-export function groupKey({ key, workload, local, priority }: Entry, isSolitary: boolean): string {
-  if (flawOf(workload)) return JSON.stringify([key, workload.metadata.generation]);
-  const podSets = podSetsOf(workload).map((podSet) => {
-    const spec = schedulingView(podSet.template.spec);
-    // Rules about other pods can tell two jobs apart by their own labels.
-    const identity = followsOtherPods({ spec }) && key;
-    return [podSet.name, podsNeeded(workload, podSet), podSet.minCount, podSet.topologyRequest, spec, identity];
-  });
-  return JSON.stringify([local.key, priority, timeLimitMs(workload), podSets, isSolitary && key]);
+export function groupKey({ key, workload, local, priority, asks }: Entry, isSolitary: boolean): string {
+  return `${asks?.id} ${priority} ${timeLimitMs(workload)} ${isSolitary ? key : ''} ${local.key}`;
 }

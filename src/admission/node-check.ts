@@ -104,7 +104,13 @@ function refusal(occupancy: Occupancy, gang: readonly Member[], verdict: NotNow 
   if (bare) {
     notes.push(`flavor ${bare.metadata.name} has no nodes: if an autoscaler adds them, annotate it ${ELASTIC}: "true"`);
   }
-  return { kind: 'refused', verdict, shapes: gang.map(({ shape }) => shape), message: notes.join('; ') };
+  return {
+    kind: 'refused',
+    verdict,
+    shapes: gang.map(({ shape }) => shape),
+    counts: gang.map(({ count }) => count),
+    message: notes.join('; '),
+  };
 }
 
 function hasNoNodes({ engine }: Occupancy, flavor: ResourceFlavor): boolean {

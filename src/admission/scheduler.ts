@@ -6,6 +6,7 @@ import { differsInSubstance, isRefusedByPods, type Wait } from './entry.ts';
 import { FairRanking } from './fair-ranking.ts';
 import type { Group } from './line.ts';
 import { admissionOf, totalsOf, usageOfPicks } from './needs.ts';
+import { preempts } from './preemption/candidates.ts';
 import { evictionOf } from './preemption/eviction.ts';
 import type { Queue } from './queue.ts';
 import type { Usage } from './quota-tree.ts';
@@ -25,6 +26,12 @@ const REFIGURE_MS = 10 * 60_000;
 /** A preemptor may be counting on a terminating pod that turns out to be stuck, which no event announces. */
 const NOMINEE_RECHECK_MS = 10_000;
 
+const SLOW_MS = 50;
+const REST_FACTOR = 20;
+const MAX_REST_MS = 30_000;
+
+const AGAIN = Symbol('groups were woken');
+
 const AWAITS_READINESS: Wait = {
   reason: 'Waiting',
   message: 'waiting for all admitted workloads to be in PodsReady condition',
@@ -37,6 +44,7 @@ export class Scheduler {
   readonly #ranking: Ranking;
   /** Queues in which a group may stand behind a blocked head, with no reason to show. */
   readonly #blocked = new Set<Queue>();
+  readonly #slow = new WeakSet<Group>();
   #now = 0;
   #nomineesDueAt = Infinity;
 
@@ -47,7 +55,8 @@ export class Scheduler {
 
   /** When a pass is needed even if nothing happens. */
   get dueAt(): number {
-    return Math.min(this.#nomineesDueAt, this.#state.holds.dueAt, this.#state.meter.dueAt);
+    const { holds, meter, waker } = this.#state;
+    return Math.min(this.#nomineesDueAt, holds.dueAt, meter.dueAt, waker.dueAt);
   }
 
   /**
@@ -68,19 +77,28 @@ export class Scheduler {
       state.holds.review(changes, now);
       for (;;) {
         // A hold that falls due must begin before the next small job is let in.
-        for (const { group, room } of state.holds.tend(now)) {
+        for (const { group, room } of now < state.holds.dueAt ? [] : state.holds.tend(now)) {
           yield { kind: 'holds', workload: group.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
         }
         const decision = this.#step();
         if (!decision) return;
-        yield decision;
+        if (decision !== AGAIN) yield decision;
       }
     } finally {
       state.claims.lowerAll();
     }
   }
 
-  #step(): Decision | undefined {
+  /** Keeps a Workload that is slow to refuse from taking more than a small share of the time. */
+  charge(workload: string, costMs: number): void {
+    const group = costMs >= SLOW_MS ? this.#state.entries.get(workload)?.group : undefined;
+    if (!group) return;
+    // Once may be a pause of the process, which is not the Workload's doing.
+    if (this.#slow.has(group)) group.restsUntil = this.#now + Math.min(costMs * REST_FACTOR, MAX_REST_MS);
+    this.#slow.add(group);
+  }
+
+  #step(): Decision | typeof AGAIN | undefined {
     const state = this.#state;
     state.refresh();
     for (const queue of state.stirred) {
@@ -89,16 +107,23 @@ export class Scheduler {
     }
     state.stirred.clear();
     // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
-    const nominee = state.claims.nominations.values().find(({ group }) => !group.line.parked.has(group));
+    const { nominations } = state.claims;
+    const nominee =
+      nominations.size > 0 ? nominations.values().find(({ group }) => !group.line.parked.has(group)) : undefined;
     const queue = nominee?.queue ?? this.#ranking.next(this.#now);
     const group = nominee?.group ?? queue?.line.next;
+    if (queue && group && !nominee && group.restsUntil > this.#now) {
+      queue.line.park(group, group.wait?.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
+      state.waker.postpone(group);
+      return AGAIN;
+    }
     if (queue && group) return this.#guarded(queue, group, () => this.#decide(queue, group));
     for (const blocked of this.#blocked) {
       const [behind] = blocked.line.unexamined;
       if (behind) return this.#guarded(blocked, behind, () => this.#explainBehind(blocked, behind));
       this.#blocked.delete(blocked);
     }
-    return state.waker.wakePreemptors() ? this.#step() : undefined;
+    return state.waker.wakeIdly(this.#now) ? AGAIN : undefined;
   }
 
   #guarded(queue: Queue, group: Group, decide: () => Decision): Decision {
@@ -120,7 +145,15 @@ export class Scheduler {
     if (offer.victims) return this.#nominate(bid, offer);
     if (state.isAwaitingReadiness) return this.#park(queue, group, AWAITS_READINESS);
     const admission = admissionOf(queue, bid.podSets, offer.picks);
-    state.assume(bid.entry, admission, offer.nodes?.reservations ?? [], offer.nodes?.verdict, this.#now);
+    state.waker.crowds.leave(group);
+    state.assume(
+      bid.entry,
+      admission,
+      usageOfPicks(offer.picks),
+      offer.nodes?.reservations ?? [],
+      offer.nodes?.verdict,
+      this.#now,
+    );
     if (offer.level > 0) state.waker.victimsChanged(queue);
     return { kind: 'admitted', workload: bid.entry.key };
   }
@@ -192,13 +225,13 @@ export class Scheduler {
   }
 
   #explain(group: Group, wait: Wait): Decision {
-    const { waker, observer } = this.#state;
-    const isNews = differsInSubstance(group.wait?.message, wait.message) || this.#now - group.toldAt >= REFIGURE_MS;
+    const { waker, observer, claims } = this.#state;
+    const isDue = this.#now - group.toldAt >= REFIGURE_MS && wait.message !== group.told;
+    const isNews = isDue || differsInSubstance(group.wait?.message, wait.message);
     group.wait = { ...wait, isNews };
-    if (isNews) group.toldAt = this.#now;
+    if (isNews || group.toldAt === -Infinity) Object.assign(group, { toldAt: this.#now, told: wait.message });
     group.line.unexamined.delete(group);
-    if (wait.refused?.length) waker.refusedByNodes.add(group);
-    else waker.refusedByNodes.delete(group);
+    waker.crowds.refused(group, wait, preempts(group.head.local.queue as Queue), claims.holds.size === 0);
     if (isNews) for (const { key } of group.members.items) observer.explained(key);
     return { kind: 'waits', workload: group.head.key, wait };
   }

@@ -7,6 +7,7 @@ import type { Verdict } from '../fit/verdict.ts';
 import { Catalog, type Policy } from './catalog.ts';
 import { type Claim, Claims } from './claims.ts';
 import { ConsumptionMeter } from './consumption.ts';
+import { Demands, demandKey } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
 import { chargedCounts, owedRoom, usageOf } from './grant.ts';
 import { Holds } from './holds.ts';
@@ -16,6 +17,7 @@ import { Displacements } from './preemption/displacements.ts';
 import { FormerVictims } from './preemption/former-victims.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
+import type { Usage } from './quota-tree.ts';
 import { Waker } from './waker.ts';
 
 /** Told what has to be written. It must not call back into the state. */
@@ -40,7 +42,8 @@ export class State implements Surroundings {
   /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
   readonly stirred = new Set<Queue>();
   readonly queues = new Queues(this.catalog, (queue) => this.stirred.add(queue));
-  readonly waker = new Waker(this.queues, this.occupancy.engine);
+  readonly waker: Waker;
+  readonly demands = new Demands();
   readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
   readonly holds = new Holds(this);
   readonly displacements = new Displacements();
@@ -54,6 +57,7 @@ export class State implements Surroundings {
   constructor(policy: Policy, observer: Observer) {
     this.policy = policy;
     this.observer = observer;
+    this.waker = new Waker(this.queues, this.occupancy.engine, policy.config.fairSharing !== undefined);
     this.meter = new ConsumptionMeter(this);
   }
 
@@ -76,6 +80,12 @@ export class State implements Surroundings {
     if (!isLive) return;
     const entry = this.entries.get(key) ?? this.#newEntry(key, workload);
     const grant = this.#grantFor(entry, workload);
+    if (
+      workload.metadata.generation !== entry.workload.metadata.generation ||
+      workload.status?.reclaimablePods ||
+      entry.workload.status?.reclaimablePods
+    )
+      entry.asks = undefined;
     entry.workload = workload;
     if (!grant || (is(workload, 'Evicted')?.status === 'True' && !grant.assumed)) entry.eviction = undefined;
     this.#update(entry, grant);
@@ -100,11 +110,11 @@ export class State implements Surroundings {
   assume(
     entry: Entry,
     admission: Admission,
+    usage: Usage,
     room: readonly SetReservation[],
     verdict: Verdict | undefined,
     now: number,
   ): void {
-    const usage = usageOf(entry.workload, admission);
     this.meter.enter(entry.local, usage, now);
     this.occupancy.reserve(entry.key, room, now);
     entry.solitary = false;
@@ -160,6 +170,7 @@ export class State implements Surroundings {
     this.#isReconfigured = false;
     this.catalog.reindex();
     this.meter.reset();
+    this.demands.clear();
     this.displacements.forgetAll();
     for (const local of this.queues.rebuild()) {
       for (const entry of local.waiting) {
@@ -170,7 +181,6 @@ export class State implements Surroundings {
     }
     for (const queue of this.queues.byName.values()) {
       for (const group of queue.line.groups) {
-        group.demand = undefined;
         group.toldAt = -Infinity;
         queue.line.wake(group);
       }
@@ -196,7 +206,7 @@ export class State implements Surroundings {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
-    if (kind === 'hold') this.holds.dueAt = 0;
+    if (kind === 'hold') this.holds.searchBy(0);
   }
 
   #newEntry(key: string, workload: Workload): Entry {
@@ -212,6 +222,7 @@ export class State implements Surroundings {
       grant: undefined,
       eviction: undefined,
       setAside: undefined,
+      asks: undefined,
       solitary: false,
     };
     this.entries.set(key, entry);
@@ -267,7 +278,7 @@ export class State implements Surroundings {
     if (!old) return;
     if (!grant) this.occupancy.release(entry.key);
     const kept = grant?.queue === old.queue ? grant.usage : undefined;
-    if (old.usage.entries().some(([pair, amount]) => amount > (kept?.get(pair) ?? 0))) this.waker.quotaFreed(old.queue);
+    for (const [pair, amount] of old.usage) if (amount > (kept?.get(pair) ?? 0)) this.waker.quotaFreed(old.queue);
   }
 
   #track(entry: Entry): void {
@@ -299,6 +310,7 @@ export class State implements Surroundings {
     entry.queuedAt = queuedAt;
     const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
     const line = mayStand ? local.queue?.line : undefined;
+    if (line) entry.asks ??= this.demands.intern(demandKey(workload));
     const key = line && groupKey(entry, entry.solitary || this.occupancy.lessons.has(entry.key));
     if (entry.group && group?.line === line && group?.key === key) return;
     this.#leaveLine(entry);
@@ -309,7 +321,7 @@ export class State implements Surroundings {
     const { group } = entry;
     group?.line.remove(entry);
     if (!group || group.members.first) return;
-    this.waker.refusedByNodes.delete(group);
+    this.waker.crowds.leave(group);
     this.claims.delete(group);
   }
 

@@ -1,23 +1,45 @@
-import { type Changes, mayCure } from '../fit/changes.ts';
+import type { Changes } from '../fit/changes.ts';
 import type { Engine } from '../fit/engine.ts';
+import { Crowds } from './crowds.ts';
 import { isRefusedByPods, type Wait } from './entry.ts';
 import type { Group } from './line.ts';
 import { preempts } from './preemption/candidates.ts';
 import type { Queue } from './queue.ts';
 import type { Queues } from './queues.ts';
 
+/** Groups whose chances have changed only remotely are looked at again in the background, this many at a time. */
+const SWEEP_GROUPS = 64;
+const SWEEP_GAP_MS = 100;
+
 /** Wakes a parked group only after something that could help it. Events are collected, and acted on together. */
 export class Waker {
   /** Groups whose last refusal came from the nodes. */
-  readonly refusedByNodes = new Set<Group>();
+  readonly crowds: Crowds;
   readonly #queues: Queues;
-  readonly #engine: Engine;
+  readonly #isOrderFixed: boolean;
   readonly #quotaFreed = new Set<Queue>();
   readonly #newVictims = new Set<Queue>();
+  readonly #resting = new Set<Group>();
+  #sweep: Group[] = [];
+  #sweepAt = 0;
+  #isReshaped = false;
 
-  constructor(queues: Queues, engine: Engine) {
+  constructor(queues: Queues, engine: Engine, hasFairSharing: boolean) {
     this.#queues = queues;
-    this.#engine = engine;
+    this.crowds = new Crowds(engine);
+    this.#isOrderFixed = !hasFairSharing;
+  }
+
+  get dueAt(): number {
+    return Math.min(
+      this.#sweep.length > 0 ? this.#sweepAt : Infinity,
+      ...this.#resting.values().map(({ restsUntil }) => restsUntil),
+    );
+  }
+
+  /** Wakes a group again when its rest is over. */
+  postpone(group: Group): void {
+    this.#resting.add(group);
   }
 
   quotaFreed(queue: Queue): void {
@@ -30,9 +52,7 @@ export class Waker {
   }
 
   wakeWhere(test: (group: Group) => boolean): void {
-    for (const { line } of this.#queues.byName.values()) {
-      for (const group of line.parked) if (test(group)) line.wake(group);
-    }
+    for (const group of this.#parked()) if (test(group)) group.line.wake(group);
   }
 
   /** A namespace's labels decide which queues admit its Workloads, and whose affinity terms cover its pods. */
@@ -41,42 +61,69 @@ export class Waker {
   }
 
   /** Returns the queues whose borrow level may have fallen. */
-  wake(changes: Changes): Queue[] {
-    // One that lacks quota may now be unable to fit at all, and then must say so and stop blocking.
-    if (changes.reshaped) this.wakeWhere(({ wait }) => wait?.lacksQuota === true && wait.blocks === true);
+  wake(changes: Changes): readonly Queue[] {
+    this.#isReshaped ||= changes.reshaped;
     const relieved = this.#kinOf(this.#quotaFreed);
     for (const queue of relieved) {
       const mayPreempt = preempts(queue);
       for (const group of queue.line.parked) if (mayHaveQuota(queue, group.wait, mayPreempt)) queue.line.wake(group);
     }
-    for (const group of changes.isEmpty ? [] : this.refusedByNodes) {
-      const { line, wait, head } = group;
-      const mayPreempt = preempts(head.local.queue as Queue);
-      const isCured =
-        line.parked.has(group) && wait?.refused?.some((gang) => mayCure(this.#engine, changes, gang, mayPreempt));
-      if (isCured) line.wake(group);
-    }
+    this.crowds.wake(changes, this.#isOrderFixed);
     return relieved;
   }
 
-  /** Call when nothing else is left to decide, since new victims seldom help. Returns whether it woke anyone. */
-  wakePreemptors(): boolean {
-    const parked = this.#kinOf(this.#newVictims)
-      .filter(preempts)
-      .flatMap(({ line }) => [...line.parked].filter(({ wait }) => wait?.lacksQuota || wait?.lack));
-    for (const group of parked) group.line.wake(group);
-    return parked.length > 0;
+  /** Call when nothing else is left to decide, for what seldom helps. Returns whether there may be more to decide. */
+  wakeIdly(now: number): boolean {
+    const rested = [...this.#resting].filter((group) => group.restsUntil <= now && this.#resting.delete(group));
+    return (
+      this.#wakeAll(rested) ||
+      this.crowds.resume() ||
+      this.#wakeAll(this.#preemptors()) ||
+      this.#wakeAll(this.#swept(now))
+    );
   }
 
-  #kinOf(queues: Set<Queue>): Queue[] {
+  #preemptors(): Group[] {
+    return this.#kinOf(this.#newVictims)
+      .filter(preempts)
+      .flatMap(({ line }) => [...line.parked].filter(({ wait }) => wait?.lacksQuota || wait?.lack));
+  }
+
+  #swept(now: number): Group[] {
+    if (this.#sweep.length === 0) {
+      // After the nodes change, one that lacks quota may be unable to fit at all, and then must say so and stop blocking.
+      const short = this.#isReshaped ? this.#parked().filter(({ wait }) => wait?.lacksQuota) : [];
+      this.#sweep = [...this.crowds.takeDoubtful(), ...short];
+      this.#isReshaped = false;
+    }
+    if (now < this.#sweepAt) return [];
+    if (this.#sweep.length > SWEEP_GROUPS) this.#sweepAt = now + SWEEP_GAP_MS;
+    return this.#sweep.splice(-SWEEP_GROUPS);
+  }
+
+  #wakeAll(groups: readonly Group[]): boolean {
+    for (const group of groups) if (group.line.parked.has(group)) group.line.wake(group);
+    return groups.length > 0;
+  }
+
+  #parked(): IteratorObject<Group> {
+    return this.#queues.byName.values().flatMap(({ line }) => line.parked);
+  }
+
+  #kinOf(queues: Set<Queue>): readonly Queue[] {
     if (queues.size === 0) return [];
-    const trees = new Set(queues.values().map((queue) => this.#queues.kin(queue)));
+    const trees = new Set<readonly Queue[]>();
+    for (const queue of queues) trees.add(this.#queues.kin(queue));
     queues.clear();
-    return [...trees].flat();
+    return ([] as Queue[]).concat(...trees);
   }
 }
 
 function mayHaveQuota({ node }: Queue, wait: Wait | undefined, mayPreempt: boolean): boolean {
   if (!wait?.lacksQuota) return false;
-  return mayPreempt || !wait.shortOf || wait.shortOf.some(({ pair, amount }) => node.cell(pair).available >= amount);
+  return (
+    (mayPreempt && wait.claimable !== undefined) ||
+    !wait.shortOf ||
+    wait.shortOf.some(({ pair, amount }) => node.cell(pair).available >= amount)
+  );
 }

@@ -13,6 +13,10 @@ const NANO = 1_000_000_000n;
 /** Kubernetes caps a quantity at the largest int64. */
 const MAX_NANOS = (2n ** 63n - 1n) * NANO;
 
+/** A cluster uses the same few quantities over and over. */
+const parsed = new Map<Quantity, bigint>();
+const MAX_PARSED = 4096;
+
 export class QuantityError extends Error {
   constructor(quantity: unknown) {
     super(`${JSON.stringify(String(quantity).slice(0, MAX_LENGTH))} is not a quantity, such as 2, 500m or 1.5Gi`);
@@ -21,7 +25,14 @@ export class QuantityError extends Error {
 
 /** The exact value in billionths, the finest that Kubernetes keeps, or undefined if it is no quantity. */
 export function parseNanos(quantity: Quantity): bigint | undefined {
-  const text = String(quantity);
+  const nanos = parsed.get(quantity) ?? parse(String(quantity));
+  if (nanos === undefined || parsed.has(quantity)) return nanos;
+  if (parsed.size >= MAX_PARSED) parsed.clear();
+  parsed.set(quantity, nanos);
+  return nanos;
+}
+
+function parse(text: string): bigint | undefined {
   const match = text.length <= MAX_LENGTH ? SYNTAX.exec(text) : null;
   if (!match) return undefined;
   const [, sign, whole = '', fraction = '', suffix = '', exponent = '0'] = match;

@@ -8,8 +8,10 @@ import { keyOf } from './meta.ts';
 export type NamedPodSet = PodSet & { name: string; count: number; template: PodTemplate };
 
 /** The pod sets, with the defaults that the API server would give them. */
-export function podSetsOf({ spec }: Workload): NamedPodSet[] {
-  return (spec.podSets ?? []).map((podSet) => ({ name: 'main', count: 1, ...podSet }));
+export function podSetsOf({ spec }: Workload): readonly NamedPodSet[] {
+  const podSets = spec.podSets ?? [];
+  if (podSets.every(({ name, count }) => name !== undefined && count !== undefined)) return podSets as NamedPodSet[];
+  return podSets.map((podSet) => ({ name: 'main', count: 1, ...podSet }));
 }
 
 export function conditionOf(workload: Workload, type: string): Condition | undefined {

@@ -34,7 +34,9 @@ export class SchedulingLoop {
     let began = performance.now();
     const end = began + SLICE_MS;
     for (const decision of this.#scheduler.pass(now())) {
-      metrics.attempted(decision, (performance.now() - began) / 1000);
+      const costMs = performance.now() - began;
+      metrics.attempted(decision, costMs / 1000);
+      if (decision.kind === 'waits') this.#scheduler.charge(decision.workload, costMs);
       this.#log(decision);
       began = performance.now();
       if (began < end) continue;

@@ -13,6 +13,10 @@ export class Changes {
   /** A claim, a volume or something that provides them changed. */
   storage = false;
 
+  get isArrivalOnly(): boolean {
+    return this.arrived && this.freed.size === 0 && !this.reshaped && !this.storage;
+  }
+
   get isEmpty(): boolean {
     return this.freed.size === 0 && !this.reshaped && !this.arrived && !this.storage;
   }
@@ -21,6 +25,7 @@ export class Changes {
 /** A gang that the nodes refused. */
 export interface RefusedGang {
   readonly shapes: readonly PodShape[];
+  readonly counts: readonly number[];
   readonly verdict: NotNow | Never;
 }
 

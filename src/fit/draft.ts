@@ -35,9 +35,9 @@ export class Draft {
     return this.#trail.length === this.#pods;
   }
 
-  /** Whether counting alone shows that there is no placement. */
+  /** Whether some pod set could not be placed even with the nodes to itself. */
   get isHopeless(): boolean {
-    return this.sets.some((set) => set.limit < set.probe.request.count) || this.#exceedsRoom();
+    return this.sets.some((set) => set.limit < set.probe.request.count);
   }
 
   placement(): Placement {
@@ -91,7 +91,8 @@ export class Draft {
     }
   }
 
-  #exceedsRoom(): boolean {
+  /** Whether the pod sets together ask for more than there is. Nothing may be placed yet. */
+  get exceedsRoom(): boolean {
     const resources = new Set(this.sets.flatMap(({ probe }) => [...probe.request.shape.requests.keys()]));
     return resources.values().some((resource) => this.#exceeds(resource));
   }

@@ -1,6 +1,6 @@
 import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
-import { type Attempt, explainGang, placeGang, placeGreedily, search } from './gang.ts';
+import { type Attempt, explainGang, isImpossible, placeGang, placeGreedily, search } from './gang.ts';
 import { Ledger } from './ledger.ts';
 import { displaceable, displacing } from './placeholders.ts';
 import { BETWEEN_PODS } from './predicates/index.ts';
@@ -57,7 +57,7 @@ export class Engine {
 
   /** Only a finished search proves that a gang can never fit. */
   never(gang: readonly PodSetRequest[]): Never | undefined {
-    if (placeGang(this.emptied, gang).kind !== 'impossible') return undefined;
+    if (!isImpossible(this.emptied, gang)) return undefined;
     return { kind: 'Never', refusal: explainGang(this.emptied, gang, false) };
   }
 

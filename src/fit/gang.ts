@@ -1,8 +1,8 @@
 import { backtrack } from './backtracking.ts';
 import { Draft, type OpenSet } from './draft.ts';
 import type { View } from './filter.ts';
-import { packAlike } from './packing.ts';
-import { type Probe, probesFor } from './probe.ts';
+import { addsUp, explainAlike, packAlike } from './packing.ts';
+import { type Probe, probesFor, soleAlike } from './probe.ts';
 import type { Placement, PodSetRequest } from './shape.ts';
 import type { Refusal } from './verdict.ts';
 
@@ -18,9 +18,9 @@ export function placeGang(view: View, gang: readonly PodSetRequest[], budget = S
 
 /** As `placeGang`, for pod sets whose filters are prepared. */
 export function search(view: View, probes: readonly Probe[], budget = SEARCH_BUDGET): Attempt {
-  const [first] = probes;
-  if (first && probes.length === 1 && first.rules.length === 0 && first.request.count > 0) {
-    const nodes = packAlike(view, first);
+  const alike = soleAlike(probes);
+  if (alike) {
+    const nodes = packAlike(view, alike);
     return nodes ? { kind: 'placed', placement: [nodes] } : { kind: 'impossible' };
   }
   const draft = new Draft(view, probes);
@@ -31,11 +31,19 @@ export function search(view: View, probes: readonly Probe[], budget = SEARCH_BUD
       if (!draft.fill(order)) return { kind: 'placed', placement: draft.placement() };
       draft.discard();
     }
+    if (draft.exceedsRoom) return { kind: 'impossible' };
     const end = backtrack(draft, orders[0], budget);
     return end === 'placed' ? { kind: end, placement: draft.placement() } : { kind: end };
   } finally {
     draft.discard();
   }
+}
+
+/** Whether a finished search finds no placement. */
+export function isImpossible(view: View, gang: readonly PodSetRequest[]): boolean {
+  const probes = probesFor(view, gang);
+  const alike = soleAlike(probes);
+  return alike ? !addsUp(alike) : search(view, probes).kind === 'impossible';
 }
 
 /** Nodes for as many of the pods as one greedy pass can place. The ledger is left as it was. */
@@ -51,7 +59,10 @@ export function placeGreedily(view: View, probes: readonly Probe[]): Placement {
 
 /** Says where a gang that could not be placed gets stuck. */
 export function explainGang(view: View, gang: readonly PodSetRequest[], gaveUp: boolean): Refusal {
-  const draft = new Draft(view, probesFor(view, gang));
+  const probes = probesFor(view, gang);
+  const alike = soleAlike(probes);
+  if (alike) return explainAlike(alike);
+  const draft = new Draft(view, probes);
   try {
     // A pod set that fails even with the nodes to itself is the cause, whatever the others do.
     const hopeless = draft.sets.find((set) => set.limit < set.probe.request.count);

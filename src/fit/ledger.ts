@@ -56,10 +56,21 @@ export class Ledger {
   readonly #byName = new Map<string, NodeInfo>();
   readonly #spareIndexes: number[] = [];
   #nodesVersion = 0;
+  #ranks: Int32Array | undefined;
 
   /** Rises whenever a node comes, goes or changes in a way that a filter could see. */
   get nodesVersion(): number {
     return this.#nodesVersion;
+  }
+
+  /** By index, each node's place in the order of names. Ties are broken by it, so that a rebuild decides alike. */
+  get ranks(): Int32Array {
+    if (this.#ranks) return this.#ranks;
+    const ranks = new Int32Array(this.nodes.length);
+    const byName = this.nodes.filter(({ present }) => present).sort((a, b) => (a.name < b.name ? -1 : 1));
+    for (const [rank, { index }] of byName.entries()) ranks[index] = rank;
+    this.#ranks = ranks;
+    return ranks;
   }
 
   node(name: string): NodeInfo | undefined {
@@ -78,6 +89,7 @@ export class Ledger {
     };
     const info = this.#entry(node.metadata.name);
     if (fingerprint(info) === fingerprint(next)) return false;
+    if (!info.present) this.#ranks = undefined;
     Object.assign(info, next, { version: ++this.#nodesVersion });
     if (this.#recount(info)) for (const other of this.#byName.values()) this.#recount(other);
     return true;

@@ -148,8 +148,10 @@ export class Occupancy {
 
   /** All the room that would be freed if the Workload stopped: its bound pods and its held slots. */
   occupantsOf(workload: string): Occupant[] {
-    const pods = [...(this.#residentsOf.get(workload) ?? [])].map(({ occupant }) => occupant);
-    return [...pods, ...this.#slotsOf(workload).map(({ hold }) => hold)].filter((occupant) => occupant !== undefined);
+    const occupants: Occupant[] = [];
+    for (const { occupant } of this.#residentsOf.get(workload) ?? []) if (occupant) occupants.push(occupant);
+    for (const { hold } of this.#slotsOf(workload)) if (hold) occupants.push(hold);
+    return occupants;
   }
 
   /** Notes that room which was kept from waiting gangs is open to them again. */
@@ -168,7 +170,9 @@ export class Occupancy {
   }
 
   #slotsOf(workload: string): Slot[] {
-    return (this.#reservations.get(workload) ?? []).flatMap(({ slots }) => [...slots]);
+    const all: Slot[] = [];
+    for (const { slots } of this.#reservations.get(workload) ?? []) for (const slot of slots) all.push(slot);
+    return all;
   }
 
   #admit(key: string, pod: Pod, workload: string | undefined): Resident {

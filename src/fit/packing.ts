@@ -1,13 +1,15 @@
 import type { View } from './filter.ts';
 import type { NodeInfo } from './ledger.ts';
 import type { Probe } from './probe.ts';
+import { byPredicate, type Refusal, type Tally } from './verdict.ts';
 
 /** Up to this many pods, picking the tightest node again and again beats sorting. */
 const FEW = 8;
 
-/** Fullest first, which keeps whole nodes free for big pods. Ties go by name, so that a rebuild decides alike. */
-export function byTightness({ room: { slack } }: View): (a: NodeInfo, b: NodeInfo) => number {
-  return (a, b) => (slack[a.index] as number) - (slack[b.index] as number) || (a.name < b.name ? -1 : 1);
+/** Fullest first, which keeps whole nodes free for big pods.  */
+export function byTightness({ room: { slack }, ledger: { ranks } }: View): (a: NodeInfo, b: NodeInfo) => number {
+  return (a, b) =>
+    (slack[a.index] as number) - (slack[b.index] as number) || (ranks[a.index] as number) - (ranks[b.index] as number);
 }
 
 /**
@@ -16,6 +18,7 @@ export function byTightness({ room: { slack } }: View): (a: NodeInfo, b: NodeInf
  */
 export function packAlike(view: View, probe: Probe): string[] | undefined {
   const { count } = probe.request;
+  if (count > 1 && !addsUp(probe)) return undefined;
   const nodes: string[] = [];
   for (const node of count <= FEW ? tightestFirst(view, probe) : withRoom(view, probe).sort(byTightness(view))) {
     const pods = Math.min(probe.resources.capacity(node.index), count - nodes.length);
@@ -34,26 +37,49 @@ export function withRoom({ ledger }: View, { site, resources }: Probe): NodeInfo
   return nodes;
 }
 
+/** Whether the nodes' capacities add up to the pod count. */
+export function addsUp({ site, resources, request }: Probe): boolean {
+  return resources.total(site.eligible, request.count) >= request.count;
+}
+
+/** Why alike, independent pods do not fit: once every node has taken what it can, each lacks some resource. */
+export function explainAlike({ site, resources, request: { name, count } }: Probe): Refusal {
+  const { eligible } = site;
+  const short: Tally[] =
+    eligible.length > 0
+      ? [{ predicate: resources.predicate, nodes: eligible.length, causes: resources.exhausted(eligible) }]
+      : [];
+  const tallies = [...site.tallies, ...short].sort(byPredicate);
+  const nodes = tallies.reduce((sum, tally) => sum + tally.nodes, 0);
+  return { podSet: name, placed: resources.total(eligible, count), count, nodes, tallies, gaveUp: false };
+}
+
 function* tightestFirst(view: View, probe: Probe): Generator<NodeInfo> {
   const taken: number[] = [];
-  for (let node = tightest(view, probe, taken); node; node = tightest(view, probe, taken)) {
-    taken.push(node.index);
-    yield node;
+  for (let index = tightest(view, probe, taken); index >= 0; index = tightest(view, probe, taken)) {
+    taken.push(index);
+    yield view.ledger.nodes[index] as NodeInfo;
   }
 }
 
-function tightest({ ledger, room: { slack } }: View, probe: Probe, taken: readonly number[]): NodeInfo | undefined {
-  const { eligible } = probe.site;
-  let best: NodeInfo | undefined;
+function tightest(
+  { ledger: { ranks }, room: { slack } }: View,
+  { site: { eligible }, resources }: Probe,
+  taken: readonly number[],
+): number {
+  const { scarcest, amount } = resources.lead;
+  let best = -1;
   let least = Number.POSITIVE_INFINITY;
+  let rank = 0;
   for (let i = 0; i < eligible.length; i++) {
     const index = eligible[i] as number;
     const own = slack[index] as number;
-    if (own > least || !probe.resources.hasRoom(index) || taken.includes(index)) continue;
-    const node = ledger.nodes[index] as NodeInfo;
-    if (best && own === least && best.name < node.name) continue;
-    best = node;
+    if ((scarcest[index] as number) < amount || own > least || (own === least && (ranks[index] as number) > rank))
+      continue;
+    if (!resources.hasRoom(index) || taken.includes(index)) continue;
+    best = index;
     least = own;
+    rank = ranks[index] as number;
   }
   return best;
 }

@@ -4,7 +4,7 @@ import { AFTER_RESOURCES, BEFORE_RESOURCES } from './predicates/index.ts';
 import { NodeResources } from './predicates/node-resources.ts';
 import type { PodSetRequest, PodShape } from './shape.ts';
 import type { Site } from './sites.ts';
-import type { Objection, Predicate, Tally } from './verdict.ts';
+import { byPredicate, type Objection, type Predicate, type Tally } from './verdict.ts';
 
 /** Stands in for the preparing of a filter. */
 export type Preparer = (factory: FilterFactory) => NodeFilter | undefined;
@@ -57,7 +57,7 @@ export class Probe {
     return undefined;
   }
 
-  /** Counts the nodes that each predicate refuses. The order is by name, so that it does not change with the counts. */
+  /** Counts the nodes that each predicate refuses.  */
   tally(): Tally[] {
     const counts = new Map<Predicate, { nodes: number; causes: Set<string> }>();
     for (const node of this.#view.ledger.nodes) {
@@ -70,11 +70,17 @@ export class Probe {
     }
     return [...counts]
       .map(([predicate, { nodes, causes }]) => ({ predicate, nodes, causes: [...causes].sort() }))
-      .sort((a, b) => (a.predicate < b.predicate ? -1 : 1));
+      .sort(byPredicate);
   }
 }
 
 export function probesFor(view: View, gang: readonly PodSetRequest[]): Probe[] {
   const shapes = gang.map(({ shape }) => shape);
   return gang.map((request) => new Probe(view, request, shapes));
+}
+
+/** The one probe of a gang whose pods are all alike and independent of each other. */
+export function soleAlike(probes: readonly Probe[]): Probe | undefined {
+  const [first] = probes;
+  return first && probes.length === 1 && first.rules.length === 0 && first.request.count > 0 ? first : undefined;
 }

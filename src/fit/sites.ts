@@ -1,7 +1,7 @@
 import type { PodSpec } from '../api/core.ts';
 import type { Ledger, NodeInfo } from './ledger.ts';
 import { SITE_FILTERS } from './predicates/index.ts';
-import type { Predicate } from './verdict.ts';
+import type { Predicate, Tally } from './verdict.ts';
 
 const MAX_CACHED = 1024;
 const ABSENT = -2;
@@ -14,6 +14,7 @@ export class Site {
   readonly #outcomes: number[] = [];
   #version = -1;
   #eligible = new Int32Array();
+  #tallies: Tally[] | undefined;
 
   constructor(spec: PodSpec) {
     this.#spec = spec;
@@ -22,6 +23,16 @@ export class Site {
   /** The indexes of the nodes that pass. */
   get eligible(): Int32Array {
     return this.#eligible;
+  }
+
+  /** The nodes that each site filter refuses. */
+  get tallies(): readonly Tally[] {
+    this.#tallies ??= SITE_FILTERS.map(({ predicate }, position) => ({
+      predicate,
+      causes: [],
+      nodes: this.#outcomes.reduce((sum, outcome) => sum + Number(outcome === position), 0),
+    })).filter(({ nodes }) => nodes > 0);
+    return this.#tallies;
   }
 
   admits(node: NodeInfo): boolean {
@@ -44,6 +55,7 @@ export class Site {
       if (this.admits(node)) eligible.push(node.index);
     }
     this.#eligible = Int32Array.from(eligible);
+    this.#tallies = undefined;
     this.#version = nodesVersion;
     return this;
   }

@@ -1,8 +1,11 @@
 import { Assurance } from './assurance.ts';
-import type { Changes } from './changes.ts';
+import { type Changes, followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 import type { NodeInfo, Occupant } from './ledger.ts';
-import type { PodShape } from './shape.ts';
+import type { Placement, PodSetRequest, PodShape } from './shape.ts';
+
+/** Placing gangs jointly takes a pass over the nodes for each, all at once. */
+const MAX_JOINT_GANGS = 64;
 
 /** The room promised to one pod set of a Workload. */
 export interface SlotSet {
@@ -133,20 +136,34 @@ export class Slots {
 
   /** Homeless slots were promised room before any waiting gang, so they get the first call on it. */
   settle(): void {
-    if (!this.#hasNewHomeless && this.#changes().isEmpty) return;
+    if (this.#homeless.size === 0) return;
+    const changes = this.#changes();
+    const mayHelp = (gang: readonly SlotSet[]): boolean =>
+      changes.isArrivalOnly ? gang.some(({ shape }) => followsOtherPods(shape)) : !changes.isEmpty;
+    const gangs = [...this.#homeless.keys()].filter((gang) => this.#hasNewHomeless || mayHelp(gang));
+    // An earlier leader found room for them all, which taking them one by one may not find again.
+    const isJoint = this.#hasNewHomeless && gangs.length > 1 && gangs.length <= MAX_JOINT_GANGS;
     this.#hasNewHomeless = false;
-    for (const gang of [...this.#homeless.keys()]) this.house(gang);
+    if (isJoint) this.#house(gangs, (request) => this.#engine.place(request));
+    for (const gang of gangs) if (this.#homeless.has(gang)) this.house(gang);
   }
 
   /** Houses a gang's homeless slots together if it can, and otherwise as many as there is room for. */
   house(gang: readonly SlotSet[]): void {
-    const groups = [...Map.groupBy(this.homelessOf(gang), (slot) => slot.set)];
-    const placement = this.#engine.placeMost(
-      groups.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })),
-    );
+    this.#house([gang], (request) => this.#engine.placeMost(request));
+  }
+
+  #house(gangs: readonly (readonly SlotSet[])[], place: (request: PodSetRequest[]) => Placement | undefined): void {
+    const groups = [
+      ...Map.groupBy(
+        gangs.flatMap((gang) => [...this.homelessOf(gang)]),
+        (slot) => slot.set,
+      ),
+    ];
+    const placement = place(groups.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })));
     for (const [position, [{ shape }, slots]] of groups.entries()) {
       for (const [index, slot] of slots.entries()) {
-        const node = placement[position]?.[index];
+        const node = placement?.[position]?.[index];
         if (node === undefined) break;
         this.hold(slot, node, shape);
       }

@@ -64,3 +64,8 @@ export interface Unknown {
 }
 
 export type Verdict = Fits | NotNow | Never | Unknown;
+
+/** By name, so that the order of a message does not change with its counts. */
+export function byPredicate(a: Objection, b: Objection): number {
+  return a.predicate < b.predicate ? -1 : 1;
+}

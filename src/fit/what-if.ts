@@ -1,7 +1,7 @@
 import { followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 import type { Occupant } from './ledger.ts';
-import { type Probe, probesFor } from './probe.ts';
+import { type Probe, probesFor, soleAlike } from './probe.ts';
 import type { Placement, PodSetRequest } from './shape.ts';
 
 /** A what-if asks many times, so each search gets a small share of the usual budget. */
@@ -14,16 +14,16 @@ export class WhatIf {
   readonly #lifted = new Set<Occupant>();
   /** Set if the gang's pods are alike and independent. It then fits once the nodes' capacities add up. */
   readonly #alike: Probe | undefined;
-  #capacity = 0;
+  /** Counted when first needed, and kept current from then on. */
+  #capacity: number | undefined;
   /** The last placement that `fits` found by searching. */
   #placement: Placement = [];
 
   constructor(engine: Engine, gang: readonly PodSetRequest[]) {
     this.#engine = engine;
     this.#gang = gang;
-    const [probe] = gang.length === 1 && engine.ledger.placeholders.size === 0 ? probesFor(engine.now, gang) : [];
-    this.#alike = probe?.rules.length === 0 ? probe : undefined;
-    for (const index of this.#alike?.site.eligible ?? []) this.#capacity += this.#alike?.resources.capacity(index) ?? 0;
+    this.#alike =
+      gang.length === 1 && engine.ledger.placeholders.size === 0 ? soleAlike(probesFor(engine.now, gang)) : undefined;
   }
 
   /** Whether `fits` costs next to nothing. */
@@ -32,7 +32,10 @@ export class WhatIf {
   }
 
   fits(): boolean {
-    if (this.#alike) return this.#capacity >= this.#alike.request.count;
+    if (this.#alike) {
+      this.#capacity ??= this.#alike.resources.total(this.#alike.site.eligible);
+      return this.#capacity >= this.#alike.request.count;
+    }
     const placement = this.#gang.length === 0 ? [] : this.#engine.place(this.#gang, SEARCH_BUDGET);
     this.#placement = placement ?? this.#placement;
     return placement !== undefined;
@@ -43,26 +46,12 @@ export class WhatIf {
     return new Set(this.#placement.flat());
   }
 
-  /** Whether the occupant's leaving could matter to the gang. */
-  isInTheWay({ node, shape }: Occupant): boolean {
-    const info = this.#engine.ledger.node(node);
-    return (
-      info !== undefined &&
-      this.#gang.some(
-        (set) =>
-          this.#engine.now.sites.of(set.shape.spec).admits(info) ||
-          followsOtherPods(set.shape) ||
-          followsOtherPods(shape),
-      )
-    );
-  }
-
   /** Returns those that were there to be lifted. */
   lift(occupants: Iterable<Occupant>): Occupant[] {
     return [...occupants].filter((occupant) => {
       const before = this.#capacityOf(occupant.node);
       if (!this.#engine.ledger.remove(occupant)) return false;
-      this.#capacity += this.#capacityOf(occupant.node) - before;
+      if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - before;
       return this.#lifted.add(occupant);
     });
   }
@@ -72,7 +61,7 @@ export class WhatIf {
       if (!this.#lifted.delete(occupant)) continue;
       const before = this.#capacityOf(occupant.node);
       this.#engine.ledger.add(occupant);
-      this.#capacity += this.#capacityOf(occupant.node) - before;
+      if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - before;
     }
   }
 
@@ -81,7 +70,19 @@ export class WhatIf {
   }
 
   #capacityOf(name: string): number {
-    const node = this.#alike && this.#engine.ledger.node(name);
+    const node = this.#capacity !== undefined && this.#engine.ledger.node(name);
     return node && this.#alike?.site.admits(node) ? this.#alike.resources.capacity(node.index) : 0;
   }
+}
+
+/** Whether an occupant's leaving could matter to a gang. */
+export function isInTheWay(engine: Engine, gang: readonly PodSetRequest[], { node, shape }: Occupant): boolean {
+  const info = engine.ledger.node(node);
+  return (
+    info !== undefined &&
+    gang.some(
+      (set) =>
+        engine.now.sites.of(set.shape.spec).admits(info) || followsOtherPods(set.shape) || followsOtherPods(shape),
+    )
+  );
 }

@@ -4,6 +4,7 @@ import { WhatIf } from '../../fit/what-if.ts';
 import type { Bid } from '../bid.ts';
 import type { Nomination } from '../claims.ts';
 import type { Entry, Grant } from '../entry.ts';
+import type { Queue } from '../queue.ts';
 import type { Pair, Usage } from '../quota-tree.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
@@ -11,28 +12,50 @@ const TERMINATION_SLACK_MS = 60_000;
 
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
-  readonly nodes: WhatIf;
   readonly #bid: Bid;
   readonly #usage: Usage;
+  readonly #gang: readonly PodSetRequest[];
   readonly #nominated: readonly Nomination[];
-  readonly #lifted = new Map<Entry, Occupant[]>();
+  /** With the occupants that were lifted for each, once the nodes are in play. */
+  readonly #lifted = new Map<Entry, readonly Occupant[]>();
+  #nodes: WhatIf | undefined;
 
   constructor(bid: Bid, usage: Usage, gang: readonly PodSetRequest[]) {
-    const { occupancy, leaving, claims, entries } = bid.state;
+    const { leaving, claims } = bid.state;
     this.#bid = bid;
     this.#usage = usage;
-    this.nodes = new WhatIf(occupancy.engine, gang);
+    this.#gang = gang;
     this.#nominated = claims.nominatedNear(bid.queue);
     for (const { queue, usage: claimed } of this.#nominated) queue.node.charge(claimed, 1);
-    for (const entry of leaving) this.lift(entry);
-    if (gang.length === 0) return;
-    const isEnding = ({ endsBy = 0 }: Occupant): boolean => bid.now < endsBy + TERMINATION_SLACK_MS;
-    this.nodes.lift(occupancy.engine.ledger.terminating.values().filter(isEnding));
+    for (const entry of leaving) if (entry.grant?.queue.node.root === bid.queue.node.root) this.lift(entry);
+  }
+
+  /** Most trials fail on quota, so the nodes are brought into play only when they are first asked. */
+  get nodes(): WhatIf {
+    if (this.#nodes) return this.#nodes;
+    const { state, entry: preemptor, now } = this.#bid;
+    const { occupancy, leaving, claims, entries, formerVictims } = state;
+    const nodes = new WhatIf(occupancy.engine, this.#gang);
+    this.#nodes = nodes;
+    if (this.#gang.length === 0) return nodes;
+    for (const entry of this.#lifted.keys()) this.#liftRoom(entry);
+    for (const { key } of leaving) nodes.lift(occupancy.occupantsOf(key));
+    const isEnding = ({ endsBy = 0 }: Occupant): boolean => now < endsBy + TERMINATION_SLACK_MS;
+    nodes.lift([...occupancy.engine.ledger.terminating].filter(isEnding));
     // A victim gives back its quota before its pods are gone, however long they take.
-    for (const key of [...claims.awaited(), ...bid.state.formerVictims.of(bid.entry)]) {
+    for (const key of [...claims.awaited(), ...formerVictims.of(preemptor)]) {
       const isBack = entries.get(key)?.grant !== undefined;
-      this.nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
+      nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
     }
+    return nodes;
+  }
+
+  get hasAskedNodes(): boolean {
+    return this.#nodes !== undefined;
+  }
+
+  get queue(): Queue {
+    return this.#bid.queue;
   }
 
   /** The pairs of which there is too little. */
@@ -58,7 +81,12 @@ export class Trial {
   lift(entry: Entry): void {
     const { queue, usage } = entry.grant as Grant;
     queue.node.charge(usage, -1);
-    this.#lifted.set(entry, this.nodes.lift(this.#bid.state.occupancy.occupantsOf(entry.key)));
+    this.#liftRoom(entry);
+  }
+
+  #liftRoom(entry: Entry): void {
+    const isInPlay = this.#nodes && this.#gang.length > 0;
+    this.#lifted.set(entry, (isInPlay && this.#nodes?.lift(this.#bid.state.occupancy.occupantsOf(entry.key))) || []);
   }
 
   restore(entry: Entry): void {
@@ -66,13 +94,14 @@ export class Trial {
     if (!occupants) return;
     const { queue, usage } = entry.grant as Grant;
     queue.node.charge(usage, 1);
-    this.nodes.restore(occupants);
+    this.#nodes?.restore(occupants);
     this.#lifted.delete(entry);
   }
 
   close(): void {
     for (const { queue, usage } of this.#nominated) queue.node.charge(usage, -1);
     for (const entry of this.#lifted.keys()) this.restore(entry);
+    this.#nodes?.close();
   }
 
   /** Answers a question in a trial, and leaves the cluster as it was. */
@@ -82,7 +111,6 @@ export class Trial {
       return ask(trial);
     } finally {
       trial.close();
-      trial.nodes.close();
     }
   }
 }

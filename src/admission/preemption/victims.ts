@@ -1,5 +1,7 @@
 /** Finds victims whose leaving gives a Workload both quota and nodes, and spares every one that it can. */
+
 import type { PodSetRequest } from '../../fit/shape.ts';
+import { isInTheWay } from '../../fit/what-if.ts';
 import type { Bid } from '../bid.ts';
 import { isLeaving } from '../entry.ts';
 import type { Usage } from '../quota-tree.ts';
@@ -24,21 +26,22 @@ export function withVictims<T>(
   gang: readonly PodSetRequest[],
   then: (victims: readonly Victim[]) => T,
 ): T | undefined {
-  const isWithinNominal = usage
-    .entries()
-    .every(([pair, amount]) => bid.queue.node.cell(pair).borrowLevel(amount) === 0);
-  const holders =
-    bid.reach === 'victims' ? bid.state.displacements.safe(bid.entry, permitted(bid), isWithinNominal, bid.now) : [];
-  if (bid.reach === 'victims' && holders.length === 0 && bid.state.formerVictims.of(bid.entry).length === 0)
-    return undefined;
+  const { state, entry, queue, reach, now } = bid;
+  const cells = [...usage].map(([pair, amount]) => ({ cell: queue.node.cell(pair), amount }));
+  const isWithinNominal = cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
+  const holders = reach === 'victims' ? state.displacements.safe(entry, permitted(bid), isWithinNominal, now) : [];
+  const hasPreempted = reach === 'leaving' || state.formerVictims.of(entry).length > 0;
+  if (holders.length === 0 && !hasPreempted) return undefined;
+  const mayJustWait =
+    hasPreempted || holders.some(isLeaving) || cells.some(({ cell, amount }) => amount > cell.available);
   return Trial.run(bid, usage, gang, (trial) => {
-    if (trial.hasQuota(true) && trial.nodes.fits()) return then([]);
+    if ((mayJustWait || gang.length === 0) && trial.hasQuota(true) && trial.nodes.fits()) return then([]);
     const contest = { bid, usage, short: trial.short };
     for (const rules of rulesFor(
       contest,
-      holders.filter((holder) => isCandidate(contest, trial, holder)),
+      holders.filter((holder) => isCandidate(contest, gang, holder)),
     )) {
-      const victims = choose(trial, rules, rules.pool) ?? chooseBlockersFirst(trial, rules);
+      const victims = choose(trial, rules, rules.pool) ?? (gang.length > 0 && chooseBlockersFirst(trial, rules));
       if (victims) return then(victims);
     }
     return undefined;
@@ -46,12 +49,16 @@ export function withVictims<T>(
 }
 
 /** A Workload that stands in the way on a node counts even if it uses nothing of what is short. */
-function isCandidate(contest: Contest, trial: Trial, holder: Holder): boolean {
-  const { state, queue } = contest.bid;
+function isCandidate(contest: Contest, gang: readonly PodSetRequest[], holder: Holder): boolean {
+  const {
+    state: { occupancy },
+    queue,
+  } = contest.bid;
   if (isLeaving(holder) || (holder.grant.queue !== queue && !isBorrowed(contest, holder))) return false;
   return (
     contest.short.some((pair) => holder.grant.usage.get(pair)) ||
-    state.occupancy.occupantsOf(holder.key).some((occupant) => trial.nodes.isInTheWay(occupant))
+    (gang.length > 0 &&
+      occupancy.occupantsOf(holder.key).some((occupant) => isInTheWay(occupancy.engine, gang, occupant)))
   );
 }
 
@@ -87,6 +94,8 @@ function choose(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] |
  * allowance all over the cluster without clearing one node. So those that would clear one are put first.
  */
 function chooseBlockersFirst(trial: Trial, rules: Rules): Victim[] | undefined {
+  // Another order helps only if this one got as far as the nodes, and left some candidate out.
+  if (!trial.hasAskedNodes || rules.pool.every(({ grant }) => grant.queue === trial.queue)) return undefined;
   const banned = new Set<Holder>();
   for (let round = 0; round < MAX_BLOCKER_ROUNDS && !trial.nodes.fits(); round++) {
     const anyone = rules.pool
@@ -114,8 +123,8 @@ function fewest<V extends { entry: Holder }>(
   for (const pick of picks) {
     trial.lift(pick.entry);
     taken.push(pick);
-    const isDue = trial.nodes.isCheap || taken.length <= EXACT_PICKS || taken.length >= askedAt * 1.25;
-    if (!isDue || !hasQuota()) continue;
+    if (!hasQuota()) continue;
+    if (!trial.nodes.isCheap && taken.length > EXACT_PICKS && taken.length < askedAt * 1.25) continue;
     askedAt = taken.length;
     if (trial.nodes.fits()) return spare(trial, taken, hasQuota);
   }
