@@ -5,7 +5,7 @@ import { isAtRest, isStopping, restored, suspended } from '../../jobs/transition
 import type { Informer } from '../../kube/informer.ts';
 import { mergePatch } from '../../kube/json.ts';
 import type { Context } from '../context.ts';
-import { patchObserved, patchSpec } from '../patching.ts';
+import { patchObserved } from '../patching.ts';
 
 /** One version of a job, and the writes that can be made to it. Each write causes the next reconcile. */
 export class ManagedJob {
@@ -31,11 +31,7 @@ export class ManagedJob {
 
   /** Sends only the difference, so that fields which Berth does not know are left alone. */
   async become(next: KubeObject): Promise<void> {
-    const { context, kind, object } = this;
-    // A start races with the first status write of the job's own controller, which has no bearing on it.
-    if (kind.isSuspended(object) && !kind.isSuspended(next))
-      await patchSpec(context.client, this.#informer, object, next);
-    else await patchObserved(context.client, this.#informer, object, { ...mergePatch(object, next) });
+    await patchObserved(this.context.client, this.#informer, this.object, { ...mergePatch(this.object, next) });
   }
 
   /** Takes the next step towards rest: suspend, unlock the templates, restore them. */

@@ -1,11 +1,6 @@
 import * as fc from 'fast-check';
-import { pino } from 'pino';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { JOBS } from '../../src/api/core.ts';
+import { describe, expect, test } from 'vitest';
 import { validateWorkload } from '../../src/api/validation/index.ts';
-import { patchSpec } from '../../src/controllers/patching.ts';
-import { KubeClient } from '../../src/kube/client.ts';
-import { Informer } from '../../src/kube/informer.ts';
 import { job, startBerth, useCluster, workload } from '../harness/vitest.ts';
 
 const { cluster, api } = useCluster({ apiServerOnly: true, kubelet: false });
@@ -93,42 +88,5 @@ describe('the hooks are skipped', () => {
     ]) {
       expect(await isReviewed(api.patch(held, patch))).toBe(true);
     }
-  });
-});
-
-describe('the patch that starts a job', () => {
-  async function suspendedJob() {
-    const client = await KubeClient.connect({ kubeconfig: cluster.kubeconfig });
-    onTestFinished(() => client.close());
-    const informer = new Informer(client, JOBS, { log: pino({ level: 'silent' }) });
-    const seen = await api.create(job({ queue: null, spec: { suspend: true } }));
-    const start = (spec = {}) =>
-      patchSpec(client, informer, seen, { ...seen, spec: { ...seen.spec, suspend: false, ...spec } });
-    return { seen, start };
-  }
-
-  test('ignores a status write, and cannot be replayed after a stop', async () => {
-    const { seen, start } = await suspendedJob();
-    await api.patchStatus(seen, { status: { conditions: [{ type: 'Suspended', status: 'True' }] } });
-    await start();
-    expect((await api.get(seen)).spec.suspend).toBe(false);
-    await api.patch(seen, { spec: { suspend: true } });
-    await expect(start()).rejects.toMatchObject({ status: 409 });
-    expect((await api.get(seen)).spec.suspend).toBe(true);
-  });
-
-  test.each([
-    { spec: { parallelism: 9 } },
-    { metadata: { labels: { a: 'b' } } },
-    { metadata: { annotations: { a: 'b' } } },
-  ])('is a conflict after %j', async (patch) => {
-    const { seen, start } = await suspendedJob();
-    await api.patch(seen, patch);
-    await expect(start()).rejects.toMatchObject({ status: 409 });
-  });
-
-  test('is no conflict if the job would be invalid', async () => {
-    const { start } = await suspendedJob();
-    await expect(start({ parallelism: -1 })).rejects.toMatchObject({ status: 422 });
   });
 });
