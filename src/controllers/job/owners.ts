@@ -6,6 +6,7 @@ import { isAtRest } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { Context } from '../context.ts';
 import type { JobReport } from '../workload/draft.ts';
+import { Starts } from './starts.ts';
 
 export interface Owner {
   readonly kind: JobKind;
@@ -25,8 +26,7 @@ const GONE: JobReport = {
 export class Owners {
   /** By Workload UID: why the job reconciler has given up on it. */
   readonly failures = new Map<string, NonNullable<JobReport['end']>>();
-  /** The UIDs of jobs that a write under way may be starting. */
-  readonly starting = new Set<string | undefined>();
+  readonly starts = new Starts();
   readonly #context: Context;
 
   constructor(context: Context) {
@@ -56,7 +56,7 @@ export class Owners {
     const finished = outcome && { reason: outcome.succeeded ? 'Succeeded' : 'Failed', message: outcome.message };
     return {
       end: finished ?? (job.metadata.deletionTimestamp ? GONE.end : this.failures.get(uid)),
-      isStopped: isAtRest(kind, job) && !kind.isActive(job) && !this.starting.has(job.metadata.uid),
+      isStopped: isAtRest(kind, job) && !kind.isActive(job) && !this.starts.isInDoubt(job),
       isReady: kind.isReady(job),
       reclaimable: kind.reclaimable?.(job) ?? [],
     };

@@ -16,6 +16,7 @@ import { superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
 import { ManagedJob } from './managed-job.ts';
 import type { Owners } from './owners.ts';
+import { calledOff } from './starts.ts';
 import { adoptWorkload, createWorkload, isMatch, updateTimeLimit, updateWorkload } from './workload-upkeep.ts';
 
 /** Keeps the jobs of one kind running exactly while their Workloads are admitted. */
@@ -66,6 +67,7 @@ export class JobReconciler {
       }
     });
     await follow(this.#informer, log, (key, next, old) => {
+      if (old) this.#owners.starts.changed(next, old);
       if (old && !next) this.#forgetChild(old);
       if (next && old && queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
       this.#queue.add(key, Worth.start);
@@ -131,6 +133,9 @@ export class JobReconciler {
 
   async #follow(job: ManagedJob, workload: Workload): Promise<void> {
     const { object } = job;
+    const { starts, failures } = this.#owners;
+    if (starts.isInDoubt(object) && (!mayRun(workload) || failures.has(workload.metadata.uid ?? '')))
+      return job.become(calledOff(this.#kind, object, workload));
     if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
     if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
     if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
@@ -147,24 +152,21 @@ export class JobReconciler {
       if (isPrebuilt) return this.#fail(workload, 'OutOfSync', 'The prebuilt Workload does not match the job');
       return job.deleteWorkload(workload, 'it no longer matches the job');
     }
-    const mayRun = is(workload, 'Admitted') && isReserved(workload) && isActive(workload) && !evicted;
-    if (!mayRun || job.isStopping) return job.stop(workload, evicted?.message ?? 'Not admitted by a ClusterQueue');
+    if (!mayRun(workload) || job.isStopping)
+      return job.stop(workload, evicted?.message ?? 'Not admitted by a ClusterQueue');
     if (this.#kind.isSuspended(object)) await this.#start(job, workload);
   }
 
   async #start(job: ManagedJob, workload: Workload): Promise<void> {
-    const { uid } = job.object.metadata;
     if (this.#owners.failures.has(workload.metadata.uid ?? '') || (job.isAtRest && (await job.unlock()))) return;
     const launches = launchesOf(this.#context.state, workload);
     if ('missing' in launches)
       return this.#fail(workload, 'FailedToStart', `ResourceFlavor ${launches.missing} is gone`);
     const next = started(this.#kind, job.object, launches);
     if ('conflict' in next) return this.#fail(workload, 'FailedToStart', next.conflict);
-    this.#owners.starting.add(uid);
     try {
-      await job.become(next.job);
+      await this.#owners.starts.attempt(job.object, () => job.become(next.job));
     } finally {
-      this.#owners.starting.delete(uid);
       this.#report(keyOf(job.object.metadata));
     }
     job.record('Normal', 'Started', `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`);
@@ -185,4 +187,9 @@ export class JobReconciler {
     if (!namespace) return false;
     return matchesSelector(settings.config.managedJobsNamespaceSelector, namespace.metadata.labels);
   }
+}
+
+function mayRun(workload: Workload): boolean {
+  const isOver = workload.metadata.deletionTimestamp || is(workload, 'Evicted') || is(workload, 'Finished');
+  return !isOver && is(workload, 'Admitted') !== undefined && isReserved(workload) && isActive(workload);
 }
