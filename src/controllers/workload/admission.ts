@@ -6,6 +6,8 @@ import { describeVerdict } from '../../fit/describe.ts';
 import type { Draft } from './draft.ts';
 
 const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
+/** No longer name is valid. An apply is read as YAML, where a far longer key would get the whole status refused. */
+const MAX_RESOURCE_NAME = 317;
 
 export function reserve(draft: Draft): void {
   const { grant } = draft.facts.entry ?? {};
@@ -57,7 +59,10 @@ function showWait(draft: Draft, { reason, message, nodesFit, requests, isNews }:
   if (isCurrent) return;
   draft.note('QuotaReserved', 'False', reason, message);
   showFit(draft, nodesFit);
-  draft.status.resourceRequests = requests?.map(({ name, amounts }) => ({ name, resources: formatAmounts(amounts) }));
+  draft.status.resourceRequests = requests?.map(({ name, amounts }) => ({
+    name,
+    resources: formatAmounts(new Map(amounts.entries().filter(([resource]) => resource.length <= MAX_RESOURCE_NAME))),
+  }));
 }
 
 export function showFit(draft: Draft, nodesFit: NodesFit | undefined): void {
