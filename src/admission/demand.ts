@@ -1,6 +1,5 @@
 import type { PodSpec } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
-import { keyOf } from '../api/meta.ts';
 import type { Amounts } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
@@ -43,11 +42,27 @@ export interface Ask {
 
 export class Demands {
   readonly #byKey = new Map<string, Ask>();
+  readonly #byPodSets = new WeakMap<object, { namespace: string | undefined; ask: Ask }>();
   #serial = 0;
   #epoch = 0;
 
+  /** Workloads often share one list of pod sets, which spares working out the key. */
+  askOf(workload: Workload): Ask {
+    const {
+      metadata: { namespace },
+      spec: { podSets = [] },
+      status,
+    } = workload;
+    const known = status?.reclaimablePods ? undefined : this.#byPodSets.get(podSets);
+    if (known && known.namespace === namespace) return known.ask;
+    const { key, isShared } = demandKey(workload);
+    const ask = this.#intern(key);
+    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { namespace, ask });
+    return ask;
+  }
+
   /** Forgetting costs only a second group for the same thing. */
-  intern(key: string): Ask {
+  #intern(key: string): Ask {
     let ask = this.#byKey.get(key);
     if (!ask) {
       if (this.#byKey.size >= MAX_ASKS) this.#byKey.clear();
@@ -72,16 +87,16 @@ export class Demands {
 }
 
 /** Equal for Workloads that ask for the same thing.  */
-export function demandKey(workload: Workload): string {
+function demandKey(workload: Workload): { key: string; isShared: boolean } {
   const { namespace, uid, generation } = workload.metadata;
-  if (flawOf(workload)) return JSON.stringify([keyOf(workload.metadata), uid, generation]);
+  if (flawOf(workload)) return { key: JSON.stringify([uid, generation]), isShared: false };
+  // Rules about other pods can tell two jobs apart by their own labels.
+  const isShared = !podSetsOf(workload).some(({ template }) => followsOtherPods(template));
   const podSets = podSetsOf(workload).map((podSet) => {
-    const spec = schedulingView(podSet.template.spec);
-    // Rules about other pods can tell two jobs apart by their own labels.
-    const identity = followsOtherPods({ spec }) && uid;
-    return [podSet.name, podsNeeded(workload, podSet), podSet.minCount, podSet.topologyRequest, spec, identity];
+    const { name, minCount, topologyRequest, template } = podSet;
+    return [name, podsNeeded(workload, podSet), minCount, topologyRequest, schedulingView(template.spec)];
   });
-  return JSON.stringify([namespace, podSets]);
+  return { key: JSON.stringify([namespace, podSets, isShared || uid]), isShared };
 }
 
 function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {

@@ -1,5 +1,5 @@
-import type { Admission, ResourceFlavor, ResourceGroup } from '../api/kueue/index.ts';
-import { type Amounts, formatAmounts } from '../api/quantity.ts';
+import type { Admission, PodSetAssignment, ResourceFlavor, ResourceGroup } from '../api/kueue/index.ts';
+import { type Amounts, formatAmount } from '../api/quantity.ts';
 import type { Policy } from './catalog.ts';
 import type { PodSetDemand } from './demand.ts';
 import type { Choice } from './node-check.ts';
@@ -25,12 +25,21 @@ export function totalsOf({ perPod, count }: PodSetDemand, queue?: Queue): Amount
   return queue && groupOf(queue, 'pods') ? totals.set('pods', count) : totals;
 }
 
+type Needs = readonly Need[] | { podSet: string; uncovered: string };
+
+/** A demand is worked out anew after every reconfiguration, so what is kept under it cannot go stale. */
+const known = new WeakMap<readonly PodSetDemand[], { queue: Queue; needs: Needs }>();
+
 /** The needs in the order in which they are met, or a resource that the queue has no quota for. */
-export function needsOf(
-  podSets: readonly PodSetDemand[],
-  queue: Queue,
-  { config }: Policy,
-): Need[] | { podSet: string; uncovered: string } {
+export function needsOf(podSets: readonly PodSetDemand[], queue: Queue, policy: Policy): Needs {
+  const last = known.get(podSets);
+  if (last?.queue === queue) return last.needs;
+  const needs = computeNeeds(podSets, queue, policy);
+  known.set(podSets, { queue, needs });
+  return needs;
+}
+
+function computeNeeds(podSets: readonly PodSetDemand[], queue: Queue, { config }: Policy): Needs {
   const needs: Need[] = [];
   for (const together of Map.groupBy(podSets, (podSet) => podSet.group ?? podSet).values()) {
     const byGroup = new Map<ResourceGroup, Amounts>();
@@ -73,15 +82,14 @@ export function choicesOf(podSets: readonly PodSetDemand[], picks: readonly Pick
 
 export function admissionOf(queue: Queue, podSets: readonly PodSetDemand[], picks: readonly Pick[]): Admission {
   const podSetAssignments = podSets.map((podSet) => {
-    const flavors = new Map<string, string>();
-    const totals = totalsOf(podSet, queue);
-    for (const resource of totals.keys()) {
+    const assignment: PodSetAssignment = { name: podSet.name, count: podSet.count };
+    for (const [resource, amount] of totalsOf(podSet, queue)) {
       const pick = picks.find(({ need }) => need.podSets.includes(podSet) && need.amounts.has(resource));
-      if (pick) flavors.set(resource, pick.flavor.metadata.name);
-      else totals.delete(resource);
+      if (!pick) continue;
+      assignment.flavors = { ...assignment.flavors, [resource]: pick.flavor.metadata.name };
+      assignment.resourceUsage = { ...assignment.resourceUsage, [resource]: formatAmount(resource, amount) };
     }
-    const assigned = totals.size > 0 && { flavors: Object.fromEntries(flavors), resourceUsage: formatAmounts(totals) };
-    return { name: podSet.name, count: podSet.count, ...assigned };
+    return assignment;
   });
   return { clusterQueue: queue.name, podSetAssignments };
 }

@@ -5,8 +5,17 @@ import { amountOrZero, type Quantity } from '../api/quantity.ts';
 export type Pair = string;
 export type Usage = Map<Pair, number>;
 
+/** A string that is built anew has to be hashed anew, at every look-up of a cell. */
+const pairs = new Map<string, Map<string, Pair>>();
+const MAX_NAMES = 4096;
+
 export function pairOf(flavor: string, resource: string): Pair {
-  return `${flavor}/${resource}`;
+  const known = pairs.get(flavor)?.get(resource);
+  if (known) return known;
+  if (pairs.size >= MAX_NAMES || (pairs.get(flavor)?.size ?? 0) >= MAX_NAMES) pairs.clear();
+  const pair = `${flavor}/${resource}`;
+  pairs.set(flavor, (pairs.get(flavor) ?? new Map<string, Pair>()).set(resource, pair));
+  return pair;
 }
 
 export function splitPair(pair: Pair): [flavor: string, resource: string] {
@@ -143,6 +152,11 @@ export class QuotaNode {
 
   charge(usage: ReadonlyMap<Pair, number>, sign: 1 | -1): void {
     for (const [pair, amount] of usage) this.cell(pair).charge(sign * amount);
+  }
+
+  get isBorrowing(): boolean {
+    for (const cell of this.cells.values()) if (cell.isBorrowing) return true;
+    return false;
   }
 
   /** Answers a question as if this usage had come, or gone. */

@@ -7,7 +7,7 @@ import type { Verdict } from '../fit/verdict.ts';
 import { Catalog, type Policy } from './catalog.ts';
 import { type Claim, Claims } from './claims.ts';
 import { ConsumptionMeter } from './consumption.ts';
-import { Demands, demandKey } from './demand.ts';
+import { Demands } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
 import { chargedCounts, owedRoom, usageOf } from './grant.ts';
 import { Holds } from './holds.ts';
@@ -303,14 +303,14 @@ export class State implements Surroundings {
   #stand(entry: Entry): void {
     const { workload, local, group } = entry;
     const priority = workload.spec.priority ?? 0;
-    const queuedAt = this.#queueTime(workload);
+    const queuedAt = entry.grant?.assumed ? entry.queuedAt : this.#queueTime(workload);
     if (priority !== entry.priority || queuedAt !== entry.queuedAt) this.#leaveLine(entry);
     if (priority < entry.priority && entry.grant) this.waker.victimsChanged(entry.grant.queue);
     entry.priority = priority;
     entry.queuedAt = queuedAt;
     const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
     const line = mayStand ? local.queue?.line : undefined;
-    if (line) entry.asks ??= this.demands.intern(demandKey(workload));
+    if (line) entry.asks ??= this.demands.askOf(workload);
     const key = line && groupKey(entry, entry.solitary || this.occupancy.lessons.has(entry.key));
     if (entry.group && group?.line === line && group?.key === key) return;
     this.#leaveLine(entry);

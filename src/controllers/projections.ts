@@ -73,13 +73,16 @@ export function projectStorage(kind: StorageKind, object: KubeObject): KubeObjec
 export function projectWorkload(workload: Workload, shared: Interner): Workload {
   const { spec = {}, status } = workload;
   const isFinished = is(workload, 'Finished') !== undefined;
-  const podSets = spec.podSets?.map((podSet) => ({
+  const own = spec.podSets?.map((podSet) => ({
     ...podSet,
-    template: shared.intern(isFinished ? restorable(podSet.template) : podSet.template),
+    template: isFinished ? restorable(podSet.template) : podSet.template,
   }));
+  const podSets = shared.intern(own);
+  // Pod sets that are new may still differ from others in their counts alone.
+  if (podSets === own) for (const podSet of own ?? []) podSet.template = shared.intern(podSet.template);
   return {
     ...workload,
-    spec: podSets ? { ...spec, podSets: shared.intern(podSets) } : spec,
+    spec: podSets ? { ...spec, podSets } : spec,
     ...(status?.conditions && { status: { ...status, conditions: shared.intern(status.conditions) } }),
   };
 }

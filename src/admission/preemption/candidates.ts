@@ -43,7 +43,7 @@ export function permitted({ state, queue, entry }: Bid): Holder[] {
   const found: Holder[] = [];
   for (const other of reclaimWithinCohort === 'Never' ? [queue] : state.queues.kin(queue)) {
     const policy = other === queue ? withinClusterQueue : reclaimWithinCohort;
-    const isBorrower = other === queue || other.node.cells.values().some((cell) => cell.isBorrowing);
+    const isBorrower = other === queue || other.node.isBorrowing;
     if (policy === 'Never' || other.inactivity || !isBorrower) continue;
     for (const holder of other.holdings.entries) {
       const isNewerPeer = holder.priority === entry.priority && holder.queuedAt > entry.queuedAt;

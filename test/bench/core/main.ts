@@ -7,6 +7,8 @@ import type { Scale } from './scale.ts';
 import { replay } from './trace.ts';
 
 const RUNS = 3;
+/** As `berth controller` sets them. */
+const HEAP_FLAGS = ['--max-semi-space-size=8', '--heap-growing-percent=50'];
 const { BERTH_UPSTREAM, PARTS = 'trace,large,scale' } = process.env;
 const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 const repeated = <T>(run: () => T): T[] => Array.from({ length: RUNS }, run);
@@ -41,7 +43,7 @@ function large(): void {
 function scale(): void {
   const run = (size: string): Scale =>
     JSON.parse(
-      execFileSync(process.execPath, ['--expose-gc', join(import.meta.dirname, 'scale.ts'), size], {
+      execFileSync(process.execPath, [...HEAP_FLAGS, '--expose-gc', join(import.meta.dirname, 'scale.ts'), size], {
         encoding: 'utf8',
       }),
     );

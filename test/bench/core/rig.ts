@@ -1,8 +1,10 @@
 /** The core with as little as possible around it. Objects reach it as they would from a watch: parsed and projected. */
+
 import { type Decision, Scheduler } from '../../../src/admission/scheduler.ts';
 import { State } from '../../../src/admission/state.ts';
 import { defaultConfiguration } from '../../../src/api/configuration.ts';
 import { keyOf, timestamp } from '../../../src/api/meta.ts';
+import { Interner } from '../../../src/controllers/interner.ts';
 import { projectNode, projectPod, projectWorkload } from '../../../src/controllers/projections.ts';
 import type { Json } from '../../harness/api.ts';
 import { type ClusterQueueOptions, clusterQueue, flavor, localQueue, namespace } from '../../harness/builders.ts';
@@ -24,6 +26,7 @@ export class Rig {
   readonly scheduler = new Scheduler(this.state);
   readonly counts: Record<Decision['kind'], number> = { admitted: 0, waits: 0, preempts: 0, holds: 0, failed: 0 };
   now = Date.parse('2030-01-01T00:00:00Z');
+  readonly #shared = new Interner();
   #serial = 0;
 
   constructor() {
@@ -60,11 +63,14 @@ export class Rig {
   }
 
   addPod(pod: Json): void {
-    this.state.occupancy.setPod(projectPod(pod));
+    this.state.occupancy.setPod(projectPod(pod, this.#shared));
   }
 
-  addWorkload(workload: Json): void {
-    this.state.setWorkload(projectWorkload(workload));
+  /** Returns what a cache would keep. */
+  addWorkload(workload: Json): Json {
+    const kept = projectWorkload(workload, this.#shared);
+    this.state.setWorkload(kept);
+    return kept;
   }
 
   /** One slice of the scheduling loop. Returns whether anything is left to decide. */

@@ -65,8 +65,7 @@ function submit(): void {
   const object = rig.stored(
     workload({ name: `job-${i}`, namespace: team, queue: team, ...size, container: container(i) }),
   );
-  cached.set(`${team}/job-${i}`, object);
-  rig.addWorkload(object);
+  cached.set(`${team}/job-${i}`, rig.addWorkload(object));
 }
 
 function addQueue(i: number, gpu: number): void {
