@@ -106,11 +106,6 @@ export class Claims {
     }
   }
 
-  /** The keys of the Workloads that preemptors are waiting for. */
-  awaited(): IteratorObject<string> {
-    return this.nominations.values().flatMap(({ victims }) => victims);
-  }
-
   /** The raised nominations that share quota with a queue. They are not charged to the tree: their victims still are. */
   nominatedNear({ node }: Queue): Nomination[] {
     if (this.nominations.size === 0) return [];

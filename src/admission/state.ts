@@ -20,6 +20,8 @@ import { Queues } from './queues.ts';
 import type { Usage } from './quota-tree.ts';
 import { Waker } from './waker.ts';
 
+const FEW_NOMINEES = 16;
+
 /** Told what has to be written. It must not call back into the state. */
 export interface Observer {
   /** An admission or an eviction was decided, or the Workload's queue changed under it. */
@@ -196,10 +198,18 @@ export class State implements Surroundings {
     if (changes.reshaped || changes.freed.size > 0) this.observer.roomChanged();
     const relieved = this.waker.wake(changes);
     for (const queue of relieved) if (queue.line.next) this.stirred.add(queue);
-    // There are few nominees, and whatever is released anywhere may be what one is waiting for.
-    const isReleased = relieved.length > 0 || changes.reshaped || changes.freed.size > 0;
-    for (const { group } of isReleased ? this.claims.nominations : []) group.line.wake(group);
+    if (relieved.length > 0 || changes.reshaped || changes.freed.size > 0) this.#wakeNominees(changes, relieved);
     return changes;
+  }
+
+  /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
+  #wakeNominees({ freed }: Changes, relieved: readonly Queue[]): void {
+    const { nominations } = this.claims;
+    const roots = new Set(relieved.map(({ node }) => node.root));
+    for (const { group, queue, room } of nominations) {
+      const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
+      if (isNear || nominations.size <= FEW_NOMINEES) group.line.wake(group);
+    }
   }
 
   #claimEnded({ kind, queue }: Claim, nodes: Iterable<string>): void {

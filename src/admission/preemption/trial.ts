@@ -10,6 +10,9 @@ import type { Pair, Usage } from '../quota-tree.ts';
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
 const TERMINATION_SLACK_MS = 60_000;
 
+/** With more than this on its way out, a trial counts only on what is leaving the preemptor's own cohort tree. */
+const MAX_LEAVING = 128;
+
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
   readonly #bid: Bid;
@@ -39,11 +42,14 @@ export class Trial {
     this.#nodes = nodes;
     if (this.#gang.length === 0) return nodes;
     for (const entry of this.#lifted.keys()) this.#liftRoom(entry);
-    for (const { key } of leaving) nodes.lift(occupancy.occupantsOf(key));
+    const isCalm = leaving.size + claims.nominations.size + occupancy.engine.ledger.terminating.size <= MAX_LEAVING;
+    for (const { key } of isCalm ? leaving : []) nodes.lift(occupancy.occupantsOf(key));
     const isEnding = ({ endsBy = 0 }: Occupant): boolean => now < endsBy + TERMINATION_SLACK_MS;
-    nodes.lift([...occupancy.engine.ledger.terminating].filter(isEnding));
+    if (isCalm) nodes.lift([...occupancy.engine.ledger.terminating].filter(isEnding));
     // A victim gives back its quota before its pods are gone, however long they take.
-    for (const key of [...claims.awaited(), ...formerVictims.of(preemptor)]) {
+    const isNear = ({ queue }: Nomination): boolean => isCalm || queue.node.root === this.queue.node.root;
+    const awaited = [...claims.nominations].filter(isNear).flatMap(({ victims }) => victims);
+    for (const key of [...awaited, ...formerVictims.of(preemptor)]) {
       const isBack = entries.get(key)?.grant !== undefined;
       nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
     }
