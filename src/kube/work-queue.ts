@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
+import { Congestion } from './congestion.ts';
 import { isAlreadyExists, isConflict, messageOf } from './errors.ts';
 import { FairLane, Lane, type Linked } from './lane.ts';
 import { backOff, TimeSlice } from './pacing.ts';
@@ -41,7 +42,7 @@ interface Timer {
   worth: Worth;
 }
 
-const BACKGROUND_SLOTS = 2;
+const BACKGROUND_SLOTS = 1;
 /** The gap between background starts while more urgent work is queued or running. */
 const TRICKLE_MS = 100;
 /** The steps of one admission follow each other more closely than this, so background work cannot slip in between. */
@@ -60,6 +61,8 @@ export class Workers {
   readonly #lanes = { 0: new Lane<Task>(), 1: new FairLane<Task>(), 2: new Lane<Task>(), 3: new Lane<Task>() };
   readonly #running = { urgent: 0, background: 0 };
   readonly #slice = new TimeSlice();
+  readonly #congestion = new Congestion();
+  #pausedUntil = 0;
   #backgroundStarts = 0;
   /** Counts turns of the event loop. A reconcile that ends in the turn it began in has sent nothing. */
   #turn = 0;
@@ -171,6 +174,10 @@ export class Workers {
     if (!background) this.#passedOverAt = undefined;
     if (!background || this.#running.background >= BACKGROUND_SLOTS) return urgent;
     const now = performance.now();
+    if (now < this.#pausedUntil) {
+      this.#wakeIn(this.#pausedUntil - now);
+      return urgent;
+    }
     const isIdle = !urgent && this.#running.urgent === 0;
     if (isIdle && now >= this.#lullAt) return background;
     this.#passedOverAt ??= now;
@@ -198,9 +205,12 @@ export class Workers {
     task.running = true;
     this.#running[kind]++;
     const run = async (): Promise<void> => {
+      const began = performance.now();
       await this.#reconcile(task, worth);
       this.#running[kind]--;
       const hasWaited = turn !== this.#turn;
+      const pause = hasWaited ? this.#congestion.pauseAfter(performance.now() - began, kind === 'background') : 0;
+      if (kind === 'background' && pause > 0) this.#pausedUntil = performance.now() + pause;
       if (kind === 'urgent' && hasWaited) this.#lullAt = performance.now() + LULL_MS;
       // The trickle limits writes, so a reconcile that had nothing to write passes its place on.
       if (kind === 'background' && !hasWaited) this.#passedOverAt = passedOverAt;

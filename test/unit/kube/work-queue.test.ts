@@ -58,11 +58,11 @@ test('a conflict is retried sooner than another failure', async () => {
   expect(ran).toEqual(['broken', 'stale', 'stale', 'broken']);
 });
 
-test('background work holds two slots at most', async () => {
+test('background work holds one slot at most', async () => {
   const { queue, ran } = queueOf(8, () => pause(1000));
   for (let i = 0; i < 9; i++) queue.add(`s${i}`, i % 2 ? Worth.status : Worth.event);
   await vi.advanceTimersByTimeAsync(900);
-  expect(ran).toHaveLength(2);
+  expect(ran).toHaveLength(1);
 });
 
 test.each([1, 2000])('beside %i urgent keys, background work gets a trickle', async (urgent) => {
