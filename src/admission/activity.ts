@@ -1,9 +1,13 @@
 import { QUEUE_NAME } from '../api/keys.ts';
 import type { ClusterQueue } from '../api/kueue/index.ts';
+import type { FieldError } from '../api/meta.ts';
 import { validateClusterQueue } from '../api/validation/index.ts';
 import type { Catalog } from './catalog.ts';
 import { annotationErrors } from './flavor-policy.ts';
 import type { Inactivity, Local } from './queue.ts';
+
+/** Every reconfiguration goes over all queues, few of which have changed. */
+const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
 
 /** Why a ClusterQueue admits nothing. The reason is that of the first cause, and the message lists them all. */
 export function inactivityOf(
@@ -16,7 +20,8 @@ export function inactivityOf(
   const flavors = names.flatMap((name) => catalog.flavors.get(name) ?? []);
   const missing = names.filter((name) => !catalog.flavors.has(name));
   const topological = flavors.filter(({ spec }) => spec?.topologyName).map(({ metadata }) => metadata.name);
-  const [invalid] = validateClusterQueue(object);
+  const [invalid] = errorsOf.get(object) ?? validateClusterQueue(object);
+  errorsOf.set(object, invalid ? [invalid] : []);
   const [misannotated] = flavors.flatMap((flavor) =>
     annotationErrors(flavor).map(({ path, message }) => `flavor ${flavor.metadata.name}: ${path} ${message}`),
   );

@@ -4,7 +4,7 @@ import { Heap } from './heap.ts';
 import { usageOfPicks } from './needs.ts';
 import type { Queue } from './queue.ts';
 import type { QuotaNode, Usage } from './quota-tree.ts';
-import { likelyOffer, type Ranking } from './ranking.ts';
+import { BUSY, HEADS_AT_ONCE, likelyOffer, type Ranking } from './ranking.ts';
 import type { State } from './state.ts';
 
 /** The best head under a node, and how the node would stand if that head were admitted. */
@@ -32,6 +32,7 @@ export class FairRanking implements Ranking {
   /** Trees share nodes but no quota, so among their winners queue order decides. */
   readonly #heap = new Heap<Tree>((a, b) => byQueueOrder(a.winner.head, b.winner.head));
   readonly #rootOf = new WeakMap<Queue, QuotaNode>();
+  readonly #changed = new Set<Queue>();
   readonly #stale = new Set<QuotaNode>();
 
   constructor(state: State) {
@@ -40,12 +41,19 @@ export class FairRanking implements Ranking {
 
   update(queue: Queue): void {
     for (const node of queue.node.path) this.#contenders.delete(node);
+    this.#changed.add(queue);
     // After a reconfiguration the queue is in a new tree, and its old one has to go.
     this.#stale.add(this.#rootOf.get(queue) ?? queue.node.root).add(queue.node.root);
     this.#rootOf.set(queue, queue.node.root);
   }
 
-  next(now: number): Queue | undefined {
+  next(now: number): Queue | typeof BUSY | undefined {
+    let heads = 0;
+    for (const queue of this.#changed) {
+      if (heads++ === HEADS_AT_ONCE) return BUSY;
+      this.#changed.delete(queue);
+      this.#contenderOf(queue.node, now);
+    }
     for (const root of this.#stale) {
       const old = this.#trees.get(root);
       if (old) this.#heap.delete(old);

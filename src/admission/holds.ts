@@ -1,7 +1,10 @@
 /** Lets a job that has quota but no room keep nodes as they drain, so that small jobs cannot starve it. */
+
 import { since } from '../api/workload-state.ts';
 import type { Changes } from '../fit/changes.ts';
 import type { NodeInfo, Occupant } from '../fit/ledger.ts';
+import { withRoom } from '../fit/packing.ts';
+import { probesFor } from '../fit/probe.ts';
 import type { Placement, PodSetRequest } from '../fit/shape.ts';
 import { type Hold, roomOf } from './claims.ts';
 import { byQueueOrder, type Entry, type Lack, type Wait } from './entry.ts';
@@ -14,6 +17,8 @@ import { timeLimitMs } from './time-limit.ts';
 const REPLAN_MS = 5000;
 /** Besides two for each pod, this many of the emptiest nodes are compared by when they will drain. */
 const SHORTLIST = 64;
+/** And this many times as many are tried after them. Emptying the whole cluster on paper would take too long. */
+const RESERVES = 4;
 
 /** How long a job may take to stop once its time is up. */
 const STOPPING_MS = 300_000;
@@ -154,7 +159,9 @@ export class Holds {
   #plan(gang: readonly PodSetRequest[]): Placement | undefined {
     const { engine } = this.#state.occupancy;
     const { nodes, room } = engine.ledger;
-    const usable = new Set(gang.flatMap(({ shape }) => [...engine.now.sites.of(shape.spec).eligible]));
+    const usable = new Set(
+      probesFor(engine.emptied, gang).flatMap((probe) => withRoom(engine.emptied, probe).map(({ index }) => index)),
+    );
     const emptiest = [...usable]
       .sort((a, b) => (room.slack[b] as number) - (room.slack[a] as number))
       .map((i) => nodes[i] as NodeInfo);
@@ -162,7 +169,8 @@ export class Holds {
     const ends = new Map(
       shortlist.map((node) => [node, Math.max(0, ...this.#leavers(node).map((o) => this.#endOf(o)))]),
     );
-    const order = [...shortlist.sort((a, b) => (ends.get(a) as number) - (ends.get(b) as number)), ...emptiest];
+    const reserves = emptiest.slice(0, RESERVES * shortlist.length);
+    const order = [...shortlist.sort((a, b) => (ends.get(a) as number) - (ends.get(b) as number)), ...reserves];
     const placeWith = (count: number): Placement | undefined =>
       engine.ledger.without(
         order.slice(0, count).flatMap((node) => this.#leavers(node)),

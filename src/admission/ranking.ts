@@ -10,8 +10,13 @@ import type { State } from './state.ts';
 export interface Ranking {
   /** The queue's head or usage has changed. */
   update(queue: Queue): void;
-  next(now: number): Queue | undefined;
+  /** BUSY asks to be called again: after a reconfiguration there may be thousands of heads to look at. */
+  next(now: number): Queue | typeof BUSY | undefined;
 }
+
+export const BUSY = Symbol('not ranked yet');
+/** How many heads one call of `next` looks at. */
+export const HEADS_AT_ONCE = 32;
 
 interface Rank {
   /** Copied, since the entry's own may change before the queue is ranked again. */
@@ -45,8 +50,9 @@ export class ClassicRanking implements Ranking {
     this.#heap.set(queue);
   }
 
-  next(now: number): Queue | undefined {
-    for (let queue = this.#heap.first; queue; queue = this.#heap.first) {
+  next(now: number): Queue | typeof BUSY | undefined {
+    for (let queue = this.#heap.first, heads = 0; queue; queue = this.#heap.first) {
+      if (heads++ === HEADS_AT_ONCE) return BUSY;
       const rank = this.#ranks.get(queue) as Rank;
       const level = (this.#heap.items.length > 1 && likelyOffer(this.#state, queue, now)?.level) || 0;
       if (level <= rank.level) return queue;

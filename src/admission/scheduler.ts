@@ -10,7 +10,7 @@ import { preempts } from './preemption/candidates.ts';
 import { evictionOf } from './preemption/eviction.ts';
 import type { Queue } from './queue.ts';
 import type { Usage } from './quota-tree.ts';
-import { ClassicRanking, type Ranking } from './ranking.ts';
+import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
 import type { State } from './state.ts';
 
 export type Decision =
@@ -29,8 +29,6 @@ const NOMINEE_RECHECK_MS = 10_000;
 const SLOW_MS = 50;
 const REST_FACTOR = 20;
 const MAX_REST_MS = 30_000;
-
-const AGAIN = Symbol('groups were woken');
 
 const AWAITS_READINESS: Wait = {
   reason: 'Waiting',
@@ -60,10 +58,10 @@ export class Scheduler {
   }
 
   /**
-   * Decides until nothing is left to decide. The caller may stop after any decision, and must not change the state
-   * before it has.
+   * Decides until nothing is left to decide. It yields undefined between decisions that take long to reach. The caller
+   * may stop at any yield, and must not change the state before it has.
    */
-  *pass(now: number): Generator<Decision> {
+  *pass(now: number): Generator<Decision | undefined> {
     const state = this.#state;
     this.#now = now;
     const changes = state.refresh();
@@ -82,7 +80,7 @@ export class Scheduler {
         }
         const decision = this.#step();
         if (!decision) return;
-        if (decision !== AGAIN) yield decision;
+        yield decision === BUSY ? undefined : decision;
       }
     } finally {
       state.claims.lowerAll();
@@ -98,7 +96,7 @@ export class Scheduler {
     this.#slow.add(group);
   }
 
-  #step(): Decision | typeof AGAIN | undefined {
+  #step(): Decision | typeof BUSY | undefined {
     const state = this.#state;
     state.refresh();
     for (const queue of state.stirred) {
@@ -111,11 +109,12 @@ export class Scheduler {
     const nominee =
       nominations.size > 0 ? nominations.values().find(({ group }) => !group.line.parked.has(group)) : undefined;
     const queue = nominee?.queue ?? this.#ranking.next(this.#now);
+    if (queue === BUSY) return BUSY;
     const group = nominee?.group ?? queue?.line.next;
     if (queue && group && !nominee && group.restsUntil > this.#now) {
       queue.line.park(group, group.wait?.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
       state.waker.postpone(group);
-      return AGAIN;
+      return BUSY;
     }
     if (queue && group) return this.#guarded(queue, group, () => this.#decide(queue, group));
     for (const blocked of this.#blocked) {
@@ -123,7 +122,7 @@ export class Scheduler {
       if (behind) return this.#guarded(blocked, behind, () => this.#explainBehind(blocked, behind));
       this.#blocked.delete(blocked);
     }
-    return state.waker.wakeIdly(this.#now) ? AGAIN : undefined;
+    return state.waker.wakeIdly(this.#now) ? BUSY : undefined;
   }
 
   #guarded(queue: Queue, group: Group, decide: () => Decision): Decision {

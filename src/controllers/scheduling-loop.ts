@@ -30,14 +30,11 @@ export class SchedulingLoop {
   }
 
   #run(): void {
-    const { metrics, now } = this.#context;
+    const { now } = this.#context;
     let began = performance.now();
     const end = began + SLICE_MS;
     for (const decision of this.#scheduler.pass(now())) {
-      const costMs = performance.now() - began;
-      metrics.attempted(decision, costMs / 1000);
-      if (decision.kind === 'waits') this.#scheduler.charge(decision.workload, costMs);
-      this.#log(decision);
+      if (decision) this.#account(decision, performance.now() - began);
       began = performance.now();
       if (began < end) continue;
       this.wake();
@@ -47,9 +44,11 @@ export class SchedulingLoop {
     if (dueAt < Infinity) this.#timer.addAfter('', Worth.decision, dueAt - now());
   }
 
-  #log(decision: Decision): void {
-    const { log } = this.#context;
+  #account(decision: Decision, costMs: number): void {
+    const { log, metrics } = this.#context;
     const { workload } = decision;
+    metrics.attempted(decision, costMs / 1000);
+    if (decision.kind === 'waits') this.#scheduler.charge(workload, costMs);
     if (decision.kind === 'failed') log.error({ workload, err: decision.error }, 'cannot judge a Workload');
     else if (decision.kind === 'waits') log.debug({ workload, why: decision.wait.message }, 'waits');
     else if (decision.kind === 'preempts') log.info({ workload, victims: decision.victims.length }, 'preempts');

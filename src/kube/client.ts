@@ -182,7 +182,8 @@ export class KubeClient {
     return this.request({
       method: 'PATCH',
       path: objectPath(r, object.metadata, o.subresource),
-      query: { ...writeQuery(o), force: true },
+      // An apply refuses undeclared fields anyway. The default would parse the body again, to warn of duplicate keys.
+      query: { ...writeQuery(o), force: true, fieldValidation: 'Ignore' },
       body: JSON.stringify(withKind(r, object)).replace(UNSAFE_IN_YAML, escapeCharacter),
       contentType: 'application/apply-patch+yaml',
     });

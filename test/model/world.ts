@@ -129,6 +129,7 @@ export class World {
     let steps = 0;
     do {
       for (const decision of this.scheduler.pass(this.now)) {
+        if (!decision) continue;
         if (decision.kind === 'failed') throw decision.error;
         this.decisions.push(decision);
         this.onDecision?.(decision);

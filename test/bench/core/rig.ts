@@ -77,9 +77,11 @@ export class Rig {
   slice(onDecision?: (decision: Decision) => void): boolean {
     const end = performance.now() + SLICE_MS;
     for (const decision of this.scheduler.pass(this.now)) {
-      if (decision.kind === 'failed') throw decision.error;
-      this.counts[decision.kind]++;
-      onDecision?.(decision);
+      if (decision?.kind === 'failed') throw decision.error;
+      if (decision) {
+        this.counts[decision.kind]++;
+        onDecision?.(decision);
+      }
       if (performance.now() >= end) return true;
     }
     return false;

@@ -48,6 +48,8 @@ async function settle(): Promise<void> {
   if (slice.spent) await slice.next();
 }
 
+const waitingCount = (): number => rig.state.entries.values().reduce((sum, { grant }) => sum + Number(!grant), 0);
+
 const container = (i: number): Json => ({
   image: `registry.example/team/trainer:${i % 50}`,
   args: ['train.py', `--run=${i}`],
@@ -123,6 +125,9 @@ for (let i = 0; i < CHURN; i++) {
 const micros = 1000 * (performance.now() - before.cpu);
 const [decisions, admitted] = [rig.decisions - before.decisions, rig.counts.admitted - before.admitted];
 
+await repeat(WAITING - waitingCount(), submit);
+const waiting = waitingCount();
+
 // The rare events that touch everything, and the time at which every long wait has earned a hold.
 addQueue(0, 20);
 await settle();
@@ -135,10 +140,7 @@ delay.disable();
 
 globalThis.gc?.();
 const result: Scale = {
-  waiting: rig.state.entries
-    .values()
-    .filter(({ grant }) => !grant)
-    .toArray().length,
+  waiting,
   pods: PODS,
   peakMiB: process.resourceUsage().maxRSS / 1024,
   liveMiB: (cached.size > 0 ? process.memoryUsage().heapUsed : 0) / 2 ** 20,
