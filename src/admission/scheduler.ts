@@ -73,6 +73,7 @@ export class Scheduler {
     state.claims.raiseAll();
     try {
       state.holds.review(changes, now);
+      yield undefined;
       for (;;) {
         // A hold that falls due must begin before the next small job is let in.
         for (const { group, room } of now < state.holds.dueAt ? [] : state.holds.tend(now)) {

@@ -1,9 +1,7 @@
 import { type Decision, Scheduler } from '../admission/scheduler.ts';
 import { type WorkQueue, Worth } from '../kube/work-queue.ts';
 import type { Context } from './context.ts';
-
-/** How long decisions may keep the event loop from leases and webhooks. */
-const SLICE_MS = 10;
+import { runSlice } from './slice.ts';
 
 /** Runs the scheduler whenever the state has changed, in slices, and never waits for a write. */
 export class SchedulingLoop {
@@ -31,17 +29,10 @@ export class SchedulingLoop {
 
   #run(): void {
     const { now } = this.#context;
-    let began = performance.now();
-    const end = began + SLICE_MS;
-    for (const decision of this.#scheduler.pass(now())) {
-      if (decision) this.#account(decision, performance.now() - began);
-      began = performance.now();
-      if (began < end) continue;
-      this.wake();
-      return;
-    }
+    const isDone = runSlice(this.#scheduler.pass(now()), (decision, costMs) => this.#account(decision, costMs));
     const { dueAt } = this.#scheduler;
-    if (dueAt < Infinity) this.#timer.addAfter('', Worth.decision, dueAt - now());
+    if (!isDone) this.wake();
+    else if (dueAt < Infinity) this.#timer.addAfter('', Worth.decision, dueAt - now());
   }
 
   #account(decision: Decision, costMs: number): void {

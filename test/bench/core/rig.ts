@@ -6,11 +6,11 @@ import { defaultConfiguration } from '../../../src/api/configuration.ts';
 import { keyOf, timestamp } from '../../../src/api/meta.ts';
 import { Interner } from '../../../src/controllers/interner.ts';
 import { projectNode, projectPod, projectWorkload } from '../../../src/controllers/projections.ts';
+import { runSlice } from '../../../src/controllers/slice.ts';
 import type { Json } from '../../harness/api.ts';
 import { type ClusterQueueOptions, clusterQueue, flavor, localQueue, namespace } from '../../harness/builders.ts';
 
 const ignore = (): void => {};
-const SLICE_MS = 10;
 
 export class Rig {
   readonly state = new State(
@@ -75,16 +75,11 @@ export class Rig {
 
   /** One slice of the scheduling loop. Returns whether anything is left to decide. */
   slice(onDecision?: (decision: Decision) => void): boolean {
-    const end = performance.now() + SLICE_MS;
-    for (const decision of this.scheduler.pass(this.now)) {
-      if (decision?.kind === 'failed') throw decision.error;
-      if (decision) {
-        this.counts[decision.kind]++;
-        onDecision?.(decision);
-      }
-      if (performance.now() >= end) return true;
-    }
-    return false;
+    return !runSlice(this.scheduler.pass(this.now), (decision) => {
+      if (decision.kind === 'failed') throw decision.error;
+      this.counts[decision.kind]++;
+      onDecision?.(decision);
+    });
   }
 
   decide(onDecision?: (decision: Decision) => void): void {

@@ -85,7 +85,8 @@ function addQueue(i: number, gpu: number): void {
 
 const delay = monitorEventLoopDelay({ resolution: 5 });
 delay.enable();
-await repeat(QUEUES, (i) => addQueue(i, 18));
+// There are 20 GPUs a queue. Half of the cohorts run out of quota first, and the others out of nodes.
+await repeat(QUEUES, (i) => addQueue(i, Math.floor(i / QUEUES_PER_COHORT) % 2 ? 18 : 26));
 await repeat(NODES, (i) =>
   rig.addNode(node({ name: `n${i}`, cpu: 128, memory: '1Ti', gpu: 8, labels: { zone: `z${i % 3}` } })),
 );
@@ -129,7 +130,7 @@ await repeat(WAITING - waitingCount(), submit);
 const waiting = waitingCount();
 
 // The rare events that touch everything, and the time at which every long wait has earned a hold.
-addQueue(0, 20);
+addQueue(0, 27);
 await settle();
 rig.addNode(node({ name: 'late', cpu: 128, memory: '1Ti', gpu: 8 }));
 await settle();
