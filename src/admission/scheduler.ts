@@ -206,9 +206,8 @@ export class Scheduler {
 
   #refuse(queue: Queue, refused: Group, wait: Wait): Decision {
     const { claims, holds } = this.#state;
-    // Another pod's anti-affinity may select this Workload's labels and not those of the rest of its group.
-    const group =
-      refused.members.items.length > 1 && isRefusedByPods(wait) ? this.#state.isolate(refused.head) : refused;
+    // Another pod's anti-affinity may select this Workload's labels and not those of others that are in its group, or join it.
+    const group = isRefusedByPods(wait) ? this.#state.isolate(refused.head) : refused;
     // A hold outlasts a passing lack of quota, which a job that used the held room may have caused.
     if (claims.of(group)?.kind !== 'hold' || !wait.blocks) {
       const precedence = precedenceOf(queue, wait);

@@ -129,3 +129,11 @@ test('figures in a reason follow a change of quota, but not every change in usag
       .why('big'),
   ).toMatch(/2 more needed/);
 });
+
+test("a Workload that another pod's anti-affinity refuses does not keep a later one with other labels waiting", () => {
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'noisy' } } };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const world = new World().put(node({ name: 'a' }), pod({ node: 'a', affinity })).queue({ cpu: 9 });
+  world.submit('noisy', { cpu: 1, podLabels: { app: 'noisy' } }).submit('quiet', { cpu: 1 });
+  expect(world.running).toEqual(['quiet']);
+});
