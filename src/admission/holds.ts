@@ -7,7 +7,7 @@ import { withRoom } from '../fit/packing.ts';
 import { probesFor } from '../fit/probe.ts';
 import type { Placement, PodSetRequest } from '../fit/shape.ts';
 import { type Hold, roomOf } from './claims.ts';
-import { byQueueOrder, type Entry, type Lack, type Wait } from './entry.ts';
+import { byQueueOrder, type Entry, isLeaving, type Lack, type Wait } from './entry.ts';
 import { byLineOrder, type Group } from './line.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
@@ -220,7 +220,8 @@ export class Holds {
 
   #endOf({ workload, endsBy }: Occupant): number {
     const entry = workload === undefined ? undefined : this.#state.entries.get(workload);
-    if (!entry?.grant) return endsBy ?? FOREIGN;
+    // The pods of a Workload that has ended or is being evicted are about to go, even if they are not terminating yet.
+    if (!entry?.grant || isLeaving(entry)) return endsBy ?? (workload === undefined ? FOREIGN : 0);
     const startedAt = since(entry.workload, 'Admitted') ?? entry.grant.reservedAt;
     return Math.min(startedAt + timeLimitMs(entry.workload), UNLIMITED);
   }

@@ -177,3 +177,17 @@ test("a borrower's hold does not keep an owner from its own quota", () => {
   expect(world.state.claims.holds.size).toBe(1);
   expect(world.submit('second', { queue: 'b', cpu: 2 }).running).toEqual(['first', 'second']);
 });
+
+test('a pod that outlives its Workload does not open the hold to longer jobs', () => {
+  const limited = (seconds) => ({ cpu: 2, spec: { maximumExecutionTimeSeconds: seconds } });
+  const world = new World({ holdAfterMs: 1000 }).nodes(1, { cpu: 6 }).queue({ cpu: 99 });
+  world
+    .submit('a', limited(600))
+    .submit('b', limited(600))
+    .submit('big', { cpu: 6 })
+    .wait(5)
+    .submit('long', limited(900));
+  world.state.deleteWorkload('default/a');
+  world.objects.delete('Workload/default/a');
+  expect(world.finish('b').running).toEqual([]);
+});
