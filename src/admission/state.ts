@@ -59,7 +59,11 @@ export class State implements Surroundings {
   constructor(policy: Policy, observer: Observer) {
     this.policy = policy;
     this.observer = observer;
-    this.waker = new Waker(this.queues, this.occupancy.engine, policy.config.fairSharing !== undefined);
+    this.waker = new Waker(
+      this.queues,
+      this.occupancy.engine,
+      (policy.config.fairSharing ?? policy.config.admissionFairSharing) !== undefined,
+    );
     this.meter = new ConsumptionMeter(this);
   }
 

@@ -66,7 +66,9 @@ export class Waker {
     const relieved = this.#kinOf(this.#quotaFreed);
     for (const queue of relieved) {
       const mayPreempt = preempts(queue);
-      for (const group of queue.line.parked) if (mayHaveQuota(queue, group.wait, mayPreempt)) queue.line.wake(group);
+      for (const group of queue.line.parked) {
+        if (mayHaveQuota(queue, group.wait, mayPreempt) || borrowsLess(queue, group.wait)) queue.line.wake(group);
+      }
     }
     this.crowds.wake(changes, this.#isOrderFixed);
     return relieved;
@@ -126,4 +128,10 @@ function mayHaveQuota({ node }: Queue, wait: Wait | undefined, mayPreempt: boole
     !wait.shortOf ||
     wait.shortOf.some(({ pair, amount }) => node.cell(pair).available >= amount)
   );
+}
+
+/** Its place in a crowd goes by the level at which it was refused. */
+function borrowsLess({ node }: Queue, wait: Wait | undefined): boolean {
+  const lack = wait?.lack;
+  return !!lack?.level && [...lack.usage].every(([pair, amount]) => node.cell(pair).borrowLevel(amount) < lack.level);
 }

@@ -118,6 +118,7 @@ function loadFile(file: string): Config {
         certFile: beside(user.certFile),
         keyFile: beside(user.keyFile),
         tokenFile: beside(raw.users?.[i]?.user?.tokenFile),
+        exec: user.exec?.command?.includes('/') ? { ...user.exec, command: beside(user.exec.command) } : user.exec,
         impersonateGroups: raw.users?.[i]?.user?.['as-groups'],
       })),
       contexts: newContexts(raw.contexts),

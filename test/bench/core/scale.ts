@@ -116,11 +116,13 @@ await settle();
 const before = { decisions: rig.decisions, admitted: rig.counts.admitted, cpu: performance.now() };
 for (let i = 0; i < CHURN; i++) {
   const ending = [...rig.state.leaving].map(({ key }) => key);
-  for (const key of ending.length > 0 ? ending : running.splice((i * 7919) % running.length, 1)) {
-    if (!cached.delete(key)) continue;
+  if (ending.length === 0) ending.push(...running.splice((i * 7919) % running.length, 1));
+  await repeat(ending.length, (index) => {
+    const key = ending[index] as string;
+    if (!cached.delete(key)) return;
     rig.state.deleteWorkload(key);
     submit();
-  }
+  });
   await settle();
 }
 const micros = 1000 * (performance.now() - before.cpu);

@@ -90,3 +90,13 @@ test.each([
     new RegExp(`more than the limit of \\d+ ${what}`),
   );
 });
+
+test('a queue that has stopped borrowing moves up in a large crowd', () => {
+  const world = crowd().put(
+    node({ name: 'other', cpu: 1, labels: { pool: 'other' }, taints: [{ key: 'k', effect: 'NoSchedule' }] }),
+  );
+  world.queue({ name: 'lender', cohort: 'c', cpu: 9 }).queue({ name: 'owner', cohort: 'c', cpu: 1 });
+  world.submit('first', { queue: 'owner', cpu: 1, tolerations: [{ operator: 'Exists' }] });
+  world.submit('second', { queue: 'owner', cpu: 1, priority: 1000 }).finish('first');
+  expect(world.remove('Pod', 'default/full').settle().running).toContain('second');
+});
