@@ -1,4 +1,5 @@
 /** Keeping an evicted Workload out of line for a while. The deadline is in its status, so it outlasts a leader. */
+import { timestamp } from '../../api/meta.ts';
 import { conditionOf, isActive } from '../../api/workload-state.ts';
 import type { Draft } from './draft.ts';
 
@@ -19,7 +20,7 @@ export interface Backoff {
 /** Begins the n-th back-off, counting from 1. Each is twice as long as the last, and ends on a whole second. */
 export function backOff(draft: Draft, n: number, { baseMs, maxMs }: Backoff): void {
   const end = draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs);
-  const requeueAt = new Date(Math.ceil(end / 1000) * 1000).toISOString().replace('.000Z', 'Z');
+  const requeueAt = timestamp(Math.ceil(end / 1000) * 1000);
   draft.status.requeueState = { ...draft.status.requeueState, requeueAt };
 }
 
