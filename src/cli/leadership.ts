@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isRefusal, messageOf } from '../kube/errors.ts';
-import { runElected, type Term } from '../kube/lease.ts';
+import { type Lead, runElected } from '../kube/lease.ts';
 import { LEASES } from '../kube/lease-lock.ts';
 import { backOff, pause } from '../kube/pacing.ts';
 import { Failure } from './failure.ts';
@@ -19,9 +19,9 @@ export interface LeadershipOptions {
 }
 
 /** Runs `lead` for each term until `signal` is aborted. With no election there is one term. */
-export async function runLeadership(o: LeadershipOptions, lead: (term: Term) => Promise<void>): Promise<void> {
+export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<void> {
   const { client, election, log, signal } = o;
-  if (!election.leaderElect) return lead({ client, signal });
+  if (!election.leaderElect) return void (await lead({ client, signal }));
 
   const { resourceNamespace: namespace, resourceName: name } = election;
   const identity = `${hostname()}_${randomUUID()}`;

@@ -99,12 +99,12 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
     // Pods of the first admitted job must meet the steering webhook.
     await registrar.lead(term).catch(cannotRegister);
     registered.resolve();
-    await lead(replica, term);
+    return lead(replica, term);
   });
   if (!signal.aborted) throw new Error('the controllers stopped of their own accord');
 }
 
-async function lead(replica: Replica, { client, signal }: Term): Promise<void> {
+async function lead(replica: Replica, { client, signal, handover }: Term): Promise<string | undefined> {
   const { settings, metrics, readiness, log } = replica;
   const idleRole = metrics.role;
   const synced = syncDeadline(replica, signal);
@@ -114,13 +114,14 @@ async function lead(replica: Replica, { client, signal }: Term): Promise<void> {
   };
   if (idleRole === 'follower') metrics.role = 'leader';
   try {
-    await runControllers({ client, settings, metrics, log, signal, onSynced });
+    const forNext = await runControllers({ client, settings, metrics, log, signal, handover, onSynced });
+    // A term lost before its caches were synced leaves a follower, which needs none.
+    readiness.done('role');
+    return forNext;
   } finally {
     synced();
     metrics.role = idleRole;
   }
-  // A term lost before its caches were synced leaves a follower, which needs none.
-  readiness.done('role');
 }
 
 /** Stops the replica unless the returned function is called in time, or `signal` is aborted first. */

@@ -63,14 +63,17 @@ export class Caches {
   readonly workloadsOwnedBy: (owner: string) => Workload[];
   readonly #all: { start(signal: AbortSignal): Promise<void> }[] = [];
 
-  constructor(client: KubeClient, config: Configuration, log: Logger) {
+  constructor(client: KubeClient, config: Configuration, log: Logger, workloadsSince?: string) {
     const watch = <T extends KubeObject>(resource: Resource<T>, options?: Partial<InformerOptions<T>>): Informer<T> => {
       const informer = new Informer(client, resource, { log, ...options });
       this.#all.push(informer);
       return informer;
     };
     const shared = new Interner();
-    this.workloads = watch(WORKLOADS, { project: (workload) => projectWorkload(workload, shared) });
+    this.workloads = watch(WORKLOADS, {
+      project: (workload) => projectWorkload(workload, shared),
+      notOlderThan: workloadsSince,
+    });
     this.clusterQueues = watch(CLUSTER_QUEUES);
     this.localQueues = watch(LOCAL_QUEUES);
     this.cohorts = watch(COHORTS);

@@ -29,12 +29,18 @@ export interface Term {
   metrics: Metrics;
   log: Logger;
   signal: AbortSignal;
+  /** What the last term returned, if nobody has led since. */
+  handover?: string | undefined;
   onSynced(): void;
 }
 
-/** One term of leadership. It lists everything afresh, and admits nothing until the plan has been rebuilt. */
-export async function runControllers({ client, settings, metrics, log, signal, onSynced }: Term): Promise<void> {
-  const caches = new Caches(client, settings.config, log);
+/**
+ * One term of leadership. It lists everything afresh, and admits nothing until the plan has been rebuilt. It returns a
+ * resourceVersion at which the Workloads show every admission so far, unless one may yet land.
+ */
+export async function runControllers(term: Term): Promise<string | undefined> {
+  const { client, settings, metrics, log, signal, handover, onSynced } = term;
+  const caches = new Caches(client, settings.config, log, handover);
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
   let isLive = false;
   const state = new State(settings, {
@@ -84,4 +90,5 @@ export async function runControllers({ client, settings, metrics, log, signal, o
     metrics.watch(undefined);
     await workers.idle();
   }
+  return isLive && !state.entries.values().some(({ grant }) => grant?.assumed) ? caches.workloads.newest : undefined;
 }

@@ -129,14 +129,26 @@ export class KubeClient {
     return items;
   }
 
-  /** One consistent list, page by page. Items get the `kind` and `apiVersion` that lists of built-in kinds omit. */
-  async *pages<T extends KubeObject>(r: Resource<T>, o: Selection, signal?: AbortSignal): AsyncGenerator<Page<T>> {
+  /**
+   * One list, page by page: the latest, unless `notOlderThan` allows an earlier one. Items get the `kind` and
+   * `apiVersion` that lists of built-in kinds omit.
+   */
+  async *pages<T extends KubeObject>(
+    r: Resource<T>,
+    o: Selection & { notOlderThan?: string | undefined },
+    signal?: AbortSignal,
+  ): AsyncGenerator<Page<T>> {
     const apiVersion = apiVersionOf(r);
-    const { labelSelector, fieldSelector } = o;
-    const query: PageQuery = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: undefined };
+    const { labelSelector, fieldSelector, notOlderThan } = o;
+    const since = { resourceVersion: notOlderThan, resourceVersionMatch: notOlderThan && 'NotOlderThan' };
+    const query: PageQuery = { labelSelector, fieldSelector, ...since, limit: PAGE_SIZE, continue: undefined };
     do {
       const { items, metadata } = await this.#page<T>(collectionPath(r, o.namespace), query, signal);
-      query.continue = metadata.continue;
+      Object.assign(query, {
+        continue: metadata.continue,
+        resourceVersion: undefined,
+        resourceVersionMatch: undefined,
+      });
       query.limit = Math.min(PAGE_SIZE, query.limit * 2);
       const typed = (items ?? []).map((item) => ({ apiVersion, kind: r.kind, ...item }));
       yield { items: typed, resourceVersion: metadata.resourceVersion };

@@ -12,6 +12,8 @@ export interface InformerOptions<T> extends Selection {
   project?: (object: T) => T;
   /** The shortest life of one watch; the longest is half as much again. It bounds how long a stall goes unseen. */
   watchSeconds?: number;
+  /** Lets the first list come from the API server's cache, which is far cheaper, once that has this resourceVersion. */
+  notOlderThan?: string | undefined;
 }
 
 type State = 'new' | 'first-list' | 'watching' | 'relisting';
@@ -33,6 +35,7 @@ export class Informer<T extends KubeObject> {
   /** The store reflects every change up to this resourceVersion. */
   #position = '0';
   #failures = 0;
+  #newest = 0;
 
   constructor(client: KubeClient, resource: Resource<T>, o: InformerOptions<T>) {
     this.resource = resource;
@@ -44,6 +47,11 @@ export class Informer<T extends KubeObject> {
 
   get size(): number {
     return this.#store.objects.size;
+  }
+
+  /** The highest resourceVersion of any object seen. */
+  get newest(): string | undefined {
+    return this.#newest > 0 ? String(this.#newest) : undefined;
   }
 
   get(key: string): T | undefined {
@@ -112,7 +120,9 @@ export class Informer<T extends KubeObject> {
     let version = this.#position;
     // A list from before our position means that etcd was restored, and cached versions say nothing.
     let rewound = false;
-    for await (const page of this.#client.pages(this.resource, this.#options, signal)) {
+    const isFirstTry = this.#state === 'first-list' && this.#failures === 0;
+    const selection = { ...this.#options, notOlderThan: isFirstTry ? this.#options.notOlderThan : undefined };
+    for await (const page of this.#client.pages(this.resource, selection, signal)) {
       version = page.resourceVersion;
       rewound = Number(version) < Number(this.#position);
       for (const item of page.items) {
@@ -167,6 +177,7 @@ export class Informer<T extends KubeObject> {
 
   #put(object: T): void {
     const key = keyOf(object.metadata);
+    this.#newest = Math.max(this.#newest, versionOf(object) || 0);
     if (!sameUid(this.get(key), object)) this.#store.set(key, undefined);
     const { managedFields: _, ...metadata } = object.metadata;
     const lean = { ...object, metadata };

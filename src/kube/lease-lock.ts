@@ -1,4 +1,4 @@
-import type { KubeObject, Resource } from '../api/meta.ts';
+import type { KubeObject, ObjectMeta, Resource } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
 import { isAlreadyExists, isConflict, isNotFound } from './errors.ts';
 import { sameJson } from './json.ts';
@@ -28,8 +28,18 @@ export interface LockOptions {
   leaseDurationMs: number;
 }
 
+/** Lease annotation: the time of a release, a space, and what the holder left for its successor. */
+const HANDOVER = 'berth.dev/handover';
+
+export interface Held {
+  kind: 'held';
+  sentAt: number;
+  /** What the holder just before us left, if it released the Lease. */
+  handover: string | undefined;
+}
+
 /** Times are on the monotonic clock. `raced` means that the Lease changed under us and must be read again. */
-export type Claim = { kind: 'held'; sentAt: number } | { kind: 'taken'; holder: string } | { kind: 'raced' };
+export type Claim = Held | { kind: 'taken'; holder: string } | { kind: 'raced' };
 
 /** A Lease used as client-go uses it. Another holder expires when we have seen no change for its stated duration. */
 export class LeaseLock {
@@ -56,11 +66,12 @@ export class LeaseLock {
   }
 
   /** Lets the next candidate in at once. Does nothing if the Lease has passed to someone else. */
-  async release(): Promise<void> {
+  async release(handover?: string): Promise<void> {
     await this.#read();
     if (!this.#lease || !this.#isOurs()) return;
     const spec = { ...this.#lease.spec, holderIdentity: '', leaseDurationSeconds: 1, renewTime: microTime() };
-    this.#see(await this.#client.update(LEASES, { ...this.#lease, spec }));
+    const metadata = withHandover(this.#lease.metadata, handover && `${spec.renewTime} ${handover}`);
+    this.#see(await this.#client.update(LEASES, { ...this.#lease, metadata, spec }));
   }
 
   #isOurs(): boolean {
@@ -84,10 +95,10 @@ export class LeaseLock {
     try {
       this.#see(
         await (lease
-          ? this.#client.update(LEASES, { ...lease, spec })
+          ? this.#client.update(LEASES, { ...lease, metadata: withHandover(lease.metadata, undefined), spec })
           : this.#client.create(LEASES, { metadata: { namespace, name }, spec })),
       );
-      return { kind: 'held', sentAt };
+      return { kind: 'held', sentAt, handover: lease && handoverIn(lease) };
     } catch (error) {
       if (isConflict(error) || isAlreadyExists(error) || (lease && isNotFound(error))) return { kind: 'raced' };
       throw error;
@@ -102,6 +113,17 @@ export class LeaseLock {
     const leaseTransitions = old ? (old.leaseTransitions ?? 0) + 1 : 0;
     return { ...renewed, holderIdentity: this.#options.identity, acquireTime: renewTime, leaseTransitions };
   }
+}
+
+function withHandover(metadata: ObjectMeta, value: string | undefined): ObjectMeta {
+  const { [HANDOVER]: _, ...others } = metadata.annotations ?? {};
+  return { ...metadata, annotations: value ? { ...others, [HANDOVER]: value } : others };
+}
+
+/** Another program that has held the Lease since keeps the annotation, but not the time. */
+function handoverIn({ metadata, spec }: Lease): string | undefined {
+  const [releasedAt, handover] = metadata.annotations?.[HANDOVER]?.split(' ') ?? [];
+  return releasedAt === spec?.renewTime ? handover : undefined;
 }
 
 /** The server accepts these times only with six decimals. */

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from './client.ts';
 import { hasStatus, isRefusal, messageOf } from './errors.ts';
-import { LeaseLock, type LockOptions } from './lease-lock.ts';
+import { type Held, LeaseLock, type LockOptions } from './lease-lock.ts';
 import { pause } from './pacing.ts';
 
 export interface ElectionOptions extends LockOptions {
@@ -16,14 +16,19 @@ export interface Term {
   /** Refuses to write once the term is over. */
   client: KubeClient;
   signal: AbortSignal;
+  /** What the leader just before this one handed over, if it stopped in good order. */
+  handover?: string | undefined;
 }
+
+/** It may resolve to a word for the next leader. */
+export type Lead = (term: Term) => Promise<string | undefined>;
 
 /**
  * Runs `lead` whenever this process holds the Lease, until `signal` is aborted or `lead` ends of its own accord.
  * `lead` must return once its term is aborted and its writes have settled. A Lease that we are not allowed to use
  * rejects at the first attempt.
  */
-export async function runElected(o: ElectionOptions, lead: (term: Term) => Promise<void>): Promise<void> {
+export async function runElected(o: ElectionOptions, lead: Lead): Promise<void> {
   if (!(o.retryPeriodMs > 0 && o.retryPeriodMs < o.renewDeadlineMs && o.renewDeadlineMs < o.leaseDurationMs)) {
     throw new RangeError('leader election needs 0 < retryPeriod < renewDeadline < leaseDuration');
   }
@@ -83,20 +88,20 @@ class Election {
     this.#lock = new LeaseLock(o.client.unthrottled(o.renewDeadlineMs / 2), o);
   }
 
-  async run(lead: (term: Term) => Promise<void>): Promise<void> {
-    for (let sentAt = await this.#campaign(); sentAt !== undefined; sentAt = await this.#campaign()) {
-      if ((await this.#serve(sentAt, lead)) === 'finished') return;
+  async run(lead: Lead): Promise<void> {
+    for (let held = await this.#campaign(); held; held = await this.#campaign()) {
+      if ((await this.#serve(held, lead)) === 'finished') return;
     }
   }
 
-  /** Resolves to when the winning write was sent, or to undefined if we were stopped first. */
-  async #campaign(): Promise<number | undefined> {
+  /** Resolves to undefined if we were stopped first. */
+  async #campaign(): Promise<Held | undefined> {
     const { signal, retryPeriodMs } = this.#o;
     let leader: string | undefined;
     while (!signal.aborted) {
       try {
         const claim = await this.#lock.claim();
-        if (claim.kind === 'held') return claim.sentAt;
+        if (claim.kind === 'held') return claim;
         if (claim.kind === 'taken' && claim.holder !== leader) {
           leader = claim.holder;
           this.#log.info({ leader }, 'waiting for the lease');
@@ -113,14 +118,15 @@ class Election {
   }
 
   /** Renewals go on until `lead` has returned, so that a slow stop never overlaps the next leader. */
-  async #serve(sentAt: number, lead: (term: Term) => Promise<void>): Promise<'lost' | 'finished'> {
+  async #serve({ sentAt, handover }: Held, lead: Lead): Promise<'lost' | 'finished'> {
     const mandate = new Mandate(this.#o.renewDeadlineMs, sentAt);
     const term = this.#termUnder(mandate);
     const renewing = this.#renew(mandate);
     let lost = false;
+    let forNext: string | undefined;
     try {
       this.#log.info('became the leader');
-      if (!term.signal.aborted) await lead(term);
+      if (!term.signal.aborted) forNext = await lead({ ...term, handover });
     } catch (err) {
       if (!term.signal.aborted) throw err;
       this.#log.debug({ err }, 'the term ended with work under way');
@@ -128,7 +134,7 @@ class Election {
       lost = mandate.signal.aborted && !this.#o.signal.aborted;
       mandate.end('the term is over');
       await renewing;
-      if (!lost) await this.#release();
+      if (!lost) await this.#release(forNext);
     }
     if (lost) this.#log.warn({ error: messageOf(mandate.signal.reason) }, 'lost the lease; campaigning again');
     return lost ? 'lost' : 'finished';
@@ -158,9 +164,9 @@ class Election {
     }
   }
 
-  async #release(): Promise<void> {
+  async #release(handover: string | undefined): Promise<void> {
     try {
-      await this.#lock.release();
+      await this.#lock.release(handover);
       this.#log.info('released the lease');
     } catch (error) {
       this.#log.warn({ error: messageOf(error) }, 'cannot release the lease; it will expire');

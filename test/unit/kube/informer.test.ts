@@ -147,3 +147,17 @@ test('an abort before the first list rejects', async () => {
   const { start, stop } = await informerOver([() => stop.abort(new Error('stopping'))]);
   await expect(start()).rejects.toThrow('stopping');
 });
+
+test("takes its first list from the server's cache if allowed, and the latest if that fails", async () => {
+  const versions = (calls) => calls.filter(({ query }) => !query.watch).map(({ query }) => query.resourceVersion);
+  const cached = await informerOver([list(9, [thing('a', 7)], 'more'), list(9, [thing('b', 3)])], {
+    notOlderThan: '7',
+  });
+  await cached.start();
+  expect(cached.calls[0].query.resourceVersionMatch).toBe('NotOlderThan');
+  expect([versions(cached.calls), cached.informer.newest]).toEqual([['7', undefined], '7']);
+
+  const behind = await informerOver([(call) => call.reply({}, 504), list(9, [])], { notOlderThan: '7' });
+  await behind.start();
+  expect(versions(behind.calls)).toEqual(['7', undefined]);
+});

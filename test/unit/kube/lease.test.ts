@@ -4,13 +4,13 @@ import { runElected } from '../../../src/kube/lease.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 /** Serves one Lease. `state.fault` answers in its place while it is set. */
-async function election(lead, { spec, fault, ...clientOptions } = {}) {
-  const state = { lease: spec && { ...thing('lock', 1), spec }, fault };
+async function election(lead, { spec, metadata, fault, ...clientOptions } = {}) {
+  const state = { lease: spec && { metadata: { ...metadata, ...thing('lock', 1).metadata }, spec }, fault };
   const { client, calls } = await mockServer((call, n) => {
     if (state.fault) return state.fault(call);
     if (call.method === 'GET') return call.reply(state.lease ?? {}, state.lease ? 200 : 404);
     if (call.body.metadata.resourceVersion !== state.lease?.metadata.resourceVersion) return call.reply({}, 409);
-    state.lease = { ...thing('lock', n + 1), spec: call.body.spec };
+    state.lease = { metadata: { ...call.body.metadata, ...thing('lock', n + 1).metadata }, spec: call.body.spec };
     return call.reply(state.lease);
   }, clientOptions);
   const stop = lifetime();
@@ -19,7 +19,7 @@ async function election(lead, { spec, fault, ...clientOptions } = {}) {
   const options = { client, namespace: 'ns', name: 'lock', identity: 'me', log, signal: stop.signal, ...timing };
   const done = runElected(options, (term) => {
     terms.push(term);
-    return lead ? lead(term) : once(term.signal, 'abort');
+    return lead ? lead(term) : once(term.signal, 'abort').then(() => undefined);
   });
   return { state, calls, terms, stop, done };
 }
@@ -78,4 +78,16 @@ test('a leader that fails releases the Lease and rejects', async () => {
 test('a missing permission rejects at once', async () => {
   const { done } = await election(undefined, { fault: (call) => call.reply({}, 403) });
   await expect(done).rejects.toMatchObject({ status: 403 });
+});
+
+test('a handover reaches the next leader, unless another program has led in between', async () => {
+  const first = await election((term) => once(term.signal, 'abort').then(() => '42'));
+  await until(() => expect(first.terms).toHaveLength(1));
+  first.stop.abort();
+  await first.done;
+  const { metadata, spec } = first.state.lease;
+  const next = await election(undefined, { metadata, spec });
+  const later = await election(undefined, { metadata, spec: { ...spec, renewTime: '2999-01-01T00:00:00.000000Z' } });
+  await until(() => expect([...next.terms, ...later.terms].map(({ handover }) => handover)).toEqual(['42', undefined]));
+  expect(next.state.lease.metadata.annotations).toEqual({});
 });
