@@ -27,7 +27,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   const { state, entry, queue } = bid;
   const podSet = (picks.at(-1)?.need.podSets ?? bid.podSets)[0]?.name ?? '';
   const usage = usageOfPicks(picks);
-  const short = shortCells(bid, usage);
+  const short = queue.node.shortOf(usage);
   const isRemediable = short.every((cell) => preemptionApplies(bid, cell, usage.get(cell.pair) ?? 0));
   const offer = (nodes: Offer['nodes'], victims: Offer['victims']): Offer => ({
     kind: 'offer',
@@ -65,15 +65,6 @@ function refused(...causes: Cause[]): Appraisal {
   return { kind: 'refused', causes };
 }
 
-function shortCells({ queue }: Bid, usage: Usage): Cell[] {
-  const short: Cell[] = [];
-  for (const [pair, amount] of usage) {
-    const cell = queue.node.cell(pair);
-    if (amount > 0 && amount > cell.available) short.push(cell);
-  }
-  return short;
-}
-
 function levelOf({ queue }: Bid, usage: Usage): number {
   let level = 0;
   for (const [pair, amount] of usage)
@@ -95,10 +86,14 @@ function preemptionApplies({ state, queue }: Bid, cell: Cell, amount: number): b
 
 /** Whether the free quota will be needed once the nominees have taken their victims' places. */
 function isNominated(bid: Bid, usage: Usage): boolean {
-  const nominations = bid.state.claims.nominatedNear(bid.queue);
+  const { claims, queues, entries, leaving } = bid.state;
+  const nominations = claims.raisedIn(queues.kin(bid.queue));
   if (nominations.length === 0) return false;
   const awaited = new Set(nominations.flatMap(({ victims }) => victims));
-  const releasing = [...bid.state.leaving].flatMap(({ key, grant }) => (grant && awaited.has(key) ? grant : []));
+  const releasing = [...awaited].flatMap((key) => {
+    const victim = entries.get(key);
+    return victim?.grant && leaving.has(victim) ? victim.grant : [];
+  });
   return isShortWith(bid, usage, nominations, releasing);
 }
 
@@ -110,7 +105,7 @@ function isShortWith(bid: Bid, usage: Usage, coming: readonly Charge[], going: r
     for (const charge of added) charge.queue.node.charge(charge.usage, 1);
   };
   swap(coming, going);
-  const isShort = shortCells(bid, usage).length > 0;
+  const isShort = bid.queue.node.shortOf(usage).length > 0;
   swap(going, coming);
   return isShort;
 }

@@ -50,6 +50,7 @@ export class Claims {
   readonly nominations = new Set<Nomination>();
   readonly holds = new Map<Queue, Hold>();
   readonly #byGroup = new Map<Group, Claim>();
+  readonly #nominationsOf = new WeakMap<Queue, Set<Nomination>>();
   readonly #raised = new Set<Claim>();
   readonly #ledger: Ledger;
   readonly #nodesEver = new Map<Group, Set<string>>();
@@ -75,7 +76,10 @@ export class Claims {
     for (const { node } of claim.room) nodes.add(node);
     this.#nodesEver.set(claim.group, nodes);
     this.#byGroup.set(claim.group, claim);
-    if (claim.kind === 'nomination') this.nominations.add(claim);
+    if (claim.kind === 'nomination') {
+      this.nominations.add(claim);
+      this.#nominationsOf.set(claim.queue, (this.#nominationsOf.get(claim.queue) ?? new Set<Nomination>()).add(claim));
+    }
     if (claim.kind === 'hold') this.holds.set(claim.queue, claim);
     this.#raise(claim);
   }
@@ -106,10 +110,13 @@ export class Claims {
     }
   }
 
-  /** The raised nominations that share quota with a queue. They are not charged to the tree: their victims still are. */
-  nominatedNear({ node }: Queue): Nomination[] {
-    if (this.nominations.size === 0) return [];
-    return [...this.nominations].filter((claim) => claim.queue.node.root === node.root && this.#raised.has(claim));
+  nominationsIn(queues: readonly Queue[]): Nomination[] {
+    return this.nominations.size === 0 ? [] : queues.flatMap((queue) => [...(this.#nominationsOf.get(queue) ?? [])]);
+  }
+
+  /** The raised nominations of these queues. They are not charged to the tree: their victims still are. */
+  raisedIn(queues: readonly Queue[]): Nomination[] {
+    return this.nominationsIn(queues).filter((claim) => this.#raised.has(claim));
   }
 
   /** The claims whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
@@ -127,7 +134,10 @@ export class Claims {
   #remove(claim: Claim): void {
     this.#lower(claim);
     this.#byGroup.delete(claim.group);
-    if (claim.kind === 'nomination') this.nominations.delete(claim);
+    if (claim.kind === 'nomination') {
+      this.nominations.delete(claim);
+      this.#nominationsOf.get(claim.queue)?.delete(claim);
+    }
     if (claim.kind === 'hold') this.holds.delete(claim.queue);
   }
 

@@ -1,12 +1,43 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { own } from '../api/meta.ts';
 import { amountOrZero } from '../api/quantity.ts';
-import { podSetsOf, podsNeeded } from '../api/workload-state.ts';
+import { conditionOf, holdsQuota, is, isEligible, podSetsOf, podsNeeded, since } from '../api/workload-state.ts';
 import type { SetReservation } from '../fit/occupancy.ts';
 import { podSetDemand } from './demand.ts';
+import type { Entry, Grant } from './entry.ts';
 import { flawOf } from './flaws.ts';
 import { type Choice, gangOf, reservationsFor, type Surroundings } from './node-check.ts';
 import { pairOf, type Usage } from './quota-tree.ts';
+import type { State } from './state.ts';
+
+/**
+ * The quota that a new version of a Workload holds. Its room is brought in line too. An assumption stands until the
+ * Workload shows it, or changes so that it no longer applies. In that case the resourceVersion has moved on, so a write
+ * that is still under way cannot land.
+ */
+export function grantFor(state: State, { key, grant }: Entry, workload: Workload): Grant | undefined {
+  const admission = workload.status?.admission;
+  if (!admission || !holdsQuota(workload)) {
+    const stands = grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
+    return stands ? grant : undefined;
+  }
+  const queue = state.queues.queue(admission.clusterQueue ?? '');
+  const isSame = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(admission);
+  const reservedAt = isSame ? grant.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
+  if (isSame) {
+    for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
+  } else {
+    const podsReady = conditionOf(workload, 'PodsReady');
+    const hasRun = podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery';
+    state.occupancy.reserve(key, owedRoom(state, workload, admission), reservedAt, hasRun);
+  }
+  const isAdmitted = is(workload, 'Admitted') !== undefined;
+  return { queue, admission, usage: usageOf(workload, admission), reservedAt, isAdmitted, assumed: undefined };
+}
+
+function flavorsIn({ podSetAssignments = [] }: Admission): string {
+  return podSetAssignments.map(({ flavors = {} }) => Object.values(flavors).sort()).join(';');
+}
 
 /** For each pod set, how many pods hold quota: those admitted, less those that will not be needed again. */
 export function chargedCounts(workload: Workload, admission: Admission): Map<string, number> {

@@ -150,6 +150,16 @@ export class QuotaNode {
     return cell;
   }
 
+  /** The cells that have too little left. */
+  shortOf(usage: Usage): Cell[] {
+    const short: Cell[] = [];
+    for (const [pair, amount] of usage) {
+      const cell = this.cell(pair);
+      if (amount > 0 && amount > cell.available) short.push(cell);
+    }
+    return short;
+  }
+
   charge(usage: ReadonlyMap<Pair, number>, sign: 1 | -1): void {
     for (const [pair, amount] of usage) this.cell(pair).charge(sign * amount);
   }

@@ -1,13 +1,14 @@
 import type { Offer } from './appraisal.ts';
 import { assess } from './assessment.ts';
 import type { Bid } from './bid.ts';
-import { roomOf } from './claims.ts';
+import { type Claim, roomOf } from './claims.ts';
 import { differsInSubstance, isRefusedByPods, type Wait } from './entry.ts';
 import { FairRanking } from './fair-ranking.ts';
 import type { Group } from './line.ts';
 import { admissionOf, totalsOf, usageOfPicks } from './needs.ts';
 import { preempts } from './preemption/candidates.ts';
 import { evictionOf } from './preemption/eviction.ts';
+import { countedOn } from './preemption/trial.ts';
 import type { Queue } from './queue.ts';
 import type { Usage } from './quota-tree.ts';
 import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
@@ -43,6 +44,8 @@ export class Scheduler {
   /** Queues in which a group may stand behind a blocked head, with no reason to show. */
   readonly #blocked = new Set<Queue>();
   readonly #slow = new WeakSet<Group>();
+  /** The groups of nominees that have been woken, and some that no longer are. */
+  readonly #nominees = new Set<Group>();
   #now = 0;
   #nomineesDueAt = Infinity;
 
@@ -103,12 +106,12 @@ export class Scheduler {
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
       if (queue.line.unexamined.size > 0) this.#blocked.add(queue);
+      for (const { group } of state.claims.nominationsIn([queue]))
+        if (!queue.line.parked.has(group)) this.#nominees.add(group);
     }
     state.stirred.clear();
     // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
-    const { nominations } = state.claims;
-    const nominee =
-      nominations.size > 0 ? nominations.values().find(({ group }) => !group.line.parked.has(group)) : undefined;
+    const nominee = this.#nextNominee();
     const queue = nominee?.queue ?? this.#ranking.next(this.#now);
     if (queue === BUSY) return BUSY;
     const group = nominee?.group ?? queue?.line.next;
@@ -124,6 +127,15 @@ export class Scheduler {
       this.#blocked.delete(blocked);
     }
     return state.waker.wakeIdly(this.#now) ? BUSY : undefined;
+  }
+
+  #nextNominee(): Claim | undefined {
+    for (const group of this.#nominees) {
+      const claim = this.#state.claims.of(group);
+      if (claim?.kind === 'nomination' && !group.line.parked.has(group)) return claim;
+      this.#nominees.delete(group);
+    }
+    return undefined;
   }
 
   #guarded(queue: Queue, group: Group, decide: () => Decision): Decision {
@@ -163,8 +175,8 @@ export class Scheduler {
     const old = state.claims.of(entry.group as Group);
     const keys = victims.map((victim) => victim.entry.key);
     // One that found enough already on its way out waits for all of that.
-    const awaited =
-      old?.kind === 'nomination' ? old.victims : keys.length > 0 ? [] : [...state.leaving].map(({ key }) => key);
+    const leaving = keys.length > 0 ? [] : countedOn(bid);
+    const awaited = old?.kind === 'nomination' ? old.victims : leaving.map(({ key }) => key);
     state.displacements.record(
       entry,
       victims.map((victim) => victim.entry),

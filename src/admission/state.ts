@@ -1,6 +1,6 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
-import { conditionOf, holdsQuota, is, isEligible, localQueueKey, since, wantsQuota } from '../api/workload-state.ts';
+import { holdsQuota, is, localQueueKey, wantsQuota } from '../api/workload-state.ts';
 import type { Changes } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
@@ -9,15 +9,16 @@ import { type Claim, Claims } from './claims.ts';
 import { ConsumptionMeter } from './consumption.ts';
 import { Demands } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
-import { chargedCounts, owedRoom, usageOf } from './grant.ts';
+import { grantFor } from './grant.ts';
 import { Holds } from './holds.ts';
-import { type Group, groupKey } from './line.ts';
+import type { Group } from './line.ts';
 import type { Surroundings } from './node-check.ts';
 import { Displacements } from './preemption/displacements.ts';
 import { FormerVictims } from './preemption/former-victims.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
 import type { Usage } from './quota-tree.ts';
+import { leaveLine, stand } from './standing.ts';
 import { Waker } from './waker.ts';
 
 const FEW_NOMINEES = 16;
@@ -85,7 +86,7 @@ export class State implements Surroundings {
     if (old && (!isLive || old.uid !== (workload.metadata.uid ?? ''))) this.deleteWorkload(key);
     if (!isLive) return;
     const entry = this.entries.get(key) ?? this.#newEntry(key, workload);
-    const grant = this.#grantFor(entry, workload);
+    const grant = grantFor(this, entry, workload);
     if (
       workload.metadata.generation !== entry.workload.metadata.generation ||
       workload.status?.reclaimablePods ||
@@ -102,7 +103,7 @@ export class State implements Surroundings {
     if (!entry) return;
     this.configure();
     this.#hold(entry, undefined);
-    this.#leaveLine(entry);
+    leaveLine(this, entry);
     entry.local.waiting.delete(entry);
     this.#counted(entry.local);
     this.queues.prune(entry.local);
@@ -157,7 +158,7 @@ export class State implements Surroundings {
   /** Gives a Workload a group of its own. */
   isolate(entry: Entry): Group {
     entry.solitary = true;
-    this.#stand(entry);
+    stand(this, entry);
     return entry.group as Group;
   }
 
@@ -180,7 +181,7 @@ export class State implements Surroundings {
     this.displacements.forgetAll();
     for (const local of this.queues.rebuild()) {
       for (const entry of local.waiting) {
-        this.#stand(entry);
+        stand(this, entry);
         this.observer.explained(entry.key);
       }
       this.observer.localChanged(local);
@@ -244,38 +245,13 @@ export class State implements Surroundings {
     return entry;
   }
 
-  /**
-   * An assumption stands until the Workload shows it, or changes so that it no longer applies. In that case the
-   * resourceVersion has moved on, so a write that is still under way cannot land.
-   */
-  #grantFor({ key, grant }: Entry, workload: Workload): Grant | undefined {
-    const admission = workload.status?.admission;
-    if (!admission || !holdsQuota(workload)) {
-      const stands =
-        grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
-      return stands ? grant : undefined;
-    }
-    const queue = this.queues.queue(admission.clusterQueue ?? '');
-    const isSame = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(admission);
-    const reservedAt = isSame ? grant.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
-    if (isSame) {
-      for (const [podSet, count] of chargedCounts(workload, admission)) this.occupancy.shrink(key, podSet, count);
-    } else {
-      const podsReady = conditionOf(workload, 'PodsReady');
-      const hasRun = podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery';
-      this.occupancy.reserve(key, owedRoom(this, workload, admission), reservedAt, hasRun);
-    }
-    const isAdmitted = is(workload, 'Admitted') !== undefined;
-    return { queue, admission, usage: usageOf(workload, admission), reservedAt, isAdmitted, assumed: undefined };
-  }
-
   #update(entry: Entry, grant: Grant | undefined): void {
     const local = this.queues.local(localQueueKey(entry.workload));
     const old = entry.local;
     this.#hold(entry, grant, local);
     if (old !== local || grant) old.waiting.delete(entry);
     if (!grant) local.waiting.add(entry);
-    this.#stand(entry);
+    stand(this, entry);
     this.#counted(local);
     if (old === local) return;
     this.#counted(old);
@@ -313,46 +289,8 @@ export class State implements Surroundings {
     this.observer.queueChanged(grant.queue);
   }
 
-  /** Puts a Workload in line, takes it out, or leaves it where it is. */
-  #stand(entry: Entry): void {
-    const { workload, local, group } = entry;
-    const priority = workload.spec.priority ?? 0;
-    const queuedAt = entry.grant?.assumed ? entry.queuedAt : this.#queueTime(workload);
-    if (priority !== entry.priority || queuedAt !== entry.queuedAt) this.#leaveLine(entry);
-    if (priority < entry.priority && entry.grant) this.waker.victimsChanged(entry.grant.queue);
-    entry.priority = priority;
-    entry.queuedAt = queuedAt;
-    const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
-    const line = mayStand ? local.queue?.line : undefined;
-    if (line) entry.asks ??= this.demands.askOf(workload);
-    const key = line && groupKey(entry, entry.solitary || this.occupancy.lessons.has(entry.key));
-    if (entry.group && group?.line === line && group?.key === key) return;
-    this.#leaveLine(entry);
-    if (line && key) line.add(entry, key);
-  }
-
-  #leaveLine(entry: Entry): void {
-    const { group } = entry;
-    group?.line.remove(entry);
-    if (!group || group.members.first) return;
-    this.waker.crowds.leave(group);
-    this.claims.delete(group);
-  }
-
-  /** A preempted Workload keeps its place. One that failed by itself goes to the back. */
-  #queueTime(workload: Workload): number {
-    const evicted = is(workload, 'Evicted');
-    const byEviction = this.policy.config.waitForPodsReady.requeuingStrategy.timestamp === 'Eviction';
-    const restarts = evicted?.reason === 'AdmissionCheck' || (evicted?.reason === 'PodsReadyTimeout' && byEviction);
-    return Date.parse((restarts ? evicted.lastTransitionTime : workload.metadata.creationTimestamp) ?? '') || 0;
-  }
-
   #counted(local: Local): void {
     this.observer.localChanged(local);
     if (local.queue) this.observer.queueChanged(local.queue);
   }
-}
-
-function flavorsIn({ podSetAssignments = [] }: Admission): string {
-  return podSetAssignments.map(({ flavors = {} }) => Object.values(flavors).sort()).join(';');
 }

@@ -6,12 +6,23 @@ import type { Nomination } from '../claims.ts';
 import type { Entry, Grant } from '../entry.ts';
 import type { Queue } from '../queue.ts';
 import type { Pair, Usage } from '../quota-tree.ts';
+import type { State } from '../state.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
 const TERMINATION_SLACK_MS = 60_000;
 
 /** With more than this on its way out, a trial counts only on what is leaving the preemptor's own cohort tree. */
 const MAX_LEAVING = 128;
+
+function isCalm({ leaving, claims, occupancy }: State): boolean {
+  return leaving.size + claims.nominations.size + occupancy.engine.ledger.terminating.size <= MAX_LEAVING;
+}
+
+/** The Workloads on their way out whose quota or room a trial takes to be free. */
+export function countedOn({ state, queue }: Bid): Entry[] {
+  const all = [...state.leaving];
+  return isCalm(state) ? all : all.filter(({ grant }) => grant?.queue.node.root === queue.node.root);
+}
 
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
@@ -24,11 +35,11 @@ export class Trial {
   #nodes: WhatIf | undefined;
 
   constructor(bid: Bid, usage: Usage, gang: readonly PodSetRequest[]) {
-    const { leaving, claims } = bid.state;
+    const { leaving, claims, queues } = bid.state;
     this.#bid = bid;
     this.#usage = usage;
     this.#gang = gang;
-    this.#nominated = claims.nominatedNear(bid.queue);
+    this.#nominated = claims.raisedIn(queues.kin(bid.queue));
     for (const { queue, usage: claimed } of this.#nominated) queue.node.charge(claimed, 1);
     for (const entry of leaving) if (entry.grant?.queue.node.root === bid.queue.node.root) this.lift(entry);
   }
@@ -37,19 +48,18 @@ export class Trial {
   get nodes(): WhatIf {
     if (this.#nodes) return this.#nodes;
     const { state, entry: preemptor, now } = this.#bid;
-    const { occupancy, leaving, claims, entries, formerVictims } = state;
+    const { occupancy, leaving, claims, queues, entries, formerVictims } = state;
     const nodes = new WhatIf(occupancy.engine, this.#gang);
     this.#nodes = nodes;
     if (this.#gang.length === 0) return nodes;
     for (const entry of this.#lifted.keys()) this.#liftRoom(entry);
-    const isCalm = leaving.size + claims.nominations.size + occupancy.engine.ledger.terminating.size <= MAX_LEAVING;
-    for (const { key } of isCalm ? leaving : []) nodes.lift(occupancy.occupantsOf(key));
+    const seesAll = isCalm(state);
+    for (const { key } of seesAll ? leaving : []) nodes.lift(occupancy.occupantsOf(key));
     const isEnding = ({ endsBy = 0 }: Occupant): boolean => now < endsBy + TERMINATION_SLACK_MS;
-    if (isCalm) nodes.lift([...occupancy.engine.ledger.terminating].filter(isEnding));
+    if (seesAll) nodes.lift([...occupancy.engine.ledger.terminating].filter(isEnding));
     // A victim gives back its quota before its pods are gone, however long they take.
-    const isNear = ({ queue }: Nomination): boolean => isCalm || queue.node.root === this.queue.node.root;
-    const awaited = [...claims.nominations].filter(isNear).flatMap(({ victims }) => victims);
-    for (const key of [...awaited, ...formerVictims.of(preemptor)]) {
+    const near = seesAll ? [...claims.nominations] : claims.nominationsIn(queues.kin(this.queue));
+    for (const key of new Set([...near.flatMap(({ victims }) => victims), ...formerVictims.of(preemptor)])) {
       const isBack = entries.get(key)?.grant !== undefined;
       nodes.lift(occupancy.occupantsOf(key).filter(({ terminating }) => terminating || !isBack));
     }
@@ -66,10 +76,7 @@ export class Trial {
 
   /** The pairs of which there is too little. */
   get short(): Pair[] {
-    const { node } = this.#bid.queue;
-    return [...this.#usage]
-      .filter(([pair, amount]) => amount > Math.max(0, node.cell(pair).available))
-      .map(([pair]) => pair);
+    return this.queue.node.shortOf(this.#usage).map(({ pair }) => pair);
   }
 
   hasQuota(mayBorrow: boolean): boolean {

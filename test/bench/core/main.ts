@@ -1,14 +1,15 @@
 /** `make bench-core`: the core alone, in memory. PARTS=trace,large,scale picks some of it. */
+
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { HEAP_FLAGS } from '../../../src/cli/heap.ts';
 import { GANGS, gang, preemption } from './large-decisions.ts';
 import { median } from './rig.ts';
 import type { Scale } from './scale.ts';
 import { replay } from './trace.ts';
 
 const RUNS = 3;
-/** As `berth controller` sets them. */
-const HEAP_FLAGS = ['--max-semi-space-size=8', '--heap-growing-percent=50'];
+
 const { BERTH_UPSTREAM, PARTS = 'trace,large,scale' } = process.env;
 const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 const repeated = <T>(run: () => T): T[] => Array.from({ length: RUNS }, run);
@@ -48,7 +49,7 @@ function scale(): void {
       }),
     );
   const [tenth, full] = [run('0.1'), run('1')];
-  const growth = (figure: keyof Scale, unit: string): string =>
+  const growth = (figure: Exclude<keyof Scale, 'stalls'>, unit: string): string =>
     `${whole(tenth[figure])} to ${whole(full[figure])} ${unit}, ${(full[figure] / tenth[figure]).toFixed(1)}×`;
   report(
     `${whole(full.waiting)} waiting and ${whole(full.pods)} pods, peak memory`,
@@ -64,7 +65,13 @@ function scale(): void {
     full.microsPerDecision <= 3 * tenth.microsPerDecision,
   );
   console.log(`        time per admission: ${growth('microsPerAdmission', 'µs')}`);
-  report('longest stall of the event loop', `${whole(full.longestStallMs)} ms`, '200 ms', full.longestStallMs < 200);
+  const longest = Math.max(...full.stalls.map(({ ms }) => ms));
+  report('longest stall of the event loop', `${whole(longest)} ms`, '200 ms', longest < 200);
+  for (const { phase, ms, gcMs, kernelMs } of full.stalls) {
+    console.log(
+      `        ${phase}: ${whole(ms)} ms (${whole(gcMs)} collecting garbage, ${whole(kernelMs)} in the kernel)`,
+    );
+  }
 }
 
 if (PARTS.includes('trace')) {

@@ -1,11 +1,12 @@
 /** A large cluster, loaded and then churned in a process of its own. `node scale.ts SCALE` prints the result as JSON. */
-import { monitorEventLoopDelay } from 'node:perf_hooks';
+
 import { setImmediate } from 'node:timers/promises';
 import type { Decision } from '../../../src/admission/scheduler.ts';
 import { TimeSlice } from '../../../src/kube/pacing.ts';
 import type { Json } from '../../harness/api.ts';
 import { node, pod, workload } from '../../harness/builders.ts';
 import { Rig } from './rig.ts';
+import { type Stall, Stalls } from './stalls.ts';
 
 export interface Scale {
   waiting: number;
@@ -15,7 +16,8 @@ export interface Scale {
   /** During the churn, with the work of waking and ranking. */
   microsPerDecision: number;
   microsPerAdmission: number;
-  longestStallMs: number;
+  /** The longest of each phase. */
+  stalls: Stall[];
 }
 
 const scale = Number(process.argv[2]);
@@ -83,8 +85,7 @@ function addQueue(i: number, gpu: number): void {
   });
 }
 
-const delay = monitorEventLoopDelay({ resolution: 5 });
-delay.enable();
+const stalls = new Stalls('loading');
 // There are 20 GPUs a queue. Half of the cohorts run out of quota first, and the others out of nodes.
 await repeat(QUEUES, (i) => addQueue(i, Math.floor(i / QUEUES_PER_COHORT) % 2 ? 18 : 26));
 await repeat(NODES, (i) =>
@@ -108,11 +109,13 @@ await repeat(PODS, (i) => {
   cached.set(key, rig.state.occupancy.resident(key)?.pod);
 });
 await repeat(WAITING, submit);
+await stalls.begin('first decisions');
 await settle();
 await repeat(running.length, submit);
 await settle();
 
 // Jobs end and as many arrive. Victims stop at once.
+await stalls.begin('churn');
 const before = { decisions: rig.decisions, admitted: rig.counts.admitted, cpu: performance.now() };
 for (let i = 0; i < CHURN; i++) {
   const ending = [...rig.state.leaving].map(({ key }) => key);
@@ -132,14 +135,16 @@ await repeat(WAITING - waitingCount(), submit);
 const waiting = waitingCount();
 
 // The rare events that touch everything, and the time at which every long wait has earned a hold.
+await stalls.begin('a queue is edited');
 addQueue(0, 27);
 await settle();
+await stalls.begin('a node joins');
 rig.addNode(node({ name: 'late', cpu: 128, memory: '1Ti', gpu: 8 }));
 await settle();
+await stalls.begin('holds begin');
 rig.now += 700_000;
 await settle();
-await setImmediate();
-delay.disable();
+const longest = await stalls.end();
 
 globalThis.gc?.();
 const result: Scale = {
@@ -149,6 +154,6 @@ const result: Scale = {
   liveMiB: (cached.size > 0 ? process.memoryUsage().heapUsed : 0) / 2 ** 20,
   microsPerDecision: micros / decisions,
   microsPerAdmission: micros / admitted,
-  longestStallMs: delay.max / 1e6,
+  stalls: longest,
 };
 console.log(JSON.stringify(result));
