@@ -62,8 +62,8 @@ class Observer {
   readonly #workloads = new Map<string, Json>();
   /** By their own UID, the deleted ones included. */
   readonly #everyWorkload = new Map<string, Json>();
-  /** The Jobs that have shared the cluster with a stray pod since they were last admitted. */
-  readonly #raced = new Set<string>();
+  /** By Job, the nodes that have had a stray pod since it was last admitted. */
+  readonly #raced = new Map<string, Set<string>>();
   #revision = 0;
 
   constructor(capacity: Capacity) {
@@ -112,8 +112,8 @@ class Observer {
   #onWorkload(job: string, workload: Json, old: Json | undefined): void {
     this.#everyWorkload.set(workload.metadata.uid, workload);
     if (holdsQuota(workload) && !holdsQuota(old)) {
-      if (this.#pods.values().some(isStray)) this.#raced.add(job);
-      else this.#raced.delete(job);
+      const strays = this.#pods.values().filter(isStray);
+      this.#raced.set(job, new Set(strays.map(({ spec }) => spec.nodeName)));
       this.#checkQuota();
     }
     if (holds(workload, 'Evicted') && !holds(old, 'Evicted')) this.#checkEviction(job, workload);
@@ -136,8 +136,21 @@ class Observer {
     const by = this.#everyWorkload.get(/\(UID: ([\w-]+)/.exec(message)?.[1] ?? '')?.spec;
     const isOutranked = by && (by.queueName !== victim.spec.queueName || by.priority > victim.spec.priority);
     if (reason === 'Preempted' && isOutranked) this.findings.tally.preemptions++;
-    else if (reason === 'NodeFailures' && this.#raced.has(job)) this.findings.tally.requeues++;
+    else if (reason === 'NodeFailures' && this.#lostRace(job, message)) this.findings.tally.requeues++;
     else this.#flag('eviction', `${victim.metadata.name}: ${reason}: ${message}`);
+  }
+
+  /** The eviction names the pod that lacks room. */
+  #lostRace(job: string, message: string): boolean {
+    const name = /because pod (\S+)/.exec(message)?.[1];
+    const pod = this.#pods.values().find(({ metadata }) => metadata.name === name);
+    return this.#wasRaced(job, pod && pinOf(pod));
+  }
+
+  /** A pinned pod can lose its room only to a stray on its own node. The plan for any other pod cannot be seen. */
+  #wasRaced(job: string, node: string | undefined): boolean {
+    const nodes = this.#raced.get(job) ?? new Set();
+    return node === undefined ? nodes.size > 0 : nodes.has(node);
   }
 
   #onPod(pod: Json, old: Json | undefined): void {
@@ -145,7 +158,7 @@ class Observer {
     if (pinOf(pod) && !(old && pinOf(old))) tally.pins++;
     if (isStray(pod) && !isStray(old)) {
       tally.strays++;
-      for (const job of this.#jobs.keys()) this.#raced.add(job);
+      for (const nodes of this.#raced.values()) nodes.add(pod.spec.nodeName);
     }
     const node = promisedNode(pod);
     if (node && node !== (old && promisedNode(old))) this.#checkRoom(node, pod);
@@ -157,8 +170,7 @@ class Observer {
     const pods = [...this.#pods.values().filter((pod) => promisedNode(pod) === node)];
     if (sum(pods.map(({ spec }) => gpusOf(spec))) <= (this.#capacity.nodes[node] ?? 0)) return;
     // A later pod that lands on its preferred node after a stray has moved its slot is itself a stray.
-    if (pods.some((pod) => !pinOf(pod) && this.#raced.has(pod.metadata.ownerReferences[0].uid)) && !pinOf(newcomer))
-      return;
+    if (!pinOf(newcomer) && this.#wasRaced(newcomer.metadata.ownerReferences[0].uid, undefined)) return;
     this.#flag('room', `${node} is promised to ${pods.map(({ metadata }) => metadata.name).join(', ')}`);
   }
 
@@ -166,7 +178,7 @@ class Observer {
   #checkRefusal(pod: Json): void {
     this.findings.tally.unschedulable++;
     const job = pod.metadata.ownerReferences[0].uid;
-    if (!isRunning(this.#jobs.get(job)) || this.#raced.has(job)) return;
+    if (!isRunning(this.#jobs.get(job)) || this.#wasRaced(job, pinOf(pod))) return;
     const bound = [...this.#pods.values().filter((each) => each.spec.nodeName && isLive(each))];
     const hasRoom = Object.entries(this.#capacity.nodes).some(([node, gpus]) => {
       const taken = sum(bound.filter(({ spec }) => spec.nodeName === node).map(({ spec }) => gpusOf(spec)));

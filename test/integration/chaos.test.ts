@@ -68,6 +68,13 @@ describe('the observer', () => {
     expect(broken([...start, ...doctored, ...end]).filter((each) => each !== 'leftover')).toEqual([rule]);
   });
 
+  test('excuses a pinned pod only for a stray on its own node', () => {
+    const lost = admitted('a', { also: [met('Evicted', { reason: 'NodeFailures', message: 'because pod a no' })] });
+    const withStrayOn = (node) => broken([...start, pinned('a'), podOf('b', { node }), lost, ...end]);
+    expect(withStrayOn('node-0')).toEqual([]);
+    expect(withStrayOn('node-1')).toEqual(['eviction']);
+  });
+
   test('reports an Unschedulable pod only if its room is missing', () => {
     const history = [...start, refused(podOf('a')), ...end];
     expect(broken(history)).toEqual([]);
