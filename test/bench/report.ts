@@ -17,16 +17,17 @@ export interface Judgement extends Target {
   met: boolean;
 }
 
-/** Leaves out the targets whose yardstick was not measured. */
+/** Leaves out the targets whose yardstick was not run. Yardsticks run on Kueue's CRDs, so `berth-own` has none. */
 export function judge(scenario: Scenario, results: Results): Judgement[] {
   const targets = Object.entries(scenario.figures).flatMap(([figure, { targets = [] }]) =>
     targets.map((target) => ({ figure, ...target })),
   );
   return targets.flatMap((target) =>
     (['berth', 'berth-own'] as const).flatMap((subject) => {
+      if (!results[subject] || (target.against && (subject === 'berth-own' || !results[target.against]))) return [];
       const yardstick = target.against ? results[target.against]?.figures[target.figure] : 1;
       const value = (results[subject]?.figures[target.figure] ?? Number.NaN) / (yardstick ?? Number.NaN);
-      if (Number.isNaN(value)) return [];
+
       return [{ ...target, subject, value, met: target.is === '>=' ? value >= target.bound : value <= target.bound }];
     }),
   );

@@ -8,6 +8,7 @@ import { names, nodes, POOL, queuePair, queuesReport, waiting } from './fleet.ts
 
 const WORKLOADS = 1500;
 const CEILING_CONCURRENCIES = [8, 24, 64];
+const TRIAL = 300;
 const TOPOLOGY = {
   apiVersion: KUEUE,
   kind: 'Topology',
@@ -21,22 +22,28 @@ interface Shape {
   kueueTopology: boolean;
 }
 
-/** Admits an equal share at each concurrency. The best rate is the ceiling. */
+/**
+ * Finds the best concurrency on Workloads of its own, then times as many admissions as the other subjects make. The
+ * best of the short trials would be no yardstick: on a noisy machine it is mostly the luckiest.
+ */
 async function ceiling(rig: Rig, count: number): Promise<Measurement> {
   const client = rig.connect('controller');
   const all = [...rig.observer.sightings.values().map(({ workload }) => workload)];
+  const rateOf = async (workloads: Json[], concurrency: number): Promise<number> => {
+    const start = performance.now();
+    await inParallel(workloads, concurrency, (workload) => admit(client, workload));
+    return workloads.length / ((performance.now() - start) / 1000);
+  };
   // Discovery and the TLS handshakes are not part of the rate.
   await Promise.all(all.slice(0, Math.max(...CEILING_CONCURRENCIES)).map((workload) => client.get(workload)));
+  const trials: [concurrency: number, rate: number][] = [];
+  for (const each of CEILING_CONCURRENCIES) trials.push([each, await rateOf(all.splice(0, rig.scaled(TRIAL)), each)]);
+  const [concurrency] = trials.reduce((best, trial) => (trial[1] > best[1] ? trial : best));
   const stop = await rig.profile();
-  const rates: Record<string, number> = {};
-  for (const [turn, concurrency] of CEILING_CONCURRENCIES.entries()) {
-    const share = all.filter((_, index) => index % CEILING_CONCURRENCIES.length === turn);
-    const start = performance.now();
-    await inParallel(share, concurrency, (workload) => admit(client, workload));
-    rates[`rateAt${concurrency}`] = share.length / ((performance.now() - start) / 1000);
-  }
-  await rig.observer.until('every admission', () => rig.observer.counts.admitted === count);
-  return { figures: { rate: Math.max(...Object.values(rates)), ...rates }, profile: await stop(count) };
+  const rate = await rateOf(all, concurrency);
+  const profile = await stop(count);
+  await rig.observer.until('every admission', () => rig.observer.counts.admitted === rig.observer.sightings.size);
+  return { figures: { rate, ...Object.fromEntries(trials.map(([each, at]) => [`rateAt${each}`, at])) }, profile };
 }
 
 /** A rate counts only if the subject did the work that it is compared on. */
@@ -51,9 +58,10 @@ function assertPlaced({ subject, observer }: Rig, topology: boolean): void {
 
 async function run(rig: Rig, shape: Shape): Promise<Measurement> {
   const { api, observer, subject } = rig;
-  const count = rig.scaled(WORKLOADS, CEILING_CONCURRENCIES.length);
+  const count = rig.scaled(WORKLOADS);
   const queues = names('queue', shape.queues);
-  await createAll(api, waiting(count, queues));
+  const spare = subject === 'ceiling' ? CEILING_CONCURRENCIES.length * rig.scaled(TRIAL) : 0;
+  await createAll(api, waiting(count + spare, queues));
   await observer.start(api);
   if (subject === 'ceiling') return ceiling(rig, count);
 
@@ -90,7 +98,7 @@ function scenario(title: string, timesKueue: number, shape: Shape): Scenario {
           { against: 'ceiling', is: '>=', bound: 0.7 },
         ],
       },
-      ...Object.fromEntries(CEILING_CONCURRENCIES.map((n) => [`rateAt${n}`, { label: `  with ${n} in flight` }])),
+      ...Object.fromEntries(CEILING_CONCURRENCIES.map((n) => [`rateAt${n}`, { label: `  trial with ${n} in flight` }])),
     },
     run: (rig) => run(rig, shape),
   };

@@ -26,9 +26,11 @@ export function queuePair(name: string, options: ClusterQueueOptions): Json[] {
   return [clusterQueue({ name, ...options }), localQueue({ name })];
 }
 
-/** Of one CPU each, dealt round the queues. */
+/** Of one CPU each, dealt round the queues. As in a sweep, no two have the same arguments. */
 export function waiting(count: number, queues: string[]): Json[] {
-  return names('waiting', count).map((name, index) => workload({ name, queue: queues[index % queues.length], cpu: 1 }));
+  return names('waiting', count).map((name, index) =>
+    workload({ name, queue: queues[index % queues.length], cpu: 1, container: { args: [`--run=${index}`] } }),
+  );
 }
 
 /** Resolves once every ClusterQueue is active and, between them, they count this many waiting Workloads. */
