@@ -36,7 +36,7 @@ export interface Term {
 
 /**
  * One term of leadership. It lists everything afresh, and admits nothing until the plan has been rebuilt. It returns a
- * resourceVersion at which the Workloads show every admission so far, unless one may yet land.
+ * resourceVersion at which the Workloads show every decision so far, unless one may yet land.
  */
 export async function runControllers(term: Term): Promise<string | undefined> {
   const { client, settings, metrics, log, signal, handover, onSynced } = term;
@@ -90,5 +90,6 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     metrics.watch(undefined);
     await workers.idle();
   }
-  return isLive && !state.entries.values().some(({ grant }) => grant?.assumed) ? caches.workloads.newest : undefined;
+  const isInDoubt = state.entries.values().some(({ grant, eviction }) => grant?.assumed ?? eviction);
+  return isLive && !isInDoubt ? caches.workloads.newest : undefined;
 }

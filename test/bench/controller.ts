@@ -30,7 +30,13 @@ function configuration([webhook, health, metrics]: number[], certDir: string): J
     webhook: { host: '127.0.0.1', port: webhook, certDir },
     health: { healthProbeBindAddress: `127.0.0.1:${health}` },
     metrics: { bindAddress: `127.0.0.1:${metrics}` },
-    leaderElection: { leaderElect: true, resourceNamespace: BERTH_NAMESPACE },
+    // Kueue's renewals wait in its rate limiter, so with the default lease it can lose it and exit in a burst.
+    leaderElection: {
+      leaderElect: true,
+      resourceNamespace: BERTH_NAMESPACE,
+      leaseDuration: '90s',
+      renewDeadline: '60s',
+    },
     clientConnection: { qps: 1000, burst: 2000 },
     integrations: { frameworks: ['batch/job'] },
     controller: {

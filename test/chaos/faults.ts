@@ -4,12 +4,14 @@ import { Dice } from '../oracle/dice.ts';
 import type { FaultProxy } from './proxy.ts';
 import type { Replicas } from './replicas.ts';
 
-const PROCESS_FAULTS = ['kill', 'freeze', 'api-restart', 'kill', 'freeze'] as const;
+const PROCESS_FAULTS = ['kill', 'freeze', 'api-restart', 'stop', 'kill', 'freeze', 'stop'] as const;
 const LINK_FAULTS = ['cut-watch', 'stalled-watch', '410', '409', '429', '500', 'dropped-reply', 'late-write'] as const;
 export const FAULT_KINDS = [...new Set([...PROCESS_FAULTS, ...LINK_FAULTS])];
 export type Fault = (typeof FAULT_KINDS)[number];
 
 const FAULTS_PER_PROCESS_FAULT = 25;
+/** Even a short run has one of each kind, and has them soon. */
+const FIRST_ROUND = new Set(PROCESS_FAULTS).size;
 const MAX_ARMED = 4;
 /** Longer than Berth waits for a silent watch, so it has to notice by itself. */
 const ENDLESS_STALL_MS = 60_000;
@@ -31,7 +33,7 @@ export class Faults {
 
   /** Faults of processes and of links go on side by side, so that they overlap. */
   async inflict(seed: number, count: number): Promise<void> {
-    const ofProcesses = Math.max(3, Math.floor(count / FAULTS_PER_PROCESS_FAULT));
+    const ofProcesses = Math.max(FIRST_ROUND, Math.floor(count / FAULTS_PER_PROCESS_FAULT));
     await Promise.all([
       this.#hitProcesses(new Dice(`${seed}/processes`), ofProcesses),
       this.#hitLinks(new Dice(`${seed}/links`), Math.max(LINK_FAULTS.length, count - ofProcesses)),
@@ -40,9 +42,9 @@ export class Faults {
 
   async #hitProcesses(dice: Dice, count: number): Promise<void> {
     for (let index = 0; index < count; index++) {
-      await sleep(dice.between(2000, index < 3 ? 5000 : 14_000));
+      await sleep(dice.between(2000, index < FIRST_ROUND ? 5000 : 14_000));
       const fault = PROCESS_FAULTS[index % PROCESS_FAULTS.length] as Fault;
-      if (fault === 'kill') await this.#replicas.killLeader();
+      if (fault === 'kill' || fault === 'stop') await this.#replicas.endLeader(fault);
       else if (fault === 'freeze') await this.#replicas.freezeLeader(dice.between(0, 2000));
       else await this.#cluster.restartApiServer();
       this.hits[fault]++;

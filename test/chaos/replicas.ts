@@ -11,6 +11,8 @@ export class Replicas {
   /** Where each replica's present life begins in its output. */
   readonly #lives = new Map<Berth, number>();
 
+  readonly #ended = new Set<Berth>();
+
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
   }
@@ -27,8 +29,10 @@ export class Replicas {
     }
   }
 
-  async killLeader(): Promise<void> {
-    await (await this.#leader()).berth.kill();
+  async endLeader(how: 'kill' | 'stop'): Promise<void> {
+    const { berth } = await this.#leader();
+    this.#ended.add(berth);
+    await berth[how]();
   }
 
   /** The old leader thaws only once the other has taken its lease. */
@@ -48,7 +52,8 @@ export class Replicas {
       const code = await berth.exited;
       await sleep(300);
       if (signal.aborted) return;
-      if (code !== null && this.#hasSaid(berth, '"msg":"ready"')) this.crashes.push(berth.output.slice(-5).join('\n'));
+      const isOrderly = this.#ended.delete(berth) && !code;
+      if (!isOrderly && this.#hasSaid(berth, '"msg":"ready"')) this.crashes.push(berth.output.slice(-5).join('\n'));
       this.#lives.set(berth, berth.output.length);
       await berth.restart({ waitReady: false });
     }

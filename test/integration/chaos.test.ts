@@ -8,7 +8,17 @@ import { runChaos } from '../chaos/run.ts';
 import { CAPACITY, furnish } from '../chaos/scenario.ts';
 import { trendOf } from '../chaos/trend.ts';
 import { writeKubeconfig } from '../harness/kubeconfig.ts';
-import { BACKEND, job, merge, pod, startBerth, until, useCluster, workload } from '../harness/vitest.ts';
+import {
+  BACKEND,
+  BERTH_NAMESPACE,
+  job,
+  merge,
+  pod,
+  startBerth,
+  until,
+  useCluster,
+  workload,
+} from '../harness/vitest.ts';
 import { observe } from './observations.ts';
 
 describe('the observer', () => {
@@ -117,7 +127,7 @@ describe.skipIf(BACKEND !== 'local')('under faults', () => {
     const its = await shows(train, 'QuotaReserved', 'False');
     const release = () => api.patch('ClusterQueue', 'red', { spec: { stopPolicy: 'None' } });
     const rulesBroken = async () => judge(await history.complete(), CAPACITY).violations.map(({ rule }) => rule);
-    return { proxy, train, its, release, rulesBroken };
+    return { berth, proxy, train, its, release, rulesBroken };
   }
 
   test('quota stays held for a Job whose start landed unseen', async () => {
@@ -152,6 +162,27 @@ describe.skipIf(BACKEND !== 'local')('under faults', () => {
     expect(stopped.metadata.generation).toBeGreaterThan(train.metadata.generation);
     expect(stopped.spec.template).toEqual(train.spec.template);
     expect(await rulesBroken()).not.toContain('unadmitted');
+  });
+
+  test('a leader hands over only a version that shows all its admissions', async () => {
+    const { berth, proxy, its, release } = await aboutToStart();
+    const handedOver = async () => {
+      await berth.stop();
+      const [lease] = await api.list('Lease', BERTH_NAMESPACE);
+      return lease.metadata.annotations?.['berth.dev/handover']?.split(' ')[1];
+    };
+    let refusals = 0;
+    for (let i = 0; i < 8; i++) proxy.arm('500', /\/workloads\/.*\/status/, () => refusals++);
+    await release();
+    await until(() => refusals);
+    expect(await handedOver()).toBeUndefined();
+
+    await berth.restart();
+    const { metadata } = await shows(its, 'PodsReady', 'True');
+    await until(() => berth.logs.some(({ msg }) => msg === 'admitted'));
+    const version = Number(await handedOver());
+    expect(version).toBeGreaterThan(Number(its.metadata.resourceVersion));
+    expect(version).toBeLessThanOrEqual(Number(metadata.resourceVersion));
   });
 
   test('a short run meets every fault, and breaks no rule', { timeout: 400_000 }, async () => {

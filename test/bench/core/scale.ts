@@ -35,6 +35,7 @@ const slice = new TimeSlice();
 const running: string[] = [];
 /** The informers' maps, which the state does not replace. */
 const cached = new Map<string, Json>();
+const cachedPods = new Map<string, Json>();
 let submitted = 0;
 
 async function repeat(count: number, step: (i: number) => void): Promise<void> {
@@ -106,7 +107,7 @@ await repeat(PODS, (i) => {
   );
   rig.addPod(object);
   const key = `${object.metadata.namespace}/pod-${i}`;
-  cached.set(key, rig.state.occupancy.resident(key)?.pod);
+  cachedPods.set(key, rig.state.occupancy.resident(key)?.pod);
 });
 await repeat(WAITING, submit);
 await stalls.begin('first decisions');
@@ -151,7 +152,7 @@ const result: Scale = {
   waiting,
   pods: PODS,
   peakMiB: process.resourceUsage().maxRSS / 1024,
-  liveMiB: (cached.size > 0 ? process.memoryUsage().heapUsed : 0) / 2 ** 20,
+  liveMiB: (cached.size + cachedPods.size > 0 ? process.memoryUsage().heapUsed : 0) / 2 ** 20,
   microsPerDecision: micros / decisions,
   microsPerAdmission: micros / admitted,
   stalls: longest,

@@ -34,8 +34,8 @@ async function ceiling(rig: Rig, count: number): Promise<Measurement> {
     await inParallel(workloads, concurrency, (workload) => admit(client, workload));
     return workloads.length / ((performance.now() - start) / 1000);
   };
-  // Discovery and the TLS handshakes are not part of the rate.
-  await Promise.all(all.slice(0, Math.max(...CEILING_CONCURRENCIES)).map((workload) => client.get(workload)));
+  // Discovery, the TLS handshakes and a cold server are not part of any rate.
+  await rateOf(all.splice(0, rig.scaled(TRIAL)), Math.max(...CEILING_CONCURRENCIES));
   const trials: [concurrency: number, rate: number][] = [];
   for (const each of CEILING_CONCURRENCIES) trials.push([each, await rateOf(all.splice(0, rig.scaled(TRIAL)), each)]);
   const [concurrency] = trials.reduce((best, trial) => (trial[1] > best[1] ? trial : best));
@@ -60,7 +60,7 @@ async function run(rig: Rig, shape: Shape): Promise<Measurement> {
   const { api, observer, subject } = rig;
   const count = rig.scaled(WORKLOADS);
   const queues = names('queue', shape.queues);
-  const spare = subject === 'ceiling' ? CEILING_CONCURRENCIES.length * rig.scaled(TRIAL) : 0;
+  const spare = subject === 'ceiling' ? (1 + CEILING_CONCURRENCIES.length) * rig.scaled(TRIAL) : 0;
   await createAll(api, waiting(count + spare, queues));
   await observer.start(api);
   if (subject === 'ceiling') return ceiling(rig, count);
