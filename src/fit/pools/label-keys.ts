@@ -24,6 +24,8 @@ const PROVIDER_DOMAINS = [
   'azure.com',
   'google.com',
   'gke.io',
+  'k8s.gcp',
+  'projectcalico.org',
 ];
 
 export function normalKey(key: string): string {

@@ -74,6 +74,8 @@ test.each([
   ['topology.k8s.aws/zone-id', 'z', true],
   ['kubernetes.azure.com/mode', 'user', true],
   ['cloud.google.com/gke-accelerator', 'l4', true],
+  ['topology.k8s.gcp/zone-id', 'z', true],
+  ['projectcalico.org/ds-ready', 'true', true],
   ['gpu.cloud.example.org/model', 'x', true],
   ['karpenter.sh/capacity-type', 'spot', true],
   ['karpenter.sh/registered', 'true', true],
