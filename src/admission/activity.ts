@@ -3,8 +3,11 @@ import type { ClusterQueue } from '../api/kueue/index.ts';
 import type { FieldError } from '../api/meta.ts';
 import { validateClusterQueue } from '../api/validation/index.ts';
 import type { Catalog } from './catalog.ts';
+import { checkNamesOf, flavorNamesOf, whyInactive } from './checks.ts';
 import { annotationErrors } from './flavor-policy.ts';
 import type { Inactivity, Local } from './queue.ts';
+
+const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
 
 /** Every reconfiguration goes over all queues, few of which have changed. */
 const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
@@ -15,8 +18,16 @@ export function inactivityOf(
   catalog: Catalog,
   cycle: string[] | undefined,
 ): Inactivity | undefined {
-  const { stopPolicy = 'None', admissionChecksStrategy, concurrentAdmissionPolicy } = object.spec ?? {};
-  const names = flavorNamesOf(object);
+  const { spec = {} } = object;
+  const { stopPolicy = 'None', concurrentAdmissionPolicy } = spec;
+  const names = flavorNamesOf(spec);
+  const checks = checkNamesOf(spec).flatMap((name) => catalog.admissionChecks.get(name) ?? []);
+  const absent = checkNamesOf(spec).filter((name) => !catalog.admissionChecks.has(name));
+  const multiCluster = checks.find((check) => check.spec?.controllerName === MULTIKUEUE_CONTROLLER);
+  const idle = checks.flatMap((check) => {
+    const why = check === multiCluster ? undefined : whyInactive(check, catalog);
+    return why ? `${check.metadata.name} (${why})` : [];
+  });
   const flavors = names.flatMap((name) => catalog.flavors.get(name) ?? []);
   const missing = names.filter((name) => !catalog.flavors.has(name));
   const topological = flavors.filter(({ spec }) => spec?.topologyName).map(({ metadata }) => metadata.name);
@@ -29,7 +40,12 @@ export function inactivityOf(
     ['Terminating', object.metadata.deletionTimestamp && 'is terminating'],
     ['Stopped', stopPolicy !== 'None' && 'is stopped'],
     ['FlavorNotFound', missing.length > 0 && `references missing ResourceFlavor(s): ${missing.join(', ')}`],
-    ['NotSupported', !!admissionChecksStrategy?.admissionChecks?.length && 'admission checks are not supported'],
+    ['AdmissionCheckNotFound', absent.length > 0 && `references missing AdmissionCheck(s): ${absent.join(', ')}`],
+    ['AdmissionCheckInactive', idle.length > 0 && `references inactive AdmissionCheck(s): ${idle.join(', ')}`],
+    [
+      'NotSupported',
+      multiCluster && `AdmissionCheck ${multiCluster.metadata.name} needs MultiKueue, which is not supported`,
+    ],
     ['NotSupported', topological.length > 0 && `flavors with a Topology are not supported: ${topological.join(', ')}`],
     ['NotSupported', concurrentAdmissionPolicy && 'concurrent admission is not supported'],
     ['CohortCycle', cycle && `its cohorts form a cycle: ${cycle.join(' -> ')}`],
@@ -51,8 +67,4 @@ export function obstacleOf({ key, object, queue, isStopped }: Local): string | u
   if (isStopped) return `LocalQueue ${name} is inactive`;
   if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
   return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
-}
-
-export function flavorNamesOf({ spec }: ClusterQueue): string[] {
-  return (spec?.resourceGroups ?? []).flatMap(({ flavors }) => flavors.map(({ name }) => name));
 }

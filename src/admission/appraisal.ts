@@ -1,8 +1,7 @@
 import type { Bid } from './bid.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
-import { isBinding } from './flavor-policy.ts';
 import { choicesOf, type Pick, usageOfPicks } from './needs.ts';
-import { checkNever, checkNodes, gangOf, type Member, type NodeAnswer } from './node-check.ts';
+import { bindingPart, checkNever, checkNodes, gangOf, type Member, type NodeAnswer } from './node-check.ts';
 import { preempts, type Victim } from './preemption/candidates.ts';
 import { withVictims } from './preemption/victims.ts';
 import type { Queue } from './queue.ts';
@@ -49,7 +48,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   if (isKept) return refused(withheldCause(podSet));
 
   if (isRemediable && bid.reach !== 'free' && preempts(queue)) {
-    const preempting = withVictims(bid, usage, gang.filter(isBinding), (victims) => {
+    const preempting = withVictims(bid, usage, bindingPart(gang), (victims) => {
       const after = checkNodes(state, gang);
       return after.kind === 'go' && !isWithheld(bid, usage) ? offer(asksNodes ? after : undefined, victims) : undefined;
     });
@@ -128,6 +127,6 @@ function nodeCause(
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
   const lack =
-    nodes.verdict.kind === 'NotNow' ? { gang: gang.filter(isBinding), usage, level: levelOf(bid, usage) } : undefined;
+    nodes.verdict.kind === 'NotNow' ? { gang: bindingPart(gang), usage, level: levelOf(bid, usage) } : undefined;
   return { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes, lack };
 }

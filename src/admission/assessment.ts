@@ -64,14 +64,7 @@ function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assess
   const { bid, offer } = result;
   const { engine } = bid.state.occupancy;
   const sets = result.offer.nodes.reservations;
-  if (sets.reduce((sum, { count }) => sum + count, 0) !== room.length) return undefined;
-  const taken = room.filter((occupant) => {
-    const fits = engine.takes(occupant.node, occupant.shape);
-    if (fits) engine.ledger.add(occupant);
-    return fits;
-  });
-  for (const occupant of taken) engine.ledger.remove(occupant);
-  if (taken.length < room.length) return undefined;
+  if (sets.reduce((sum, { count }) => sum + count, 0) !== room.length || !engine.takesAll(room)) return undefined;
   const nodes = room.map(({ node }) => node);
   const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.count) }));
   return { kind: 'run', bid, offer: { ...offer, nodes: { ...result.offer.nodes, reservations } } };

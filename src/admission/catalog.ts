@@ -1,7 +1,16 @@
 import type { Configuration } from '../api/configuration.ts';
 import type { LimitRange, LimitRangeItem, Namespace, PodSpec, PriorityClass, RuntimeClass } from '../api/core.ts';
-import type { ClusterQueue, Cohort, LocalQueue, ResourceFlavor } from '../api/kueue/index.ts';
+import type { MinValuesPolicy, NodePool } from '../api/karpenter.ts';
+import type {
+  AdmissionCheck,
+  ClusterQueue,
+  Cohort,
+  LocalQueue,
+  ProvisioningRequestConfig,
+  ResourceFlavor,
+} from '../api/kueue/index.ts';
 import type { PodDefaults } from '../fit/future-pod.ts';
+import { flavorNamesOf, provisionerOf } from './checks.ts';
 
 export type FitMode = 'enforce' | 'advise' | 'off';
 
@@ -15,6 +24,8 @@ export interface Policy {
   readonly holdExpiryMs: number;
   /** Whether the cluster gives pods a toleration for each extended resource that they request. */
   readonly assumesExtendedTolerations: boolean;
+  /** Karpenter's own setting, which no object shows. */
+  readonly minValuesPolicy: MinValuesPolicy;
 }
 
 /** The objects that change seldom and that decisions look up, by key. */
@@ -23,12 +34,18 @@ export class Catalog {
   readonly localQueues = new Map<string, LocalQueue>();
   readonly cohorts = new Map<string, Cohort>();
   readonly flavors = new Map<string, ResourceFlavor>();
+  readonly admissionChecks = new Map<string, AdmissionCheck>();
+  readonly provisioningConfigs = new Map<string, ProvisioningRequestConfig>();
+  readonly nodePools = new Map<string, NodePool>();
   readonly namespaces: Map<string, Namespace>;
   readonly limitRanges = new Map<string, LimitRange>();
   readonly runtimeClasses = new Map<string, RuntimeClass>();
   readonly priorityClasses = new Map<string, PriorityClass>();
   /** Whether Cluster Autoscaler's status ConfigMap exists. */
   hasAutoscaler = false;
+  servesProvisioningRequests = false;
+  /** The flavors that a provisioning check covers in some queue. */
+  provisioned: ReadonlySet<string> = new Set();
   #limits = new Map<string | undefined, LimitRange[]>();
   #defaultPriority: PriorityClass | undefined;
 
@@ -42,6 +59,10 @@ export class Catalog {
     const byName = [...this.limitRanges.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
     this.#limits = Map.groupBy(byName, ({ metadata }) => metadata.namespace);
     this.#defaultPriority = globalDefault(this.priorityClasses.values());
+    const checked = this.clusterQueues.values().flatMap(({ spec }) => (spec?.admissionChecksStrategy ? [spec] : []));
+    this.provisioned = new Set(
+      checked.flatMap((spec) => flavorNamesOf(spec).filter((f) => provisionerOf(this, spec, [f]))),
+    );
   }
 
   limitsIn(namespace: string): LimitRangeItem[] {

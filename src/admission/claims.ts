@@ -61,6 +61,10 @@ export class Claims {
     this.#onEnd = onEnd;
   }
 
+  get all(): Iterable<Claim> {
+    return this.#byGroup.values();
+  }
+
   of(group: Group): Claim | undefined {
     return this.#byGroup.get(group);
   }

@@ -26,6 +26,8 @@ export interface Entry extends Heaped {
   grant: Grant | undefined;
   /** An eviction that has been decided, until the Workload shows it. */
   eviction: Eviction | undefined;
+  /** Its room was found again after its checks passed, so it may be admitted. */
+  clearance: Clearance | undefined;
   /** Why it is kept out of line for now, after the API server refused its admission. */
   setAside: string | undefined;
   /** It stands in a group of its own, because it has a claim or a refusal depended on its own labels. */
@@ -42,6 +44,15 @@ export interface Grant {
   /** Present until the Workload shows the admission. */
   readonly assumed: { readonly generation: number | undefined; readonly verdict: Verdict | undefined } | undefined;
 }
+
+export interface Clearance {
+  /** What the checks said at the time. */
+  readonly terms: string;
+  readonly verdict: Verdict | undefined;
+}
+
+/** The underlying cause of an eviction for room that was planned and then lost. */
+export const ROOM_LOST = 'RoomLost';
 
 export interface Eviction {
   readonly reason: string;

@@ -2,6 +2,7 @@ import { ELASTIC, FIT_MODE } from '../api/keys.ts';
 import type { ResourceFlavor } from '../api/kueue/index.ts';
 import type { FieldError } from '../api/meta.ts';
 import type { Catalog, FitMode, Policy } from './catalog.ts';
+import { type Elasticity, elasticityOf } from './elasticity.ts';
 
 /** Weakest first. */
 const MODES: readonly FitMode[] = ['off', 'advise', 'enforce'];
@@ -9,8 +10,8 @@ const MODES: readonly FitMode[] = ['off', 'advise', 'enforce'];
 /** How the nodes are checked for a pod set on its flavors. */
 export interface FitPolicy {
   readonly mode: FitMode;
-  /** An autoscaler can add nodes, so lack of room refutes nothing. */
-  readonly elastic: boolean;
+
+  readonly elasticity: Elasticity;
 }
 
 /** An annotation beats the default. Where the flavors' annotations differ, the more lenient applies. */
@@ -18,13 +19,13 @@ export function fitPolicy(flavors: readonly ResourceFlavor[], catalog: Catalog, 
   const says = (key: string, value: string): boolean => flavors.some((f) => f.metadata.annotations?.[key] === value);
   return {
     mode: MODES.find((mode) => says(FIT_MODE, mode)) ?? policy.fit,
-    elastic: says(ELASTIC, 'true') || (catalog.hasAutoscaler && !says(ELASTIC, 'false')),
+    elasticity: elasticityOf(flavors, catalog),
   };
 }
 
 /** Whether lack of room keeps a pod set waiting, and its pods are steered. */
-export function isBinding({ mode, elastic }: FitPolicy): boolean {
-  return mode === 'enforce' && !elastic;
+export function isBinding({ mode, elasticity }: FitPolicy): boolean {
+  return mode === 'enforce' && elasticity.kind === 'fixed';
 }
 
 export function annotationErrors({ metadata }: ResourceFlavor): FieldError[] {

@@ -6,7 +6,7 @@ import type { SetReservation } from '../fit/occupancy.ts';
 import { podSetDemand } from './demand.ts';
 import type { Entry, Grant } from './entry.ts';
 import { flawOf } from './flaws.ts';
-import { type Choice, gangOf, reservationsFor, type Surroundings } from './node-check.ts';
+import { type Choice, gangOf, type Member, reservationsFor, type Surroundings } from './node-check.ts';
 import { pairOf, type Usage } from './quota-tree.ts';
 import type { State } from './state.ts';
 
@@ -68,7 +68,15 @@ export function usageOf(workload: Workload, admission: Admission): Usage {
 }
 
 /** The room owed to a Workload that was given quota by an earlier leader, or by someone else. */
-export function owedRoom(around: Surroundings, workload: Workload, admission: Admission): SetReservation[] {
+function owedRoom(around: Surroundings, workload: Workload, admission: Admission): SetReservation[] {
+  return reservationsFor(
+    around.occupancy,
+    gangHolding(around, workload, admission).filter(({ awaits }) => !awaits),
+  );
+}
+
+/** The pods of a Workload that holds quota. It has none if they could never be made. */
+export function gangHolding(around: Surroundings, workload: Workload, admission: Admission): Member[] {
   if (flawOf(workload)) return [];
   const counts = chargedCounts(workload, admission);
   const choices = podSetsOf(workload).map((podSet): Choice => {
@@ -80,5 +88,5 @@ export function owedRoom(around: Surroundings, workload: Workload, admission: Ad
     };
   });
   const gang = gangOf(around, workload, admission.clusterQueue ?? '', choices);
-  return 'conflict' in gang ? [] : reservationsFor(around.occupancy, gang);
+  return 'conflict' in gang ? [] : gang;
 }

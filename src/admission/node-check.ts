@@ -1,16 +1,19 @@
 /** Puts a Workload's pods, as they will be on the chosen flavors, to the fit engine. */
-import { flavorInjection, identityInjection, inject, jobControllerLabels } from '../api/injection.ts';
+
+import { checkInjections, flavorInjection, identityInjection, inject, jobControllerLabels } from '../api/injection.ts';
 import { ELASTIC } from '../api/keys.ts';
 import type { ResourceFlavor, Workload } from '../api/kueue/index.ts';
 import { controllerOf, keyOf, type Labels } from '../api/meta.ts';
-import { podSetsOf } from '../api/workload-state.ts';
+import { is, isReserved, podSetsOf } from '../api/workload-state.ts';
 import type { RefusedGang } from '../fit/changes.ts';
 import { describeRefusal, describeVerdict } from '../fit/describe.ts';
 import type { Occupancy, SetReservation } from '../fit/occupancy.ts';
 import { type Placement, type PodSetRequest, type PodShape, shapeOf } from '../fit/shape.ts';
 import type { Never, NotNow, Verdict } from '../fit/verdict.ts';
 import type { Catalog, Policy } from './catalog.ts';
+import { provisionerOf } from './checks.ts';
 import type { PodSetDemand } from './demand.ts';
+import { type Shortfall, shortfallOf } from './elasticity.ts';
 import { type FitPolicy, fitPolicy, isBinding } from './flavor-policy.ts';
 
 /** A pod set with its flavors. */
@@ -23,6 +26,10 @@ export interface Member extends PodSetRequest, FitPolicy {
   /** The shape before anything learnt from a real pod. */
   readonly expected: PodShape;
   readonly flavors: readonly ResourceFlavor[];
+  /** Set where NodePools could add nodes, but not for all of its pods. */
+  readonly shortfall: Shortfall | undefined;
+  /** The check that has yet to get it nodes. Until then it takes no room, or its booking would count twice. */
+  readonly awaits: string | undefined;
 }
 
 export type NodeAnswer =
@@ -42,40 +49,76 @@ export function gangOf(
   clusterQueue: string,
   choices: readonly Choice[],
 ): Member[] | { conflict: string } {
+  const queueSpec = catalog.clusterQueues.get(clusterQueue)?.spec ?? {};
+  const checks = isReserved(workload) ? (workload.status?.admissionChecks ?? []) : [];
+  const isPassed = (check: string | undefined): boolean =>
+    is(workload, 'Admitted') !== undefined || checks.some(({ name, state }) => name === check && state === 'Ready');
   const gang: Member[] = [];
   for (const { demand, flavors } of choices) {
+    const { name, count } = demand;
     const base = shapeOn(demand, flavors);
     if ('conflict' in base) return base;
-    const { mode, elastic } = fitPolicy(flavors, catalog, policy);
-    if (mode === 'off' || demand.count === 0) continue;
-    const { name, count } = demand;
-    const labels = labelsOf(workload, name, clusterQueue);
-    const expected = { ...base, namespace: workload.metadata.namespace ?? '', labels };
+    const { mode, elasticity } = fitPolicy(flavors, catalog, policy);
+    if (mode === 'off' || count === 0) continue;
+    const template = { metadata: { labels: labelsOf(workload, name, clusterQueue) }, spec: base.spec };
+    const pod = checks.length > 0 ? inject(template, checkInjections(checks, name)) : template;
+    if ('conflict' in pod) return pod;
+    const namespace = workload.metadata.namespace ?? '';
+    const expected = { ...base, namespace, labels: pod.metadata?.labels ?? {}, spec: pod.spec };
     const shape = occupancy.lessons.informed(keyOf(workload.metadata), name, expected);
-    gang.push({ name, count, shape, expected, flavors, mode, elastic });
+    const shortfall =
+      elasticity.kind === 'pools' ? shortfallOf(elasticity.pools, { name, count, shape }, policy) : undefined;
+    const names = flavors.map(({ metadata }) => metadata.name);
+    const provisioner = elasticity.kind === 'open' ? provisionerOf(catalog, queueSpec, names) : undefined;
+    const awaits = isPassed(provisioner) ? undefined : provisioner;
+    gang.push({ name, count, shape, expected, flavors, mode, elasticity, shortfall, awaits });
   }
   return gang;
 }
 
-/** Only pod sets on fixed, enforced capacity can hold the Workload back. The verdict speaks of them all. */
+/** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
+export function bindingPart(gang: readonly Member[]): Member[] {
+  return gang.flatMap((member) => {
+    if (isBinding(member)) return member;
+    return member.mode === 'enforce' && member.shortfall ? { ...member, count: member.shortfall.pods } : [];
+  });
+}
+
+/** The verdict speaks of all the pods, though only the binding part can be refused. */
 export function checkNodes({ occupancy }: Surroundings, gang: readonly Member[]): NodeAnswer {
   if (gang.length === 0) return { kind: 'go', verdict: undefined, reservations: [] };
   const { engine } = occupancy;
-  const whole = engine.check(gang);
-  if (whole.kind === 'Fits' || whole.kind === 'Unknown') {
+  const awaited = gang.find(({ awaits }) => awaits)?.awaits;
+  const whole: Verdict = awaited
+    ? { kind: 'Unknown', reason: `AdmissionCheck ${awaited} asks an autoscaler for the nodes` }
+    : engine.check(gang);
+  if (!awaited && (whole.kind === 'Fits' || whole.kind === 'Unknown')) {
     return { kind: 'go', verdict: whole, reservations: reservationsFor(occupancy, gang, whole.placement) };
   }
-  const binding = gang.filter(isBinding);
-  const part = binding.length === gang.length ? whole : engine.check(binding);
+  const binding = bindingPart(gang);
+  const isAll = binding.length === gang.length && binding.every(({ count }, index) => count === gang[index]?.count);
+  const part = isAll ? whole : engine.check(binding);
   if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(occupancy, binding, part);
-  const reason = `an autoscaler may add nodes; for now ${describeRefusal(whole.refusal)}`;
-  const verdict: Verdict = gang.some(({ elastic }) => elastic) ? { kind: 'Unknown', reason } : whole;
-  return { kind: 'go', verdict, reservations: reservationsFor(occupancy, binding, part.placement) };
+  return {
+    kind: 'go',
+    verdict: hedged(gang, whole),
+    reservations: reservationsFor(occupancy, binding, part.placement),
+  };
+}
+
+/** A lack of room that new nodes may cure is no refusal. */
+function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
+  if (verdict.kind === 'Fits' || verdict.kind === 'Unknown') return verdict;
+  const mayGrow = gang.some(
+    ({ elasticity, shortfall, count }) => elasticity.kind !== 'fixed' && shortfall?.pods !== count,
+  );
+  const reason = `an autoscaler may add nodes; for now ${describeRefusal(verdict.refusal)}`;
+  return mayGrow ? { kind: 'Unknown', reason } : verdict;
 }
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
 export function checkNever({ occupancy }: Surroundings, gang: readonly Member[]): NodeAnswer | undefined {
-  const binding = gang.filter(isBinding);
+  const binding = bindingPart(gang);
   const never = binding.length > 0 ? occupancy.engine.never(binding) : undefined;
   return never && refusal(occupancy, binding, never);
 }
@@ -100,7 +143,9 @@ function refusal(occupancy: Occupancy, gang: readonly Member[], verdict: NotNow 
   const notes = [describeVerdict(verdict)];
   if (stuck && stuck.shape !== stuck.expected)
     notes.push('its real pods differed from the template when it last started');
-  const bare = verdict.kind === 'Never' && stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
+  if (stuck?.shortfall) notes.unshift(stuck.shortfall.why);
+  const bare =
+    verdict.kind === 'Never' && !stuck?.shortfall && stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
   if (bare) {
     notes.push(`flavor ${bare.metadata.name} has no nodes: if an autoscaler adds them, annotate it ${ELASTIC}: "true"`);
   }

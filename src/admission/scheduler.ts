@@ -2,7 +2,8 @@ import type { Offer } from './appraisal.ts';
 import { assess } from './assessment.ts';
 import type { Bid } from './bid.ts';
 import { type Claim, roomOf } from './claims.ts';
-import { differsInSubstance, isRefusedByPods, type Wait } from './entry.ts';
+import { clear } from './clearance.ts';
+import { differsInSubstance, type Entry, isRefusedByPods, ROOM_LOST, type Wait } from './entry.ts';
 import { FairRanking } from './fair-ranking.ts';
 import type { Group } from './line.ts';
 import { admissionOf, totalsOf, usageOfPicks } from './needs.ts';
@@ -103,6 +104,8 @@ export class Scheduler {
   #step(): Decision | typeof BUSY | undefined {
     const state = this.#state;
     state.refresh();
+    const [checked] = state.uncleared;
+    if (checked) return this.#clear(checked);
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
       if (queue.line.unexamined.size > 0) this.#blocked.add(queue);
@@ -127,6 +130,19 @@ export class Scheduler {
       this.#blocked.delete(blocked);
     }
     return state.waker.wakeIdly(this.#now) ? BUSY : undefined;
+  }
+
+  /** A Workload that holds quota already goes before all that wait. */
+  #clear(entry: Entry): Decision | typeof BUSY {
+    this.#state.uncleared.delete(entry);
+    try {
+      clear(this.#state, entry, this.#now);
+      return BUSY;
+    } catch (error) {
+      const message = `Berth could not judge this Workload: ${error}`;
+      this.#state.evict(entry.key, { reason: 'NodeFailures', underlyingCause: ROOM_LOST, message });
+      return { kind: 'failed', workload: entry.key, error };
+    }
   }
 
   #nextNominee(): Claim | undefined {

@@ -5,7 +5,9 @@ import type { Changes } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
 import { Catalog, type Policy } from './catalog.ts';
+import { checksFor } from './checks.ts';
 import { type Claim, Claims } from './claims.ts';
+import { awaitsClearance, termsOf } from './clearance.ts';
 import { ConsumptionMeter } from './consumption.ts';
 import { Demands } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
@@ -54,6 +56,8 @@ export class State implements Surroundings {
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
   readonly leaving = new Set<Entry>();
+  /** Workloads whose checks have passed, and whose room is to be looked at again. */
+  readonly uncleared = new Set<Entry>();
   readonly #unready = new Set<Entry>();
   #isReconfigured = false;
 
@@ -126,12 +130,13 @@ export class State implements Surroundings {
     this.occupancy.reserve(entry.key, room, now);
     entry.solitary = false;
     this.formerVictims.forget(entry);
+    const queue = this.queues.queue(admission.clusterQueue ?? '');
     this.#update(entry, {
-      queue: this.queues.queue(admission.clusterQueue ?? ''),
+      queue,
       admission,
       usage,
       reservedAt: now,
-      isAdmitted: true,
+      isAdmitted: checksFor(queue.spec, admission).length === 0,
       assumed: { generation: entry.workload.metadata.generation, verdict },
     });
     this.observer.decided(entry.key);
@@ -151,7 +156,7 @@ export class State implements Surroundings {
     const entry = this.entries.get(key);
     if (!entry?.grant || isLeaving(entry)) return;
     entry.eviction = eviction;
-    this.leaving.add(entry);
+    this.#track(entry);
     this.observer.decided(key);
   }
 
@@ -236,6 +241,7 @@ export class State implements Surroundings {
       group: undefined,
       grant: undefined,
       eviction: undefined,
+      clearance: undefined,
       setAside: undefined,
       asks: undefined,
       solitary: false,
@@ -275,6 +281,10 @@ export class State implements Surroundings {
     const { grant, workload } = entry;
     if (grant && isLeaving(entry)) this.leaving.add(entry);
     else this.leaving.delete(entry);
+    const isDue = awaitsClearance(entry);
+    if (!isDue || entry.clearance?.terms !== termsOf(workload)) entry.clearance = undefined;
+    if (isDue && !entry.clearance) this.uncleared.add(entry);
+    else this.uncleared.delete(entry);
     if (!this.policy.config.waitForPodsReady.blockAdmission) return;
     if (grant && (grant.assumed || !is(workload, 'PodsReady'))) this.#unready.add(entry);
     else if (this.#unready.delete(entry) && this.#unready.size === 0)

@@ -1,7 +1,7 @@
 /** What is added to a pod template when its Workload is admitted. */
 import type { PodTemplate, Toleration } from './core.ts';
 import { CLUSTER_QUEUE_NAME, LOCAL_QUEUE_NAME, POD_SET, WORKLOAD } from './keys.ts';
-import type { ResourceFlavor, Workload } from './kueue/index.ts';
+import type { AdmissionCheckState, ResourceFlavor, Workload } from './kueue/index.ts';
 import { type Labels, own } from './meta.ts';
 import { mergeTolerations } from './taints.ts';
 import { isDnsLabel } from './validation/index.ts';
@@ -23,6 +23,10 @@ export function identityInjection({ metadata, spec }: Workload, podSet: string, 
 
 export function flavorInjection({ spec }: ResourceFlavor): Injection {
   return { nodeSelector: spec?.nodeLabels, tolerations: spec?.tolerations };
+}
+
+export function checkInjections(checks: readonly AdmissionCheckState[], podSet: string): Injection[] {
+  return checks.flatMap(({ podSetUpdates = [] }) => podSetUpdates.filter(({ name }) => name === podSet));
 }
 
 /** Merges injections into a copy of a template, or names the first key that already holds another value. */

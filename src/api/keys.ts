@@ -16,6 +16,8 @@ export const WORKLOAD = 'kueue.x-k8s.io/workload';
 export const LOCAL_QUEUE_NAME = 'kueue.x-k8s.io/local-queue-name';
 export const CLUSTER_QUEUE_NAME = 'kueue.x-k8s.io/cluster-queue-name';
 export const IN_USE_FINALIZER = 'kueue.x-k8s.io/resource-in-use';
+export const MANAGED = 'kueue.x-k8s.io/managed';
+export const PROVISIONING_CONTROLLER = 'kueue.x-k8s.io/provisioning-request';
 export const PROVISIONING_PREFIX = 'provreq.kueue.x-k8s.io/';
 
 /** On a ResourceFlavor: `enforce`, `advise` or `off`, overriding `--fit`. */

@@ -20,6 +20,12 @@ const TUNING: Record<keyof Tuning, Option> = {
     '--assume-extended-tolerations <boolean>',
     'whether the cluster lets pods tolerate taints named after the extended resources that they request',
   ),
+  minValuesPolicy: choice(
+    '--min-values-policy <policy>',
+    "Karpenter's setting of the same name",
+    ['strict', 'best-effort'],
+    'strict',
+  ),
   holdAfterMs: duration(
     '--hold-after <duration>',
     'let a job that has had quota but no room for this long hold nodes',

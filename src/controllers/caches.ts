@@ -1,4 +1,10 @@
 import type { Logger } from 'pino';
+import {
+  POD_TEMPLATES,
+  type PodTemplateObject,
+  PROVISIONING_REQUESTS,
+  type ProvisioningRequest,
+} from '../api/autoscaling.ts';
 import type { Configuration } from '../api/configuration.ts';
 import {
   CONFIG_MAPS,
@@ -16,13 +22,19 @@ import {
   RUNTIME_CLASSES,
   type RuntimeClass,
 } from '../api/core.ts';
+import { NODE_POOLS, type NodePool, nodePoolView } from '../api/karpenter.ts';
+import { MANAGED } from '../api/keys.ts';
 import {
+  ADMISSION_CHECKS,
+  type AdmissionCheck,
   CLUSTER_QUEUES,
   type ClusterQueue,
   COHORTS,
   type Cohort,
   LOCAL_QUEUES,
   type LocalQueue,
+  PROVISIONING_REQUEST_CONFIGS,
+  type ProvisioningRequestConfig,
   RESOURCE_FLAVORS,
   type ResourceFlavor,
   WORKLOAD_PRIORITY_CLASSES,
@@ -35,6 +47,7 @@ import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { Definitions } from '../kube/definitions.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { TimeSlice } from '../kube/pacing.ts';
 import { Interner } from './interner.ts';
@@ -49,6 +62,12 @@ export class Caches {
   readonly localQueues: Informer<LocalQueue>;
   readonly cohorts: Informer<Cohort>;
   readonly flavors: Informer<ResourceFlavor>;
+  readonly admissionChecks: Informer<AdmissionCheck>;
+  readonly provisioningConfigs: Informer<ProvisioningRequestConfig>;
+  readonly provisioningRequests: Informer<ProvisioningRequest>;
+  /** Only the metadata, of those made for ProvisioningRequests. */
+  readonly podTemplates: Informer<PodTemplateObject>;
+  readonly nodePools: Informer<NodePool>;
   readonly workloadPriorityClasses: Informer<WorkloadPriorityClass>;
   readonly priorityClasses: Informer<PriorityClass>;
   readonly runtimeClasses: Informer<RuntimeClass>;
@@ -61,14 +80,22 @@ export class Caches {
   readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
   /** The Workloads whose controller has this {@link ownerKey}. */
   readonly workloadsOwnedBy: (owner: string) => Workload[];
+  /** What a Workload, by its key, is the controller of. */
+  readonly requestsOf: (workload: string) => ProvisioningRequest[];
+  readonly templatesOf: (workload: string) => PodTemplateObject[];
+  readonly #definitions: Definitions;
+  readonly #optional: { start(signal: AbortSignal): Promise<void> }[] = [];
   readonly #all: { start(signal: AbortSignal): Promise<void> }[] = [];
 
   constructor(client: KubeClient, config: Configuration, log: Logger, workloadsSince?: string) {
     const watch = <T extends KubeObject>(resource: Resource<T>, options?: Partial<InformerOptions<T>>): Informer<T> => {
       const informer = new Informer(client, resource, { log, ...options });
-      this.#all.push(informer);
+      (options?.definition ? this.#optional : this.#all).push(informer);
       return informer;
     };
+    this.#definitions = new Definitions(client, log);
+    const watchIfServed: typeof watch = (resource, options) =>
+      watch(resource, { ...options, definition: this.#definitions.of(resource) });
     const shared = new Interner();
     this.workloads = watch(WORKLOADS, {
       project: (workload) => projectWorkload(workload, shared),
@@ -78,6 +105,13 @@ export class Caches {
     this.localQueues = watch(LOCAL_QUEUES);
     this.cohorts = watch(COHORTS);
     this.flavors = watch(RESOURCE_FLAVORS);
+    this.admissionChecks = watch(ADMISSION_CHECKS);
+    this.provisioningConfigs = watch(PROVISIONING_REQUEST_CONFIGS);
+    this.provisioningRequests = watchIfServed(PROVISIONING_REQUESTS);
+    this.podTemplates = watch(POD_TEMPLATES, { labelSelector: `${MANAGED}=true`, metadataOnly: true });
+    this.nodePools = watchIfServed(NODE_POOLS, { project: nodePoolView });
+    this.requestsOf = this.provisioningRequests.index(owningWorkload);
+    this.templatesOf = this.podTemplates.index(owningWorkload);
     this.workloadPriorityClasses = watch(WORKLOAD_PRIORITY_CLASSES);
     this.priorityClasses = watch(PRIORITY_CLASSES);
     this.runtimeClasses = watch(RUNTIME_CLASSES);
@@ -112,8 +146,15 @@ export class Caches {
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    await Promise.all(this.#all.map((informer) => informer.start(signal)));
+    const start = (informers: { start(signal: AbortSignal): Promise<void> }[]): Promise<unknown> =>
+      Promise.all(informers.map((informer) => informer.start(signal)));
+    await Promise.all([start(this.#all), start([this.#definitions]).then(() => start(this.#optional))]);
   }
+}
+
+function owningWorkload({ metadata }: KubeObject): string[] {
+  const owner = controllerOf(metadata);
+  return owner?.kind === WORKLOADS.kind ? [keyOf({ namespace: metadata.namespace, name: owner.name })] : [];
 }
 
 export function ownerKey(kind: string, key: string): string {

@@ -22,11 +22,13 @@ export async function feedState({ caches, state, log, schedule }: Context): Prom
     informer: Informer<T>,
     map: Map<string, T>,
     changed: (key: string) => void,
+    alsoReads?: (object: T) => unknown,
   ): Promise<void> =>
     feed(informer, (key, next, old) => {
       if (next) map.set(key, next);
       else map.delete(key);
-      if (!next || !old || !sameJson(intentOf(next), intentOf(old))) changed(key);
+      if (!next || !old || !sameJson([intentOf(next), alsoReads?.(next)], [intentOf(old), alsoReads?.(old)]))
+        changed(key);
     });
   const reconfigured = (): void => state.reconfigured();
 
@@ -34,6 +36,22 @@ export async function feedState({ caches, state, log, schedule }: Context): Prom
   await file(caches.cohorts, catalog.cohorts, reconfigured);
   await file(caches.clusterQueues, catalog.clusterQueues, reconfigured);
   await file(caches.localQueues, catalog.localQueues, reconfigured);
+  await file(caches.provisioningConfigs, catalog.provisioningConfigs, reconfigured);
+  // A check's status is part of its intent: it says whether queues may admit.
+  await file(caches.admissionChecks, catalog.admissionChecks, reconfigured, (check) => check.status);
+  await feed(caches.nodePools, (name, next, old) => {
+    if (next) catalog.nodePools.set(name, next);
+    else catalog.nodePools.delete(name);
+    if (!next || !old || !sameJson(intentOf(next), intentOf(old))) reconfigured();
+    else if (!sameJson(next.status, old.status)) occupancy.reshaped();
+  });
+  const noteServed = (): void => {
+    catalog.servesProvisioningRequests = caches.provisioningRequests.isServed;
+    reconfigured();
+    schedule();
+  };
+  caches.provisioningRequests.onServed(noteServed);
+  noteServed();
   await file(caches.limitRanges, catalog.limitRanges, reconfigured);
   await file(caches.runtimeClasses, catalog.runtimeClasses, reconfigured);
   await file(caches.priorityClasses, catalog.priorityClasses, reconfigured);

@@ -28,6 +28,7 @@ export class Metrics {
   readonly #reservedWait: Twin;
   readonly #admitted: Twin;
   readonly #admittedWait: Twin;
+  readonly #checksWait: Twin;
   readonly #readyWait: Twin;
   readonly #readySinceAdmitted: Twin;
   readonly #evicted: Twin;
@@ -52,6 +53,7 @@ export class Metrics {
     this.#reservedWait = this.#twin('quota_reserved_wait_time_seconds', 'Time from queueing to reservation.', waits);
     this.#admitted = this.#twin('admitted_workloads_total', 'Admissions.');
     this.#admittedWait = this.#twin('admission_wait_time_seconds', 'Time from queueing to admission.', waitBuckets(15));
+    this.#checksWait = this.#twin('admission_checks_wait_time_seconds', 'Time from reservation to admission.', waits);
     this.#readyWait = this.#twin('ready_wait_time_seconds', 'Time from queueing to ready pods.', waits);
     this.#readySinceAdmitted = this.#twin(
       'admitted_until_ready_wait_time_seconds',
@@ -103,6 +105,7 @@ export class Metrics {
     if (became('Admitted')) {
       this.#admitted(next, queue, 1);
       this.#admittedWait(next, queue, waited);
+      if (!became('QuotaReserved')) this.#checksWait(next, queue, secondsSince(since(next, 'QuotaReserved')));
     }
     if (became('PodsReady') && is(next, 'PodsReady')?.reason === 'Started') {
       this.#readyWait(next, queue, waited);

@@ -1,9 +1,13 @@
+import { POD_TEMPLATES, PROVISIONING_REQUESTS } from '../api/autoscaling.ts';
 import type { Configuration } from '../api/configuration.ts';
 import { LIMIT_RANGES, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES } from '../api/core.ts';
+import { NODE_POOLS } from '../api/karpenter.ts';
 import {
+  ADMISSION_CHECKS,
   CLUSTER_QUEUES,
   COHORTS,
   LOCAL_QUEUES,
+  PROVISIONING_REQUEST_CONFIGS,
   RESOURCE_FLAVORS,
   WORKLOAD_PRIORITY_CLASSES,
   WORKLOADS,
@@ -11,6 +15,7 @@ import {
 import type { Resource } from '../api/meta.ts';
 import { STORAGE_RESOURCES } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
+import { DEFINITIONS } from '../kube/definitions.ts';
 import { AUTOSCALER_STATUS } from './caches.ts';
 
 export interface Permission {
@@ -32,6 +37,12 @@ export function requiredPermissions(config: Configuration): Permission[] {
     resource: `${plural}/status`,
     verbs: ['patch'],
   });
+  // Some clusters ask for this before an owner reference may block the owner's deletion.
+  const finalizers = ({ group, plural }: Resource): Permission => ({
+    group,
+    resource: `${plural}/finalizers`,
+    verbs: ['update'],
+  });
   const readOnly = [
     COHORTS,
     WORKLOAD_PRIORITY_CLASSES,
@@ -40,19 +51,24 @@ export function requiredPermissions(config: Configuration): Permission[] {
     LIMIT_RANGES,
     NAMESPACES,
     NODES,
+    NODE_POOLS,
+    DEFINITIONS,
+    PROVISIONING_REQUEST_CONFIGS,
     ...STORAGE_RESOURCES,
   ];
   const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
-    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
+    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
     on(WORKLOADS, [...WATCH, 'create', 'patch', 'delete']),
-    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS].map(status),
+    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, ADMISSION_CHECKS].map(status),
+    on(PROVISIONING_REQUESTS, [...WATCH, 'create', 'delete']),
+    on(POD_TEMPLATES, ['get', ...WATCH, 'create', 'patch', 'delete']),
+    ...[WORKLOADS, PROVISIONING_REQUESTS].map(finalizers),
     ...enabledKinds(config).flatMap(({ resource }) => [
       on(resource, ['get', ...WATCH, 'patch', ...(deletesJobs ? ['delete'] : [])]),
       status(resource),
-      // Some clusters ask for this before an owner reference may block the owner's deletion.
-      { group: resource.group, resource: `${resource.plural}/finalizers`, verbs: ['update'] },
+      finalizers(resource),
     ]),
     { group: '', resource: 'configmaps', verbs: WATCH, ...AUTOSCALER_STATUS },
     { group: '', resource: 'events', verbs: ['create', 'patch'] },

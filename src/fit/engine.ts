@@ -1,7 +1,7 @@
 import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
 import { type Attempt, explainGang, isImpossible, placeGang, placeGreedily, search } from './gang.ts';
-import { Ledger } from './ledger.ts';
+import { Ledger, type Occupant } from './ledger.ts';
 import { displaceable, displacing } from './placeholders.ts';
 import { BETWEEN_PODS } from './predicates/index.ts';
 import { COMPLETION_INDEX, isUnforeseeable, rulesOf } from './predicates/pod-terms.ts';
@@ -94,6 +94,17 @@ export class Engine {
     if (passes()) return true;
     const displaced = displaceable([...info.occupants], [shape]);
     return displaced.length > 0 && this.ledger.without(displaced, passes);
+  }
+
+  /** Whether all these pods could run where they are put, together. */
+  takesAll(room: readonly Occupant[]): boolean {
+    const taken = room.filter((occupant) => {
+      const fits = this.takes(occupant.node, occupant.shape);
+      if (fits) this.ledger.add(occupant);
+      return fits;
+    });
+    for (const occupant of taken) this.ledger.remove(occupant);
+    return taken.length === room.length;
   }
 
   #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {

@@ -154,6 +154,17 @@ export class Occupancy {
     return occupants;
   }
 
+  /** By pod set, the nodes of the Workload's slots that no pod has filled. */
+  heldBy(workload: string): Map<string, string[]> {
+    const sets = this.#reservations.get(workload) ?? [];
+    return new Map(sets.map(({ name, slots }) => [name, [...slots].flatMap(({ hold }) => hold?.node ?? [])]));
+  }
+
+  /** Notes that something has changed which may bring nodes that were ruled out before. */
+  reshaped(): void {
+    this.#changes.reshaped = true;
+  }
+
   /** Notes that room which was kept from waiting gangs is open to them again. */
   reopened(nodes: Iterable<string>): void {
     for (const node of nodes) this.#changes.freed.add(node);

@@ -23,6 +23,7 @@ export interface RequestOptions {
   /** Sent as JSON, unless it is a string already. */
   body?: unknown;
   contentType?: string;
+  accept?: string | undefined;
   signal?: AbortSignal;
   /** A longer reply is abandoned. */
   maxBytes?: number;
@@ -32,6 +33,8 @@ export interface Selection {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Has the server leave out all but the metadata. */
+  metadataOnly?: boolean;
 }
 
 export interface Page<T> {
@@ -58,6 +61,8 @@ interface ListReply<T> {
   items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
 }
+
+export const METADATA_ONLY = 'application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
@@ -140,10 +145,11 @@ export class KubeClient {
   ): AsyncGenerator<Page<T>> {
     const apiVersion = apiVersionOf(r);
     const { labelSelector, fieldSelector, notOlderThan } = o;
+    const accept = o.metadataOnly ? `${METADATA_ONLY}List` : undefined;
     const since = { resourceVersion: notOlderThan, resourceVersionMatch: notOlderThan && 'NotOlderThan' };
     const query: PageQuery = { labelSelector, fieldSelector, ...since, limit: PAGE_SIZE, continue: undefined };
     do {
-      const { items, metadata } = await this.#page<T>(collectionPath(r, o.namespace), query, signal);
+      const { items, metadata } = await this.#page<T>({ path: collectionPath(r, o.namespace), accept, signal }, query);
       Object.assign(query, {
         continue: metadata.continue,
         resourceVersion: undefined,
@@ -156,7 +162,7 @@ export class KubeClient {
   }
 
   /** A GET whose body goes to `onData` as it arrives. It is neither rate-limited nor retried. */
-  async stream(o: Pick<Call, 'path' | 'timeoutMs' | 'signal' | 'onData'>): Promise<void> {
+  async stream(o: Pick<Call, 'path' | 'accept' | 'timeoutMs' | 'signal' | 'onData'>): Promise<void> {
     await this.#transport.send({ ...o, method: 'GET', signal: this.#orFenced(o.signal) });
   }
 
@@ -221,14 +227,14 @@ export class KubeClient {
   }
 
   /** Lowers `query.limit` until the page is small enough to parse without stalling the event loop. */
-  async #page<T>(path: string, query: PageQuery, signal: AbortSignal | undefined): Promise<ListReply<T>> {
+  async #page<T>(o: Pick<RequestOptions, 'path' | 'accept' | 'signal'>, query: PageQuery): Promise<ListReply<T>> {
     const maxBytes = query.limit > 1 ? MAX_PAGE_BYTES : undefined;
     try {
-      return await this.request({ method: 'GET', path, query, signal, maxBytes });
+      return await this.request({ ...o, method: 'GET', query, maxBytes });
     } catch (error) {
       if (!(error instanceof ReplyTooLargeError)) throw error;
       query.limit = Math.ceil(query.limit / 8);
-      return this.#page(path, query, signal);
+      return this.#page(o, query);
     }
   }
 
@@ -238,6 +244,7 @@ export class KubeClient {
     query = {},
     body,
     contentType = 'application/json',
+    accept,
     signal,
     maxBytes,
   }: RequestOptions): Call {
@@ -249,6 +256,7 @@ export class KubeClient {
       path: withQuery(path, fence ? { ...query, timeout: `${Math.floor(timeoutMs)}ms` } : query),
       body: body === undefined || typeof body === 'string' ? body : JSON.stringify(body),
       contentType: body === undefined ? undefined : contentType,
+      accept,
       timeoutMs,
       maxBytes,
       signal: fence ? signal : this.#orFenced(signal),

@@ -6,17 +6,26 @@ import { backOff, pause, TimeSlice } from './pacing.ts';
 import { type ChangeHandler, Store } from './store.ts';
 import { type WatchEvent, watch } from './watch.ts';
 
+/** The CRD of a kind that may be absent, and may come and go. */
+export interface Definition {
+  exists(): boolean;
+  /** Resolves when a list might no longer get a 404. */
+  worthTrying(signal: AbortSignal): Promise<void>;
+}
+
 export interface InformerOptions<T> extends Selection {
   log: Logger;
   /** Cuts an object down before it is stored. It must keep the name, namespace, uid and resourceVersion. */
   project?: (object: T) => T;
   /** The shortest life of one watch; the longest is half as much again. It bounds how long a stall goes unseen. */
   watchSeconds?: number;
+  /** With this, a kind that is not served is no error: the cache is empty until it is. */
+  definition?: Definition | undefined;
   /** Lets the first list come from the API server's cache, which is far cheaper, once that has this resourceVersion. */
   notOlderThan?: string | undefined;
 }
 
-type State = 'new' | 'first-list' | 'watching' | 'relisting';
+type State = 'new' | 'first-list' | 'watching' | 'relisting' | 'absent';
 
 const WATCH_SECONDS = 16;
 const FIRST_RETRY_MS = 100;
@@ -36,6 +45,8 @@ export class Informer<T extends KubeObject> {
   #position = '0';
   #failures = 0;
   #newest = 0;
+  #isServed = false;
+  readonly #onServed: (() => void)[] = [];
 
   constructor(client: KubeClient, resource: Resource<T>, o: InformerOptions<T>) {
     this.resource = resource;
@@ -47,6 +58,16 @@ export class Informer<T extends KubeObject> {
 
   get size(): number {
     return this.#store.objects.size;
+  }
+
+  /** Whether the cluster has this kind. */
+  get isServed(): boolean {
+    return this.#isServed;
+  }
+
+  /** `handler` runs when `isServed` has changed. */
+  onServed(handler: () => void): void {
+    this.#onServed.push(handler);
   }
 
   /** The highest resourceVersion of any object seen. */
@@ -76,7 +97,7 @@ export class Informer<T extends KubeObject> {
   /** Resolves when the first list is in, and keeps watching until `signal` is aborted. */
   async start(signal: AbortSignal): Promise<void> {
     if (this.#state !== 'new') throw new Error(`the ${this.resource.kind} informer was already started`);
-    this.#state = 'first-list';
+    this.#state = this.#options.definition?.exists() === false ? 'absent' : 'first-list';
     while (this.#state === 'first-list' && !signal.aborted) await this.#step(signal);
     signal.throwIfAborted();
     void this.#follow(signal);
@@ -100,9 +121,12 @@ export class Informer<T extends KubeObject> {
 
   async #step(signal: AbortSignal): Promise<void> {
     try {
+      if (this.#state === 'absent') await this.#options.definition?.worthTrying(signal);
       await (this.#state === 'watching' ? this.#watch(signal) : this.#list(signal));
     } catch (error) {
       if (signal.aborted) return;
+      if (this.#options.definition && hasStatus(error, 404)) return this.#vanish();
+      if (this.#state === 'absent') this.#state = 'relisting';
       if (this.#state === 'first-list' && hasStatus(error, 401, 403, 404)) throw error;
       if (this.#state === 'watching' && isPositionLost(error)) this.#state = 'relisting';
       const level = isPositionLost(error) || this.#failures === 0 ? 'debug' : 'warn';
@@ -111,6 +135,19 @@ export class Informer<T extends KubeObject> {
       const delay = Math.max(asked, backOff(++this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
       await pause(Math.min(delay, MAX_RETRY_MS), signal);
     }
+  }
+
+  #vanish(): void {
+    this.#state = 'absent';
+    for (const key of this.#store.objects.keys()) this.#store.set(key, undefined);
+    this.#setServed(false);
+  }
+
+  #setServed(isServed: boolean): void {
+    if (this.#isServed === isServed) return;
+    this.#isServed = isServed;
+    if (this.#options.definition) this.#log.info(isServed ? 'the kind is served' : 'the kind is no longer served');
+    for (const handler of this.#onServed) handler();
   }
 
   /** Pages are applied as they come, so a relist never holds a second copy of the cluster. */
@@ -140,6 +177,7 @@ export class Informer<T extends KubeObject> {
       if (slice.spent) await slice.next();
     }
     this.#state = 'watching';
+    this.#setServed(true);
   }
 
   async #watch(signal: AbortSignal): Promise<void> {

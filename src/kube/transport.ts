@@ -11,6 +11,7 @@ export interface Call {
   path: string;
   body?: string | undefined;
   contentType?: string | undefined;
+  accept?: string | undefined;
   /** For the whole exchange, body included. */
   timeoutMs: number;
   maxBytes?: number | undefined;
@@ -77,8 +78,8 @@ export class Transport {
   #exchange(call: Call, credential: Credential): Promise<string> {
     call.signal?.throwIfAborted();
     const dispatcher = this.#dispatcherFor(credential.tls);
-    const { method, body, contentType } = call;
-    const headers = contentType ? { ...credential.headers, 'content-type': contentType } : credential.headers;
+    const { method, body, contentType, accept } = call;
+    const headers = { ...credential.headers, 'content-type': contentType, accept };
     const exchange = new Exchange(call, this.#origin, () => this.#retire(dispatcher));
     dispatcher.dispatch({ origin: this.#origin, path: this.#prefix + call.path, method, headers, body }, exchange);
     return exchange.result;

@@ -1,5 +1,5 @@
 import type { KubeObject, Resource } from '../api/meta.ts';
-import type { KubeClient, Selection } from './client.ts';
+import { type KubeClient, METADATA_ONLY, type Selection } from './client.ts';
 import { ApiError } from './errors.ts';
 import { TimeSlice } from './pacing.ts';
 import { collectionPath, withQuery } from './paths.ts';
@@ -27,7 +27,7 @@ const NEWLINE = 0x0a;
 export function watch<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
-  { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal }: WatchOptions,
+  { namespace, labelSelector, fieldSelector, metadataOnly, resourceVersion, timeoutSeconds, signal }: WatchOptions,
   onEvent: (event: WatchEvent<T>) => void,
 ): Promise<void> {
   const query = {
@@ -48,7 +48,13 @@ export function watch<T extends KubeObject>(
     }
   };
   const path = withQuery(collectionPath(resource, namespace), query);
-  return client.stream({ path, timeoutMs: timeoutSeconds * 1250, signal, onData });
+  return client.stream({
+    path,
+    accept: metadataOnly ? METADATA_ONLY : undefined,
+    timeoutMs: timeoutSeconds * 1250,
+    signal,
+    onData,
+  });
 }
 
 /** Splits on bytes, since a chunk may end inside a character. What follows the last newline waits in `partial`. */

@@ -269,3 +269,46 @@ export function localQueue(options: MetaOptions & { clusterQueue?: string; spec?
 export function priorityClass(name: string, value: number): Json {
   return { apiVersion: KUEUE, kind: 'WorkloadPriorityClass', metadata: { name }, value };
 }
+
+/** With the status that its controller would give it. */
+export function admissionCheck(name: string, spec: Json = {}): Json {
+  const active = { type: 'Active', status: 'True', reason: 'Active', message: '' };
+  return {
+    apiVersion: KUEUE,
+    kind: 'AdmissionCheck',
+    metadata: { name },
+    spec: { controllerName: 'example.com/check', ...spec },
+    status: { conditions: [{ ...active, lastTransitionTime: '2030-01-01T00:00:00Z' }] },
+  };
+}
+
+export interface NodePoolOptions {
+  name?: string;
+  /** Of its nodes. */
+  labels?: Labels;
+  taints?: Json[];
+  requirements?: Json[];
+  limits?: Labels;
+  /** The capacity of the nodes that it has. */
+  used?: Labels;
+}
+
+/** A Karpenter NodePool that is Ready. */
+export function nodePool({
+  name = 'default',
+  labels,
+  taints,
+  requirements = [],
+  limits,
+  used,
+}: NodePoolOptions = {}): Json {
+  const nodeClassRef = { group: 'karpenter.example.com', kind: 'NodeClass', name: 'default' };
+  const ready = { type: 'Ready', status: 'True', reason: 'Ready', message: '' };
+  return plain({
+    apiVersion: 'karpenter.sh/v1',
+    kind: 'NodePool',
+    metadata: { name },
+    spec: { limits, template: { metadata: { labels }, spec: { nodeClassRef, requirements, taints } } },
+    status: { resources: used, conditions: [{ ...ready, lastTransitionTime: '2030-01-01T00:00:00Z' }] },
+  });
+}

@@ -1,8 +1,10 @@
 /** The pure core with a cluster in memory around it: every write lands, and every steered pod binds. */
+
 import type { Policy } from '../../src/admission/catalog.ts';
 import { type Decision, Scheduler } from '../../src/admission/scheduler.ts';
 import { State } from '../../src/admission/state.ts';
 import { EMPTY_CONFIGURATION, parseConfiguration } from '../../src/api/configuration.ts';
+import { checkInjections } from '../../src/api/injection.ts';
 import { keyOf, timestamp } from '../../src/api/meta.ts';
 import { conditionOf, holdsQuota, is, isReserved } from '../../src/api/workload-state.ts';
 import { nextStatus } from '../../src/controllers/workload/status.ts';
@@ -47,6 +49,7 @@ export class World {
     this.policy = {
       fit: 'enforce',
       assumesExtendedTolerations: true,
+      minValuesPolicy: 'strict',
       holdAfterMs: 600_000,
       holdExpiryMs: 3_600_000,
       ...policy,
@@ -167,7 +170,7 @@ export class World {
     const seen = this.objects.get(`Workload/${key}`);
     if (!seen) return;
     const { name } = seen.metadata;
-    const mayRun = holdsQuota(seen) && !is(seen, 'Evicted');
+    const mayRun = holdsQuota(seen) && !!is(seen, 'Admitted') && !is(seen, 'Evicted');
     if (!mayRun && (!this.options.slowStops || this.#stopped.delete(name))) this.#removePods(name);
     else if (mayRun && this.podsOf(name).length === 0) this.#startPods(seen);
     const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable: [] };
@@ -228,6 +231,8 @@ export class World {
       const spec = futurePod(template.spec, this.state.catalog.defaultsFor('default', template.spec));
       spec.nodeSelector = Object.assign({}, spec.nodeSelector, ...chosen.map((flavor) => flavor?.nodeLabels));
       spec.tolerations = [...(spec.tolerations ?? []), ...chosen.flatMap((flavor) => flavor?.tolerations ?? [])];
+      const updates = checkInjections(workload.status.admissionChecks ?? [], podSet);
+      Object.assign(spec.nodeSelector, ...updates.map(({ nodeSelector }) => nodeSelector));
       for (let i = 0; i < count; i++) {
         const metadata = {
           name: `${name}-${podSet}-${i}`,
@@ -264,6 +269,9 @@ export class World {
         LocalQueue: catalog.localQueues,
         Cohort: catalog.cohorts,
         ResourceFlavor: catalog.flavors,
+        AdmissionCheck: catalog.admissionChecks,
+        ProvisioningRequestConfig: catalog.provisioningConfigs,
+        NodePool: catalog.nodePools,
         Namespace: catalog.namespaces,
         LimitRange: catalog.limitRanges,
         RuntimeClass: catalog.runtimeClasses,

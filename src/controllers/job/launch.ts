@@ -1,6 +1,6 @@
 import { fitPolicy, isBinding } from '../../admission/flavor-policy.ts';
 import type { State } from '../../admission/state.ts';
-import { flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
+import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
 import { STEER } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { Launch } from '../../jobs/transitions.ts';
@@ -17,7 +17,7 @@ export function launchesOf({ catalog, policy }: State, workload: Workload): Map<
     const injections: Injection[] = [
       identityInjection(workload, name, admission?.clusterQueue ?? ''),
       ...flavors.map(flavorInjection),
-      ...admissionChecks.flatMap(({ podSetUpdates = [] }) => podSetUpdates.filter((update) => update.name === name)),
+      ...checkInjections(admissionChecks, name),
     ];
     if (!isBinding(fitPolicy(flavors, catalog, policy))) injections.push({ labels: { [STEER]: 'false' } });
     launches.set(name, { count, injections });

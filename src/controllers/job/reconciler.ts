@@ -11,7 +11,7 @@ import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow, ownerKey } from '../caches.ts';
 import type { Context } from '../context.ts';
-import { newWait } from '../workload/announcements.ts';
+import { newsForJob } from '../workload/announcements.ts';
 import { superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
 import { ManagedJob } from './managed-job.ts';
@@ -81,8 +81,7 @@ export class JobReconciler {
     const job = this.#informer.get(key);
     if (!job || !next || !old) return;
     const { recorder } = this.#context;
-    const wait = newWait(next, old);
-    if (wait) recorder.record(this.#kind.resource, job, 'Warning', 'Pending', wait.message);
+    for (const news of newsForJob(next, old)) recorder.record(this.#kind.resource, job, ...news);
     const end = !is(old, 'Finished') && is(next, 'Finished');
     if (!end) return;
     const message = `Workload ${keyOf(next.metadata)} finished: ${end.reason}${end.message && `: ${end.message}`}`;

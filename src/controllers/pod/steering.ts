@@ -1,4 +1,4 @@
-import type { NodesFit } from '../../admission/entry.ts';
+import { type NodesFit, ROOM_LOST } from '../../admission/entry.ts';
 import { findCondition } from '../../api/conditions.ts';
 import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
 import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
@@ -12,7 +12,6 @@ import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
-import { ROOM_LOST } from '../workload/eviction.ts';
 
 /** Points gated pods at their slots, and requeues a gang whose start lost a race for a node. */
 export class SteeringReconciler {

@@ -1,4 +1,3 @@
-import { flavorNamesOf } from '../../admission/activity.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { MANAGER } from '../../api/keys.ts';
 import type { KubeObject } from '../../api/meta.ts';
@@ -11,6 +10,7 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
 import { consumptionStatus, onTheWire, type Share, shareStatus } from './fair-sharing.ts';
+import { guardInUse } from './finalizers.ts';
 import { clusterQueueStatus, localQueueStatus } from './status.ts';
 
 /** Counts change with every Workload, so all the changes of this long go into one write. */
@@ -21,20 +21,18 @@ interface Status {
   fairSharing?: Share | undefined;
 }
 
-/** Writes the status and the finalizers of ClusterQueues, LocalQueues, Cohorts and ResourceFlavors. */
+/** Writes the status of ClusterQueues, LocalQueues and Cohorts, and keeps what is in use from being deleted. */
 export class QueueReconciler {
   readonly #context: Context;
   readonly #clusterQueues: WorkQueue;
   readonly #localQueues: WorkQueue;
   readonly #cohorts: WorkQueue;
-  readonly #flavors: WorkQueue;
 
   constructor(context: Context) {
     this.#context = context;
     this.#clusterQueues = context.workers.queue('clusterqueue', (name) => this.#reconcileClusterQueue(name));
     this.#localQueues = context.workers.queue('localqueue', (key) => this.#reconcileLocalQueue(key));
     this.#cohorts = context.workers.queue('cohort', (name) => this.#reconcileCohort(name));
-    this.#flavors = context.workers.queue('resourceflavor', (name) => this.#reconcileFlavor(name));
   }
 
   async start(): Promise<void> {
@@ -46,9 +44,6 @@ export class QueueReconciler {
       if (isEdited(next, old)) this.#clusterQueues.add(name, Worth.start);
       else this.queueChanged(name);
       if (old && next?.metadata.generation !== old.metadata.generation) this.#treeChanged();
-      for (const flavor of old ? flavorNamesOf(old) : []) {
-        if (caches.flavors.get(flavor)?.metadata.deletionTimestamp) this.#flavors.add(flavor, Worth.start);
-      }
     });
     await follow(caches.localQueues, log, (key, next, old) => {
       if (isEdited(next, old)) this.#localQueues.add(key, Worth.start);
@@ -58,7 +53,7 @@ export class QueueReconciler {
       this.#cohortChanged(name);
       if (old && next?.metadata.generation !== old.metadata.generation) this.#treeChanged();
     });
-    await follow(caches.flavors, log, (name) => this.#flavors.add(name, Worth.start));
+    await guardInUse(this.#context);
   }
 
   queueChanged(name: string): void {
@@ -112,16 +107,6 @@ export class QueueReconciler {
     if (!object || !local) return;
     const fairSharing = consumptionStatus(settings.config, object, local);
     await this.#write(caches.localQueues, object, { ...localQueueStatus(object, local, now()), fairSharing });
-  }
-
-  async #reconcileFlavor(name: string): Promise<void> {
-    const { client, caches } = this.#context;
-    const flavor = caches.flavors.get(name);
-    if (!flavor) return;
-    const isInUse =
-      !flavor.metadata.deletionTimestamp ||
-      caches.clusterQueues.values().some((queue) => flavorNamesOf(queue).includes(name));
-    await setFinalizer(client, caches.flavors, flavor, isInUse);
   }
 
   async #write<T extends KubeObject & { status?: Status }>(

@@ -1,8 +1,10 @@
 /** The way in: waiting, and being given quota. */
+import { termsOf } from '../../admission/clearance.ts';
 import { differsInSubstance, type NodesFit, type Wait } from '../../admission/entry.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, wantsQuota } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
+import type { Verdict } from '../../fit/verdict.ts';
 import type { Draft } from './draft.ts';
 
 const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
@@ -12,8 +14,7 @@ const MAX_RESOURCE_NAME = 317;
 export function reserve(draft: Draft): void {
   const { grant } = draft.facts.entry ?? {};
   if (!grant?.assumed) return;
-  const { verdict } = grant.assumed;
-  const nodesFit = verdict && { kind: verdict.kind, message: describeVerdict(verdict) };
+  const nodesFit = summaryOf(grant.assumed.verdict);
   const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
   draft.status.admission = grant.admission;
   draft.status.resourceRequests = undefined;
@@ -28,11 +29,17 @@ export function reserve(draft: Draft): void {
 export function admit(draft: Draft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
-  if (status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
+  const { grant, clearance } = draft.facts.entry ?? {};
+  if (is(workload, 'DeactivationTarget') || status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
+  // Only a reservation that has no checks to wait for is as fresh as its placement.
+  const isFresh = grant?.assumed && !status.admissionChecks;
+  if (!isFresh && (!clearance || clearance.terms !== termsOf(workload))) return;
+  if (!isFresh) showFit(draft, summaryOf(clearance?.verdict));
   draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
 }
 
-export function explainWait(draft: Draft): void {
+/** `checks` says why admission checks keep it out of line, if they do. */
+export function explainWait(draft: Draft, checks: string | undefined): void {
   const { workload } = draft;
   if (!wantsQuota(workload)) return;
   // An admission without its condition holds nothing, and would stand in the way of a real one.
@@ -43,6 +50,7 @@ export function explainWait(draft: Draft): void {
   const shown = conditionOf(workload, 'QuotaReserved');
   const gates = admissionGates(workload);
   if (gates) draft.note('QuotaReserved', 'False', 'AdmissionGated', `Admission is gated by: ${gates}`);
+  else if (checks) draft.note('QuotaReserved', 'False', 'Pending', checks);
   // The write that releases quota keeps the eviction's message.
   else if (draft.facts.wait && !isReserved(draft.observed)) showWait(draft, draft.facts.wait);
   else if (shown?.reason === 'AdmissionGated') draft.note('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
@@ -63,6 +71,10 @@ function showWait(draft: Draft, { reason, message, nodesFit, requests, isNews }:
     name,
     resources: formatAmounts(new Map(amounts.entries().filter(([resource]) => resource.length <= MAX_RESOURCE_NAME))),
   }));
+}
+
+function summaryOf(verdict: Verdict | undefined): NodesFit | undefined {
+  return verdict && { kind: verdict.kind, message: describeVerdict(verdict) };
 }
 
 export function showFit(draft: Draft, nodesFit: NodesFit | undefined): void {

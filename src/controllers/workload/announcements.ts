@@ -1,10 +1,13 @@
 /** Events, metrics and logs follow what the watch shows, so each change is told once, whoever wrote it. */
+
 import type { Eviction } from '../../admission/entry.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { admissionGates, conditionOf, is, isReserved } from '../../api/workload-state.ts';
+import type { EventType } from '../../kube/events.ts';
 import type { Context } from '../context.ts';
+import { BY_CHECK } from './checks.ts';
 import { OUT_OF_TIME } from './eviction.ts';
 import { newEviction } from './transitions.ts';
 
@@ -32,6 +35,7 @@ export function announce({ recorder, metrics, log, now }: Context, next: Workloa
   }
   const target = became('DeactivationTarget');
   if (target?.reason === OUT_OF_TIME) record('Warning', OUT_OF_TIME, target.message);
+  if (target?.reason === BY_CHECK) record('Warning', 'AdmissionCheckRejected', target.message);
   const wait = newWait(next, old);
   if (wait?.reason === 'AdmissionGated') record('Normal', 'AdmissionGated', wait.message);
   else if (wait) record('Warning', 'Pending', wait.message);
@@ -49,9 +53,25 @@ export function announcePreemption({ caches, recorder, metrics }: Context, victi
 }
 
 /** The reason for which the Workload waits, if this version is the first to give it. */
-export function newWait(next: Workload, old: Workload): Condition | undefined {
+function newWait(next: Workload, old: Workload): Condition | undefined {
   const wait = conditionOf(next, 'QuotaReserved');
   const isNew =
     wait?.status === 'False' && !isReserved(old) && wait.message !== conditionOf(old, 'QuotaReserved')?.message;
   return isNew ? wait : undefined;
+}
+
+/** What a job that has not started is told of its Workload, as it has no stop to tell it. */
+export function newsForJob(next: Workload, old: Workload): [type: EventType, reason: string, message: string][] {
+  const news: [EventType, string, string][] = [];
+  const wait = newWait(next, old);
+  if (wait) news.push(['Warning', 'Pending', wait.message]);
+  const evicted = !is(old, 'Admitted') && newEviction(next, old);
+  if (evicted) news.push(['Warning', `EvictedDueTo${evicted.reason}`, evicted.message]);
+  for (const { name, state, message } of isReserved(next) && !is(next, 'Evicted')
+    ? (next.status?.admissionChecks ?? [])
+    : []) {
+    const isNew = message !== old.status?.admissionChecks?.find((check) => check.name === name)?.message;
+    if (state === 'Pending' && message && isNew) news.push(['Normal', 'UpdatedAdmissionCheck', `${name}: ${message}`]);
+  }
+  return news;
 }

@@ -17,9 +17,12 @@ export interface Backoff {
   readonly maxMs: number;
 }
 
-/** Begins the n-th back-off, counting from 1. Each is twice as long as the last, and ends on a whole second. */
+/** Begins the n-th back-off, counting from 1. Each is twice as long as the last. */
 export function backOff(draft: Draft, n: number, { baseMs, maxMs }: Backoff): void {
-  const end = draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs);
+  holdUntil(draft, draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs));
+}
+
+export function holdUntil(draft: Draft, end: number): void {
   const requeueAt = timestamp(Math.ceil(end / 1000) * 1000);
   draft.status.requeueState = { ...draft.status.requeueState, requeueAt };
 }

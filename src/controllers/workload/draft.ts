@@ -2,6 +2,7 @@ import type { Entry, Wait } from '../../admission/entry.ts';
 import { type Condition, withCondition } from '../../api/conditions.ts';
 import type { Configuration } from '../../api/configuration.ts';
 import type { ReclaimablePod, Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+import type { ProvisioningFacts } from '../provisioning/standing.ts';
 
 /** How the job behind a Workload stands, for kinds that Berth manages. */
 export interface JobReport {
@@ -21,6 +22,7 @@ export interface Facts {
   readonly entry: Entry | undefined;
   readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;
+  readonly provisioning?: ProvisioningFacts;
 }
 
 /** The status that a Workload should have, in the making. Each step sees what the earlier ones did. */

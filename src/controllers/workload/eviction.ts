@@ -1,5 +1,5 @@
 /** The way out and back in: mark, stop, release, requeue. */
-import type { Eviction } from '../../admission/entry.ts';
+import { type Eviction, ROOM_LOST } from '../../admission/entry.ts';
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, is, isReserved, since } from '../../api/workload-state.ts';
 import { showFit } from './admission.ts';
@@ -9,8 +9,6 @@ import type { Draft } from './draft.ts';
 /** After these the Workload is at no fault, and queues again at once unless it is backing off. */
 const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures'];
 
-/** The underlying cause of an eviction for a lost race. */
-export const ROOM_LOST = 'RoomLost';
 const MAX_ROOM_BACKOFF_MS = 3_600_000;
 
 export const DEACTIVATED = 'Deactivated';
@@ -46,6 +44,8 @@ export function release(draft: Draft): void {
   const evicted = is(draft.workload, 'Evicted');
   if (!evicted || !is(draft.observed, 'Evicted') || !isReserved(draft.observed) || !draft.facts.job?.isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
+  // A check may have answered for this reservation while the job was stopping.
+  resetPlacement(draft);
   const { reason, message } = evicted;
   if (!REQUEUED_AT_ONCE.includes(reason)) draft.set('Requeued', 'False', reason, message);
   else if (draft.status.requeueState?.requeueAt) draft.set('Requeued', 'False', BACKING_OFF, message);
@@ -73,7 +73,7 @@ export function dropQuota(draft: Draft, reason: string, message: string): void {
 }
 
 /** What other controllers settled for one reservation does not carry over to the next. */
-function resetPlacement({ status, facts }: Draft): void {
+export function resetPlacement({ status, facts }: Draft): void {
   status.clusterName = undefined;
   status.nominatedClusterNames = undefined;
   status.unhealthyNodes = undefined;

@@ -10,6 +10,7 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
+import type { ProvisioningFacts } from '../provisioning/standing.ts';
 import { awaitsDeactivation } from './activation.ts';
 import { announce, announcePreemption, type Preemption } from './announcements.ts';
 import type { Draft, JobReport } from './draft.ts';
@@ -28,6 +29,7 @@ export class WorkloadReconciler {
   readonly queue: WorkQueue;
   readonly #context: Context;
   readonly #owners: Owners;
+  readonly #provisioning: ProvisioningFacts;
   /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
   readonly #timers: WorkQueue;
   readonly #refused: WorkQueue;
@@ -35,10 +37,11 @@ export class WorkloadReconciler {
   /** By victim, from the write until the watch shows it. */
   readonly #preemptions = new Map<string, Preemption>();
 
-  constructor(context: Context, owners: Owners) {
+  constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts) {
     const { workers, state } = context;
     this.#context = context;
     this.#owners = owners;
+    this.#provisioning = provisioning;
     this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
     this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
@@ -62,6 +65,7 @@ export class WorkloadReconciler {
       }
     });
     this.#followStopPolicies();
+    this.#followChecks();
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
   }
 
@@ -87,6 +91,18 @@ export class WorkloadReconciler {
       if (!changed || stopPolicyOf(next) === stopPolicyOf(old)) return;
       const local = state.queues.locals.get(keyOf(changed.metadata));
       revisit(local?.holdings.entries, local?.waiting);
+    });
+  }
+
+  /** A queue's checks are listed on its Workloads. For those that wait, that is no more urgent than a reason. */
+  #followChecks(): void {
+    const { caches, state } = this.#context;
+    caches.clusterQueues.onChange((next, old) => {
+      const [checks, before] = [next, old].map((each) => each?.spec?.admissionChecksStrategy);
+      if (!next || (!checks && !before) || next.metadata.generation === old?.metadata.generation) return;
+      const queue = state.queues.byName.get(next.metadata.name);
+      for (const { key } of queue?.holdings.entries ?? []) this.queue.add(key, Worth.start);
+      for (const { waiting } of queue?.locals ?? []) for (const { key } of waiting) this.explain(key);
     });
   }
 
@@ -121,7 +137,7 @@ export class WorkloadReconciler {
     this.#lapse(key, seen);
     const { config, raceTimeoutMs } = settings;
     const facts = { now: now(), config, raceTimeoutMs, entry: state.entries.get(key), wait: state.waitOf(key), job };
-    const draft = nextStatus(seen, facts);
+    const draft = nextStatus(seen, { ...facts, provisioning: this.#provisioning });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
     else if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);

@@ -3,10 +3,12 @@ import { is } from '../../api/workload-state.ts';
 import { evictIfInactive, reactivate } from './activation.ts';
 import { admit, explainWait, reserve } from './admission.ts';
 import { endBackoff } from './backoff.ts';
+import { checksInTheWay, mirrorChecks, obeyChecks } from './checks.ts';
 import { limitExecution, limitUnreadiness } from './deadlines.ts';
 import { Draft, type Facts } from './draft.ts';
 import { evictAsDecided, release } from './eviction.ts';
 import { finish, reclaim, trackReadiness } from './progress.ts';
+import { followProvisioning } from './provisioning.ts';
 import { cancelIfStopped, drain, restart } from './stop-policy.ts';
 
 const STEPS: readonly ((draft: Draft) => void)[] = [
@@ -15,6 +17,9 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   evictIfInactive,
   reserve,
   cancelIfStopped,
+  mirrorChecks,
+  followProvisioning,
+  obeyChecks,
   admit,
   evictAsDecided,
   drain,
@@ -26,7 +31,7 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   reactivate,
   restart,
   endBackoff,
-  explainWait,
+  (draft) => explainWait(draft, checksInTheWay(draft)),
 ];
 
 /** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */

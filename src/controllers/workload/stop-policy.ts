@@ -4,7 +4,7 @@ import type { Queue } from '../../admission/queue.ts';
 import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
 import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import type { Draft } from './draft.ts';
-import { dropQuota, evict } from './eviction.ts';
+import { dropQuota, evict, resetPlacement } from './eviction.ts';
 
 type Stoppable = ClusterQueue | LocalQueue | undefined;
 
@@ -27,6 +27,7 @@ export function cancelIfStopped(draft: Draft): void {
   if (!entry?.grant || !isReserved(observed) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
   const stopped = routeOf(entry, entry.grant.queue).find(({ object }) => stopPolicyOf(object) !== 'None');
   if (!stopped) return;
+  resetPlacement(draft);
   dropQuota(
     draft,
     'Inadmissible',

@@ -18,6 +18,7 @@ export class Rig {
       config: defaultConfiguration(),
       fit: 'enforce',
       assumesExtendedTolerations: true,
+      minValuesPolicy: 'strict',
       holdAfterMs: 600_000,
       holdExpiryMs: 3_600_000,
     },

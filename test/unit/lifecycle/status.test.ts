@@ -22,10 +22,10 @@ describe('eviction', () => {
     const it = new Subject().admit();
     const admissionChecks = [
       { name: 'a', state: 'Ready', retryCount: 2, podSetUpdates: [{ name: 'main' }] },
-      { name: 'b', state: 'Retry', retryCount: 2, requeueAfterSeconds: 5 },
+      { name: 'b', state: 'Retry', retryCount: 2, requeueAfterSeconds: 5, lastTransitionTime: '2030-01-01T00:00:00Z' },
       { name: 'c', state: 'Pending', message: 'as it was' },
     ];
-    Object.assign(it.status, { admissionChecks, clusterName: 'far', unhealthyNodes: [{ name: 'n' }] });
+    Object.assign(it.checkedBy(admissionChecks).status, { clusterName: 'far', unhealthyNodes: [{ name: 'n' }] });
     const { status } = it.step({ eviction: PREEMPTION });
     const reset = (was) => ({
       state: 'Pending',
@@ -121,8 +121,7 @@ describe.each(['ClusterQueue', 'LocalQueue'])('the stop policy of a %s', (kind) 
 
   test.each(Object.keys(STOPS))('%s lets the admitted run, and takes quota from the merely reserved', (how) => {
     const [running, reserved] = [new Subject().admit(), new Subject()];
-    reserved.workload.status = { admissionChecks: [{ name: 'a', state: 'Pending' }] };
-    reserved.admit();
+    reserved.checkedBy([{ name: 'a', state: 'Pending' }]).admit();
     for (const it of [running, reserved]) {
       STOPS[how](it.queues);
       expect(it.step().shows('Evicted')).toBeUndefined();

@@ -2,15 +2,17 @@ import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/config
 import { conditionOf, isReserved } from '../../../src/api/workload-state.ts';
 import { expiryOf } from '../../../src/controllers/workload/retention.ts';
 import { nextStatus } from '../../../src/controllers/workload/status.ts';
-import { clusterQueue, localQueue, workload } from '../../harness/builders.ts';
+import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
+
+const ADMISSION = { clusterQueue: 'main', podSetAssignments: [{ name: 'main', flavors: { cpu: FLAVOR } }] };
 
 /** One Workload, its queues, its job and a clock. Times are seconds from the start. */
 export class Subject {
   workload;
   config;
-  queues = { ClusterQueue: clusterQueue(), LocalQueue: localQueue() };
+  queues = { ClusterQueue: clusterQueue({ cpu: 1 }), LocalQueue: localQueue() };
   job = { end: undefined, isStopped: true, isReady: false, reclaimable: [] };
   now = START;
   draft;
@@ -36,16 +38,24 @@ export class Subject {
     return expiry && [expiry.of, (expiry.at - START) / 1000];
   }
 
+  /** Gives the queue these checks, and the Workload these answers from them. */
+  checkedBy(admissionChecks) {
+    this.queues.ClusterQueue.spec.admissionChecksStrategy = {
+      admissionChecks: admissionChecks.map(({ name }) => ({ name })),
+    };
+    this.workload.status = { ...this.workload.status, admissionChecks };
+    return this;
+  }
+
   shows(type) {
     const condition = conditionOf(this.workload, type);
     return condition && `${condition.status} ${condition.reason}`;
   }
 
   step({ assumed, eviction } = {}) {
-    const queue = { name: 'main', object: this.queues.ClusterQueue };
+    const queue = { name: 'main', object: this.queues.ClusterQueue, spec: this.queues.ClusterQueue?.spec ?? {} };
     const local = { object: this.queues.LocalQueue, queue };
-    const grant =
-      assumed || isReserved(this.workload) ? { queue, admission: { clusterQueue: 'main' }, assumed } : undefined;
+    const grant = assumed || isReserved(this.workload) ? { queue, admission: ADMISSION, assumed } : undefined;
     const entry = this.workload.spec.active === false ? undefined : { workload: this.workload, local, grant, eviction };
     this.draft = nextStatus(this.workload, {
       now: this.now,

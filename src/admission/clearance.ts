@@ -1,0 +1,69 @@
+/** The second phase of an admission: once the last check is Ready, the room is looked at again. */
+import type { Workload } from '../api/kueue/index.ts';
+import { is } from '../api/workload-state.ts';
+import type { Occupant } from '../fit/ledger.ts';
+import { roomOf } from './claims.ts';
+import { type Entry, type Grant, isLeaving, ROOM_LOST } from './entry.ts';
+import { gangHolding } from './grant.ts';
+import { checkNodes, type Member, type NodeAnswer, reservationsFor } from './node-check.ts';
+import type { State } from './state.ts';
+
+/** Whether a Workload holds quota and has passed its checks, but has yet to be let in. */
+export function awaitsClearance(entry: Entry): boolean {
+  const { grant, workload } = entry;
+  return !!grant && !grant.assumed && !grant.isAdmitted && !isLeaving(entry) && hasPassedChecks(workload);
+}
+
+/** A clearance is for one set of updates to the pods, and is void once a check has gone back on it. */
+export function termsOf({ status }: Workload): string {
+  return JSON.stringify(status?.admissionChecks?.map(({ name, state, podSetUpdates }) => [name, state, podSetUpdates]));
+}
+
+function hasPassedChecks(workload: Workload): boolean {
+  const checks = workload.status?.admissionChecks ?? [];
+  return !is(workload, 'DeactivationTarget') && checks.every(({ state }) => state === 'Ready');
+}
+
+/** Reserves room for the pods as the checks have changed them, or gives the quota back. Claims must be raised. */
+export function clear(state: State, entry: Entry, now: number): void {
+  const { key, workload } = entry;
+  const { occupancy } = state;
+  const gang = gangHolding(state, workload, (entry.grant as Grant).admission);
+  const held = occupancy.heldBy(key);
+  const answer = occupancy.engine.ledger.without(
+    occupancy.occupantsOf(key),
+    () => onHeldRoom(state, gang, held) ?? checkNodes(state, gang),
+  );
+  if (answer.kind === 'refused') {
+    const { verdict, message } = answer;
+    state.evict(key, {
+      reason: 'NodeFailures',
+      underlyingCause: ROOM_LOST,
+      message: `Requeued because the pods had no room when the admission checks passed: ${message}`,
+      nodesFit: { kind: verdict.kind, message },
+    });
+    return;
+  }
+  occupancy.reserve(key, answer.reservations, now);
+  entry.clearance = { terms: termsOf(workload), verdict: answer.verdict };
+  state.observer.decided(key);
+}
+
+/** The room that it has held all along is its own, whoever has since laid claim to those nodes. */
+function onHeldRoom(
+  { claims, occupancy }: State,
+  gang: readonly Member[],
+  held: ReadonlyMap<string, string[]>,
+): NodeAnswer | undefined {
+  const { engine } = occupancy;
+  const placement = gang.map(({ name }) => held.get(name) ?? []);
+  const isWhole = gang.every(({ count, shape }, i) => placement[i]?.length === count && !engine.doubt(shape));
+  if (gang.length === 0 || !isWhole) return undefined;
+  const room: Occupant[] = roomOf(gang, placement);
+  if (!claims.without(claims.all, () => engine.takesAll(room))) return undefined;
+  return {
+    kind: 'go',
+    verdict: { kind: 'Fits', placement },
+    reservations: reservationsFor(occupancy, gang, placement),
+  };
+}

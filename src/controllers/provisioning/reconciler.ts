@@ -1,0 +1,176 @@
+import { POD_TEMPLATES, PROVISIONING_REQUESTS, type ProvisioningRequest } from '../../api/autoscaling.ts';
+import { ownerReferenceTo } from '../../api/core.ts';
+import { PROVISIONING_CONTROLLER } from '../../api/keys.ts';
+import { type AdmissionCheckState, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
+import { isReserved } from '../../api/workload-state.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow } from '../caches.ts';
+import type { Context } from '../context.ts';
+import { patchObserved } from '../patching.ts';
+import { type Creation, createRequest } from './creation.ts';
+import { isCurrent, needsCapacity, reservationOf, templateName } from './identity.ts';
+import type { Order } from './order.ts';
+import { type ProvisioningFacts, type Refusal, type Standing, standingOf } from './standing.ts';
+
+const RETRY_MS = 2000;
+
+/** Creates and deletes the ProvisioningRequests and PodTemplates of each Workload. It writes no Workload. */
+export class RequestReconciler {
+  /** What the state of a provisioning check is computed from. */
+  readonly facts: ProvisioningFacts;
+  readonly #context: Context;
+  readonly #revisit: (workload: string) => void;
+  readonly #queue: WorkQueue;
+  readonly #refusals = new Map<string, Refusal[]>();
+
+  /** `revisit` has a Workload's status computed again. */
+  constructor(context: Context, revisit: (workload: string) => void) {
+    const { state, caches, workers } = context;
+    this.#context = context;
+    this.#revisit = revisit;
+    this.#queue = workers.queue('provisioningrequest', (key) => this.#reconcile(key));
+    const { catalog, policy } = state;
+    this.facts = { catalog, policy, requests: caches.provisioningRequests, refusals: this.#refusals };
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    await follow(caches.provisioningRequests, log, (_key, next, old) => {
+      for (const key of new Set([workloadOf(next), workloadOf(old)])) if (key) this.#changed(key);
+    });
+    await follow(caches.podTemplates, log, (_key, next) => {
+      const key = workloadOf(next);
+      if (key) this.#queue.add(key, Worth.start);
+    });
+    await follow(caches.workloads, log, (key, next, old) => {
+      if (this.#checksOf(next).length > 0 || this.#checksOf(old).length > 0) this.#queue.add(key, Worth.start);
+      if (next && old) this.#announce(next, old);
+    });
+  }
+
+  /** Call when a check's settings have changed, or whether it can run at all. */
+  checkChanged(name: string): void {
+    for (const { key, workload } of this.#context.state.entries.values()) {
+      if (isReserved(workload) && workload.status?.admissionChecks?.some((check) => check.name === name)) {
+        this.#changed(key);
+      }
+    }
+  }
+
+  #changed(key: string): void {
+    this.#queue.add(key, Worth.start);
+    this.#revisit(key);
+  }
+
+  /** The provisioning checks of a Workload that has a reservation. */
+  #checksOf(workload: Workload | undefined): AdmissionCheckState[] {
+    const checks = workload?.status?.admissionChecks;
+    if (!checks || !isReserved(workload)) return [];
+    const { admissionChecks } = this.#context.caches;
+    return checks.filter(({ name }) => admissionChecks.get(name)?.spec?.controllerName === PROVISIONING_CONTROLLER);
+  }
+
+  /** A check that fails is told of by the eviction, and one that has just begun by the creation of its request. */
+  #announce(next: Workload, old: Workload): void {
+    for (const { name, state, message } of this.#checksOf(next)) {
+      const was = old.status?.admissionChecks?.find((check) => check.name === name);
+      if (was?.state === state && was.message === message) continue;
+      if (!needsCapacity(next) || (state === 'Pending' && !isReserved(old))) continue;
+      const text = `Admission check ${name} is ${state}: ${message}`;
+      this.#context.recorder.record(WORKLOADS, next, 'Normal', 'AdmissionCheckUpdated', text);
+    }
+  }
+
+  /** A request goes only once the cached Workload shows that it is done with, so a restart loses no answer. */
+  async #reconcile(key: string): Promise<void> {
+    const { caches } = this.#context;
+    const seen = caches.workloads.get(key);
+    const workload = seen && needsCapacity(seen) ? seen : undefined;
+    if (!workload) this.#refusals.delete(key);
+    const standings =
+      workload?.status?.admissionChecks?.flatMap((check) => standingOf(workload, check, this.facts) ?? []) ?? [];
+    const kept = standings.flatMap(({ request, need }) => (request && need?.kind !== 'nothing' ? [request] : []));
+    for (const request of caches.requestsOf(key).filter((each) => !kept.includes(each))) await this.#withdraw(request);
+    await this.#settleTemplates(key, workload, standings, kept);
+    for (const { name, need, request, refusal } of standings) {
+      // What was decided on is out of date after any write that has been awaited, and its event brings another run.
+      if (!workload || caches.workloads.get(key) !== workload) return;
+      if (need?.kind === 'order' && !request && !refusal) await this.#ask(key, workload, name, need);
+    }
+  }
+
+  /** The garbage collector would take the templates, but only once it has discovered the CRD. */
+  async #withdraw(request: ProvisioningRequest): Promise<void> {
+    const { namespace, uid } = request.metadata;
+    for (const name of templatesIn(request)) {
+      const template = this.#context.caches.podTemplates.get(keyOf({ namespace, name }));
+      if (template && controllerOf(template.metadata)?.uid === uid) await this.#delete(POD_TEMPLATES, template);
+    }
+    await this.#delete(PROVISIONING_REQUESTS, request);
+  }
+
+  /** A template belongs to the Workload until its request exists. Each is handed over, still awaited, or deleted. */
+  async #settleTemplates(
+    key: string,
+    workload: Workload | undefined,
+    standings: readonly Standing[],
+    requests: readonly ProvisioningRequest[],
+  ): Promise<void> {
+    const { client, caches } = this.#context;
+    for (const template of caches.templatesOf(key)) {
+      const { name } = template.metadata;
+      const isAwaited = ({ name: request, need }: Standing): boolean =>
+        need?.kind === 'order' && need.items.some(({ podSets }) => templateName(request, podSets[0]) === name);
+      const request = requests.find((each) => templatesIn(each).includes(name));
+      if (!workload || !isCurrent(template, workload) || !(request || standings.some(isAwaited))) {
+        await this.#delete(POD_TEMPLATES, template);
+      } else if (request) {
+        const ownerReferences = [ownerReferenceTo(PROVISIONING_REQUESTS, request.metadata)];
+        await patchObserved(client, caches.podTemplates, template, { metadata: { ownerReferences } });
+      }
+    }
+  }
+
+  async #delete(resource: Resource, { metadata }: KubeObject): Promise<void> {
+    if (!metadata.deletionTimestamp) await this.#context.client.delete(resource, metadata, { uid: metadata.uid });
+  }
+
+  async #ask(key: string, workload: Workload, name: string, order: Order): Promise<void> {
+    const { caches, recorder } = this.#context;
+    const namesake = caches.provisioningRequests.get(keyOf({ namespace: workload.metadata.namespace, name }));
+    // A predecessor has just been withdrawn, and its going brings the next run.
+    if (workloadOf(namesake) === key) return;
+    const outcome: Creation = namesake
+      ? { kind: 'refused', message: 'another ProvisioningRequest has that name' }
+      : await createRequest(this.#context, workload, name, order);
+    if (outcome.kind === 'later') this.#queue.addAfter(key, Worth.start, RETRY_MS);
+    else if (outcome.kind === 'created') {
+      recorder.record(
+        WORKLOADS,
+        workload,
+        'Normal',
+        'ProvisioningRequestCreated',
+        `Created ProvisioningRequest ${name}`,
+      );
+    } else {
+      const reservation = reservationOf(workload);
+      const others = this.#refusals.get(key)?.filter((each) => each.reservation === reservation) ?? [];
+      this.#refusals.set(key, [...others, { request: name, reservation, message: outcome.message }]);
+      const text = `Cannot create ProvisioningRequest ${name}: ${outcome.message}`;
+      recorder.record(WORKLOADS, workload, 'Warning', 'FailedCreate', text);
+      this.#revisit(key);
+    }
+  }
+}
+
+function workloadOf(object: KubeObject | undefined): string | undefined {
+  const owner = object && controllerOf(object.metadata);
+  return owner?.kind === WORKLOADS.kind
+    ? keyOf({ namespace: object?.metadata.namespace, name: owner.name })
+    : undefined;
+}
+
+function templatesIn({ spec }: ProvisioningRequest): string[] {
+  return spec.podSets.map(({ podTemplateRef }) => podTemplateRef.name);
+}
