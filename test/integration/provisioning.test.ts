@@ -126,7 +126,7 @@ test('a request scales from zero, outlasts a restart, and is Provisioned before 
 test('a stock-out is retried and then rejected, even if it comes while Berth is down', async () => {
   await setUp();
   const { train, workload, request } = await submit();
-  await berth.kill();
+  await berth.stop();
   await autoscaler.fail(request, 'Out of stock in zone a');
   await berth.restart();
   const second = await autoscaler.requestOf(workload, 2);

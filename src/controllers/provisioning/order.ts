@@ -88,7 +88,9 @@ function templateOn(
   const pod = futurePod(spec, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations });
   // The few minutes for which every pod bears an unhealthy node say nothing about the node that it needs.
   const matters = (toleration: Toleration): boolean =>
-    toleration.tolerationSeconds === undefined || spec.tolerations?.some((own) => sameJson(own, toleration)) === true;
+    toleration.effect !== 'NoExecute' ||
+    !toleration.key?.startsWith('node.kubernetes.io/') ||
+    spec.tolerations?.some((own) => sameJson(own, toleration)) === true;
   const { containers, initContainers, resources, overhead, nodeSelector } = pod;
   const tolerations = pod.tolerations?.filter(matters);
   return { ...injected, spec: { ...spec, containers, initContainers, resources, overhead, nodeSelector, tolerations } };
