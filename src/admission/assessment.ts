@@ -64,9 +64,10 @@ function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assess
   const { bid, offer } = result;
   const { engine } = bid.state.occupancy;
   const sets = result.offer.nodes.reservations;
-  if (sets.reduce((sum, { count }) => sum + count, 0) !== room.length || !engine.takesAll(room)) return undefined;
+  if (sets.reduce((sum, { nodes = [] }) => sum + nodes.length, 0) !== room.length || !engine.takesAll(room))
+    return undefined;
   const nodes = room.map(({ node }) => node);
-  const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.count) }));
+  const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
   return { kind: 'run', bid, offer: { ...offer, nodes: { ...result.offer.nodes, reservations } } };
 }
 

@@ -10,7 +10,6 @@ import type {
   ResourceFlavor,
 } from '../api/kueue/index.ts';
 import type { PodDefaults } from '../fit/future-pod.ts';
-import { flavorNamesOf, provisionerOf } from './checks.ts';
 
 export type FitMode = 'enforce' | 'advise' | 'off';
 
@@ -44,8 +43,7 @@ export class Catalog {
   /** Whether Cluster Autoscaler's status ConfigMap exists. */
   hasAutoscaler = false;
   servesProvisioningRequests = false;
-  /** The flavors that a provisioning check covers in some queue. */
-  provisioned: ReadonlySet<string> = new Set();
+
   #limits = new Map<string | undefined, LimitRange[]>();
   #defaultPriority: PriorityClass | undefined;
 
@@ -59,10 +57,6 @@ export class Catalog {
     const byName = [...this.limitRanges.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
     this.#limits = Map.groupBy(byName, ({ metadata }) => metadata.namespace);
     this.#defaultPriority = globalDefault(this.priorityClasses.values());
-    const checked = this.clusterQueues.values().flatMap(({ spec }) => (spec?.admissionChecksStrategy ? [spec] : []));
-    this.provisioned = new Set(
-      checked.flatMap((spec) => flavorNamesOf(spec).filter((f) => provisionerOf(this, spec, [f]))),
-    );
   }
 
   limitsIn(namespace: string): LimitRangeItem[] {

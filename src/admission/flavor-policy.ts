@@ -15,11 +15,16 @@ export interface FitPolicy {
 }
 
 /** An annotation beats the default. Where the flavors' annotations differ, the more lenient applies. */
-export function fitPolicy(flavors: readonly ResourceFlavor[], catalog: Catalog, policy: Policy): FitPolicy {
+export function fitPolicy(
+  flavors: readonly ResourceFlavor[],
+  clusterQueue: string,
+  catalog: Catalog,
+  policy: Policy,
+): FitPolicy {
   const says = (key: string, value: string): boolean => flavors.some((f) => f.metadata.annotations?.[key] === value);
   return {
     mode: MODES.find((mode) => says(FIT_MODE, mode)) ?? policy.fit,
-    elasticity: elasticityOf(flavors, catalog),
+    elasticity: elasticityOf(flavors, clusterQueue, catalog),
   };
 }
 

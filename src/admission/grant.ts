@@ -29,7 +29,12 @@ export function grantFor(state: State, { key, grant }: Entry, workload: Workload
   } else {
     const podsReady = conditionOf(workload, 'PodsReady');
     const hasRun = podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery';
-    state.occupancy.reserve(key, owedRoom(state, workload, admission), reservedAt, hasRun);
+    state.occupancy.reserve(
+      key,
+      owedRoom(state, workload, admission),
+      since(workload, 'Admitted') ?? reservedAt,
+      hasRun,
+    );
   }
   const isAdmitted = is(workload, 'Admitted') !== undefined;
   return { queue, admission, usage: usageOf(workload, admission), reservedAt, isAdmitted, assumed: undefined };

@@ -11,10 +11,10 @@ import type { Occupancy, SetReservation } from '../fit/occupancy.ts';
 import { type Placement, type PodSetRequest, type PodShape, shapeOf } from '../fit/shape.ts';
 import type { Never, NotNow, Verdict } from '../fit/verdict.ts';
 import type { Catalog, Policy } from './catalog.ts';
-import { provisionerOf } from './checks.ts';
+
 import type { PodSetDemand } from './demand.ts';
-import { type Shortfall, shortfallOf } from './elasticity.ts';
 import { type FitPolicy, fitPolicy, isBinding } from './flavor-policy.ts';
+import { type Shortfall, shortfallOf } from './shortfall.ts';
 
 /** A pod set with its flavors. */
 export interface Choice {
@@ -49,7 +49,6 @@ export function gangOf(
   clusterQueue: string,
   choices: readonly Choice[],
 ): Member[] | { conflict: string } {
-  const queueSpec = catalog.clusterQueues.get(clusterQueue)?.spec ?? {};
   const checks = isReserved(workload) ? (workload.status?.admissionChecks ?? []) : [];
   const isPassed = (check: string | undefined): boolean =>
     is(workload, 'Admitted') !== undefined || checks.some(({ name, state }) => name === check && state === 'Ready');
@@ -58,7 +57,7 @@ export function gangOf(
     const { name, count } = demand;
     const base = shapeOn(demand, flavors);
     if ('conflict' in base) return base;
-    const { mode, elasticity } = fitPolicy(flavors, catalog, policy);
+    const { mode, elasticity } = fitPolicy(flavors, clusterQueue, catalog, policy);
     if (mode === 'off' || count === 0) continue;
     const template = { metadata: { labels: labelsOf(workload, name, clusterQueue) }, spec: base.spec };
     const pod = checks.length > 0 ? inject(template, checkInjections(checks, name)) : template;
@@ -66,14 +65,13 @@ export function gangOf(
     const namespace = workload.metadata.namespace ?? '';
     const expected = { ...base, namespace, labels: pod.metadata?.labels ?? {}, spec: pod.spec };
     const shape = occupancy.lessons.informed(keyOf(workload.metadata), name, expected);
-    const shortfall =
-      elasticity.kind === 'pools' ? shortfallOf(elasticity.pools, { name, count, shape }, policy) : undefined;
-    const names = flavors.map(({ metadata }) => metadata.name);
-    const provisioner = elasticity.kind === 'open' ? provisionerOf(catalog, queueSpec, names) : undefined;
+
+    const provisioner = elasticity.kind === 'open' ? elasticity.provisioner : undefined;
     const awaits = isPassed(provisioner) ? undefined : provisioner;
-    gang.push({ name, count, shape, expected, flavors, mode, elasticity, shortfall, awaits });
+    gang.push({ name, count, shape, expected, flavors, mode, elasticity, shortfall: undefined, awaits });
   }
-  return gang;
+  if (catalog.nodePools.size === 0) return gang;
+  return gang.map((member) => ({ ...member, shortfall: shortfallOf(member, gang, occupancy.engine, policy) }));
 }
 
 /** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
@@ -85,8 +83,9 @@ export function bindingPart(gang: readonly Member[]): Member[] {
 }
 
 /** The verdict speaks of all the pods, though only the binding part can be refused. */
-export function checkNodes({ occupancy }: Surroundings, gang: readonly Member[]): NodeAnswer {
+export function checkNodes(around: Surroundings, gang: readonly Member[]): NodeAnswer {
   if (gang.length === 0) return { kind: 'go', verdict: undefined, reservations: [] };
+  const { occupancy } = around;
   const { engine } = occupancy;
   const awaited = gang.find(({ awaits }) => awaits)?.awaits;
   const whole: Verdict = awaited
@@ -98,12 +97,11 @@ export function checkNodes({ occupancy }: Surroundings, gang: readonly Member[])
   const binding = bindingPart(gang);
   const isAll = binding.length === gang.length && binding.every(({ count }, index) => count === gang[index]?.count);
   const part = isAll ? whole : engine.check(binding);
-  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(occupancy, binding, part);
-  return {
-    kind: 'go',
-    verdict: hedged(gang, whole),
-    reservations: reservationsFor(occupancy, binding, part.placement),
-  };
+  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(around, binding, part);
+  // A pod that waits for a new node has first call on it.
+  const owed = gang.filter((member) => isBinding(member) || (member.mode === 'enforce' && !member.awaits));
+  const placement = owed.map(({ name }) => part.placement?.[binding.findIndex((each) => each.name === name)] ?? []);
+  return { kind: 'go', verdict: hedged(gang, whole), reservations: reservationsFor(occupancy, owed, placement) };
 }
 
 /** A lack of room that new nodes may cure is no refusal. */
@@ -117,10 +115,10 @@ function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
 }
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
-export function checkNever({ occupancy }: Surroundings, gang: readonly Member[]): NodeAnswer | undefined {
+export function checkNever(around: Surroundings, gang: readonly Member[]): NodeAnswer | undefined {
   const binding = bindingPart(gang);
-  const never = binding.length > 0 ? occupancy.engine.never(binding) : undefined;
-  return never && refusal(occupancy, binding, never);
+  const never = binding.length > 0 ? around.occupancy.engine.never(binding) : undefined;
+  return never && refusal(around, binding, never);
 }
 
 /** Without a placement, the slots are housed afresh. */
@@ -138,7 +136,7 @@ export function reservationsFor(
   }));
 }
 
-function refusal(occupancy: Occupancy, gang: readonly Member[], verdict: NotNow | Never): NodeAnswer {
+function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], verdict: NotNow | Never): NodeAnswer {
   const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
   const notes = [describeVerdict(verdict)];
   if (stuck && stuck.shape !== stuck.expected)
@@ -147,7 +145,10 @@ function refusal(occupancy: Occupancy, gang: readonly Member[], verdict: NotNow 
   const bare =
     verdict.kind === 'Never' && !stuck?.shortfall && stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
   if (bare) {
-    notes.push(`flavor ${bare.metadata.name} has no nodes: if an autoscaler adds them, annotate it ${ELASTIC}: "true"`);
+    const pools = catalog.nodePools.size > 0 ? ', and no NodePool can launch one with its labels' : '';
+    notes.push(
+      `flavor ${bare.metadata.name} has no nodes${pools}: if ${pools ? 'another' : 'an'} autoscaler adds them, annotate it ${ELASTIC}: "true"`,
+    );
   }
   return {
     kind: 'refused',

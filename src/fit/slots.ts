@@ -44,7 +44,8 @@ export class Slots {
   readonly #changes: () => Changes;
   readonly #byHold = new WeakMap<Occupant, Slot>();
   readonly #homeless = new Map<readonly SlotSet[], Set<Slot>>();
-  #hasNewHomeless = false;
+  /** The gangs that have lost a home, or were given slots without one, since they were last housed. */
+  readonly #unsettled = new Set<readonly SlotSet[]>();
 
   constructor(engine: Engine, changes: () => Changes) {
     this.assurance = new Assurance(engine.ledger);
@@ -89,7 +90,7 @@ export class Slots {
     this.#lift(slot, undefined);
     const { gang } = slot.set;
     this.#homeless.set(gang, (this.#homeless.get(gang) ?? new Set<Slot>()).add(slot));
-    this.#hasNewHomeless = true;
+    this.#unsettled.add(gang);
   }
 
   take(slot: Slot, taker: NonNullable<Slot['taker']>): void {
@@ -136,14 +137,15 @@ export class Slots {
 
   /** Homeless slots were promised room before any waiting gang, so they get the first call on it. */
   settle(): void {
+    const fresh = [...this.#unsettled].filter((gang) => this.#homeless.has(gang));
+    this.#unsettled.clear();
     if (this.#homeless.size === 0) return;
     const changes = this.#changes();
     const mayHelp = (gang: readonly SlotSet[]): boolean =>
-      changes.isArrivalOnly ? gang.some(({ shape }) => followsOtherPods(shape)) : !changes.isEmpty;
-    const gangs = [...this.#homeless.keys()].filter((gang) => this.#hasNewHomeless || mayHelp(gang));
+      !changes.isArrivalOnly || gang.some(({ shape }) => followsOtherPods(shape));
+    const gangs = [...new Set([...(changes.isEmpty ? [] : this.#homeless.keys().filter(mayHelp)), ...fresh])];
     // An earlier leader found room for them all, which taking them one by one may not find again.
-    const isJoint = this.#hasNewHomeless && gangs.length > 1 && gangs.length <= MAX_JOINT_GANGS;
-    this.#hasNewHomeless = false;
+    const isJoint = fresh.length > 0 && gangs.length > 1 && gangs.length <= MAX_JOINT_GANGS;
     if (isJoint) this.#house(gangs, (request) => this.#engine.place(request));
     for (const gang of gangs) if (this.#homeless.has(gang)) this.house(gang);
   }

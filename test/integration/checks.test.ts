@@ -7,11 +7,12 @@ import {
   podsOf,
   queues,
   useCluster,
+  workload,
   workloadOf,
 } from '../harness/vitest.ts';
 import { IN_USE, observe } from './observations.ts';
 
-const { cluster, api, berth } = useCluster({ berth: true });
+const { cluster, api, berth } = useCluster({ berth: { args: ['--slot-lapse', '2s'] } });
 const { admitted, announced, gone, matches, runs, shows } = observe(cluster);
 
 const strategy = { admissionChecksStrategy: { admissionChecks: [{ name: 'budget' }] } };
@@ -80,4 +81,14 @@ test('taking a check off a queue admits the Workloads that waited for it', async
   await admitted(train);
   await eventually(async () => expect((await workloadOf(cluster, train)).status.admissionChecks).toBeUndefined());
   await runs(train);
+});
+
+test('room does not lapse while a check runs', async () => {
+  await Promise.all([cluster.addNode({ cpu: 4 }), activeCheck()]);
+  await Promise.all([queues(cluster, { cpu: 8, spec: strategy }), queues(cluster, { name: 'plain', cpu: 8 })]);
+  const slow = await api.create(job({ name: 'slow', cpu: 3 }));
+  await answer(slow, { state: 'Pending', message: 'thinking' });
+  // No pod ever comes for this one, so it shows when the time is up.
+  await announced(await api.create(workload({ queue: 'plain', cpu: 1 })), 'Warning SlotsLapsed');
+  await shows(await api.create(job({ name: 'next', queue: 'plain', cpu: 3 })), 'NodesFit', 'False', 'NotNow');
 });

@@ -19,7 +19,8 @@ export function launchesOf({ catalog, policy }: State, workload: Workload): Map<
       ...flavors.map(flavorInjection),
       ...checkInjections(admissionChecks, name),
     ];
-    if (!isBinding(fitPolicy(flavors, catalog, policy))) injections.push({ labels: { [STEER]: 'false' } });
+    if (!isBinding(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
+      injections.push({ labels: { [STEER]: 'false' } });
     launches.set(name, { count, injections });
   }
   return launches;

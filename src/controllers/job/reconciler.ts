@@ -152,7 +152,10 @@ export class JobReconciler {
       return job.deleteWorkload(workload, 'it no longer matches the job');
     }
     if (!mayRun(workload) || job.isStopping)
-      return job.stop(workload, evicted?.message ?? 'Not admitted by a ClusterQueue');
+      return job.stop(
+        workload,
+        (evicted ?? is(workload, 'DeactivationTarget'))?.message ?? 'Not admitted by a ClusterQueue',
+      );
     if (this.#kind.isSuspended(object)) await this.#start(job, workload);
   }
 

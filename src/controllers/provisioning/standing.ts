@@ -1,8 +1,10 @@
 /** Where one provisioning check of a Workload stands. The status and the requests both follow from this one reading. */
+
 import { provisioningOf } from '../../admission/checks.ts';
 import type { ProvisioningRequest } from '../../api/autoscaling.ts';
 import type { AdmissionCheckState, Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
+import { is } from '../../api/workload-state.ts';
 import { isCurrent, requestName, reservationOf } from './identity.ts';
 import { type ConfigSpec, type Need, needOf, type Surroundings } from './order.ts';
 
@@ -51,6 +53,8 @@ export function standingOf(
   const found = facts.requests.get(keyOf({ namespace: workload.metadata.namespace, name }));
   const request =
     found && isCurrent(found, workload, need?.kind === 'order' ? need.digest : undefined) ? found : undefined;
+  // The check was added to the queue while the job ran, on nodes that it has already.
+  if (need && !request && is(workload, 'Admitted')) need = { kind: 'nothing' };
   const refusal = facts.refusals
     .get(keyOf(workload.metadata))
     ?.find((each) => each.request === name && each.reservation === reservationOf(workload))?.message;

@@ -22,8 +22,11 @@ export function verdictOn(standing: Standing, isAdmitted: boolean): Verdict | un
   if (check.state === 'Retry' || check.state === 'Rejected') return undefined;
   if (need?.kind === 'nothing') return { state: 'Ready', message: 'No pod set needs nodes to be provisioned' };
   const setback = request && setbackOf(standing, request, isAdmitted);
+  // Pods that name a request start no ordinary scale-up, so without it they would wait for nothing.
+  if (!need && !request && check.podSetUpdates && !isAdmitted)
+    return failure(standing, `ProvisioningRequest ${name} was deleted before the job could start`);
   if (setback || !need) return setback;
-  if (need.kind === 'inactive') return { state: 'Retry', message: `The check is inactive. ${need.message}` };
+  if (need.kind === 'inactive') return { state: 'Retry', message: `The check is inactive: ${need.message}` };
   if (need.kind === 'impossible') return failure(standing, `Cannot ask for nodes: ${need.message}`);
   if (!request && refusal) return failure(standing, `ProvisioningRequest ${name} could not be created: ${refusal}`);
   const conditions = request?.status?.conditions;

@@ -2,7 +2,7 @@ import type { Entry } from '../../admission/entry.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { conditionOf, is } from '../../api/workload-state.ts';
+import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
@@ -184,6 +184,8 @@ export class WorkloadReconciler {
 
   #lapse(key: string, workload: Workload): void {
     const { state, settings, recorder, now, schedule } = this.#context;
+    // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
+    if (isReserved(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted')) return;
     const slots = state.occupancy.lapse(key, now() - settings.slotLapseMs);
     if (slots > 0) {
       const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;

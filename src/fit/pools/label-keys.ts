@@ -28,6 +28,10 @@ const PROVIDER_DOMAINS = [
   'projectcalico.org',
 ];
 
+/** Under a provider's domain, but the mark of a node that something other than Karpenter made. */
+const NODE_GROUP_KEYS = ['eks.amazonaws.com/nodegroup', 'cloud.google.com/gke-nodepool'];
+const ROLE_DOMAIN = 'node-role.kubernetes.io';
+
 export function normalKey(key: string): string {
   return BETA_SPELLINGS.get(key) ?? key;
 }
@@ -41,7 +45,7 @@ export function isRestricted(key: string): boolean {
 /** Whether a provider might give the key a value on a node whose pool does not mention it. */
 export function mayBeWellKnown(key: string, nodeClassGroup: string | undefined): boolean {
   const domain = domainOf(key);
-  if (isRestricted(key)) return false;
+  if (isRestricted(key) || NODE_GROUP_KEYS.includes(key) || domain === ROLE_DOMAIN) return false;
   if (domain.includes('karpenter') || (nodeClassGroup && isUnder(domain, nodeClassGroup))) return true;
   return PROVIDER_DOMAINS.some((parent) => isUnder(domain, parent));
 }

@@ -33,12 +33,15 @@ export function canLaunch(pool: NodePool, nodeLabels: Labels | undefined): boole
   return !offer || !wanted || !conflict(offer, wanted);
 }
 
-/** Lasting causes come first, so `not-ready` and `limit` mean that the pool suits the pod otherwise. */
-export function judgePool(pool: NodePool, shape: PodShape, policy: MinValuesPolicy): PoolVerdict {
+/**
+ * Lasting causes come first, so `not-ready` and `limit` mean that the pool suits the pod otherwise. `spokenFor` counts
+ * against the limits as if it were in use.
+ */
+export function judgePool(pool: NodePool, shape: PodShape, policy: MinValuesPolicy, spokenFor?: Amounts): PoolVerdict {
   const offer = offerOf(pool);
   const cause = whyRetired(pool) ?? (offer && (whyUnsuited(offer, shape, policy) ?? whyUnready(pool)));
   if (cause) return { kind: 'refuted', cause };
-  return offer ? roomUnderLimits(offer, shape.requests) : UNBOUNDED;
+  return offer ? roomUnderLimits(offer, shape.requests, spokenFor) : UNBOUNDED;
 }
 
 function whyRetired({ metadata, spec }: NodePool): PoolRefutation | undefined {
@@ -89,9 +92,10 @@ function tooFewValues({ requirements }: Offer, wanted: Requirements): PoolRefuta
  * Limits cap capacity, and a node is at least as large as its pods' requests. A pool that is over any limit launches
  * nothing. A limit on `nodes` bounds no number of pods until it is reached, since a node may be of any size.
  */
-function roomUnderLimits({ limits }: Offer, requests: Amounts): PoolVerdict {
+function roomUnderLimits({ limits }: Offer, requests: Amounts, spokenFor: Amounts | undefined): PoolVerdict {
   let tightest: Extract<PoolVerdict, { kind: 'possible' }> = { kind: 'possible', pods: Number.POSITIVE_INFINITY };
-  for (const { resource, limit, used } of limits) {
+  for (const { resource, limit, used: inUse } of limits) {
+    const used = inUse + (spokenFor?.get(resource) ?? 0);
     const needed = resource === 'nodes' ? 1 : (requests.get(resource) ?? 0);
     const cause: PoolRefutation = { kind: 'limit', resource, limit, used, needed };
     const room = limit - used;

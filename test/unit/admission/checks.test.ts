@@ -141,3 +141,10 @@ test.each([
   expect(world.state.queues.byName.get('main').inactivity).toEqual({ reason, message: expect.stringMatching(message) });
   expect(world.reason('w', 'QuotaReserved')).toBe('Inadmissible');
 });
+
+test("another queue's provisioning check leaves a flavor fixed", () => {
+  const world = new World().nodes(1, { cpu: 4 }).queue({ cpu: 100 });
+  world.put(admissionCheck('grow', { controllerName: 'kueue.x-k8s.io/provisioning-request' }));
+  world.queue({ name: 'other', cpu: 1, spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'grow' }] } } });
+  expect(world.submit('w', { cpu: 8 }).reason('w', 'NodesFit')).toBe('Never');
+});

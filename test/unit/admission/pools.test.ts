@@ -65,3 +65,20 @@ test('at the limit, a preemptor takes the node of its victim', () => {
   expect(world.evictions).toEqual([]);
   expect(world.submit('high', { gpu: 8, priority: 1 }).running).toEqual(['high']);
 });
+
+test('the node that was launched for a job is not promised to the next', () => {
+  const world = pooled({ limits: { [GPU]: '8' } }).submit('first', { gpu: 8 });
+  world.put(nodePool({ limits: { [GPU]: '8' }, used: { [GPU]: '8' } })).submit('second', { gpu: 8 });
+  expect(world.put(node({ gpu: 8 })).settle().running).toEqual(['first']);
+});
+
+test('the pod sets of a gang share a limit', () => {
+  const world = pooled({ limits: { [GPU]: '8' } }).submit('w', { podSets: [{ gpu: 8 }, { gpu: 4 }] });
+  expect(world.running).toEqual([]);
+  expect(world.put(node({ gpu: 4 })).settle().running).toEqual(['w']);
+});
+
+test("a pool does not make a managed node group's flavor elastic", () => {
+  const world = pooled({}).put(flavor({ nodeLabels: { 'eks.amazonaws.com/nodegroup': 'a100' } }));
+  expect(world.submit('w', { gpu: 1 }).why('w')).toMatch(/no NodePool can launch one with its labels/);
+});

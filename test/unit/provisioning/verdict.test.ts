@@ -41,9 +41,24 @@ test('what the pods are given stays as it is while the check is Ready', () => {
   };
   expect(ready.podSetUpdates).toEqual([{ name: 'main', annotations, nodeSelector: { zone: 'a' } }]);
   expect(scene.answer(['Provisioned'], { zone: 'b' }).configure({ provisioningClassName: 'new' }).step()).toBe(ready);
+  scene.workload.status.conditions.push({ type: 'Admitted', status: 'True' });
   scene.facts.requests.clear();
   expect(scene.step()).toBe(ready);
   expect(scene.standing.need).toBeUndefined();
+});
+
+test('a request that is deleted before its job starts has failed', () => {
+  const scene = new Scene();
+  scene.answer(['Provisioned']).step();
+  scene.facts.requests.clear();
+  expect(scene.step()).toMatchObject(saying('Retry', 'was deleted'));
+});
+
+test('nothing is asked for a job that ran before the check was added', () => {
+  const scene = new Scene();
+  scene.workload.status.conditions.push({ type: 'Admitted', status: 'True' });
+  expect(scene.standing.need).toEqual({ kind: 'nothing' });
+  expect(scene.step().state).toBe('Ready');
 });
 
 test('a detail that no node selector can hold fails the check', () => {
