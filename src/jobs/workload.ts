@@ -98,7 +98,7 @@ export function filtered(map: Labels | undefined, keeps: (key: string) => boolea
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-function storedTemplate({ metadata, spec }: PodTemplate, ownLabels: readonly string[] = []): PodTemplate {
+export function storedTemplate({ metadata, spec }: PodTemplate, ownLabels: readonly string[] = []): PodTemplate {
   const labels = filtered(metadata?.labels, (key) => !ownLabels.includes(key));
   const stored: PodSpec = {
     ...spec,

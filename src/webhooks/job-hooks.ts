@@ -74,7 +74,7 @@ async function hold(
 ): Promise<Answer<KubeObject>> {
   const isStarting = !kind.isSuspended(object) && (!oldObject || kind.isSuspended(oldObject));
   if (!isStarting || !asksForQuota(config, object)) return { object };
-  const lookUp: JobLookup = ({ resource }, { name }) => client.get(resource, { namespace, name });
+  const lookUp: JobLookup = (resource, { name }) => client.get(resource, { namespace, name });
   if (await ancestorOf(config, object, lookUp)) return { object };
   const draft = structuredClone(object);
   kind.setSuspended(draft, true);

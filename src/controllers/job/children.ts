@@ -8,11 +8,13 @@ import type { ManagedJob } from './managed-job.ts';
 export async function superviseChild(job: ManagedJob): Promise<boolean> {
   const { caches, client, settings } = job.context;
   // A child can reach the cache before its parent does.
-  const lookUp: JobLookup = async (kind, ref) =>
-    caches.jobs.get(kind)?.get(keyOf(ref)) ?? client.get(kind.resource, ref);
+  const lookUp: JobLookup = async (resource, ref) => {
+    const informer = caches.jobs.values().find((each) => each.resource === resource);
+    return informer?.get(keyOf(ref)) ?? client.get(resource, ref);
+  };
   const ancestor = await ancestorOf(settings.config, job.object, lookUp);
   if (ancestor?.type !== 'managed' || job.kind.isSuspended(job.object)) return ancestor !== undefined;
-  const { kind } = ancestor.kind.resource;
+  const { kind } = ancestor.resource;
   const { metadata } = ancestor.job;
   const isAdmitted = caches
     .workloadsOwnedBy(ownerKey(kind, keyOf(metadata)))

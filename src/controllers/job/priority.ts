@@ -1,12 +1,23 @@
 import { globalDefault } from '../../admission/catalog.ts';
+import type { PodTemplate } from '../../api/core.ts';
 import { KUEUE_GROUP, PRIORITY_CLASS } from '../../api/keys.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import type { Priority } from '../../jobs/workload.ts';
 import type { Caches } from '../caches.ts';
 
-/** The job's WorkloadPriorityClass, else its pods' PriorityClass, else the global default, else 0. */
 export function priorityOf(caches: Caches, kind: JobKind, job: KubeObject): Priority | { missing: string } {
+  const templates = kind.roles(job).map(({ template }) => template);
+  return priorityFor(caches, job, templates);
+}
+
+/** The job's WorkloadPriorityClass, else its gang's or its pods' PriorityClass, else the global default, else 0. */
+export function priorityFor(
+  caches: Caches,
+  job: KubeObject,
+  templates: readonly PodTemplate[],
+  gangClass?: string,
+): Priority | { missing: string } {
   const label = job.metadata.labels?.[PRIORITY_CLASS];
   if (label) {
     const found = caches.workloadPriorityClasses.get(label);
@@ -16,10 +27,7 @@ export function priorityOf(caches: Caches, kind: JobKind, job: KubeObject): Prio
       priorityClassRef: { group: KUEUE_GROUP, kind: 'WorkloadPriorityClass', name: label },
     };
   }
-  const name = kind
-    .roles(job)
-    .map(({ template }) => template.spec.priorityClassName)
-    .find(Boolean);
+  const name = gangClass || templates.map(({ spec }) => spec.priorityClassName).find(Boolean);
   const found = name ? caches.priorityClasses.get(name) : globalDefault(caches.priorityClasses.values());
   if (!found) return name ? { missing: `PriorityClass ${name}` } : { priority: 0 };
   const priorityClassRef = { group: 'scheduling.k8s.io', kind: 'PriorityClass', name: found.metadata.name } as const;
