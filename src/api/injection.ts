@@ -11,6 +11,7 @@ export interface Injection {
   annotations?: Labels | undefined;
   nodeSelector?: Labels | undefined;
   tolerations?: Toleration[] | undefined;
+  schedulingGates?: { name: string }[] | undefined;
 }
 
 /** The labels and the annotation that tie a pod to its Workload. */
@@ -33,7 +34,7 @@ export function checkInjections(checks: readonly AdmissionCheckState[], podSet: 
 export function inject(template: PodTemplate, injections: readonly Injection[]): PodTemplate | { conflict: string } {
   const { labels, annotations } = template.metadata ?? {};
   const maps = { labels, annotations, nodeSelector: template.spec.nodeSelector };
-  let { tolerations } = template.spec;
+  let { tolerations, schedulingGates } = template.spec;
   for (const injection of injections) {
     for (const field of ['labels', 'annotations', 'nodeSelector'] as const) {
       for (const [key, value] of Object.entries(injection[field] ?? {})) {
@@ -44,10 +45,14 @@ export function inject(template: PodTemplate, injections: readonly Injection[]):
       }
     }
     if (injection.tolerations?.length) tolerations = mergeTolerations(tolerations, injection.tolerations);
+    for (const gate of injection.schedulingGates ?? []) {
+      if (!schedulingGates?.some(({ name }) => name === gate.name))
+        schedulingGates = [...(schedulingGates ?? []), gate];
+    }
   }
   return {
     metadata: { ...template.metadata, labels: maps.labels, annotations: maps.annotations },
-    spec: { ...template.spec, nodeSelector: maps.nodeSelector, tolerations },
+    spec: { ...template.spec, nodeSelector: maps.nodeSelector, tolerations, schedulingGates },
   };
 }
 

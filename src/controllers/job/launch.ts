@@ -1,7 +1,7 @@
 import { fitPolicy, isBinding } from '../../admission/flavor-policy.ts';
 import type { State } from '../../admission/state.ts';
 import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
-import { STEER } from '../../api/keys.ts';
+import { STEER, TOPOLOGY_GATE } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { Launch } from '../../jobs/transitions.ts';
 
@@ -9,7 +9,8 @@ import type { Launch } from '../../jobs/transitions.ts';
 export function launchesOf({ catalog, policy }: State, workload: Workload): Map<string, Launch> | { missing: string } {
   const { admission, admissionChecks = [] } = workload.status ?? {};
   const launches = new Map<string, Launch>();
-  for (const { name = 'main', count, flavors: assigned = {} } of admission?.podSetAssignments ?? []) {
+  for (const { name = 'main', count, flavors: assigned = {}, topologyAssignment } of admission?.podSetAssignments ??
+    []) {
     const names = [...new Set(Object.values(assigned))];
     const missing = names.find((flavor) => !catalog.flavors.has(flavor));
     if (missing) return { missing };
@@ -19,7 +20,9 @@ export function launchesOf({ catalog, policy }: State, workload: Workload): Map<
       ...flavors.map(flavorInjection),
       ...checkInjections(admissionChecks, name),
     ];
-    if (!isBinding(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
+    // A pod that is placed by topology has a gate from the start, so it needs no webhook.
+    if (topologyAssignment) injections.push({ schedulingGates: [{ name: TOPOLOGY_GATE }] });
+    if (topologyAssignment || !isBinding(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
       injections.push({ labels: { [STEER]: 'false' } });
     launches.set(name, { count, injections });
   }
