@@ -30,7 +30,9 @@ export function inactivityOf(
   });
   const flavors = names.flatMap((name) => catalog.flavors.get(name) ?? []);
   const missing = names.filter((name) => !catalog.flavors.has(name));
-  const topological = flavors.filter(({ spec }) => spec?.topologyName).map(({ metadata }) => metadata.name);
+  const unknown = flavors
+    .flatMap(({ spec }) => spec?.topologyName ?? [])
+    .filter((name) => !catalog.topologies.has(name));
   const [invalid] = errorsOf.get(object) ?? validateClusterQueue(object);
   errorsOf.set(object, invalid ? [invalid] : []);
   const [misannotated] = flavors.flatMap((flavor) =>
@@ -46,7 +48,7 @@ export function inactivityOf(
       'NotSupported',
       multiCluster && `AdmissionCheck ${multiCluster.metadata.name} needs MultiKueue, which is not supported`,
     ],
-    ['NotSupported', topological.length > 0 && `flavors with a Topology are not supported: ${topological.join(', ')}`],
+    ['TopologyNotFound', unknown.length > 0 && `references missing Topology(s): ${[...new Set(unknown)].join(', ')}`],
     ['NotSupported', concurrentAdmissionPolicy && 'concurrent admission is not supported'],
     ['CohortCycle', cycle && `its cohorts form a cycle: ${cycle.join(' -> ')}`],
     ['Invalid', invalid && `${invalid.path}: ${invalid.message}`],

@@ -1,7 +1,8 @@
 import type { Bid } from './bid.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
+import { gangOf, type Member } from './members.ts';
 import { choicesOf, type Pick, usageOfPicks } from './needs.ts';
-import { bindingPart, checkNever, checkNodes, gangOf, type Member, type NodeAnswer } from './node-check.ts';
+import { bindingPart, checkNever, checkNodes, type NodeAnswer } from './node-check.ts';
 import { preempts, type Victim } from './preemption/candidates.ts';
 import { withVictims } from './preemption/victims.ts';
 import type { Queue } from './queue.ts';
@@ -39,7 +40,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
 
   const asksNodes = isComplete && bid.reach !== 'rank';
   const gang = asksNodes ? gangOf(state, entry.workload, queue.name, choicesOf(bid.podSets, picks)) : [];
-  if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: `its flavors disagree: ${gang.conflict}` });
+  if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: gang.conflict });
   const isKept = short.length === 0 && isWithheld(bid, usage);
   const isPromised = short.length === 0 && isNominated(bid, usage);
   const nodes = short.length > 0 || isKept || isPromised ? checkNever(state, gang) : checkNodes(state, gang);

@@ -8,6 +8,7 @@ import type {
   LocalQueue,
   ProvisioningRequestConfig,
   ResourceFlavor,
+  Topology,
 } from '../api/kueue/index.ts';
 import type { PodDefaults } from '../fit/future-pod.ts';
 
@@ -35,6 +36,7 @@ export class Catalog {
   readonly flavors = new Map<string, ResourceFlavor>();
   readonly admissionChecks = new Map<string, AdmissionCheck>();
   readonly provisioningConfigs = new Map<string, ProvisioningRequestConfig>();
+  readonly topologies = new Map<string, Topology>();
   readonly nodePools = new Map<string, NodePool>();
   readonly namespaces: Map<string, Namespace>;
   readonly limitRanges = new Map<string, LimitRange>();

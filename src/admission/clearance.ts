@@ -1,12 +1,16 @@
 /** The second phase of an admission: once the last check is Ready, the room is looked at again. */
+
+import { CONSUME_REQUEST } from '../api/autoscaling.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { is } from '../api/workload-state.ts';
 import type { Occupant } from '../fit/ledger.ts';
 import { roomOf } from './claims.ts';
 import { type Entry, type Grant, isLeaving, ROOM_LOST } from './entry.ts';
 import { gangHolding } from './grant.ts';
-import { checkNodes, type Member, type NodeAnswer, reservationsFor } from './node-check.ts';
+import type { Member } from './members.ts';
+import { checkNodes, type NodeAnswer, reservationsFor } from './node-check.ts';
 import type { State } from './state.ts';
+import { isDelayed, withSeatings } from './topology.ts';
 
 /** Whether a Workload holds quota and has passed its checks, but has yet to be let in. */
 export function awaitsClearance(entry: Entry): boolean {
@@ -28,12 +32,20 @@ function hasPassedChecks(workload: Workload): boolean {
 export function clear(state: State, entry: Entry, now: number): void {
   const { key, workload } = entry;
   const { occupancy } = state;
-  const gang = gangHolding(state, workload, (entry.grant as Grant).admission);
+  const { admission } = entry.grant as Grant;
+  const gang = gangHolding(state, workload, admission);
   const held = occupancy.heldBy(key);
   const answer = occupancy.engine.ledger.without(
     occupancy.occupantsOf(key),
-    () => onHeldRoom(state, gang, held) ?? checkNodes(state, gang),
+    () => onHeldRoom(state, gang, held, occupancy.seatingsOf(key)) ?? checkNodes(state, gang),
   );
+  if (answer.kind === 'refused' && isDelayed(admission) && isProvisioned(workload)) {
+    // The booking's expiry bounds this wait.
+    entry.clearance = { terms: termsOf(workload), verdict: answer.verdict, awaitsNodes: true };
+    state.expectant.add(entry);
+    state.observer.explained(key);
+    return;
+  }
   if (answer.kind === 'refused') {
     const { verdict, message } = answer;
     state.evict(key, {
@@ -46,7 +58,13 @@ export function clear(state: State, entry: Entry, now: number): void {
   }
   occupancy.reserve(key, answer.reservations, now);
   entry.clearance = { terms: termsOf(workload), verdict: answer.verdict };
-  state.observer.decided(key);
+  state.revise(entry, withSeatings(admission, occupancy.seatingsOf(key)));
+}
+
+/** An autoscaler says so once it has asked for the nodes, which may be long before they register. */
+function isProvisioned({ status }: Workload): boolean {
+  const updates = status?.admissionChecks?.flatMap(({ podSetUpdates = [] }) => podSetUpdates) ?? [];
+  return updates.some(({ annotations }) => annotations?.[CONSUME_REQUEST] !== undefined);
 }
 
 /** The room that it has held all along is its own, whoever has since laid claim to those nodes. */
@@ -54,11 +72,13 @@ function onHeldRoom(
   { claims, occupancy }: State,
   gang: readonly Member[],
   held: ReadonlyMap<string, string[]>,
+  seatings: ReadonlyMap<string, unknown>,
 ): NodeAnswer | undefined {
   const { engine } = occupancy;
   const placement = gang.map(({ name }) => held.get(name) ?? []);
   const isWhole = gang.every(({ count, shape }, i) => placement[i]?.length === count && !engine.doubt(shape));
-  if (gang.length === 0 || !isWhole) return undefined;
+  const isUnplaced = gang.some(({ name, topology }) => topology && !seatings.has(name));
+  if (gang.length === 0 || !isWhole || isUnplaced) return undefined;
   const room: Occupant[] = roomOf(gang, placement);
   if (!claims.without(claims.all, () => engine.takesAll(room))) return undefined;
   return {

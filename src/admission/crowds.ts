@@ -129,9 +129,9 @@ const placementRules = new WeakMap<PodSpec, string>();
 function keyOf(group: Group, wait: Wait, preempts: boolean): string | Group {
   if (isRefusedByPods(wait)) return group;
   let key = String(preempts);
-  for (const { shapes, counts, verdict } of wait.refused ?? []) {
+  for (const { shapes, counts, topologies, verdict } of wait.refused ?? []) {
     if (shapes.some(followsOtherPods)) return group;
-    key += `|${verdict.kind}${counts}`;
+    key += `|${verdict.kind}${counts}${topologies.some(Boolean) ? JSON.stringify(topologies) : ''}`;
     for (const { spec, requests, namespace } of shapes) {
       const ports = (): unknown[] =>
         [...(spec.initContainers ?? []), ...spec.containers].flatMap((each) => each.ports ?? []);

@@ -2,6 +2,7 @@ import type { PodSpec } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { Amounts } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
+import type { TopologyRequest } from '../api/topology.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
 import { followsOtherPods } from '../fit/changes.ts';
 import { futurePod, rejectionOf } from '../fit/future-pod.ts';
@@ -20,6 +21,7 @@ export interface PodSetDemand {
   readonly minCount: number | undefined;
   /** Pod sets of one group get the same flavors. */
   readonly group: string | undefined;
+  readonly topologyRequest: TopologyRequest | undefined;
   readonly perPod: Amounts;
   /** The pod that will exist, before any flavor's injections. */
   readonly pod: PodSpec;
@@ -133,6 +135,7 @@ export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: C
     count: podsNeeded(workload, podSet),
     minCount: podSet.minCount,
     group: podSet.topologyRequest?.podSetGroupName,
+    topologyRequest: podSet.topologyRequest,
     perPod: quotaRequests(withQuotaDefaults(view, defaults), policy.config.resources),
     pod: futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations }),
     onFlavors: new Map(),

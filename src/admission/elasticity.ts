@@ -7,7 +7,7 @@ import type { Catalog } from './catalog.ts';
 import { provisionerOf } from './checks.ts';
 
 export type Elasticity =
-  | { readonly kind: 'fixed'; readonly by: 'annotation' | 'default' }
+  | { readonly kind: 'fixed'; readonly by: 'annotation' | 'default' | 'topology' }
   /** Nothing says what nodes may come. `provisioner` is the AdmissionCheck that asks for them. */
   | { readonly kind: 'open'; readonly by: 'annotation' | 'cluster-autoscaler' | 'check'; readonly provisioner?: string }
   /** Only nodes of these pools may come. */

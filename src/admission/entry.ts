@@ -41,6 +41,8 @@ export interface Grant {
   readonly usage: Usage;
   readonly reservedAt: number;
   readonly isAdmitted: boolean;
+  /** Its topology assignment has been changed, and the Workload has yet to show that. */
+  readonly isRevised: boolean;
   /** Present until the Workload shows the admission. */
   readonly assumed: { readonly generation: number | undefined; readonly verdict: Verdict | undefined } | undefined;
 }
@@ -49,6 +51,8 @@ export interface Clearance {
   /** What the checks said at the time. */
   readonly terms: string;
   readonly verdict: Verdict | undefined;
+  /** Set while the nodes that were provisioned for it have yet to come. */
+  readonly awaitsNodes?: boolean;
 }
 
 /** The underlying cause of an eviction for room that was planned and then lost. */

@@ -4,6 +4,7 @@ import type { Bid } from './bid.ts';
 import type { Cause } from './causes.ts';
 import { mismatch } from './flavor-match.ts';
 import { type Need, needsOf, type Pick, usageOfPicks } from './needs.ts';
+import { topologyMismatch } from './topology.ts';
 
 /** How often the search may start over because the nodes refused a combination of flavors. */
 const MAX_ROUNDS = 32;
@@ -69,7 +70,7 @@ function chooseFlavor(
     const flavor = bid.state.catalog.flavors.get(name) as ResourceFlavor;
     const isBarred = excluded.some((pick) => pick.need === need && pick.flavor === flavor);
     if (isBarred || (bid.only && bid.only[picks.length] !== name)) continue;
-    const result = mismatchOf(need, flavor) ?? appraise(bid, [...picks, { need, flavor }], isLast);
+    const result = mismatchOf(bid, need, flavor) ?? appraise(bid, [...picks, { need, flavor }], isLast);
     if (result.kind === 'refused') {
       causes.push(...result.causes);
       continue;
@@ -100,9 +101,9 @@ function meritOf({ queue }: Bid, offer: Offer, earlier: Offer | undefined): Meri
   return { offer, harm: !offer.victims || isFree ? 0 : preemptsOwn ? 2 : 1, level: isWithin ? 0 : offer.level };
 }
 
-function mismatchOf({ podSets }: Need, flavor: ResourceFlavor): Appraisal | undefined {
-  for (const { name, pod } of podSets) {
-    const text = mismatch(pod, flavor);
+function mismatchOf({ state, queue }: Bid, { podSets }: Need, flavor: ResourceFlavor): Appraisal | undefined {
+  for (const { name, pod, topologyRequest } of podSets) {
+    const text = mismatch(pod, flavor) ?? topologyMismatch(topologyRequest, flavor, queue, state.catalog);
     if (text) return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: name, text }] };
   }
   return undefined;

@@ -6,22 +6,17 @@ import { podSetsOf } from '../api/workload-state.ts';
 
 /** The most parallelism that Kubernetes allows an Indexed Job. */
 export const MAX_PODS = 100_000;
-const TOPOLOGY_ANNOTATION = /^kueue\.x-k8s\.io\/podset-(required|preferred|slice-required)-topology/;
 
 /** What makes the Workload unreadable, or asks for something that Berth does not do. */
 export function flawOf(workload: Workload): string | undefined {
   const podSets = podSetsOf(workload);
   if (podSets.length === 0) return 'spec.podSets is empty';
-  for (const [index, { name, template, topologyRequest }] of podSets.entries()) {
+  for (const [index, { name, template }] of podSets.entries()) {
     const [error] = validatePodTemplate(template, `spec.podSets[${index}].template`);
     if (error) return `${error.path}: ${error.message}`;
     const excess = excessOf(template.spec);
     if (excess) return `pod set ${name} has ${excess}`;
     if (template.spec.resourceClaims?.length) return `pod set ${name} claims devices, which is not supported`;
-    const asksForTopology =
-      (topologyRequest?.required ?? topologyRequest?.preferred ?? topologyRequest?.podSetSliceRequiredTopology) ||
-      Object.keys(template.metadata?.annotations ?? {}).some((key) => TOPOLOGY_ANNOTATION.test(key));
-    if (asksForTopology) return `pod set ${name} asks for topology-aware placement, which is not supported`;
   }
   const pods = podSets.reduce((sum, { count }) => sum + count, 0);
   return pods > MAX_PODS ? `${pods} pods are more than the limit of ${MAX_PODS} for one Workload` : undefined;

@@ -1,12 +1,16 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { own } from '../api/meta.ts';
 import { amountOrZero } from '../api/quantity.ts';
+import { allotmentsOf } from '../api/topology.ts';
 import { conditionOf, holdsQuota, is, isEligible, podSetsOf, podsNeeded, since } from '../api/workload-state.ts';
 import type { SetReservation } from '../fit/occupancy.ts';
+import type { Address } from '../fit/topology/domains.ts';
+import { Seating } from '../fit/topology/seating.ts';
 import { podSetDemand } from './demand.ts';
 import type { Entry, Grant } from './entry.ts';
-import { flawOf } from './flaws.ts';
-import { type Choice, gangOf, type Member, reservationsFor, type Surroundings } from './node-check.ts';
+import { flawOf, MAX_PODS } from './flaws.ts';
+import { type Choice, gangOf, type Member, type Surroundings } from './members.ts';
+import { reservationsFor } from './node-check.ts';
 import { pairOf, type Usage } from './quota-tree.ts';
 import type { State } from './state.ts';
 
@@ -16,28 +20,37 @@ import type { State } from './state.ts';
  * that is still under way cannot land.
  */
 export function grantFor(state: State, { key, grant }: Entry, workload: Workload): Grant | undefined {
-  const admission = workload.status?.admission;
-  if (!admission || !holdsQuota(workload)) {
+  const shown = workload.status?.admission;
+  if (!shown || !holdsQuota(workload)) {
     const stands = grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
     return stands ? grant : undefined;
   }
-  const queue = state.queues.queue(admission.clusterQueue ?? '');
-  const isSame = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(admission);
+  const queue = state.queues.queue(shown.clusterQueue ?? '');
+  const isSameQuota = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(shown);
+  const isShown = isSameQuota && domainsIn(grant.admission) === domainsIn(shown);
+  const isRevised = isSameQuota && grant.isRevised && !isShown;
+  const isSame = isSameQuota && (isShown || isRevised);
+  const admission = isRevised ? grant.admission : shown;
   const reservedAt = isSame ? grant.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
   if (isSame) {
     for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
   } else {
-    const podsReady = conditionOf(workload, 'PodsReady');
-    const hasRun = podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery';
-    state.occupancy.reserve(
-      key,
-      owedRoom(state, workload, admission),
-      since(workload, 'Admitted') ?? reservedAt,
-      hasRun,
-    );
+    reserveOwed(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt);
   }
   const isAdmitted = is(workload, 'Admitted') !== undefined;
-  return { queue, admission, usage: usageOf(workload, admission), reservedAt, isAdmitted, assumed: undefined };
+  return {
+    queue,
+    admission,
+    usage: usageOf(workload, admission),
+    reservedAt,
+    isAdmitted,
+    isRevised,
+    assumed: undefined,
+  };
+}
+
+function domainsIn({ podSetAssignments = [] }: Admission): string {
+  return podSetAssignments.map(({ topologyAssignment: it }) => it && JSON.stringify(allotmentsOf(it))).join(';');
 }
 
 function flavorsIn({ podSetAssignments = [] }: Admission): string {
@@ -72,12 +85,33 @@ export function usageOf(workload: Workload, admission: Admission): Usage {
   return usage;
 }
 
-/** The room owed to a Workload that was given quota by an earlier leader, or by someone else. */
-function owedRoom(around: Surroundings, workload: Workload, admission: Admission): SetReservation[] {
-  return reservationsFor(
-    around.occupancy,
-    gangHolding(around, workload, admission).filter(({ awaits }) => !awaits),
-  );
+/** Reserves the room that a Workload's admission says it has, for want of the plan that led to it. */
+export function reserveOwed(
+  around: Surroundings,
+  key: string,
+  workload: Workload,
+  admission: Admission,
+  at: number,
+): void {
+  const { occupancy } = around;
+  const { now, ledger } = occupancy.engine;
+  const gang = gangHolding(around, workload, admission).filter(({ awaits }) => !awaits);
+  const sets = reservationsFor(occupancy, gang).map((set, index): SetReservation => {
+    const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
+    const allotments = assigned ? allotmentsOf(assigned) : [];
+    if (!assigned || allotments.reduce((sum, { count }) => sum + count, 0) > MAX_PODS) return set;
+    const seating = new Seating(assigned.levels, allotments, gang[index]?.topologyRequest);
+    const hostAt = (address: Address): string | undefined => ledger.nodes[now.domains.nodesAt(address)[0] ?? -1]?.name;
+    return {
+      ...set,
+      steered: true,
+      seat: () => seating,
+      nodes: seating.isByHost ? seating.byRank.map(hostAt) : undefined,
+    };
+  });
+  const podsReady = conditionOf(workload, 'PodsReady');
+  occupancy.reserve(key, sets, at, podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery');
+  occupancy.hosts.suspect(key);
 }
 
 /** The pods of a Workload that holds quota. It has none if they could never be made. */
@@ -85,11 +119,17 @@ export function gangHolding(around: Surroundings, workload: Workload, admission:
   if (flawOf(workload)) return [];
   const counts = chargedCounts(workload, admission);
   const choices = podSetsOf(workload).map((podSet): Choice => {
-    const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === podSet.name)?.flavors ?? {};
+    const group = podSet.topologyRequest?.podSetGroupName;
+    const together = podSetsOf(workload).filter(
+      (other) => other.name === podSet.name || (group && other.topologyRequest?.podSetGroupName === group),
+    );
+    const assigned = (admission.podSetAssignments ?? [])
+      .filter(({ name = 'main' }) => together.some((other) => other.name === name))
+      .flatMap(({ flavors = {} }) => Object.values(flavors));
     const demand = podSetDemand(workload, podSet, around.catalog, around.policy);
     return {
       demand: { ...demand, count: counts.get(podSet.name) ?? 0 },
-      flavors: [...new Set(Object.values(assigned))].flatMap((name) => around.catalog.flavors.get(name) ?? []),
+      flavors: [...new Set(assigned)].flatMap((name) => around.catalog.flavors.get(name) ?? []),
     };
   });
   const gang = gangOf(around, workload, admission.clusterQueue ?? '', choices);

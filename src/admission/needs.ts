@@ -2,7 +2,7 @@ import type { Admission, PodSetAssignment, ResourceFlavor, ResourceGroup } from 
 import { type Amounts, formatAmount } from '../api/quantity.ts';
 import type { Policy } from './catalog.ts';
 import type { PodSetDemand } from './demand.ts';
-import type { Choice } from './node-check.ts';
+import type { Choice } from './members.ts';
 import type { Queue } from './queue.ts';
 import { pairOf, type Usage } from './quota-tree.ts';
 

@@ -13,7 +13,9 @@ import { countedOn } from './preemption/trial.ts';
 import type { Queue } from './queue.ts';
 import type { Usage } from './quota-tree.ts';
 import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
+import { repair } from './repair.ts';
 import type { State } from './state.ts';
+import { withSeatings } from './topology.ts';
 
 export type Decision =
   | { readonly kind: 'admitted'; readonly workload: string }
@@ -105,7 +107,10 @@ export class Scheduler {
     const state = this.#state;
     state.refresh();
     const [checked] = state.uncleared;
-    if (checked) return this.#clear(checked);
+    if (checked && state.uncleared.delete(checked)) return this.#revisit(checked, clear);
+    const [suspect] = state.occupancy.hosts.suspects;
+    if (suspect && state.occupancy.hosts.suspects.delete(suspect))
+      return this.#revisit(state.entries.get(suspect), repair);
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
       if (queue.line.unexamined.size > 0) this.#blocked.add(queue);
@@ -133,10 +138,13 @@ export class Scheduler {
   }
 
   /** A Workload that holds quota already goes before all that wait. */
-  #clear(entry: Entry): Decision | typeof BUSY {
-    this.#state.uncleared.delete(entry);
+  #revisit(
+    entry: Entry | undefined,
+    decide: (state: State, entry: Entry, now: number) => void,
+  ): Decision | typeof BUSY {
+    if (!entry) return BUSY;
     try {
-      clear(this.#state, entry, this.#now);
+      decide(this.#state, entry, this.#now);
       return BUSY;
     } catch (error) {
       const message = `Berth could not judge this Workload: ${error}`;
@@ -172,7 +180,7 @@ export class Scheduler {
     const { bid, offer } = assessment;
     if (offer.victims) return this.#nominate(bid, offer);
     if (state.isAwaitingReadiness) return this.#park(queue, group, AWAITS_READINESS);
-    const admission = admissionOf(queue, bid.podSets, offer.picks);
+    const admission = withSeatings(admissionOf(queue, bid.podSets, offer.picks), new Map(), offer.nodes?.delayed);
     state.waker.crowds.leave(group);
     state.assume(
       bid.entry,
@@ -209,7 +217,7 @@ export class Scheduler {
       level,
       room: roomOf(
         sets,
-        sets.map((set) => [...(set.nodes ?? [])]),
+        sets.map(({ nodes = [] }) => nodes.filter((node) => node !== undefined)),
       ),
       victims: [...new Set([...state.formerVictims.of(entry), ...awaited, ...keys])],
       flavors: picks.map(({ flavor }) => flavor.metadata.name),

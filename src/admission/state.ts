@@ -14,13 +14,14 @@ import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './e
 import { grantFor } from './grant.ts';
 import { Holds } from './holds.ts';
 import type { Group } from './line.ts';
-import type { Surroundings } from './node-check.ts';
+import type { Surroundings } from './members.ts';
 import { Displacements } from './preemption/displacements.ts';
 import { FormerVictims } from './preemption/former-victims.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
 import type { Usage } from './quota-tree.ts';
 import { leaveLine, stand } from './standing.ts';
+import { withSeatings } from './topology.ts';
 import { Waker } from './waker.ts';
 
 const FEW_NOMINEES = 16;
@@ -58,6 +59,8 @@ export class State implements Surroundings {
   readonly leaving = new Set<Entry>();
   /** Workloads whose checks have passed, and whose room is to be looked at again. */
   readonly uncleared = new Set<Entry>();
+  /** Those of them that wait for provisioned nodes. */
+  readonly expectant = new Set<Entry>();
   readonly #unready = new Set<Entry>();
   #isReconfigured = false;
 
@@ -99,6 +102,7 @@ export class State implements Surroundings {
       entry.asks = undefined;
     entry.workload = workload;
     if (!grant || (is(workload, 'Evicted')?.status === 'True' && !grant.assumed)) entry.eviction = undefined;
+    if (grant?.isAdmitted && !entry.grant?.isAdmitted) this.occupancy.hosts.suspect(key);
     this.#update(entry, grant);
   }
 
@@ -133,12 +137,20 @@ export class State implements Surroundings {
     const queue = this.queues.queue(admission.clusterQueue ?? '');
     this.#update(entry, {
       queue,
-      admission,
+      admission: withSeatings(admission, this.occupancy.seatingsOf(entry.key)),
+      isRevised: false,
       usage,
       reservedAt: now,
       isAdmitted: checksFor(queue.spec, admission).length === 0,
       assumed: { generation: entry.workload.metadata.generation, verdict },
     });
+    this.observer.decided(entry.key);
+  }
+
+  /** Changes where a Workload's pods go, once its room has been moved. The write follows. */
+  revise(entry: Entry, admission: Admission): void {
+    const grant = entry.grant as Grant;
+    if (admission !== grant.admission) entry.grant = { ...grant, admission, isRevised: true };
     this.observer.decided(entry.key);
   }
 
@@ -205,7 +217,11 @@ export class State implements Surroundings {
   refresh(): Changes {
     this.configure();
     const changes = this.occupancy.takeChanges();
-    if (changes.reshaped || changes.freed.size > 0) this.observer.roomChanged();
+    if (changes.reshaped || changes.freed.size > 0) {
+      this.observer.roomChanged();
+      for (const entry of this.expectant) this.uncleared.add(entry);
+      this.expectant.clear();
+    }
     const relieved = this.waker.wake(changes);
     for (const queue of relieved) if (queue.line.next) this.stirred.add(queue);
     if (relieved.length > 0 || changes.reshaped || changes.freed.size > 0) this.#wakeNominees(changes, relieved);
@@ -283,8 +299,9 @@ export class State implements Surroundings {
     else this.leaving.delete(entry);
     const isDue = awaitsClearance(entry);
     if (!isDue || entry.clearance?.terms !== termsOf(workload)) entry.clearance = undefined;
-    if (isDue && !entry.clearance) this.uncleared.add(entry);
-    else this.uncleared.delete(entry);
+    if (!entry.clearance) this.expectant.delete(entry);
+    if (!isDue) this.uncleared.delete(entry);
+    else if (!entry.clearance) this.uncleared.add(entry);
     if (!this.policy.config.waitForPodsReady.blockAdmission) return;
     if (grant && (grant.assumed || !is(workload, 'PodsReady'))) this.#unready.add(entry);
     else if (this.#unready.delete(entry) && this.#unready.size === 0)

@@ -2,6 +2,10 @@
 import type { PodTemplate, StatusCondition } from './core.ts';
 import type { KubeObject, Resource } from './meta.ts';
 
+/** Pod annotations. */
+export const CONSUME_REQUEST = 'autoscaling.x-k8s.io/consume-provisioning-request';
+export const CLASS_NAME = 'autoscaling.x-k8s.io/provisioning-class-name';
+
 export interface ProvisioningRequest extends KubeObject {
   spec: {
     provisioningClassName: string;

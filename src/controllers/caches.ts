@@ -37,6 +37,8 @@ import {
   type ProvisioningRequestConfig,
   RESOURCE_FLAVORS,
   type ResourceFlavor,
+  TOPOLOGIES,
+  type Topology,
   WORKLOAD_PRIORITY_CLASSES,
   WORKLOADS,
   type Workload,
@@ -67,6 +69,7 @@ export class Caches {
   readonly provisioningRequests: Informer<ProvisioningRequest>;
   /** Only the metadata, of those made for ProvisioningRequests. */
   readonly podTemplates: Informer<PodTemplateObject>;
+  readonly topologies: Informer<Topology>;
   readonly nodePools: Informer<NodePool>;
   readonly workloadPriorityClasses: Informer<WorkloadPriorityClass>;
   readonly priorityClasses: Informer<PriorityClass>;
@@ -105,6 +108,7 @@ export class Caches {
     this.localQueues = watch(LOCAL_QUEUES);
     this.cohorts = watch(COHORTS);
     this.flavors = watch(RESOURCE_FLAVORS);
+    this.topologies = watch(TOPOLOGIES);
     this.admissionChecks = watch(ADMISSION_CHECKS);
     this.provisioningConfigs = watch(PROVISIONING_REQUEST_CONFIGS);
     this.provisioningRequests = watchIfServed(PROVISIONING_REQUESTS);

@@ -33,6 +33,7 @@ export async function feedState({ caches, state, log, schedule }: Context): Prom
   const reconfigured = (): void => state.reconfigured();
 
   await file(caches.flavors, catalog.flavors, reconfigured);
+  await file(caches.topologies, catalog.topologies, reconfigured);
   await file(caches.cohorts, catalog.cohorts, reconfigured);
   await file(caches.clusterQueues, catalog.clusterQueues, reconfigured);
   await file(caches.localQueues, catalog.localQueues, reconfigured);

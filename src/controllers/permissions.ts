@@ -9,6 +9,7 @@ import {
   LOCAL_QUEUES,
   PROVISIONING_REQUEST_CONFIGS,
   RESOURCE_FLAVORS,
+  TOPOLOGIES,
   WORKLOAD_PRIORITY_CLASSES,
   WORKLOADS,
 } from '../api/kueue/index.ts';
@@ -59,9 +60,9 @@ export function requiredPermissions(config: Configuration): Permission[] {
   const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
-    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
+    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
     on(WORKLOADS, [...WATCH, 'create', 'patch', 'delete']),
-    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, ADMISSION_CHECKS].map(status),
+    ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, ADMISSION_CHECKS, PODS].map(status),
     on(PROVISIONING_REQUESTS, [...WATCH, 'create', 'delete']),
     on(POD_TEMPLATES, ['get', ...WATCH, 'create', 'patch', 'delete']),
     ...[WORKLOADS, PROVISIONING_REQUESTS].map(finalizers),

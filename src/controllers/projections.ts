@@ -1,4 +1,5 @@
 /** Objects are cut down as they arrive, to what decisions need. */
+import { findCondition } from '../api/conditions.ts';
 import type { ContainerStatus, Node, Pod, PodTemplate } from '../api/core.ts';
 import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
@@ -27,7 +28,10 @@ export function projectNode({ metadata, spec, status }: Node): Node {
   return {
     metadata: identity(metadata),
     spec: { unschedulable: spec?.unschedulable, taints: spec?.taints },
-    status: { allocatable: status?.allocatable },
+    status: {
+      allocatable: status?.allocatable,
+      conditions: [{ type: 'Ready', status: findCondition(status?.conditions, 'Ready')?.status ?? 'Unknown' }],
+    },
   };
 }
 

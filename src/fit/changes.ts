@@ -1,5 +1,5 @@
 import type { Engine } from './engine.ts';
-import type { PodShape } from './shape.ts';
+import type { PodShape, TopologyRule } from './shape.ts';
 import type { Never, NotNow } from './verdict.ts';
 
 /** What has happened to the nodes since waiting gangs were last looked at. */
@@ -26,6 +26,7 @@ export class Changes {
 export interface RefusedGang {
   readonly shapes: readonly PodShape[];
   readonly counts: readonly number[];
+  readonly topologies: readonly (TopologyRule | undefined)[];
   readonly verdict: NotNow | Never;
 }
 
@@ -63,6 +64,7 @@ const LOCAL_PREDICATES = new Set([
   'NodeAffinity',
   'NodePorts',
   'NodeResourcesFit',
+  'Topology',
 ]);
 
 /** Whether the pod has rules of its own about where other pods are. */

@@ -16,12 +16,27 @@ export function describeVerdict(verdict: Verdict): string {
   }
 }
 
-export function describeRefusal({ podSet, placed, count, nodes, tallies, gaveUp }: Refusal): string {
+export function describeRefusal(refusal: Refusal): string {
+  const parts = refusal.confinement ? byTopology(refusal, refusal.confinement) : byNodes(refusal);
+  if (refusal.gaveUp) parts.push('the search for a placement reached its limit');
+  return parts.join('; ');
+}
+
+function byNodes({ podSet, placed, count, nodes, tallies }: Refusal): string[] {
   const head = `0/${nodes} nodes fit pod set ${JSON.stringify(podSet)}`;
   const parts = [tallies.length > 0 ? `${head}: ${tallies.map(describeTally).join(', ')}` : head];
-  if (placed > 0) parts.push(`there is room for only ${placed} of its ${count} pods`);
-  if (gaveUp) parts.push('the search for a placement reached its limit');
-  return parts.join('; ');
+  return placed > 0 ? [...parts, `there is room for only ${placed} of its ${count} pods`] : parts;
+}
+
+function byTopology(
+  { podSet, placed, count }: Refusal,
+  { level, slices }: NonNullable<Refusal['confinement']>,
+): string[] {
+  const subject = `the ${count} pods of pod set ${JSON.stringify(podSet)}`;
+  const sliced = slices.map(({ level, size }) => ` in slices of ${size} to a ${level}`).join(' and');
+  const head = level ? `no ${level} has room for ${subject}${sliced}` : `there is no room for ${subject}${sliced}`;
+  if (placed >= count) return [`${head} along with the other pod sets and the rules between pods`];
+  return [head, `${level ? 'the roomiest has' : 'there is'} room for ${placed}`];
 }
 
 function describeTally({ nodes, predicate, causes }: Tally): string {

@@ -1,6 +1,6 @@
-import type { View } from './filter.ts';
+import type { NodeFilter, View } from './filter.ts';
 import type { NodeInfo, Occupant } from './ledger.ts';
-import { byTightness, withRoom } from './packing.ts';
+import { inOrder, withRoom } from './packing.ts';
 import type { Probe } from './probe.ts';
 import type { Placement } from './shape.ts';
 
@@ -24,9 +24,12 @@ export class Draft {
   readonly #view: View;
   readonly #trail: { set: OpenSet; node: NodeInfo; occupant: Occupant }[] = [];
   readonly #pods: number;
+  /** Parts of one pod set share theirs. */
+  readonly #rules: ReadonlySet<NodeFilter>;
 
   constructor(view: View, probes: readonly Probe[]) {
     this.#view = view;
+    this.#rules = new Set(probes.flatMap(({ rules }) => rules));
     this.sets = probes.map((probe) => open(view, probe, probes));
     this.#pods = probes.reduce((sum, { request }) => sum + request.count, 0);
   }
@@ -69,7 +72,9 @@ export class Draft {
   /** Places what it can without going back on any choice. Returns the first pod set left incomplete. */
   fill(order: readonly OpenSet[]): OpenSet | undefined {
     // Where order matters, a pod that was refused may be accepted once others are in place.
-    const repeats = order.some(({ probe }) => order.some((other) => probe.dependsOn(other.probe.request.shape)));
+    const repeats =
+      this.#rules.size > 0 &&
+      order.some(({ probe }) => order.some((other) => probe.dependsOn(other.probe.request.shape)));
     let before: number;
     do {
       before = this.#trail.length;
@@ -86,9 +91,7 @@ export class Draft {
   }
 
   #track({ shape }: Occupant, node: NodeInfo, change: 1 | -1): void {
-    for (const { probe } of this.sets) {
-      for (const rule of probe.rules) rule.track?.(shape, node, change);
-    }
+    for (const rule of this.#rules) rule.track?.(shape, node, change);
   }
 
   /** Whether the pod sets together ask for more than there is. Nothing may be placed yet. */
@@ -120,7 +123,12 @@ export function remaining({ probe, placed }: OpenSet): number {
   return probe.request.count - placed.length;
 }
 
-function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
+/** Upper bounds on a pod set's pods: for each node, and as each rule sees it for all together. */
+export function capacitiesOf(
+  view: View,
+  probe: Probe,
+  gang: readonly Probe[],
+): { usable: NodeInfo[]; capacity: Map<NodeInfo, number>; limits: number[] } {
   const settled = probe.rules.filter((rule) => !gang.some(({ request }) => rule.dependsOn?.(request.shape)));
   const usable = withRoom(view, probe).filter((node) => settled.every((rule) => !rule.test(node)));
   const capacity = new Map(usable.map((node) => [node, probe.resources.capacity(node.index)]));
@@ -128,9 +136,18 @@ function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
   const limits = [...probe.rules, ...probe.rules].map(
     (rule) => rule.limit?.(capacity, probe.request.count) ?? Number.POSITIVE_INFINITY,
   );
+  return { usable, capacity, limits };
+}
+
+function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
+  const { usable, capacity, limits } = capacitiesOf(view, probe, gang);
   // Where a limit already refutes the pod set, every usable node stays, to show how far placing gets.
   const isRefuted = Math.min(...limits) < probe.request.count;
-  const candidates = usable.filter((node) => isRefuted || capacity.has(node)).sort(byTightness(view));
+  const candidates = inOrder(
+    view,
+    probe,
+    usable.filter((node) => isRefuted || capacity.has(node)),
+  );
   const capacityFrom = new Array<number>(candidates.length);
   let total = 0;
   for (let position = candidates.length - 1; position >= 0; position--) {

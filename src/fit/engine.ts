@@ -9,6 +9,7 @@ import { type Preparer, Probe, probesFor } from './probe.ts';
 import type { Placement, PodSetRequest, PodShape } from './shape.ts';
 import { Sites } from './sites.ts';
 import { Storage } from './storage.ts';
+import { Domains } from './topology/domains.ts';
 import type { Never, Objection, Verdict } from './verdict.ts';
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
@@ -22,6 +23,7 @@ export class Engine {
   readonly now: View = {
     ledger: this.ledger,
     sites: this.#sites,
+    domains: new Domains(this.ledger),
     room: this.ledger.room,
     storage: this.storage,
     namespaces: this.namespaces,

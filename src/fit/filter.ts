@@ -5,12 +5,14 @@ import type { Room } from './room.ts';
 import type { PodShape } from './shape.ts';
 import type { Sites } from './sites.ts';
 import type { Storage } from './storage.ts';
+import type { Domains } from './topology/domains.ts';
 import type { Predicate } from './verdict.ts';
 
 /** The cluster as one question sees it: as it is, or emptied of all but permanent occupants. */
 export interface View {
   readonly ledger: Ledger;
   readonly sites: Sites;
+  readonly domains: Domains;
   readonly room: Room;
   readonly storage: Storage;
   readonly namespaces: ReadonlyMap<string, { metadata: { labels?: Labels } }>;

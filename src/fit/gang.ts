@@ -4,6 +4,7 @@ import type { View } from './filter.ts';
 import { addsUp, explainAlike, packAlike } from './packing.ts';
 import { type Probe, probesFor, soleAlike } from './probe.ts';
 import type { Placement, PodSetRequest } from './shape.ts';
+import { explainDomains, searchDomains } from './topology/search.ts';
 import type { Refusal } from './verdict.ts';
 
 /** Tests of a node that one search may spend on going back over its choices: some tens of milliseconds. */
@@ -18,6 +19,12 @@ export function placeGang(view: View, gang: readonly PodSetRequest[], budget = S
 
 /** As `placeGang`, for pod sets whose filters are prepared. */
 export function search(view: View, probes: readonly Probe[], budget = SEARCH_BUDGET): Attempt {
+  if (!probes.some(({ request }) => request.topology)) return searchNodes(view, probes, budget);
+  return searchDomains(view, probes, budget, (parts, share) => searchNodes(view, parts, share));
+}
+
+/** Takes no notice of how close together the pods end up. */
+function searchNodes(view: View, probes: readonly Probe[], budget: number): Attempt {
   const alike = soleAlike(probes);
   if (alike) {
     const nodes = packAlike(view, alike);
@@ -67,6 +74,10 @@ export function explainGang(view: View, gang: readonly PodSetRequest[], gaveUp: 
     // A pod set that fails even with the nodes to itself is the cause, whatever the others do.
     const hopeless = draft.sets.find((set) => set.limit < set.probe.request.count);
     const stuck = (hopeless && draft.fill([hopeless])) ?? draft.fill(largestFirst(draft));
+    if (!stuck && probes.some(({ request }) => request.topology)) {
+      draft.discard();
+      return explainDomains(view, probes, gaveUp);
+    }
     if (!stuck) throw new Error('asked to explain a gang that fits');
     const { name, count } = stuck.probe.request;
     const tallies = stuck.probe.tally();

@@ -1,3 +1,4 @@
+import { trueCondition } from '../api/conditions.ts';
 import type { Node, Taint } from '../api/core.ts';
 import type { Labels } from '../api/meta.ts';
 import { type Amounts, amountsOf } from '../api/quantity.ts';
@@ -33,6 +34,8 @@ export interface NodeInfo {
   labels: Labels;
   taints: readonly Taint[];
   unschedulable: boolean;
+  /** No filter reads this. It decides only whether the node is part of a Topology. */
+  isReady: boolean;
   allocatable: Amounts;
   /** The ledger's `nodesVersion` when any of the above last changed. */
   version: number;
@@ -85,6 +88,7 @@ export class Ledger {
       labels: node.metadata.labels ?? {},
       taints: (node.spec?.taints ?? []).map(({ key, value, effect }) => ({ key, value, effect })),
       unschedulable: node.spec?.unschedulable ?? false,
+      isReady: trueCondition(node.status?.conditions, 'Ready') !== undefined,
       allocatable: amountsOf(node.status?.allocatable),
     };
     const info = this.#entry(node.metadata.name);
@@ -138,6 +142,16 @@ export class Ledger {
     }
   }
 
+  /** Answers a question as if these occupants had come. */
+  with<T>(occupants: readonly Occupant[], ask: () => T): T {
+    for (const occupant of occupants) this.add(occupant);
+    try {
+      return ask();
+    } finally {
+      for (const occupant of occupants) this.remove(occupant);
+    }
+  }
+
   #charge({ index }: NodeInfo, { shape, permanent }: Occupant, sign: 1 | -1): void {
     this.room.charge(index, shape.requests, sign);
     if (permanent) this.floor.charge(index, shape.requests, sign);
@@ -162,6 +176,7 @@ export class Ledger {
       labels: {},
       taints: [],
       unschedulable: false,
+      isReady: false,
       allocatable: new Map(),
       version: this.#nodesVersion,
     };
@@ -178,6 +193,13 @@ export class Ledger {
   }
 }
 
-function fingerprint(node: Pick<NodeInfo, 'present' | 'labels' | 'taints' | 'unschedulable' | 'allocatable'>): string {
-  return JSON.stringify([node.present, node.labels, node.taints, node.unschedulable, [...node.allocatable]]);
+function fingerprint(node: Omit<NodeInfo, 'name' | 'index' | 'occupants' | 'version'>): string {
+  return JSON.stringify([
+    node.present,
+    node.labels,
+    node.taints,
+    node.unschedulable,
+    node.isReady,
+    [...node.allocatable],
+  ]);
 }

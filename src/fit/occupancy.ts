@@ -9,6 +9,8 @@ import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from './occupant.t
 import type { PodSetRequest } from './shape.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
 import type { StorageKind } from './storage.ts';
+import { Hosts } from './topology/hosts.ts';
+import type { Seating } from './topology/seating.ts';
 
 /** A pod that is bound, or belongs to a Workload, or both. */
 export interface Resident {
@@ -21,7 +23,9 @@ export interface Resident {
 export interface SetReservation extends PodSetRequest {
   readonly steered: boolean;
   /** Absent when the plan has to be rebuilt from the Workload's pods. */
-  readonly nodes?: readonly string[] | undefined;
+  readonly nodes?: readonly (string | undefined)[] | undefined;
+  /** For a pod set that is placed by topology: its assignment, given the nodes. */
+  readonly seat?: ((nodes: readonly string[]) => Seating) | undefined;
 }
 
 /** Whose room is whose: follows nodes, pods and reservations, and counts each pod's room exactly once. */
@@ -29,6 +33,7 @@ export class Occupancy {
   readonly engine = new Engine();
   readonly slots = new Slots(this.engine, () => this.#changes);
   readonly lessons = new Lessons();
+  readonly hosts = new Hosts();
   readonly #residents = new Map<string, Resident>();
   readonly #residentsOf = new Map<string, Set<Resident>>();
   readonly #reservations = new Map<string, readonly SlotSet[]>();
@@ -45,8 +50,10 @@ export class Occupancy {
   }
 
   setNode(node: Node): void {
+    const { labels } = this.engine.ledger.node(node.metadata.name) ?? node.metadata;
     if (!this.engine.ledger.setNode(node)) return;
     this.#changes.reshaped = true;
+    if (labels) this.hosts.disturbed({ labels });
     const info = this.engine.ledger.node(node.metadata.name);
     if (info) this.slots.review(info);
   }
@@ -55,6 +62,7 @@ export class Occupancy {
     const info = this.engine.ledger.node(name);
     if (!info) return;
     this.engine.ledger.deleteNode(name);
+    this.hosts.disturbed(info);
     this.#changes.reshaped = true;
     this.slots.review(info);
   }
@@ -98,18 +106,40 @@ export class Occupancy {
   reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
     this.release(workload);
     const gang: SlotSet[] = [];
-    for (const { name, shape: expected, count, steered, nodes } of sets) {
+    for (const { name, shape: expected, count: needed, steered, nodes, seat } of sets) {
       const shape = this.lessons.informed(workload, name, expected);
-      const set: SlotSet = { workload, name, expected, shape, count, steered, slots: new Set(), open: new Set(), gang };
+      const seating = seat?.(nodes?.filter((node) => node !== undefined) ?? []);
+      const count = seating?.byRank.length ?? needed;
+      const places = { slots: new Set<Slot>(), open: new Set<Slot>(), seating, byDomain: new Map() };
+      const set: SlotSet = { workload, name, expected, shape, count, steered, gang, ...places };
       gang.push(set);
       for (let i = 0; i < count; i++) {
-        const slot = this.slots.add(set, since, hasRun);
+        const slot = this.slots.add(set, since, hasRun, seating?.byRank[i]);
         const node = nodes?.[i];
         if (node !== undefined) this.slots.hold(slot, node, shape);
       }
     }
     this.#reservations.set(workload, gang);
+    this.hosts.assign(
+      workload,
+      gang.flatMap(({ seating }) => seating?.hosts ?? []),
+    );
     for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
+    // An assignment keeps the ranks that have finished, and only the pods tell which those are.
+    for (const { name, count, seat } of sets) if (seat) this.shrink(workload, name, count);
+  }
+
+  setsOf(workload: string): readonly SlotSet[] {
+    return this.#reservations.get(workload) ?? [];
+  }
+
+  /** By pod set. */
+  seatingsOf(workload: string): Map<string, Seating> {
+    return new Map(this.setsOf(workload).flatMap(({ name, seating }) => (seating ? [[name, seating] as const] : [])));
+  }
+
+  residentsOf(workload: string): Iterable<Resident> {
+    return this.#residentsOf.get(workload) ?? [];
   }
 
   /** Gives back the slots of pods that will not be needed again, unused room first. */
@@ -131,17 +161,21 @@ export class Occupancy {
   release(workload: string): void {
     for (const slot of this.#slotsOf(workload)) this.slots.drop(slot);
     this.#reservations.delete(workload);
+    this.hosts.release(workload);
   }
 
   /** When the oldest of the Workload's slots that no pod has ever filled was promised. */
   unusedSince(workload: string): number | undefined {
-    const oldest = this.#slotsOf(workload).reduce((min, s) => (s.used ? min : Math.min(min, s.since)), Infinity);
+    const oldest = this.#slotsOf(workload).reduce(
+      (min, s) => (s.used || s.domain ? min : Math.min(min, s.since)),
+      Infinity,
+    );
     return Number.isFinite(oldest) ? oldest : undefined;
   }
 
-  /** Gives back the slots promised by that time that no pod has ever filled, and returns how many they were. */
+  /** Gives back the slots promised by that time that no pod has ever filled, and counts them. An assignment stands. */
   lapse(workload: string, promisedBy: number): number {
-    const lapsed = this.#slotsOf(workload).filter((slot) => !slot.used && slot.since <= promisedBy);
+    const lapsed = this.#slotsOf(workload).filter((slot) => !slot.used && !slot.domain && slot.since <= promisedBy);
     for (const slot of lapsed) this.slots.drop(slot);
     return lapsed.length;
   }
@@ -237,6 +271,8 @@ export class Occupancy {
     this.slots.assurance.disturb();
     this.#changes.freed.add(occupant.node);
     if (occupant.permanent) this.#changes.reshaped = true;
+    const node = this.engine.ledger.node(occupant.node);
+    if (node && (!node.isReady || node.unschedulable || node.taints.length > 0)) this.hosts.disturbed(node);
   }
 
   /** Gives a slot to a pod that is bound, or that an earlier leader pointed at a node. */
@@ -246,8 +282,12 @@ export class Occupancy {
     const node = occupant?.node ?? pod.metadata.annotations?.[STEERED_TO];
     // A terminating pod without a slot is left over from an earlier admission.
     if (!set || node === undefined || (occupant?.terminating && !resident.slot)) return;
-    const hasLapsed = occupant && set.slots.size < set.count;
-    const slot = resident.slot ?? this.slots.openSlotFor(set, node) ?? (hasLapsed && this.slots.add(set, 0, true));
+    const hasLapsed = occupant && !set.seating && set.slots.size < set.count;
+    const domain = set.seating?.find(this.engine.ledger.node(node)?.labels ?? pod.spec.nodeSelector);
+    if (resident.slot && resident.slot.domain !== domain) this.slots.leave(resident.slot);
+    if (set.seating && !domain) return;
+    const slot =
+      resident.slot ?? this.slots.openSlotFor(set, node, domain) ?? (hasLapsed && this.slots.add(set, 0, true));
     if (!slot) {
       this.#awaitSlot(set, resident);
       return;

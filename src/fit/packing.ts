@@ -1,6 +1,6 @@
 import type { View } from './filter.ts';
 import type { NodeInfo } from './ledger.ts';
-import type { Probe } from './probe.ts';
+import { outside, type Probe } from './probe.ts';
 import { byPredicate, type Refusal, type Tally } from './verdict.ts';
 
 /** Up to this many pods, picking the tightest node again and again beats sorting. */
@@ -20,7 +20,9 @@ export function packAlike(view: View, probe: Probe): string[] | undefined {
   const { count } = probe.request;
   if (count > 1 && !addsUp(probe)) return undefined;
   const nodes: string[] = [];
-  for (const node of count <= FEW ? tightestFirst(view, probe) : withRoom(view, probe).sort(byTightness(view))) {
+  const order =
+    count <= FEW && !probe.isOrdered ? tightestFirst(view, probe) : inOrder(view, probe, withRoom(view, probe));
+  for (const node of order) {
     const pods = Math.min(probe.resources.capacity(node.index), count - nodes.length);
     for (let i = 0; i < pods; i++) nodes.push(node.name);
     if (nodes.length === count) return nodes;
@@ -28,28 +30,36 @@ export function packAlike(view: View, probe: Probe): string[] | undefined {
   return undefined;
 }
 
+/** Sorts nodes that are in the order of `eligible` into that in which they are to be filled. */
+export function inOrder(view: View, { isOrdered }: Probe, nodes: NodeInfo[]): NodeInfo[] {
+  return isOrdered ? nodes : nodes.sort(byTightness(view));
+}
+
 /** The nodes of the pod's site that have the resources for one more. */
-export function withRoom({ ledger }: View, { site, resources }: Probe): NodeInfo[] {
+export function withRoom({ ledger }: View, { eligible, resources }: Probe): NodeInfo[] {
   const nodes: NodeInfo[] = [];
-  for (const index of site.eligible) {
+  for (const index of eligible) {
     if (resources.hasRoom(index)) nodes.push(ledger.nodes[index] as NodeInfo);
   }
   return nodes;
 }
 
 /** Whether the nodes' capacities add up to the pod count. */
-export function addsUp({ site, resources, request }: Probe): boolean {
-  return resources.total(site.eligible, request.count) >= request.count;
+export function addsUp({ eligible, resources, request }: Probe): boolean {
+  return resources.total(eligible, request.count) >= request.count;
 }
 
 /** Why alike, independent pods do not fit: once every node has taken what it can, each lacks some resource. */
-export function explainAlike({ site, resources, request: { name, count } }: Probe): Refusal {
-  const { eligible } = site;
+export function explainAlike({ site, eligible, resources, request }: Probe): Refusal {
+  const { name, count } = request;
+  const apart = site.eligible.length - eligible.length;
   const short: Tally[] =
     eligible.length > 0
       ? [{ predicate: resources.predicate, nodes: eligible.length, causes: resources.exhausted(eligible) }]
       : [];
-  const tallies = [...site.tallies, ...short].sort(byPredicate);
+  const tallies = [...site.tallies, ...short, ...(apart > 0 ? [{ ...outside(request), nodes: apart }] : [])].sort(
+    byPredicate,
+  );
   const nodes = tallies.reduce((sum, tally) => sum + tally.nodes, 0);
   return { podSet: name, placed: resources.total(eligible, count), count, nodes, tallies, gaveUp: false };
 }
@@ -64,7 +74,7 @@ function* tightestFirst(view: View, probe: Probe): Generator<NodeInfo> {
 
 function tightest(
   { ledger: { ranks }, room: { slack } }: View,
-  { site: { eligible }, resources }: Probe,
+  { eligible, resources }: Probe,
   taken: readonly number[],
 ): number {
   const { scarcest, amount } = resources.lead;

@@ -13,29 +13,58 @@ export type Preparer = (factory: FilterFactory) => NodeFilter | undefined;
 export class Probe {
   readonly request: PodSetRequest;
   readonly site: Site;
+  /** The indexes of the site's nodes that are in its domain. */
+  readonly eligible: Int32Array;
+  /** Whether they are to be filled in that order, and not the fullest first. */
+  readonly isOrdered: boolean;
   readonly resources: NodeResources;
   /** The filters besides site and resources that have something to check. For most pods there is none. */
   readonly rules: readonly NodeFilter[];
   readonly #view: View;
   readonly #inOrder: readonly NodeFilter[];
+  readonly #prepared: (NodeFilter | undefined)[] = [];
+  #inDomain: Set<number> | undefined;
 
   constructor(
     view: View,
     request: PodSetRequest,
     gang: readonly PodShape[],
     preparer: Preparer = (factory) => factory(request.shape, view, gang),
+    ordered?: readonly number[],
   ) {
     const { shape } = request;
-    const prepare = (factories: readonly FilterFactory[]): NodeFilter[] =>
-      factories.map(preparer).filter((filter) => filter !== undefined);
+    const prepare = (factories: readonly FilterFactory[]): NodeFilter[] => {
+      const filters = factories.map(preparer);
+      this.#prepared.push(...filters);
+      return filters.filter((filter) => filter !== undefined);
+    };
     const before = prepare(BEFORE_RESOURCES);
     const after = prepare(AFTER_RESOURCES);
     this.request = request;
     this.site = view.sites.of(shape.spec);
+    const { topology, within = topology && { levels: topology.levels, values: [] } } = request;
+    const nodes = ordered ?? (within && view.domains.nodesAt(within));
+    const isOfSite = (index: number): boolean => this.site.admits(view.ledger.nodes[index] as NodeInfo);
+    this.eligible = nodes ? Int32Array.from(nodes.filter(isOfSite)) : this.site.eligible;
+    this.isOrdered = ordered !== undefined;
     this.resources = new NodeResources(shape, view);
     this.rules = before.concat(after);
     this.#view = view;
     this.#inOrder = [...before, this.resources, ...after];
+  }
+
+  /** Some of the pods on some of the nodes. The filters are shared, so each part sees the others' pods. */
+  narrowed(nodes: readonly number[], count = this.request.count): Probe {
+    const filters = this.#prepared.values();
+    const { name, shape } = this.request;
+    return new Probe(this.#view, { name, shape, count }, [], () => filters.next().value, nodes);
+  }
+
+  /** Whether no filter that reads the node alone refuses it. */
+  mayUse(node: NodeInfo): boolean {
+    if (this.eligible === this.site.eligible) return this.site.admits(node);
+    this.#inDomain ??= new Set(this.eligible);
+    return this.#inDomain.has(node.index);
   }
 
   /** Whether a node of the site takes one more pod. */
@@ -50,6 +79,7 @@ export class Probe {
   objection(node: NodeInfo): Objection | undefined {
     const predicate = this.site.objection(node);
     if (predicate) return { predicate, causes: [] };
+    if (!this.mayUse(node)) return outside(this.request);
     for (const filter of this.#inOrder) {
       const causes = filter.test(node);
       if (causes) return { predicate: filter.predicate, causes };
@@ -74,13 +104,23 @@ export class Probe {
   }
 }
 
+/** What is said of a node of the site that is not eligible. */
+export function outside({ within }: PodSetRequest): Objection {
+  return {
+    predicate: 'Topology',
+    causes: [within?.values.length ? 'in another domain' : "not Ready, or lacks a level's label"],
+  };
+}
+
 export function probesFor(view: View, gang: readonly PodSetRequest[]): Probe[] {
   const shapes = gang.map(({ shape }) => shape);
   return gang.map((request) => new Probe(view, request, shapes));
 }
 
-/** The one probe of a gang whose pods are all alike and independent of each other. */
+/** The one probe of a gang whose pods are all alike and independent of each other, wherever they would prefer to be. */
 export function soleAlike(probes: readonly Probe[]): Probe | undefined {
   const [first] = probes;
-  return first && probes.length === 1 && first.rules.length === 0 && first.request.count > 0 ? first : undefined;
+  if (!first || probes.length > 1 || first.rules.length > 0 || first.request.count === 0) return undefined;
+  const { topology } = first.request;
+  return topology?.mode === 'required' || topology?.slices.length ? undefined : first;
 }

@@ -2,6 +2,7 @@ import type { Container, PodSpec, PodStatus } from '../api/core.ts';
 import type { Labels } from '../api/meta.ts';
 import { isSidecar, type Nanos, nanosIn, podRequests, raiseTo, rounded } from '../api/pod-requests.ts';
 import type { Amounts } from '../api/quantity.ts';
+import type { Address } from './topology/domains.ts';
 
 /** A pod as the filters see it. Pods of one pod set share a shape. */
 export interface PodShape {
@@ -19,6 +20,21 @@ export interface PodSetRequest {
   readonly name: string;
   readonly shape: PodShape;
   readonly count: number;
+  readonly topology?: TopologyRule | undefined;
+  /** The only domain that they may use. With a topology, it has the same levels. */
+  readonly within?: Address | undefined;
+}
+
+/** How close together pods must be. A depth is the number of levels that name a domain, so 0 is the whole Topology. */
+export interface TopologyRule {
+  /** Node labels, widest first. */
+  readonly levels: readonly string[];
+  readonly mode: 'required' | 'preferred' | 'unconstrained';
+  readonly depth: number;
+  /** Widest first. Each size divides the one before. */
+  readonly slices: readonly { readonly depth: number; readonly size: number }[];
+  /** Pod sets of one group share a domain. */
+  readonly group?: string | undefined;
 }
 
 /** For each pod set of a gang, in order, the node of each of its pods. */

@@ -3,6 +3,8 @@ import { type Changes, followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 import type { NodeInfo, Occupant } from './ledger.ts';
 import type { Placement, PodSetRequest, PodShape } from './shape.ts';
+import type { Address } from './topology/domains.ts';
+import type { Seating } from './topology/seating.ts';
 
 /** Placing gangs jointly takes a pass over the nodes for each, all at once. */
 const MAX_JOINT_GANGS = 64;
@@ -21,6 +23,9 @@ export interface SlotSet {
   readonly slots: Set<Slot>;
   /** The slots that no pod has taken. */
   readonly open: Set<Slot>;
+  /** Its topology assignment, if it has one. Each slot then stays in its domain. */
+  readonly seating: Seating | undefined;
+  readonly byDomain: Map<Address, Set<Slot>>;
   /** Every pod set of the Workload, this one included. */
   readonly gang: readonly SlotSet[];
 }
@@ -30,9 +35,10 @@ export interface Slot {
   readonly set: SlotSet;
   /** When it was promised. */
   readonly since: number;
+  readonly domain: Address | undefined;
   hold: Occupant | undefined;
   /** The pod that fills it or is on its way to it. */
-  taker: { slot: Slot | undefined } | undefined;
+  taker: { slot: Slot | undefined; readonly occupant: Occupant | undefined } | undefined;
   /** Whether a pod has ever filled it. */
   used: boolean;
 }
@@ -54,9 +60,10 @@ export class Slots {
   }
 
   /** A new slot, homeless until it is held or filled. */
-  add(set: SlotSet, since: number, used: boolean): Slot {
-    const slot: Slot = { set, since, hold: undefined, taker: undefined, used };
+  add(set: SlotSet, since: number, used: boolean, domain?: Address): Slot {
+    const slot: Slot = { set, since, domain, hold: undefined, taker: undefined, used };
     set.slots.add(slot);
+    if (domain) set.byDomain.set(domain, (set.byDomain.get(domain) ?? new Set<Slot>()).add(slot));
     set.open.add(slot);
     this.unhouse(slot);
     return slot;
@@ -66,6 +73,7 @@ export class Slots {
     this.#lift(slot, undefined);
     this.leave(slot);
     slot.set.slots.delete(slot);
+    if (slot.domain) slot.set.byDomain.get(slot.domain)?.delete(slot);
     slot.set.open.delete(slot);
   }
 
@@ -107,13 +115,19 @@ export class Slots {
   }
 
   /** The open slot that a pod on this node should take: one that is there, else one that is nowhere, else any. */
-  openSlotFor(set: SlotSet, node: string): Slot | undefined {
-    const isOpen = (slot: Slot | undefined): boolean => slot !== undefined && set.open.has(slot);
+  openSlotFor(set: SlotSet, node: string, domain: Address | undefined): Slot | undefined {
+    const isOpen = (slot: Slot | undefined): boolean =>
+      slot !== undefined && slot.domain === domain && set.open.has(slot);
+    const all = (domain && set.byDomain.get(domain)) ?? set.open;
     const here = this.#engine.ledger
       .node(node)
       ?.occupants.values()
       .map((occupant) => this.#byHold.get(occupant));
-    return here?.find(isOpen) ?? this.homelessOf(set.gang).find(isOpen) ?? set.open.values().next().value;
+    return (
+      here?.find(isOpen) ??
+      (domain ? all.values().filter(({ hold }) => !hold) : this.homelessOf(set.gang)).find(isOpen) ??
+      all.values().find(isOpen)
+    );
   }
 
   homelessOf(gang: readonly SlotSet[]): IteratorObject<Slot> {
@@ -156,18 +170,13 @@ export class Slots {
   }
 
   #house(gangs: readonly (readonly SlotSet[])[], place: (request: PodSetRequest[]) => Placement | undefined): void {
-    const groups = [
-      ...Map.groupBy(
-        gangs.flatMap((gang) => [...this.homelessOf(gang)]),
-        (slot) => slot.set,
-      ),
-    ];
-    const placement = place(groups.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })));
-    for (const [position, [{ shape }, slots]] of groups.entries()) {
+    const groups = alike(gangs.flatMap((gang) => [...this.homelessOf(gang)]));
+    const placement = place(groups.map(requestFor));
+    for (const [position, slots] of groups.entries()) {
       for (const [index, slot] of slots.entries()) {
         const node = placement?.[position]?.[index];
         if (node === undefined) break;
-        this.hold(slot, node, shape);
+        this.hold(slot, node, slot.set.shape);
       }
     }
   }
@@ -184,4 +193,14 @@ export class Slots {
     }
     slot.hold = undefined;
   }
+}
+
+/** Slots that could stand in for each other. */
+export function alike(slots: readonly Slot[]): [Slot, ...Slot[]][] {
+  return [...Map.groupBy(slots, ({ domain, set }) => domain ?? set).values()] as [Slot][];
+}
+
+export function requestFor(slots: readonly [Slot, ...Slot[]]): PodSetRequest {
+  const [{ set, domain }] = slots;
+  return { name: set.name, shape: set.shape, count: slots.length, within: domain };
 }

@@ -1,10 +1,13 @@
 import type { Affinity, Pod, PodSpec } from '../api/core.ts';
 import { STEERED_TO } from '../api/keys.ts';
+import type { Labels } from '../api/meta.ts';
+import { HOSTNAME } from '../api/topology.ts';
 import type { Occupancy, Resident } from './occupancy.ts';
 import { shapeOfPod } from './occupant.ts';
 import { isEmptyTerm } from './predicates/node-affinity.ts';
 import type { PodShape } from './shape.ts';
-import type { Slot, SlotSet } from './slots.ts';
+import { alike, requestFor, type Slot, type SlotSet } from './slots.ts';
+import { selectorFor } from './topology/seating.ts';
 import type { Never, NotNow } from './verdict.ts';
 
 export type Steering =
@@ -23,7 +26,8 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   const { engine, slots } = occupancy;
   const real = shapeOfPod(resident.pod);
   // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
-  const slot = resident.slot ?? nextSlot(occupancy, set, now);
+  const slot =
+    resident.slot ?? (set.seating ? slotByRank(occupancy, set, resident.pod) : nextSlot(occupancy, set, now));
   if (!slot) return { kind: 'free' };
   slots.leave(slot);
   const { hold } = slot;
@@ -36,13 +40,32 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   // A gang starts whole or not at all, whereas a later pod needs only its own room.
   const lacking = (): Slot[] => [...slots.homelessOf(set.gang)].filter((s) => s === slot || !(slot.used || s.used));
   if (lacking().length > 0) slots.house(set.gang);
-  const sets = [...Map.groupBy(lacking(), (lacker) => lacker.set)];
+  const sets = alike(lacking());
   if (!slot.hold || sets.length > 0) {
-    const verdict = engine.check(sets.map(([{ name, shape }, { length }]) => ({ name, shape, count: length })));
+    const verdict = engine.check(sets.map(requestFor));
     return verdict.kind === 'NotNow' || verdict.kind === 'Never' ? { kind: 'wait', verdict } : { kind: 'free' };
   }
   slots.take(slot, resident);
-  return { kind: slot.used || pinDistortsSpread(real.spec) ? 'prefer' : 'pin', node: slot.hold.node };
+  const isLoose = slot.used || pinDistortsSpread(real.spec) || (set.seating && engine.doubt(real));
+  return { kind: isLoose ? 'prefer' : 'pin', node: slot.hold.node };
+}
+
+/** The node selector of a pod that is placed by topology. It keeps to its assignment even when it has no room. */
+export function domainSelector(occupancy: Occupancy, podKey: string): Labels | undefined {
+  const resident = occupancy.resident(podKey);
+  const set = resident && occupancy.setOf(resident);
+  if (!resident || !set?.seating) return undefined;
+  const { slot = slotByRank(occupancy, set, resident.pod), pod } = resident;
+  const domain = slot?.domain ?? set.seating.forRankOf(pod) ?? set.seating.byRank[0];
+  return domain && selectorFor(domain);
+}
+
+/** Whether a pod without a node is tied to a host that its Workload has given up. */
+export function isStranded(occupancy: Occupancy, podKey: string): boolean {
+  const resident = occupancy.resident(podKey);
+  const seating = resident && occupancy.setOf(resident)?.seating;
+  const selector = resident?.pod.spec.nodeSelector;
+  return !!seating?.isByHost && !resident?.occupant && selector?.[HOSTNAME] !== undefined && !seating.find(selector);
 }
 
 /** Whether a pod belongs to a steered gang that has yet to get all its first pods onto nodes. */
@@ -84,12 +107,25 @@ function nextSlot({ slots }: Occupancy, set: SlotSet, now: number): Slot | undef
   const open = set.open.values().find((slot) => slot.hold) ?? set.open.values().next().value;
   if (open) return open;
   if (set.slots.size < set.count) return slots.add(set, now, false);
-  const leaving = set.slots.values().find(({ taker }) => (taker as Resident | undefined)?.occupant?.terminating);
+  const leaving = set.slots.values().find(({ taker }) => taker?.occupant?.terminating);
   if (leaving) {
     slots.leave(leaving);
     slots.unhouse(leaving);
   }
   return leaving;
+}
+
+/** In the domain of its rank, if need be in place of a terminating pod. Failing that, any slot that is open. */
+function slotByRank({ slots }: Occupancy, { seating, byDomain, open }: SlotSet, pod: Pod): Slot | undefined {
+  const domain = seating?.forRankOf(pod);
+  const own = [...((domain && byDomain.get(domain)) ?? [])];
+  const free = own.find((slot) => open.has(slot) && slot.hold) ?? own.find((slot) => open.has(slot));
+  const leaving = free ? undefined : own.find(({ taker }) => taker?.occupant?.terminating);
+  if (leaving) {
+    slots.leave(leaving);
+    slots.unhouse(leaving);
+  }
+  return free ?? leaving ?? open.values().find((slot) => slot.hold) ?? open.values().next().value;
 }
 
 function isLarger(real: PodShape, planned: PodShape): boolean {

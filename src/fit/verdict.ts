@@ -1,6 +1,6 @@
 import type { Placement } from './shape.ts';
 
-/** kube-scheduler's filters, under its names. */
+/** kube-scheduler's filters, under its names, and the one that Berth adds. */
 export type Predicate =
   | 'NodeUnschedulable'
   | 'NodeName'
@@ -13,7 +13,8 @@ export type Predicate =
   | 'VolumeBinding'
   | 'VolumeZone'
   | 'PodTopologySpread'
-  | 'InterPodAffinity';
+  | 'InterPodAffinity'
+  | 'Topology';
 
 /** Why one node refuses one pod: the first filter that fails, in kube-scheduler's order. */
 export interface Objection {
@@ -36,6 +37,11 @@ export interface Refusal {
   readonly tallies: readonly Tally[];
   /** The search ran out of its budget, so a placement may exist. */
   readonly gaveUp: boolean;
+  /** Set if there is room, but not close enough together. `placed` is then the most that one domain could take. */
+  readonly confinement?: {
+    readonly level: string | undefined;
+    readonly slices: readonly { readonly level: string; readonly size: number }[];
+  };
 }
 
 export interface Fits {

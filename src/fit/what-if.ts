@@ -33,7 +33,7 @@ export class WhatIf {
 
   fits(): boolean {
     if (this.#alike) {
-      this.#capacity ??= this.#alike.resources.total(this.#alike.site.eligible);
+      this.#capacity ??= this.#alike.resources.total(this.#alike.eligible);
       return this.#capacity >= this.#alike.request.count;
     }
     const placement = this.#gang.length === 0 ? [] : this.#engine.place(this.#gang, SEARCH_BUDGET);
@@ -71,7 +71,7 @@ export class WhatIf {
 
   #capacityOf(name: string): number {
     const node = this.#capacity !== undefined && this.#engine.ledger.node(name);
-    return node && this.#alike?.site.admits(node) ? this.#alike.resources.capacity(node.index) : 0;
+    return node && this.#alike?.mayUse(node) ? this.#alike.resources.capacity(node.index) : 0;
   }
 }
 

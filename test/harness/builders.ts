@@ -312,3 +312,12 @@ export function nodePool({
     status: { resources: used, conditions: [{ ...ready, lastTransitionTime: '2030-01-01T00:00:00Z' }] },
   });
 }
+
+export function topology(levels: string[], name = 'default'): Json {
+  return {
+    apiVersion: KUEUE,
+    kind: 'Topology',
+    metadata: { name },
+    spec: { levels: levels.map((nodeLabel) => ({ nodeLabel })) },
+  };
+}

@@ -237,7 +237,7 @@ export class World {
         const metadata = {
           name: `${name}-${podSet}-${i}`,
           namespace: 'default',
-          labels: { ...template.metadata?.labels, 'kueue.x-k8s.io/podset': podSet },
+          labels: { ...template.metadata?.labels, 'kueue.x-k8s.io/podset': podSet, index: String(i) },
           annotations: { 'kueue.x-k8s.io/workload': name },
         };
         this.put({ kind: 'Pod', metadata, spec });
@@ -272,6 +272,7 @@ export class World {
         AdmissionCheck: catalog.admissionChecks,
         ProvisioningRequestConfig: catalog.provisioningConfigs,
         NodePool: catalog.nodePools,
+        Topology: catalog.topologies,
         Namespace: catalog.namespaces,
         LimitRange: catalog.limitRanges,
         RuntimeClass: catalog.runtimeClasses,

@@ -1,17 +1,17 @@
 import { type NodesFit, ROOM_LOST } from '../../admission/entry.ts';
 import { findCondition } from '../../api/conditions.ts';
-import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
-import { STEERED_TO, STEERING_GATE } from '../../api/keys.ts';
+import type { Pod, StatusCondition } from '../../api/core.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { holdsQuota } from '../../api/workload-state.ts';
+import { holdsQuota, is } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
 import { workloadOf } from '../../fit/occupant.ts';
-import { isPinned, isStarting, type Steering, steer, steeredAffinity } from '../../fit/steering.ts';
-import { isRefusal, messageOf } from '../../kube/errors.ts';
+import { domainSelector, isPinned, isStarting, isStranded, type Steering, steer } from '../../fit/steering.ts';
+import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
+import { failStranded, isGated, ungate } from './gates.ts';
 
 /** Points gated pods at their slots, and requeues a gang whose start lost a race for a node. */
 export class SteeringReconciler {
@@ -32,6 +32,7 @@ export class SteeringReconciler {
     caches.workloads.onChange((next, old) => {
       const isKept = next && next.metadata.uid === old?.metadata.uid && holdsQuota(next);
       if (old && holdsQuota(old) && !isKept) this.#released(keyOf(old.metadata));
+      else if (next && old && isReassigned(next, old)) this.#reassigned(next);
     });
     await follow(caches.pods, log, (key, pod, old) => {
       const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
@@ -51,11 +52,26 @@ export class SteeringReconciler {
     }
   }
 
+  #reassigned(workload: Workload): void {
+    const { state, recorder } = this.#context;
+    recorder.record(
+      WORKLOADS,
+      workload,
+      'Normal',
+      'NodeReplaced',
+      'A failed node was replaced in the topology assignment',
+    );
+    for (const { pod, occupant } of state.occupancy.residentsOf(keyOf(workload.metadata))) {
+      if (!occupant) this.#queue.add(keyOf(pod.metadata), Worth.decision);
+    }
+  }
+
   async #reconcile(key: string): Promise<void> {
     const { caches, state, settings } = this.#context;
     const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
     if (isGated(pod)) return this.#steer(key, pod);
+    if (isStranded(state.occupancy, key)) return failStranded(this.#context, pod);
     const refusal = unschedulable(pod);
     if (!refusal || !(isPinned(pod) || isStarting(state.occupancy, key))) return;
     // A nominated pod is waiting for placeholders to leave its node, which may take their whole grace period.
@@ -84,7 +100,7 @@ export class SteeringReconciler {
   }
 
   async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
-    await ungate(this.#context, pod, steering);
+    await ungate(this.#context, pod, steering, domainSelector(this.#context.state.occupancy, key));
     this.#stuck.delete(key);
   }
 
@@ -109,35 +125,11 @@ export class SteeringReconciler {
   }
 }
 
-/** A gated pod's affinity can be narrowed only up to the patch that lifts its last gate, so one patch does both. */
-export async function ungate(context: Context, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
-  const { client, caches, recorder } = context;
-  const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== STEERING_GATE);
-  if (steering.kind === 'free') {
-    await patchObserved(client, caches.pods, pod, { spec: { schedulingGates } });
-    return;
-  }
-  try {
-    await patchObserved(client, caches.pods, pod, {
-      metadata: { annotations: { [STEERED_TO]: steering.node } },
-      spec: { schedulingGates, affinity: { nodeAffinity: steeredAffinity(pod.spec, steering) } },
-    });
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    // A policy that forbids the affinity will forbid it again, and an unsteered pod is better than a gated one.
-    recorder.record(
-      PODS,
-      pod,
-      'Warning',
-      'SteeringRefused',
-      `Not steered to node ${steering.node}: ${messageOf(error)}`,
-    );
-    await ungate(context, pod, { kind: 'free' });
-  }
-}
-
-function isGated({ spec }: Pod): boolean {
-  return spec.schedulingGates?.some(({ name }) => name === STEERING_GATE) === true;
+function isReassigned(next: Workload, old: Workload): boolean {
+  const [after, before] = [next, old].map(({ status }) => status?.admission?.podSetAssignments);
+  return (
+    !!after?.some(({ topologyAssignment }) => topologyAssignment) && !!is(old, 'Admitted') && !sameJson(after, before)
+  );
 }
 
 function unschedulable({ spec, status }: Pod): StatusCondition | undefined {

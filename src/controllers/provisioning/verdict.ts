@@ -1,5 +1,5 @@
 /** What the autoscaler's answer means for the check. */
-import type { ProvisioningRequest } from '../../api/autoscaling.ts';
+import { CLASS_NAME, CONSUME_REQUEST, type ProvisioningRequest } from '../../api/autoscaling.ts';
 import { findCondition, trueCondition } from '../../api/conditions.ts';
 import type { AdmissionCheckState } from '../../api/kueue/index.ts';
 import { type Labels, own } from '../../api/meta.ts';
@@ -7,9 +7,6 @@ import { isLabelValue } from '../../api/validation/index.ts';
 import { attemptOf } from './identity.ts';
 import type { Order } from './order.ts';
 import type { Standing } from './standing.ts';
-
-export const CONSUME_REQUEST = 'autoscaling.x-k8s.io/consume-provisioning-request';
-export const CLASS_NAME = 'autoscaling.x-k8s.io/provisioning-class-name';
 
 /** Enough to pass any maximum, while the product stays a number for a base of 0. */
 const MAX_DOUBLINGS = 64;

@@ -8,8 +8,9 @@ import { setFinalizer } from '../patching.ts';
 
 /** Keeps an object that is being deleted for as long as another names it. */
 export async function guardInUse(context: Context): Promise<void> {
-  const { flavors, admissionChecks, clusterQueues } = context.caches;
+  const { flavors, topologies, admissionChecks, clusterQueues } = context.caches;
   await guard(context, flavors, clusterQueues, ({ spec = {} }) => flavorNamesOf(spec));
+  await guard(context, topologies, flavors, ({ spec }) => (spec?.topologyName ? [spec.topologyName] : []));
   await guard(context, admissionChecks, clusterQueues, ({ spec = {} }) => checkNamesOf(spec));
 }
 

@@ -1,9 +1,9 @@
 /** The way in: waiting, and being given quota. */
 import { termsOf } from '../../admission/clearance.ts';
-import { differsInSubstance, type NodesFit, type Wait } from '../../admission/entry.ts';
+import { type Clearance, differsInSubstance, type NodesFit, type Wait } from '../../admission/entry.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, wantsQuota } from '../../api/workload-state.ts';
-import { describeVerdict } from '../../fit/describe.ts';
+import { describeRefusal, describeVerdict } from '../../fit/describe.ts';
 import type { Verdict } from '../../fit/verdict.ts';
 import type { Draft } from './draft.ts';
 
@@ -26,6 +26,21 @@ export function reserve(draft: Draft): void {
   }
 }
 
+/** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
+export function revise(draft: Draft): void {
+  const { grant } = draft.facts.entry ?? {};
+  if (!grant?.isRevised || !isReserved(draft.workload)) return;
+  draft.status.admission = grant.admission;
+  draft.status.unhealthyNodes = undefined;
+  draft.isUrgent = true;
+}
+
+function showAwaitedNodes(draft: Draft, { verdict }: Clearance): void {
+  const message = `Waiting for the provisioned nodes; for now ${verdict && 'refusal' in verdict ? describeRefusal(verdict.refusal) : ''}`;
+  if (differsInSubstance(conditionOf(draft.workload, 'NodesFit')?.message, message))
+    showFit(draft, { kind: 'NotNow', message });
+}
+
 export function admit(draft: Draft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
@@ -34,6 +49,7 @@ export function admit(draft: Draft): void {
   // Only a reservation that has no checks to wait for is as fresh as its placement.
   const isFresh = grant?.assumed && !status.admissionChecks;
   if (!isFresh && (!clearance || clearance.terms !== termsOf(workload))) return;
+  if (clearance?.awaitsNodes) return showAwaitedNodes(draft, clearance);
   if (!isFresh) showFit(draft, summaryOf(clearance?.verdict));
   draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
 }

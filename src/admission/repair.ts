@@ -1,0 +1,98 @@
+/** Replacing a failed node in a running Workload's topology assignment. */
+import type { Workload } from '../api/kueue/index.ts';
+import { controllerOf } from '../api/meta.ts';
+import { HOSTNAME } from '../api/topology.ts';
+import { describeVerdict } from '../fit/describe.ts';
+import type { Engine } from '../fit/engine.ts';
+import type { NodeInfo } from '../fit/ledger.ts';
+import type { SlotSet } from '../fit/slots.ts';
+import type { Address } from '../fit/topology/domains.ts';
+import { replace, type Seated } from '../fit/topology/replacement.ts';
+import { Seating } from '../fit/topology/seating.ts';
+import { type Entry, isLeaving } from './entry.ts';
+import { gangHolding, reserveOwed } from './grant.ts';
+import type { State } from './state.ts';
+import { withSeatings } from './topology.ts';
+
+/** Moves the pods of a failed node elsewhere, or evicts the Workload. Claims must be raised. */
+export function repair(state: State, entry: Entry, now: number): void {
+  const { key, workload, grant } = entry;
+  if (!grant?.isAdmitted || grant.assumed || isLeaving(entry) || isSinglePod(workload)) return;
+  const { occupancy, claims } = state;
+  const { engine } = occupancy;
+  const sets = occupancy.setsOf(key).filter(({ seating }) => seating?.isByHost);
+  const hosts = new Set(sets.flatMap((set) => failedIn(engine, set, sets)).map(({ values }) => values.at(-1)));
+  if (hosts.size === 0) return;
+  const names = [...hosts].slice(0, 3).join(', ');
+  const evict = (message: string): void => state.evict(key, { reason: 'NodeFailures', message });
+  if (hosts.size > 1) return evict(`More than one of its nodes has failed: ${names}`);
+
+  const members = gangHolding(state, workload, grant.admission);
+  const gang = sets.flatMap((set): Seated[] => {
+    const topology = members.find(({ name }) => name === set.name)?.topology;
+    const nodeOf = (address: Address): string | undefined =>
+      hosts.has(address.values.at(-1)) ? undefined : (nodeAt(engine, set, address) ?? GONE);
+    return topology ? [{ ...set, topology, nodes: set.seating?.byRank.map(nodeOf) ?? [] }] : [];
+  });
+  if (gang.length < sets.length) return evict(`Node ${names} has failed, and its flavor no longer has its Topology`);
+  // A job that runs comes before one that waits for nodes to drain.
+  const found = claims.without(claims.holds.values(), () => replace(engine, gang));
+  if (!Array.isArray(found))
+    return evict(`Node ${names} has failed, and none can replace it: ${describeVerdict(found)}`);
+  const seatings = sets.map(
+    (set, index) => [set.name, reseated(engine, set, gang[index] as Seated, found[index] ?? [])] as const,
+  );
+  const admission = withSeatings(grant.admission, new Map(seatings));
+  reserveOwed(state, key, workload, admission, now);
+  state.revise(entry, admission);
+}
+
+/** Stands for the node of a rank that has finished, and whose node has since gone. */
+const GONE = '';
+
+/** A pod cannot be moved, and nothing would make another. */
+function isSinglePod({ metadata }: Workload): boolean {
+  return controllerOf(metadata)?.kind === 'Pod';
+}
+
+/** The domains that still have slots but no node that would take their pods, and in which none of the gang lives on. */
+function failedIn(engine: Engine, set: SlotSet, gang: readonly SlotSet[]): Address[] {
+  const site = engine.now.sites.of(set.shape.spec);
+  const isUsable = (address: Address): boolean =>
+    engine.now.domains.nodesAt(address).some((index) => site.admits(engine.ledger.nodes[index] as NodeInfo));
+  const livesOn = ({ values }: Address): boolean =>
+    gang.some((other) => {
+      const address = other.seating?.find({ [HOSTNAME]: values.at(-1) as string });
+      return address !== undefined && liveNodeAt(engine, other, address) !== undefined;
+    });
+  return [...set.byDomain]
+    .filter(([address, slots]) => slots.size > 0 && !isUsable(address) && !livesOn(address))
+    .map(([address]) => address);
+}
+
+function nodeAt(engine: Engine, set: SlotSet, address: Address): string | undefined {
+  const [index] = engine.now.domains.nodesAt(address);
+  return index === undefined ? liveNodeAt(engine, set, address) : engine.ledger.nodes[index]?.name;
+}
+
+function liveNodeAt({ ledger }: Engine, { byDomain }: SlotSet, address: Address): string | undefined {
+  const occupants = [...(byDomain.get(address) ?? [])].flatMap(({ taker }) => taker?.occupant ?? []);
+  return occupants.find(({ node, terminating }) => !terminating && ledger.node(node))?.node;
+}
+
+/** Kueue expects a domain to be listed once. Only slices need every rank to keep its place. */
+function reseated(
+  { ledger }: Engine,
+  set: SlotSet,
+  { nodes: before, topology }: Seated,
+  after: readonly string[],
+): Seating {
+  const { levels, byRank } = set.seating as Seating;
+  const fresh = Seating.of(ledger, levels, after).byRank;
+  const ranks = byRank.map((address, rank) => ({
+    values: (before[rank] === undefined ? (fresh[rank] as Address) : address).values,
+    count: 1,
+  }));
+  const merged = [...Map.groupBy(ranks, ({ values }) => values.at(-1)).values()].flat();
+  return new Seating(levels, topology.slices.length > 0 ? ranks : merged);
+}
