@@ -1,5 +1,5 @@
 /** Replacing a failed node in a running Workload's topology assignment. */
-import type { Workload } from '../api/kueue/index.ts';
+import type { Admission, Workload } from '../api/kueue/index.ts';
 import { controllerOf } from '../api/meta.ts';
 import { HOSTNAME } from '../api/topology.ts';
 import { describeVerdict } from '../fit/describe.ts';
@@ -18,33 +18,51 @@ import { withSeatings } from './topology.ts';
 export function repair(state: State, entry: Entry, now: number): void {
   const { key, workload, grant } = entry;
   if (!grant?.isAdmitted || grant.assumed || isLeaving(entry) || isSinglePod(workload)) return;
-  const { occupancy, claims } = state;
-  const { engine } = occupancy;
+  const { occupancy } = state;
   const sets = occupancy.setsOf(key).filter(({ seating }) => seating?.isByHost);
-  const hosts = new Set(sets.flatMap((set) => failedIn(engine, set, sets)).map(({ values }) => values.at(-1)));
+  const hosts = new Set(
+    sets.flatMap((set) => failedIn(occupancy.engine, set, sets)).map(({ values }) => values.at(-1)),
+  );
   if (hosts.size === 0) return;
-  const names = [...hosts].slice(0, 3).join(', ');
-  const evict = (message: string): void => state.evict(key, { reason: 'NodeFailures', message });
-  if (hosts.size > 1) return evict(`More than one of its nodes has failed: ${names}`);
+  const admission = without(state, workload, grant.admission, sets, hosts);
+  if (typeof admission === 'string') state.evict(key, { reason: 'NodeFailures', message: admission });
+  else {
+    reserveOwed(state, key, workload, admission, now);
+    state.revise(entry, admission);
+  }
+}
 
-  const members = gangHolding(state, workload, grant.admission);
+/** The admission with the failed host replaced, or why that cannot be done. */
+function without(
+  state: State,
+  workload: Workload,
+  admission: Admission,
+  sets: readonly SlotSet[],
+  hosts: ReadonlySet<string | undefined>,
+): Admission | string {
+  const {
+    claims,
+    occupancy: { engine },
+  } = state;
+  const names = [...hosts].slice(0, 3).join(', ');
+
+  if (hosts.size > 1) return `More than one of its nodes has failed: ${names}`;
+
+  const members = gangHolding(state, workload, admission);
   const gang = sets.flatMap((set): Seated[] => {
     const topology = members.find(({ name }) => name === set.name)?.topology;
     const nodeOf = (address: Address): string | undefined =>
       hosts.has(address.values.at(-1)) ? undefined : (nodeAt(engine, set, address) ?? GONE);
     return topology ? [{ ...set, topology, nodes: set.seating?.byRank.map(nodeOf) ?? [] }] : [];
   });
-  if (gang.length < sets.length) return evict(`Node ${names} has failed, and its flavor no longer has its Topology`);
+  if (gang.length < sets.length) return `Node ${names} has failed, and its flavor no longer has its Topology`;
   // A job that runs comes before one that waits for nodes to drain.
   const found = claims.without(claims.holds.values(), () => replace(engine, gang));
-  if (!Array.isArray(found))
-    return evict(`Node ${names} has failed, and none can replace it: ${describeVerdict(found)}`);
+  if (!Array.isArray(found)) return `Node ${names} has failed, and none can replace it: ${describeVerdict(found)}`;
   const seatings = sets.map(
     (set, index) => [set.name, reseated(engine, set, gang[index] as Seated, found[index] ?? [])] as const,
   );
-  const admission = withSeatings(grant.admission, new Map(seatings));
-  reserveOwed(state, key, workload, admission, now);
-  state.revise(entry, admission);
+  return withSeatings(admission, new Map(seatings));
 }
 
 /** Stands for the node of a rank that has finished, and whose node has since gone. */

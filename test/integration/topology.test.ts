@@ -153,7 +153,7 @@ test('placement waits for the nodes that a ProvisioningRequest brings', async ()
   await racks([], {}, { spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'grow' }] } } });
   const train = await inOneRack({ pods: 2, gpu: 8 });
   const autoscaler = new Autoscaler(cluster);
-  await autoscaler.provision(await autoscaler.requestOf(train));
+  await autoscaler.provision(await autoscaler.requestOf(await workloadOf(cluster, train)));
   const waiting = await shows(train, 'NodesFit', 'False', 'NotNow', /Waiting for the provisioned nodes/);
   expect(waiting.status.admission.podSetAssignments[0].delayedTopologyRequest).toBe('Pending');
   await Promise.all(['a1', 'b1', 'b2'].map((name) => addNode(name, { gpu: 8 })));

@@ -49,7 +49,10 @@ export function admit(draft: Draft): void {
   // Only a reservation that has no checks to wait for is as fresh as its placement.
   const isFresh = grant?.assumed && !status.admissionChecks;
   if (!isFresh && (!clearance || clearance.terms !== termsOf(workload))) return;
-  if (clearance?.awaitsNodes) return showAwaitedNodes(draft, clearance);
+  if (clearance?.awaitsNodes) {
+    showAwaitedNodes(draft, clearance);
+    return;
+  }
   if (!isFresh) showFit(draft, summaryOf(clearance?.verdict));
   draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
 }
