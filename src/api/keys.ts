@@ -43,4 +43,6 @@ export const MANAGER = {
   admission: 'kueue-admission',
   podsReady: 'kueue-job-controller-PodsReady',
   reclaimablePods: 'kueue-reclaimable-pods',
+  podGroup: 'kueue-pod-controller',
+  podStatus: 'kueue',
 } as const;

@@ -26,9 +26,9 @@ export async function readConfigFile(name: string | undefined): Promise<ConfigFi
 }
 
 /** Throws one Failure that names every invalid field and every setting that Berth cannot do without acting on. */
-export function checkConfigFile(file: ConfigFile, frameworks: readonly string[], namespace?: string): CheckedConfig {
+export function checkConfigFile(file: ConfigFile, namespace?: string): CheckedConfig {
   const result = parseConfiguration(file.text, namespace);
-  const findings = unsupportedSettings(result.written, frameworks);
+  const findings = unsupportedSettings(result.written);
   const errors = [
     ...(result.kind === 'invalid' ? result.errors : []),
     ...findings.filter((it) => it.effect === 'fatal'),

@@ -1,14 +1,12 @@
 import { pino, stdTimeFunctions } from 'pino';
-import { JOB_KINDS } from '../jobs/index.ts';
 import { checkConfigFile, readConfigFile } from './config-file.ts';
 import type { ControllerFlags } from './flags.ts';
 
 /** `berth controller`. The file is checked first, so that a mistake in it is reported before the rest is imported. */
 export async function controllerCommand(flags: ControllerFlags, signal: AbortSignal): Promise<void> {
   const file = await readConfigFile(flags.config);
-  const frameworks = JOB_KINDS.map((kind) => kind.framework);
   // Berth's own namespace is not known yet; kube-system stands in for it, as it is off limits anyway.
-  const { config: provisional, warnings } = checkConfigFile(file, frameworks, 'kube-system');
+  const { config: provisional, warnings } = checkConfigFile(file, 'kube-system');
 
   const log = pino({
     level: flags.logLevel,
@@ -21,7 +19,7 @@ export async function controllerCommand(flags: ControllerFlags, signal: AbortSig
   const { runReplica } = await import('./replica.ts');
   await runReplica({
     flags,
-    configure: (namespace) => checkConfigFile(file, frameworks, namespace),
+    configure: (namespace) => checkConfigFile(file, namespace),
     provisional,
     log,
     signal,

@@ -11,7 +11,7 @@ export interface Finding extends FieldError {
 interface Row {
   path: string;
   /** What to say about the value that the file gives, which may be of any type. */
-  judge(value: unknown, path: string, frameworks: readonly string[]): Finding[];
+  judge(value: unknown, path: string): Finding[];
 }
 
 const TABLE: readonly Row[] = [
@@ -24,16 +24,14 @@ const TABLE: readonly Row[] = [
   warning('controller.groupKindConcurrency', 'clientConnection alone bounds the rate of work'),
   warning('metrics.customLabels', 'metrics carry their standard labels only', hasEntries),
   warning('multiKueue', 'Berth does not dispatch jobs to other clusters'),
-  { path: 'integrations.frameworks', judge: judgeFrameworks },
   { path: 'featureGates', judge: judgeGates },
   fatal('resources.deviceClassMappings', 'device claims would not count against quota', hasEntries),
 ];
 
-/** `frameworks` are those that Berth has an adapter for. */
-export function unsupportedSettings(written: Written, frameworks: readonly string[]): Finding[] {
+export function unsupportedSettings(written: Written): Finding[] {
   return TABLE.flatMap(({ path, judge }) => {
     const value = writtenAt(written, path);
-    return value === undefined ? [] : judge(value, path, frameworks);
+    return value === undefined ? [] : judge(value, path);
   });
 }
 
@@ -53,18 +51,6 @@ function fatal(path: string, harm: string, matters = (_value: unknown): boolean 
 
 function hasEntries(value: unknown): boolean {
   return Object.keys(Object(value)).length > 0;
-}
-
-function judgeFrameworks(value: unknown, path: string, frameworks: readonly string[]): Finding[] {
-  const missing = Array.isArray(value) ? value.filter((name) => !frameworks.includes(name)) : [];
-  if (missing.length === 0) return [];
-  return [
-    {
-      effect: 'warning',
-      path,
-      message: `Berth does not queue these, so they run without quota: ${missing.join(', ')}`,
-    },
-  ];
 }
 
 function judgeGates(value: unknown, parent: string): Finding[] {

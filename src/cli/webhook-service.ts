@@ -12,6 +12,7 @@ import {
 } from '../webhooks/certificates.ts';
 import { startJobHooks } from '../webhooks/job-hooks.ts';
 import { KUEUE_HOOKS } from '../webhooks/kueue-hooks.ts';
+import { startPodHooks } from '../webhooks/pod-hooks.ts';
 import { PROBE_HOOKS } from '../webhooks/probe.ts';
 import { Registrar } from '../webhooks/registrar.ts';
 import { webhookListener } from '../webhooks/server.ts';
@@ -44,16 +45,18 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
     registrar?.refresh();
   };
 
-  const [certificates, jobHooks] = await Promise.all([
+  const options = { client, config, namespace: config.namespace, log, signal, onChange: () => registrar?.refresh() };
+  const [certificates, jobHooks, podHooks] = await Promise.all([
     source.load().catch((error) => {
       throw new Failure(`cannot get the webhooks' certificate from ${source.origin}: ${messageOf(error)}`);
     }),
-    startJobHooks({ client, config, namespace: config.namespace, log, signal, onChange: () => registrar?.refresh() }),
+    startJobHooks(options),
+    startPodHooks(options),
   ]);
   install(certificates);
   void followCertificates(source, certificates, { log, signal, onChange: install });
 
-  const hooks = [...jobHooks, steeringHook, ...KUEUE_HOOKS, ...PROBE_HOOKS];
+  const hooks = [...jobHooks, ...podHooks, steeringHook, ...KUEUE_HOOKS, ...PROBE_HOOKS];
   listeners.webhook.serve(webhookListener(hooks, log));
   const { destination } = o.endpoints;
   registrar = new Registrar({ client, enrolment: () => ({ hooks, destination, caBundle, username }), log, signal });

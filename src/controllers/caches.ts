@@ -48,11 +48,13 @@ import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta
 import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
+import { queuesPods } from '../jobs/pods/serving.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Definitions } from '../kube/definitions.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { TimeSlice } from '../kube/pacing.ts';
 import { Interner } from './interner.ts';
+import { GatedCaches } from './pod-group/caches.ts';
 import { metadataOnly, projectJob, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
 
 export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
@@ -78,6 +80,7 @@ export class Caches {
   readonly namespaces: Informer<Namespace>;
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
+  readonly gated: GatedCaches | undefined;
   readonly autoscalerStatus: Informer<ConfigMap>;
   readonly storage: ReadonlyMap<StorageKind, Informer<KubeObject>>;
   readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
@@ -126,6 +129,7 @@ export class Caches {
       project: (pod) => projectPod(pod, shared),
       fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
     });
+    this.gated = queuesPods(config) ? new GatedCaches(config, watch, watchIfServed) : undefined;
     this.autoscalerStatus = watch(CONFIG_MAPS, {
       project: metadataOnly,
       namespace: AUTOSCALER_STATUS.namespace,

@@ -11,6 +11,7 @@ import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
 import type { Metrics } from './metrics.ts';
 import { SteeringReconciler } from './pod/steering.ts';
+import { gatedReconcilers, PodReports } from './pod-group/index.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
 import { RequestReconciler } from './provisioning/reconciler.ts';
 import { QueueReconciler } from './queues/reconciler.ts';
@@ -68,7 +69,9 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   const owners = new Owners(context);
   const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, Worth.start));
   const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
-  const workloads = new WorkloadReconciler(context, owners, requests.facts);
+  const pods = caches.gated && new PodReports(context, caches.gated);
+  const workloads = new WorkloadReconciler(context, owners, requests.facts, pods);
+  const gated = gatedReconcilers(context, pods, workloads.queue);
   const queues = new QueueReconciler(context);
   const steering = new SteeringReconciler(context, workloads.queue);
   const jobs = [...caches.jobs].map(
@@ -81,7 +84,8 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     isLive = true;
     metrics.watch(state);
     loop.wake();
-    for (const reconciler of [steering, ...jobs, workloads, requests, checks, queues]) await reconciler.start();
+    for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
+      await reconciler.start();
     log.info(
       { nodes: caches.nodes.size, pods: caches.pods.size, workloads: caches.workloads.size },
       'caches are synced',

@@ -24,6 +24,7 @@ export class Metrics {
   readonly #preempted: Counter;
   readonly #attemptSeconds: Histogram;
   readonly #creationSeconds: Histogram;
+  readonly #gateSeconds: Histogram;
   readonly #reserved: Twin;
   readonly #reservedWait: Twin;
   readonly #admitted: Twin;
@@ -48,6 +49,13 @@ export class Metrics {
       ...this.#spec('workload_creation_latency_seconds', "Time from a job's creation to its Workload's.", ['job_kind']),
       buckets: exponentialBuckets(0.01, 2, 11),
     });
+    this.#gateSeconds = new Histogram(
+      this.#spec('pod_scheduling_gate_removal_seconds', "Time from admission to the removal of a pod's gate.", [
+        'name',
+        'cluster_queue',
+        'is_group',
+      ]),
+    );
     const waits = waitBuckets(13);
     this.#reserved = this.#twin('quota_reserved_workloads_total', 'Quota reservations.');
     this.#reservedWait = this.#twin('quota_reserved_wait_time_seconds', 'Time from queueing to reservation.', waits);
@@ -89,6 +97,12 @@ export class Metrics {
   workloadCreated(kind: string, job: KubeObject, now: number): void {
     const created = Date.parse(job.metadata.creationTimestamp ?? '');
     this.#creationSeconds.observe({ job_kind: kind, replica_role: this.role }, Math.max(0, now - created) / 1000);
+  }
+
+  gateRemoved(name: string, workload: Workload, isGroup: boolean, now: number): void {
+    const queue = workload.status?.admission?.clusterQueue ?? '';
+    const labels = { name, cluster_queue: queue, is_group: String(isGroup), replica_role: this.role };
+    this.#gateSeconds.observe(labels, Math.max(0, now - (since(workload, 'Admitted') ?? now)) / 1000);
   }
 
   transition(next: Workload, old: Workload, now: number): void {

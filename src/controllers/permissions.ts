@@ -16,6 +16,7 @@ import {
 import type { Resource } from '../api/meta.ts';
 import { STORAGE_RESOURCES } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
+import { groupedKinds, queuesPods } from '../jobs/pods/serving.ts';
 import { DEFINITIONS } from '../kube/definitions.ts';
 import { AUTOSCALER_STATUS } from './caches.ts';
 
@@ -71,6 +72,8 @@ export function requiredPermissions(config: Configuration): Permission[] {
       status(resource),
       finalizers(resource),
     ]),
+    ...(queuesPods(config) ? [on(PODS, ['get', 'delete']), status(PODS), finalizers(PODS), on(WORKLOADS, ['get'])] : []),
+    ...groupedKinds(config).map(({ resource }) => on(resource, ['get', ...WATCH])),
     { group: '', resource: 'configmaps', verbs: WATCH, ...AUTOSCALER_STATUS },
     { group: '', resource: 'events', verbs: ['create', 'patch'] },
   ];

@@ -60,7 +60,7 @@ export function validateJob<J extends KubeObject>(
   ];
 }
 
-function valueErrors(job: KubeObject): FieldError[] {
+export function valueErrors(job: KubeObject): FieldError[] {
   const { labels = {}, annotations = {} } = job.metadata;
   const errors: FieldError[] = [];
   for (const key of [QUEUE_NAME, PRIORITY_CLASS]) {
@@ -90,7 +90,7 @@ function removalErrors(job: KubeObject, old: KubeObject): FieldError[] {
   return [{ path: labelPath(QUEUE_NAME), message: 'cannot be removed in a namespace that has a default LocalQueue' }];
 }
 
-function changeErrors(job: KubeObject, old: KubeObject, wasSuspended: boolean, isSuspended: boolean): FieldError[] {
+export function changeErrors(job: KubeObject, old: KubeObject, wasSuspended: boolean, isSuspended: boolean): FieldError[] {
   const errors: FieldError[] = [];
   const [labels, before] = [job.metadata.labels ?? {}, old.metadata.labels ?? {}];
   if (!wasSuspended || !isSuspended) {

@@ -12,6 +12,12 @@ export interface JobReport {
   readonly isStopped: boolean;
   readonly isReady: boolean;
   readonly reclaimable: readonly ReclaimablePod[];
+  /** A single Pod that was started cannot be started again. */
+  readonly isSpent?: boolean;
+  /** Of a pod group: whether it waits for pods to be replaced. */
+  readonly lacksPods?: boolean;
+  /** Of a StatefulSet: whether it is scaled to zero. */
+  readonly isOnHold?: boolean;
 }
 
 /** All that a Workload's status is computed from, besides the Workload. */

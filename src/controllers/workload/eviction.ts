@@ -47,7 +47,7 @@ export function release(draft: Draft): void {
   // A check may have answered for this reservation while the job was stopping.
   resetPlacement(draft);
   const { reason, message } = evicted;
-  if (!REQUEUED_AT_ONCE.includes(reason)) draft.set('Requeued', 'False', reason, message);
+  if (!REQUEUED_AT_ONCE.includes(reason) || draft.facts.job.isSpent) draft.set('Requeued', 'False', reason, message);
   else if (draft.status.requeueState?.requeueAt) draft.set('Requeued', 'False', BACKING_OFF, message);
   else draft.set('Requeued', 'True', reason, message);
 }

@@ -10,6 +10,7 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
+import type { PodReports } from '../pod-group/reports.ts';
 import type { ProvisioningFacts } from '../provisioning/standing.ts';
 import { awaitsDeactivation } from './activation.ts';
 import { announce, announcePreemption, type Preemption } from './announcements.ts';
@@ -29,6 +30,7 @@ export class WorkloadReconciler {
   readonly queue: WorkQueue;
   readonly #context: Context;
   readonly #owners: Owners;
+  readonly #pods: PodReports | undefined;
   readonly #provisioning: ProvisioningFacts;
   /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
   readonly #timers: WorkQueue;
@@ -37,10 +39,11 @@ export class WorkloadReconciler {
   /** By victim, from the write until the watch shows it. */
   readonly #preemptions = new Map<string, Preemption>();
 
-  constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts) {
+  constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts, pods?: PodReports) {
     const { workers, state } = context;
     this.#context = context;
     this.#owners = owners;
+    this.#pods = pods;
     this.#provisioning = provisioning;
     this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
@@ -121,8 +124,8 @@ export class WorkloadReconciler {
     const { caches, state, settings, now } = this.#context;
     const seen = caches.workloads.get(key);
     if (!seen) return;
-    const job =
-      this.#owners.report(seen) ?? (this.#owners.isOrphan(seen) ? await this.#owners.confirmGone(seen) : undefined);
+    const source = this.#owners.isOrphan(seen) ? this.#owners : this.#pods;
+    const job = this.#owners.report(seen) ?? this.#pods?.report(seen) ?? (source && (await source.confirmGone(seen)));
     // The facts must be those of the version that is written to.
     if (caches.workloads.get(key) !== seen) return;
     if (hasFinalizer(seen) && mayLetGo(seen, job)) {
@@ -149,6 +152,9 @@ export class WorkloadReconciler {
     const expiry = expiryOf(workload, job, settings.config);
     if (!expiry) return;
     if (expiry.at > now()) this.#timers.addAfter(key, Worth.start, expiry.at - now());
+    // Pods go with their Workload.
+    else if (this.#pods?.isOfBarePods(workload))
+      await expire(this.#context, workload, undefined, { ...expiry, of: 'workload' });
     else await expire(this.#context, workload, this.#owners.ownerOf(workload), expiry);
   }
 

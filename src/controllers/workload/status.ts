@@ -7,6 +7,7 @@ import { checksInTheWay, mirrorChecks, obeyChecks } from './checks.ts';
 import { limitExecution, limitUnreadiness } from './deadlines.ts';
 import { Draft, type Facts } from './draft.ts';
 import { evictAsDecided, release } from './eviction.ts';
+import { awaitReplacements, hold } from './pod-group.ts';
 import { finish, reclaim, trackReadiness } from './progress.ts';
 import { followProvisioning } from './provisioning.ts';
 import { cancelIfStopped, drain, restart } from './stop-policy.ts';
@@ -25,6 +26,7 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   evictAsDecided,
   drain,
   release,
+  awaitReplacements,
   // Readiness comes before its deadline: pods may have become ready while no leader was looking.
   trackReadiness,
   limitExecution,
@@ -33,6 +35,7 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   restart,
   endBackoff,
   (draft) => explainWait(draft, checksInTheWay(draft)),
+  hold,
 ];
 
 /** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */

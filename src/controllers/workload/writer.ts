@@ -4,6 +4,7 @@ import type { Workload, WorkloadStatus } from '../../api/kueue/index.ts';
 import { sameJson } from '../../kube/json.ts';
 import { applyStatus, type StatusWrite } from '../../kube/status.ts';
 import type { Context } from '../context.ts';
+import { WAITING_FOR_PODS } from './pod-group.ts';
 
 const ADMISSION_CONDITIONS = [
   'QuotaReserved',
@@ -31,11 +32,18 @@ export async function writeStatus(
   const withoutReadiness = (status: WorkloadStatus): WorkloadStatus => ({
     ...status,
     reclaimablePods: undefined,
-    conditions: status.conditions?.filter(({ type }) => type !== 'PodsReady') ?? [],
+    conditions: status.conditions?.filter(({ type }) => type !== 'PodsReady' && type !== WAITING_FOR_PODS) ?? [],
   });
   const podsReady = findCondition(conditions, 'PodsReady');
   const interim = { ...desired, reclaimablePods: was.reclaimablePods };
   const writes: StatusWrite[] = [];
+  // It goes first, so that a group without pods is never in line between the two writes.
+  const waiting = findCondition(conditions, WAITING_FOR_PODS);
+  if (waiting && !sameJson(waiting, findCondition(was.conditions, WAITING_FOR_PODS))) {
+    const others = was.conditions?.filter(({ type }) => type !== WAITING_FOR_PODS) ?? [];
+    const only = { ...was, conditions: [...others, waiting] };
+    writes.push({ fieldManager: MANAGER.podGroup, status: { conditions: [waiting] }, desired: only });
+  }
   if (!sameJson(withoutReadiness(desired), withoutReadiness(was))) {
     const status = { ...rest, conditions: conditions?.filter(({ type }) => ADMISSION_CONDITIONS.includes(type)) };
     writes.push({ fieldManager: MANAGER.admission, status, desired: interim });

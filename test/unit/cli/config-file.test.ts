@@ -8,7 +8,7 @@ import { matchesSelector } from '../../../src/api/selectors.ts';
 import { checkConfigFile } from '../../../src/cli/config-file.ts';
 import { Failure } from '../../../src/cli/failure.ts';
 
-const check = (text, namespace) => checkConfigFile({ name: 'f.yaml', text }, ['batch/job'], namespace);
+const check = (text, namespace) => checkConfigFile({ name: 'f.yaml', text }, namespace);
 const load = (body, namespace) => check(EMPTY_CONFIGURATION + body, namespace);
 
 function failureOf(text) {
@@ -151,7 +151,6 @@ describe('a setting that Berth does not act on', () => {
     ['pprofBindAddress: ":8083"', 'pprofBindAddress'],
     ['controller: {groupKindConcurrency: {Pod: 5}}', 'controller.groupKindConcurrency'],
     ['multiKueue: {origin: a}', 'multiKueue'],
-    ['integrations: {frameworks: [batch/job, ray.io/rayjob]}', 'integrations.frameworks'],
     ['featureGates: {PartialAdmission: true}', 'featureGates.PartialAdmission'],
   ])('%s is a warning', (body, path) => {
     expect(load(body).warnings.map((warning) => warning.path)).toEqual([path]);

@@ -1,0 +1,113 @@
+import { PODS, type Pod } from '../../api/core.ts';
+import { type Injection, inject } from '../../api/injection.ts';
+import { ADMISSION_GATE, MANAGED, MANAGER } from '../../api/keys.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { timestamp } from '../../api/meta.ts';
+import { START_CALLED_OFF, TERMINATION_TARGET } from '../../jobs/pods/keys.ts';
+import { groupNameOf, hasPodFinalizer } from '../../jobs/pods/pod.ts';
+import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
+import { mergePatch } from '../../kube/json.ts';
+import type { Context } from '../context.ts';
+import { patchObserved } from '../patching.ts';
+import type { PodReports } from './reports.ts';
+
+/** Writes in flight for one group. */
+const WIDTH = 8;
+
+export interface Stop {
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** The writes that can be made to queued pods. One pod that is refused does not hold up the others. */
+export class PodWriter {
+  readonly #context: Context;
+  readonly #reports: PodReports;
+
+  constructor(context: Context, reports: PodReports) {
+    this.#context = context;
+    this.#reports = reports;
+  }
+
+  /** Lifts the admission gate alone; steering lifts the other. `mayStart` is asked anew just before each write. */
+  start(
+    pods: readonly Pod[],
+    workload: Workload,
+    injectionsOf: (pod: Pod) => readonly Injection[],
+    mayStart: () => boolean,
+  ): Promise<void> {
+    const { recorder, metrics, now } = this.#context;
+    return this.#each(pods, async (pod) => {
+      const injected = inject(pod, injectionsOf(pod));
+      if ('conflict' in injected || !mayStart()) return;
+      const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== ADMISSION_GATE);
+      const next = { ...pod, metadata: injected.metadata, spec: { ...injected.spec, schedulingGates } };
+      try {
+        await this.#reports.attemptStart(pod, () => this.#patch(pod, { ...mergePatch(pod, next) }));
+      } catch (error) {
+        if (isRefusal(error)) recorder.record(PODS, pod, 'Warning', 'FailedToStart', messageOf(error));
+        throw error;
+      }
+      const message = `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`;
+      recorder.record(PODS, pod, 'Normal', 'Started', message);
+      metrics.gateRemoved(ADMISSION_GATE, workload, groupNameOf(pod) !== undefined, now());
+    });
+  }
+
+  /** Settles the starts that got no reply: each either shows, or can no longer land. */
+  callOff(pods: readonly Pod[]): Promise<void> {
+    return this.#each(
+      pods.filter((pod) => this.#reports.isInDoubt(pod)),
+      (pod) => this.#patch(pod, { metadata: { annotations: { [START_CALLED_OFF]: pod.metadata.resourceVersion } } }),
+    );
+  }
+
+  /** A pod cannot be gated again, so it is deleted, with a condition that tells its owner why. */
+  stop(pods: readonly Pod[], { reason, message }: Stop): Promise<void> {
+    const { client, recorder, now } = this.#context;
+    const condition = { type: TERMINATION_TARGET, status: 'True', reason, message };
+    const status = { conditions: [{ ...condition, lastTransitionTime: timestamp(now()) }] };
+    return this.#each(pods, async (pod) => {
+      const { name, namespace, uid } = pod.metadata;
+      const options = { fieldManager: MANAGER.podStatus, subresource: 'status' };
+      await client.apply(PODS, { metadata: { name, namespace, uid }, status }, options);
+      await this.#delete(pod);
+      recorder.record(PODS, pod, 'Normal', 'Stopped', message);
+    });
+  }
+
+  dismiss(surplus: readonly Pod[]): Promise<void> {
+    return this.#each(surplus, async (pod) => {
+      // With the version as a condition, a pod that has been started since is spared.
+      await this.#dropFinalizer(pod);
+      await this.#delete(pod);
+      this.#context.recorder.record(PODS, pod, 'Normal', 'ExcessPodDeleted', 'The group has all its pods already');
+    });
+  }
+
+  release(pods: readonly Pod[]): Promise<void> {
+    return this.#each(pods.filter(hasPodFinalizer), (pod) => this.#dropFinalizer(pod));
+  }
+
+  #dropFinalizer(pod: Pod): Promise<unknown> {
+    return this.#patch(pod, { metadata: { finalizers: pod.metadata.finalizers?.filter((it) => it !== MANAGED) } });
+  }
+
+  #delete({ metadata }: Pod): Promise<void> {
+    return this.#context.client.delete(PODS, metadata, { uid: metadata.uid });
+  }
+
+  #patch(pod: Pod, patch: Record<string, unknown>): Promise<unknown> {
+    return patchObserved(this.#context.client, this.#reports.gated.pods, pod, patch);
+  }
+
+  async #each(pods: readonly Pod[], write: (pod: Pod) => Promise<unknown>): Promise<void> {
+    const remaining = pods.values();
+    const errors: unknown[] = [];
+    const drain = async (): Promise<void> => {
+      for (const pod of remaining) await write(pod).catch((error) => isNotFound(error) || errors.push(error));
+    };
+    await Promise.all(Array.from({ length: Math.min(WIDTH, pods.length) }, drain));
+    if (errors.length > 0) throw errors[0];
+  }
+}

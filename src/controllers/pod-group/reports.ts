@@ -1,0 +1,142 @@
+import { isTerminal, PODS, type Pod } from '../../api/core.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { refersTo } from '../../jobs/pods/composition.ts';
+import { PodGroup, type Size } from '../../jobs/pods/group.ts';
+import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
+import { groupNameOf, hasSucceeded, isDeleted, isGated, isLive, isWaiting } from '../../jobs/pods/pod.ts';
+import { type GroupedKind, groupSize, type Serving } from '../../jobs/pods/serving.ts';
+import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
+import { isRefusal } from '../../kube/errors.ts';
+import type { Context } from '../context.ts';
+import type { JobReport } from '../workload/draft.ts';
+import type { GatedCaches } from './caches.ts';
+
+type End = JobReport['end'];
+
+export interface Parent {
+  readonly kind: GroupedKind;
+  readonly object: Serving;
+}
+
+const DELETED = { reason: 'OwnerNotFound', message: 'The pod was deleted' };
+
+/** Tells the Workload reconciler how the pods of a Workload stand. */
+export class PodReports {
+  /** By Workload UID: why its pods cannot be started. */
+  readonly failures = new Map<string | undefined, NonNullable<End>>();
+  readonly gated: GatedCaches;
+  readonly #context: Context;
+  /** By pod UID, the version on top of which a start was sent. It may land until the pod has a later one. */
+  readonly #starts = new Map<string | undefined, string | undefined>();
+
+  constructor(context: Context, gated: GatedCaches) {
+    this.#context = context;
+    this.gated = gated;
+    context.caches.workloads.onChange((next, old) => next || this.failures.delete(old?.metadata.uid));
+    gated.pods.onChange((next, old) => (next && this.isInDoubt(next)) || this.#starts.delete(old?.metadata.uid));
+  }
+
+  isInDoubt({ metadata: { uid, resourceVersion } }: Pod): boolean {
+    return this.#starts.has(uid) && this.#starts.get(uid) === resourceVersion;
+  }
+
+  async attemptStart(pod: Pod, write: () => Promise<unknown>): Promise<void> {
+    const wasInDoubt = this.isInDoubt(pod);
+    this.#starts.set(pod.metadata.uid, pod.metadata.resourceVersion);
+    try {
+      await write();
+    } catch (error) {
+      if (isRefusal(error) && !wasInDoubt) this.#starts.delete(pod.metadata.uid);
+      throw error;
+    }
+  }
+
+  /** The pods that run on this Workload. Others that name it have found its name taken. */
+  membersOf(workload: Workload): Pod[] {
+    const pods = this.gated.podsOf(keyOf(workload.metadata));
+    const controller = controllerOf(workload.metadata);
+    if (controller) return pods.filter((pod) => pod.metadata.uid === controller.uid);
+    return pods.filter((pod) => groupNameOf(pod) && (isOfGroup(workload) || prebuiltWorkloadOf(pod)));
+  }
+
+  parentOf({ metadata: { namespace, ownerReferences } }: Workload): Parent | undefined {
+    for (const [kind, informer] of this.gated.parents) {
+      const owner = ownerReferences?.find((each) => refersTo(kind.resource, each));
+      const object = owner && informer.get(keyOf({ namespace, name: owner.name }));
+      if (object && object.metadata.uid === owner.uid && kind.roles(object).length > 0) return { kind, object };
+    }
+    return undefined;
+  }
+
+  isOfBarePods(workload: Workload): boolean {
+    return this.membersOf(workload).length > 0 && !this.parentOf(workload);
+  }
+
+  /** The places that the group's pods may fill. A StatefulSet may have been scaled to less than it holds. */
+  sizesOf(workload: Workload, parent: Parent | undefined): Size[] {
+    const roles = parent?.kind.roles(parent.object);
+    return podSetsOf(workload).map(({ name, count }) => ({
+      name,
+      count: Math.min(count, roles?.find((role) => role.name === name)?.count ?? count),
+    }));
+  }
+
+  /** Undefined if the Workload is not one of pods, or the cache does not hold its single pod. */
+  report(workload: Workload): JobReport | undefined {
+    const { ownerReferences = [], deletionTimestamp, uid } = workload.metadata;
+    const group = new PodGroup(this.membersOf(workload));
+    const isLeftBehind = isOfGroup(workload) && ownerReferences.length > 0 && !controllerOf(workload.metadata);
+    if (group.pods.length === 0 && !isLeftBehind) return undefined;
+    const now = this.#context.now();
+    const parent = this.parentOf(workload);
+    const sizes = this.sizesOf(workload, parent);
+    const { absent, isReady, reclaimable } = group.roster(sizes, now);
+    // Gated pods go with their Workload. If it went first, they would be given a new one.
+    const hasPodsToTake = deletionTimestamp && !parent && ownersAmong(group.pods, workload).some(isWaiting);
+    const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.isInDoubt(pod)) && !hasPodsToTake;
+    const failure = isStopped ? this.failures.get(uid) : undefined;
+    const [pod] = group.pods;
+    if (pod && group.isSingle) {
+      const end = isStopped ? (failure ?? endOf(pod, workload)) : undefined;
+      return { end, isStopped, isReady, reclaimable, isSpent: !isGated(pod) };
+    }
+    if (parent) {
+      const isOnHold = groupSize(parent.kind, parent.object) === 0;
+      // A parent may make the rest of a group only once its first pod runs.
+      const lacksPods = !isOnHold && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
+      return { end: failure, isStopped, isReady, reclaimable, lacksPods, isOnHold };
+    }
+    const total = sizes.reduce((sum, { count }) => sum + count, 0);
+    const message = isStopped && pod ? group.ending(total, now) : undefined;
+    const end = message ? { reason: 'Succeeded', message } : failure;
+    return { end, isStopped, isReady, reclaimable, lacksPods: absent > 0 };
+  }
+
+  /** A cache can lag, and finishing a Workload cannot be undone, so the API server has the last word. */
+  async confirmGone({ metadata }: Workload): Promise<JobReport | undefined> {
+    const owner = controllerOf(metadata);
+    if (!owner || !refersTo(PODS, owner)) return undefined;
+    const pod = await this.#context.client.get(PODS, { namespace: metadata.namespace, name: owner.name });
+    return pod?.metadata.uid === owner.uid
+      ? undefined
+      : { end: DELETED, isStopped: true, isReady: false, reclaimable: [] };
+  }
+}
+
+export function ownersAmong(pods: readonly Pod[], { metadata }: Workload): Pod[] {
+  const owners = new Set(metadata.ownerReferences?.map(({ uid }) => uid));
+  return pods.filter((pod) => owners.has(pod.metadata.uid ?? ''));
+}
+
+function isOfGroup({ metadata }: Workload): boolean {
+  return metadata.annotations?.[IS_GROUP_WORKLOAD] === 'true';
+}
+
+/** An eviction is seen through to the release of quota first, since `Finished` leaves the rest of the status as it is. */
+function endOf(pod: Pod, workload: Workload): End {
+  if (is(workload, 'Evicted') && isReserved(workload)) return undefined;
+  if (!isTerminal(pod)) return isDeleted(pod) ? DELETED : undefined;
+  return { reason: hasSucceeded(pod) ? 'Succeeded' : 'Failed', message: pod.status?.reason ?? '' };
+}

@@ -1,0 +1,166 @@
+import type { Pod } from '../../api/core.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
+import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { refersTo } from '../../jobs/pods/composition.ts';
+import { COMPONENT_INDEX } from '../../jobs/pods/keys.ts';
+import { isLive } from '../../jobs/pods/pod.ts';
+import {
+  frameworkOf,
+  type GroupedKind,
+  groupSize,
+  groupWorkloadName,
+  isMarked,
+  MAX_GROUPS,
+  replicasOf,
+  type Serving,
+  servingPodSets,
+  servingWorkload,
+} from '../../jobs/pods/serving.ts';
+import { asksForQuota, queueOf } from '../../jobs/settings.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { sameJson } from '../../kube/json.ts';
+import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { follow } from '../caches.ts';
+import type { Context } from '../context.ts';
+import type { GatedCaches } from '../pod-group/caches.ts';
+import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
+
+/** Gives each group of a StatefulSet or a LeaderWorkerSet its Workload. Its keys are `namespace/name/index`. */
+export class ServingReconciler {
+  readonly #context: Context;
+  readonly #gated: GatedCaches;
+  readonly #kind: GroupedKind;
+  readonly #informer: Informer<Serving>;
+  readonly #queue: WorkQueue;
+  /** Has the pods and the status of a Workload looked at again. */
+  readonly #revisit: (workload: string) => void;
+  /** Those that wait for a priority class or a name. */
+  readonly #stalled = new Set<string>();
+
+  constructor(context: Context, gated: GatedCaches, kind: GroupedKind, revisit: (workload: string) => void) {
+    this.#context = context;
+    this.#gated = gated;
+    this.#kind = kind;
+    this.#informer = gated.parents.get(kind) as Informer<Serving>;
+    this.#revisit = revisit;
+    this.#queue = context.workers.queue(kind.framework, (key) => this.#reconcile(key));
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    const retry = (): void => {
+      for (const key of this.#stalled) this.#queue.add(key, Worth.start);
+    };
+    caches.priorityClasses.onChange(retry);
+    caches.workloadPriorityClasses.onChange(retry);
+    caches.namespaces.onChange((next, old) => {
+      if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
+      for (const parent of this.#informer.values()) {
+        if (parent.metadata.namespace === next.metadata.name) this.#addGroups(parent);
+      }
+    });
+    await follow(this.#informer, log, (_, next, old) => {
+      const [now, before] = [next, old].map((it) => [
+        it?.spec,
+        it?.metadata.uid,
+        it?.metadata.labels,
+        it?.metadata.annotations,
+      ]);
+      if (!sameJson(now, before)) for (const parent of [next, old]) if (parent) this.#addGroups(parent);
+    });
+    await follow(caches.workloads, log, (_, next, old) => {
+      const { namespace, ownerReferences, annotations } = ((next ?? old) as Workload).metadata;
+      const owner = ownerReferences?.find((each) => refersTo(this.#kind.resource, each));
+      if (owner) this.#add(namespace, owner.name, Number(annotations?.[COMPONENT_INDEX] ?? 0));
+      else if (!next) retry();
+    });
+    if (this.#kind.isIndexed) await follow(this.#gated.pods, log, (_, next, old) => this.#onPod((next ?? old) as Pod));
+  }
+
+  #add(namespace: string | undefined, name: string, index: number): void {
+    this.#queue.add(`${keyOf({ namespace, name })}/${index}`, Worth.start);
+  }
+
+  #addGroups(parent: Serving): void {
+    const { namespace, name } = parent.metadata;
+    const groups = isMarked(this.#kind, parent) ? this.#groupsOf(parent) : 0;
+    for (let index = 0; index < groups; index++) this.#add(namespace, name, index);
+  }
+
+  #groupsOf(parent: Serving): number {
+    return this.#kind.isIndexed ? Math.min(replicasOf(parent), MAX_GROUPS) : 1;
+  }
+
+  /** A group beyond the replicas, from a rolling update's surge or a scale-down, has a Workload while it has pods. */
+  #onPod(pod: Pod): void {
+    const { namespace } = pod.metadata;
+    const name = frameworkOf(pod) === this.#kind.framework ? this.#kind.parentNameOf(pod) : undefined;
+    const parent = name === undefined ? undefined : this.#informer.get(keyOf({ namespace, name }));
+    const place = parent && this.#kind.placeOf(parent, pod);
+    if (parent && place && place.index >= this.#groupsOf(parent))
+      this.#add(namespace, parent.metadata.name, place.index);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    this.#stalled.delete(key);
+    const cut = key.lastIndexOf('/');
+    const [parent, index] = [this.#informer.get(key.slice(0, cut)), Number(key.slice(cut + 1))];
+    if (!parent || parent.metadata.deletionTimestamp || !isMarked(this.#kind, parent)) return;
+    const { caches } = this.#context;
+    const { namespace, name, uid } = parent.metadata;
+    const [usual, older] = [parent, { metadata: { name } }].map((it) =>
+      keyOf({ namespace, name: groupWorkloadName(this.#kind, it, index) }),
+    ) as [string, string];
+    // Older versions of Kueue named a StatefulSet's Workload without its UID.
+    const workload = [usual, older]
+      .map((each) => caches.workloads.get(each))
+      .find((each) => each?.metadata.ownerReferences?.some((owner) => owner.uid === uid));
+    const isWanted = index < this.#groupsOf(parent) || this.#gated.podsOf(usual).some(isLive);
+    if (workload && !isWanted) return this.#delete(parent, workload, 'its replica is gone');
+    const isDone = workload ? await this.#follow(parent, workload) : !isWanted || (await this.#create(parent, index));
+    if (!isDone) this.#stalled.add(key);
+  }
+
+  async #create(parent: Serving, index: number): Promise<boolean> {
+    const { caches, settings, recorder } = this.#context;
+    const { resource } = this.#kind;
+    const isManaged =
+      asksForQuota(settings.config, parent) && isOpenNamespace(this.#context, parent.metadata.namespace);
+    if (!isManaged || groupSize(this.#kind, parent) === 0) return true;
+    const workload = servingWorkload(this.#kind, parent, index, settings.config.integrations.labelKeysToCopy);
+    const key = keyOf(workload.metadata);
+    if (!caches.workloads.get(key)) return createWorkload(this.#context, { resource, object: parent }, workload);
+    recorder.record(
+      resource,
+      parent,
+      'Warning',
+      'WorkloadNameConflict',
+      `Workload ${key} exists, and has another owner`,
+    );
+    return false;
+  }
+
+  async #follow(parent: Serving, workload: Workload): Promise<boolean> {
+    if (workload.metadata.deletionTimestamp || is(workload, 'Finished')) return true;
+    this.#revisit(keyOf(workload.metadata));
+    const isOnHold = groupSize(this.#kind, parent) === 0;
+    const podSets = isOnHold ? undefined : servingPodSets(this.#kind, parent);
+    // The scale subresource passes no webhook, so a StatefulSet can outgrow its quota.
+    const held = podSetsOf(workload);
+    const hasGrown = podSets?.some(({ name, count }) => count > (held.find((it) => it.name === name)?.count ?? 0));
+    const isMoved = !isOnHold && queueOf(parent) !== workload.spec.queueName;
+    if (!isReserved(workload) || is(workload, 'Evicted') || !(hasGrown || isMoved))
+      return updateWorkload(this.#context, { resource: this.#kind.resource, object: parent }, workload, podSets);
+    await this.#delete(parent, workload, hasGrown ? 'it is too small now' : 'the queue has changed');
+    return true;
+  }
+
+  async #delete(parent: Serving, { metadata }: Workload, why: string): Promise<void> {
+    const { client, recorder } = this.#context;
+    if (metadata.deletionTimestamp) return;
+    await client.delete(WORKLOADS, metadata, { uid: metadata.uid });
+    const message = `Deleted Workload ${keyOf(metadata)}: ${why}`;
+    recorder.record(this.#kind.resource, parent, 'Normal', 'DeletedWorkload', message);
+  }
+}

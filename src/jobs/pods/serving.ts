@@ -1,0 +1,224 @@
+/** The kinds whose controllers make pods without end, and which Berth queues by way of those pods. */
+import type { Configuration } from '../../api/configuration.ts';
+import type { Pod, PodTemplate } from '../../api/core.ts';
+import { JOB_UID, MANAGED, POD_INDEX_OFFSET, PREBUILT_WORKLOAD, PRIORITY_CLASS, QUEUE_NAME } from '../../api/keys.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { apiVersionOf, controllerOf, type KubeObject, type Labels, type Resource } from '../../api/meta.ts';
+import type { NamedPodSet } from '../../api/workload-state.ts';
+import type { Ranks } from '../topology.ts';
+import { filtered, workloadName } from '../workload.ts';
+import { baseWorkload, podSetOf, refersTo, sharedOwnership } from './composition.ts';
+import * as keys from './keys.ts';
+import { DEPLOYMENTS, LEADER_WORKER_SETS, STATEFUL_SETS } from './resources.ts';
+
+export interface Serving extends KubeObject {
+  spec?: {
+    replicas?: number;
+    template?: PodTemplate;
+    leaderWorkerTemplate?: { size?: number; leaderTemplate?: PodTemplate; workerTemplate?: PodTemplate };
+  };
+  status?: { readyReplicas?: number };
+}
+
+export interface ServingRole {
+  readonly name: string;
+  readonly count: number;
+  /** The object's own template, not a copy. */
+  readonly template: PodTemplate;
+  readonly ranks?: Ranks;
+}
+
+export interface ServingKind {
+  readonly framework: string;
+  readonly resource: Resource<Serving>;
+  /** Those of one group. */
+  roles(parent: Serving): ServingRole[];
+  /** What a template is given. Anything that Kueue does not give it too would restart every pod after a swap. */
+  marks(parent: Serving, role: ServingRole): { labels?: Labels; annotations?: Labels };
+}
+
+/** A kind that owns the Workloads of its pods. */
+export interface GroupedKind extends ServingKind {
+  /** Whether it has many groups, each with its index in the name of its Workload. */
+  readonly isIndexed: boolean;
+  parentNameOf(pod: Pod): string | undefined;
+  placeOf(parent: Serving, pod: Pod): { index: number; role: string; annotations?: Labels } | undefined;
+}
+
+export const LWS_NAME = 'leaderworkerset.sigs.k8s.io/name';
+const LWS_GROUP_INDEX = 'leaderworkerset.sigs.k8s.io/group-index';
+const LWS_WORKER_INDEX = 'leaderworkerset.sigs.k8s.io/worker-index';
+const LWS_LEADER = 'leaderworkerset.sigs.k8s.io/leader-name';
+export const ORDINAL = 'apps.kubernetes.io/pod-index';
+const POD_SET_GROUP = 'kueue.x-k8s.io/podset-group-name';
+/** Each replica of a LeaderWorkerSet is a Workload. */
+export const MAX_GROUPS = 10_000;
+
+export const deployment: ServingKind = {
+  framework: 'deployment',
+  resource: DEPLOYMENTS,
+  roles: ({ spec }) => roleIf('main', 1, spec?.template),
+  marks: (parent) => ({ labels: { ...queueLabels(parent), [MANAGED]: 'true' } }),
+};
+
+export const statefulSet: GroupedKind = {
+  framework: 'statefulset',
+  resource: STATEFUL_SETS,
+  isIndexed: false,
+  roles: (parent) => roleIf('main', replicasOf(parent), parent.spec?.template, { podIndexLabel: ORDINAL }),
+  marks: () => ({}),
+  parentNameOf({ metadata }) {
+    const owner = controllerOf(metadata);
+    return owner && refersTo(STATEFUL_SETS, owner) ? owner.name : undefined;
+  },
+  placeOf: () => ({
+    index: 0,
+    role: 'main',
+    annotations: { [keys.FAST_ADMISSION]: 'true', [keys.POD_INDEX_SOURCE]: ORDINAL },
+  }),
+};
+
+export const leaderWorkerSet: GroupedKind = {
+  framework: 'leaderworkerset.x-k8s.io/leaderworkerset',
+  resource: LEADER_WORKER_SETS,
+  isIndexed: true,
+  roles({ spec }) {
+    const { size = 1, leaderTemplate, workerTemplate } = spec?.leaderWorkerTemplate ?? {};
+    const ranks = { podIndexLabel: LWS_WORKER_INDEX };
+    if (!leaderTemplate) return roleIf('main', size, workerTemplate, ranks);
+    return [...roleIf('leader', 1, leaderTemplate), ...roleIf('worker', size - 1, workerTemplate, ranks)];
+  },
+  marks(parent, { name, template }) {
+    // Workers are numbered from 1. In a pod set group the leader is ranked with them, as 0.
+    const isOffset = name === 'worker' && template.metadata?.annotations?.[POD_SET_GROUP] === undefined;
+    const annotations = { [keys.SERVING]: 'true', ...(isOffset && { [POD_INDEX_OFFSET]: '1' }) };
+    return { labels: queueLabels(parent), annotations };
+  },
+  parentNameOf: ({ metadata }) => metadata.labels?.[LWS_NAME],
+  placeOf({ spec }, { metadata: { labels, annotations } }) {
+    const isLeader = annotations?.[LWS_LEADER] === undefined;
+    // A leader gets its group's index, which is its ordinal, from a webhook that may run after Berth's.
+    const index = labels?.[LWS_GROUP_INDEX] ?? (isLeader ? labels?.[ORDINAL] : undefined);
+    if (!/^\d{1,9}$/.test(index ?? '')) return undefined;
+    const role = isLeader ? 'leader' : 'worker';
+    return { index: Number(index), role: spec?.leaderWorkerTemplate?.leaderTemplate ? role : 'main' };
+  },
+};
+
+const GROUPED_KINDS = [statefulSet, leaderWorkerSet];
+
+export function groupedKinds({ integrations }: Configuration): GroupedKind[] {
+  return GROUPED_KINDS.filter(({ framework }) => integrations.frameworks.includes(framework));
+}
+
+export function servingKinds({ integrations }: Configuration): ServingKind[] {
+  return [deployment, ...GROUPED_KINDS].filter(({ framework }) => integrations.frameworks.includes(framework));
+}
+
+export function queuesPlainPods({ integrations }: Configuration): boolean {
+  return integrations.frameworks.includes('pod');
+}
+
+export function queuesPods(config: Configuration): boolean {
+  return queuesPlainPods(config) || servingKinds(config).length > 0;
+}
+
+export function replicasOf({ spec }: Serving): number {
+  return spec?.replicas ?? 1;
+}
+
+/** The framework that has marked a pod or a template as its own. */
+export function frameworkOf({ metadata }: Pick<PodTemplate, 'metadata'>): string | undefined {
+  return metadata?.annotations?.[keys.SUSPENDING_PARENT];
+}
+
+/** The object with its templates marked, so that its pods are held. */
+export function marked(kind: ServingKind, parent: Serving): Serving {
+  const draft = structuredClone(parent);
+  for (const role of kind.roles(draft)) {
+    const { labels, annotations } = kind.marks(draft, role);
+    const { metadata } = role.template;
+    role.template.metadata = {
+      ...metadata,
+      ...(labels && { labels: { ...metadata?.labels, ...labels } }),
+      annotations: { ...metadata?.annotations, ...annotations, [keys.SUSPENDING_PARENT]: kind.framework },
+    };
+  }
+  return draft;
+}
+
+export function isMarked(kind: ServingKind, parent: Serving): boolean {
+  return kind.roles(parent).some(({ template }) => frameworkOf(template) === kind.framework);
+}
+
+export function groupWorkloadName(kind: GroupedKind, { metadata }: KubeObject, index: number): string {
+  return workloadName(kind.resource, kind.isIndexed ? { ...metadata, name: `${metadata.name}-${index}` } : metadata);
+}
+
+/** The pod as a member of the group whose Workload has this name. */
+export function enrolled(
+  kind: GroupedKind,
+  parent: Serving,
+  pod: Pod,
+  name: (index: number) => string,
+): Pod | undefined {
+  const place = kind.placeOf(parent, pod);
+  if (!place) return undefined;
+  const group = name(place.index);
+  const annotations = {
+    ...pod.metadata.annotations,
+    ...place.annotations,
+    [keys.GROUP_NAME]: group,
+    [PREBUILT_WORKLOAD]: group,
+    [keys.GROUP_TOTAL]: String(Math.max(1, groupSize(kind, parent))),
+    [keys.SERVING]: 'true',
+    [keys.ROLE_HASH]: place.role,
+  };
+  const labels = { ...pod.metadata.labels, ...queueLabels(parent), [MANAGED]: 'true' };
+  return { ...pod, metadata: { ...pod.metadata, labels, annotations } };
+}
+
+export function groupSize(kind: ServingKind, parent: Serving): number {
+  return kind.roles(parent).reduce((sum, { count }) => sum + count, 0);
+}
+
+export function servingPodSets(kind: ServingKind, parent: Serving): NamedPodSet[] {
+  return kind.roles(parent).map(({ name, count, template, ranks }) => podSetOf(name, count, template, ranks));
+}
+
+export function servingWorkload(
+  kind: GroupedKind,
+  parent: Serving,
+  index: number,
+  labelKeysToCopy: readonly string[],
+): Workload {
+  const { resource } = kind;
+  const name = groupWorkloadName(kind, parent, index);
+  const { metadata, spec } = baseWorkload(name, parent, servingPodSets(kind, parent), labelKeysToCopy);
+  return {
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, [JOB_UID]: parent.metadata.uid ?? '' },
+      annotations: {
+        ...metadata.annotations,
+        [keys.IS_GROUP_WORKLOAD]: 'true',
+        [keys.OWNER_GVK]: `${apiVersionOf(resource)}, Kind=${resource.kind}`,
+        [keys.OWNER_NAME]: parent.metadata.name,
+        ...(kind.isIndexed && { [keys.COMPONENT_INDEX]: String(index) }),
+      },
+      ownerReferences: [sharedOwnership(resource, parent)],
+    },
+    spec,
+  };
+}
+
+function queueLabels({ metadata }: KubeObject): Labels {
+  return filtered(metadata.labels, (key) => key === QUEUE_NAME || key === PRIORITY_CLASS) ?? {};
+}
+
+/** A CRD may let a template be stored without containers. */
+function roleIf(name: string, count: number, template: PodTemplate | undefined, ranks?: Ranks): ServingRole[] {
+  return template && Array.isArray(template.spec?.containers)
+    ? [{ name, count, template, ...(ranks && { ranks }) }]
+    : [];
+}

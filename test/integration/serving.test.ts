@@ -1,0 +1,197 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { looseCrd } from '../harness/loose-crd.ts';
+import {
+  clusterQueue,
+  condition,
+  eventually,
+  installCrds,
+  job,
+  merge,
+  namespace,
+  pod,
+  priorityClass,
+  queues,
+  readManifests,
+  useCluster,
+  workloadOf,
+} from '../harness/vitest.ts';
+import { observe, QUEUE_LABEL } from './observations.ts';
+
+const UPSTREAM = process.env.BERTH_UPSTREAM;
+const LWS = 'leaderworkerset.sigs.k8s.io';
+const GROUP = 'leaderworkerset.x-k8s.io';
+const frameworks = ['batch/job', 'deployment', 'statefulset', `${GROUP}/leaderworkerset`];
+
+const { cluster, api } = useCluster({
+  berth: { config: { integrations: { frameworks } } },
+  setup: (it) => it.addNode({ cpu: 16 }),
+});
+const { admitted, gone, runs, shows } = observe(cluster);
+
+const template = (app, cpu = 1) => ({
+  metadata: { labels: { app } },
+  spec: pod({ cpu, spec: { restartPolicy: 'Always' } }).spec,
+});
+const app = (kind, name, replicas, over = {}) =>
+  merge(
+    {
+      apiVersion: 'apps/v1',
+      kind,
+      metadata: { name, namespace: 'default', labels: { [QUEUE_LABEL]: 'main' } },
+      spec: { replicas, selector: { matchLabels: { app: name } }, template: template(name) },
+    },
+    over,
+  );
+const stateOf = ({ metadata, spec, status }) =>
+  metadata.deletionTimestamp ? 'Ending' : spec.schedulingGates ? 'Gated' : status.phase;
+const podsAre = (states, namespace = 'default', label = stateOf) =>
+  eventually(async () => expect((await api.list('Pod', { namespace })).map(label).sort()).toEqual(states));
+const times = (count, state) => Array(count).fill(state);
+const workloadsAre = (count) => eventually(async () => expect(await api.list('Workload')).toHaveLength(count));
+const scale = (object, replicas) => api.patch(object, { spec: { replicas } });
+const containers = (cpu, image) => [{ ...template('', cpu).spec.containers[0], image }];
+
+async function installLeaderWorkerSets() {
+  const kind = { group: GROUP, version: 'v1', kind: 'LeaderWorkerSet', plural: 'leaderworkersets', namespaced: true };
+  const real = UPSTREAM && readManifests(join(UPSTREAM, `crds/jobs/${GROUP}_leaderworkersets.yaml`));
+  await installCrds(api, real || [looseCrd(kind)]);
+}
+
+/** Does the operator's part once: a StatefulSet of leaders, and one of workers for each of these. */
+async function operate(set) {
+  const { name } = set.metadata;
+  const { size, leaderTemplate, workerTemplate } = set.spec.leaderWorkerTemplate;
+  const make = ({ apiVersion, kind, metadata }, own, source, labels, annotations, spec) =>
+    api.create({
+      apiVersion: 'apps/v1',
+      kind: 'StatefulSet',
+      metadata: {
+        name: own,
+        namespace: 'default',
+        labels: { [`${LWS}/name`]: name },
+        ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }],
+      },
+      spec: {
+        ...spec,
+        podManagementPolicy: 'Parallel',
+        selector: { matchLabels: { set: own } },
+        template: merge(source, { metadata: { labels: { set: own, [`${LWS}/name`]: name, ...labels }, annotations } }),
+      },
+    });
+  const leaders = await make(set, name, leaderTemplate, {}, {}, { replicas: set.spec.replicas });
+  for (let index = 0; index < set.spec.replicas; index++) {
+    const own = `${name}-${index}`;
+    const leader = await eventually(() => api.get('Pod', own));
+    const [labels, annotations] = [{ [`${LWS}/group-index`]: `${index}` }, { [`${LWS}/leader-name`]: own }];
+    await make(leader, own, workerTemplate, labels, annotations, { replicas: size - 1, ordinals: { start: 1 } });
+  }
+  return leaders;
+}
+
+test('a Deployment has a Workload for each pod, through a rolling update and its deletion', async () => {
+  const made = await queues(cluster, { cpu: 2 });
+  const bare = await api.create(pod({ queue: 'main' }), { dryRun: 'All' });
+  expect(bare.spec.schedulingGates).toBeUndefined();
+  const web = await api.create(app('Deployment', 'web', 3));
+  await podsAre(['Gated', 'Running', 'Running']);
+  await workloadsAre(3);
+  expect((await api.list('Pod')).flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);
+  await api.patch(made.clusterQueue, { spec: clusterQueue({ cpu: 4 }).spec });
+  await api.patch(web, { spec: { template: { spec: { containers: containers(1, 'new') } } } });
+  await podsAre(times(3, 'new Running'), 'default', (each) => `${each.spec.containers[0].image} ${stateOf(each)}`);
+  await workloadsAre(3);
+  await api.delete(web);
+  await workloadsAre(0);
+});
+
+test('a StatefulSet is one gang, through eviction, a rolling update, scaling and the end of its namespace', async () => {
+  const doomed = await api.create(namespace('doomed'));
+  const there = { namespace: 'doomed' };
+  await queues(cluster, { cpu: 3, ...there, preemption: { withinClusterQueue: 'LowerPriority' } });
+  const db = await api.create(app('StatefulSet', 'db', 2, { metadata: there }));
+  await podsAre(times(2, 'Running'), 'doomed');
+  const own = await shows(await workloadOf(cluster, db), 'PodsReady', 'True');
+  expect(own.metadata.annotations).toMatchObject({ 'kueue.x-k8s.io/job-owner-gvk': 'apps/v1, Kind=StatefulSet' });
+  expect(own.spec.podSets).toMatchObject([{ name: 'main', count: 2 }]);
+  await expect(scale(db, 3)).rejects.toThrow(/only to or from 0/);
+  const edit = (cpu) => api.patch(db, { spec: { template: { spec: { containers: containers(cpu, 'new') } } } });
+  await expect(edit(2)).rejects.toThrow(/requests/);
+
+  await api.create(priorityClass('high', 10));
+  const high = await api.create(job({ ...there, cpu: 3, priorityClass: 'high' }));
+  await runs(high);
+  await shows(own, 'Requeued', 'True', 'Preempted');
+  await api.delete(high, { propagationPolicy: 'Background' });
+  await edit(1);
+  await podsAre(times(2, 'new Running'), 'doomed', (each) => `${each.spec.containers[0].image} ${stateOf(each)}`);
+
+  await scale(db, 0);
+  expect((await shows(own, 'QuotaReserved', 'False', 'OnHold')).status.admission).toBeUndefined();
+  await scale(db, 1);
+  await podsAre(['Running'], 'doomed');
+  expect(await admitted(own)).toMatchObject({ metadata: { uid: own.metadata.uid }, spec: { podSets: [{ count: 1 }] } });
+  await cluster.kubectl('scale', '-n', 'doomed', 'statefulset/db', '--replicas=3');
+  await podsAre(times(3, 'Running'), 'doomed');
+  expect((await admitted(own)).status.admission.podSetAssignments).toMatchObject([{ count: 3 }]);
+  await api.delete(doomed);
+  await eventually(async () => expect(await api.find(doomed)).toBeUndefined(), { timeout: 60_000 });
+});
+
+test('a LeaderWorkerSet, whose CRD comes late, has a Workload for each replica', async () => {
+  await installLeaderWorkerSets();
+  await queues(cluster, { cpu: 5 });
+  const leaderWorkerTemplate = { size: 3, leaderTemplate: template('lead', 2), workerTemplate: template('work') };
+  const set = await api.create({
+    apiVersion: `${GROUP}/v1`,
+    kind: 'LeaderWorkerSet',
+    metadata: { name: 'llm', namespace: 'default', labels: { [QUEUE_LABEL]: 'main' } },
+    spec: { replicas: 2, leaderWorkerTemplate },
+  });
+  const leaders = await operate(set);
+  await podsAre([...times(3, 'Gated'), ...times(3, 'Running')]);
+  const all = await api.list('Workload');
+  expect(all.map(({ metadata }) => metadata.name.slice(0, -6))).toEqual([0, 1].map((i) => `leaderworkerset-llm-${i}`));
+  expect(all[0].spec.podSets).toMatchObject([
+    { name: 'leader', count: 1 },
+    { name: 'worker', count: 2 },
+  ]);
+  await shows(
+    all.find((each) => condition(each, 'Admitted')),
+    'PodsReady',
+    'True',
+  );
+  await scale(set, 1);
+  await scale(leaders, 1);
+  await gone(all[1]);
+  await podsAre(times(3, 'Running'));
+  await api.delete(set);
+  await podsAre([]);
+  await workloadsAre(0);
+});
+
+test.skipIf(!UPSTREAM)("Kueue's examples of serving kinds get the right pod sets", async () => {
+  await installLeaderWorkerSets();
+  await queues(cluster, { name: 'user-queue', cpu: 9 });
+  await api.create(namespace('tas'));
+  for (const each of readManifests(join(UPSTREAM, 'examples/serving-workloads'))) {
+    const namespace = each.metadata.labels[QUEUE_LABEL] === 'user-queue' ? 'default' : 'tas';
+    await api.create({ ...each, metadata: { ...each.metadata, namespace } });
+  }
+  await podsAre(times(6, 'Running'));
+  const shapes = async (namespace) =>
+    (await api.list('Workload', { namespace })).map(({ spec }) =>
+      spec.podSets.map(({ name, count, topologyRequest }) =>
+        `${count} ${name} ${topologyRequest?.required ?? ''}`.trim(),
+      ),
+    );
+  const rack = 'cloud.provider.com/topology-rack';
+  await eventually(async () => {
+    expect(await shapes('default')).toEqual([
+      ...times(2, ['1 leader', '2 worker']),
+      ...times(3, ['1 main']),
+      ['3 main'],
+    ]);
+    expect(await shapes('tas')).toEqual(times(2, [`1 leader ${rack}`, `2 worker ${rack}`]));
+  });
+});
