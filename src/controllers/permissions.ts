@@ -16,6 +16,7 @@ import {
 import type { Resource } from '../api/meta.ts';
 import { STORAGE_RESOURCES } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
+import { parentResources } from '../jobs/parents.ts';
 import { groupedKinds, queuesPods } from '../jobs/pods/serving.ts';
 import { DEFINITIONS } from '../kube/definitions.ts';
 import { AUTOSCALER_STATUS } from './caches.ts';
@@ -61,7 +62,9 @@ export function requiredPermissions(config: Configuration): Permission[] {
   const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
-    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) => on(resource, [...WATCH, 'patch'])),
+    ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) =>
+      on(resource, [...WATCH, 'patch']),
+    ),
     on(WORKLOADS, [...WATCH, 'create', 'patch', 'delete']),
     ...[WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, ADMISSION_CHECKS, PODS].map(status),
     on(PROVISIONING_REQUESTS, [...WATCH, 'create', 'delete']),
@@ -72,7 +75,10 @@ export function requiredPermissions(config: Configuration): Permission[] {
       status(resource),
       finalizers(resource),
     ]),
-    ...(queuesPods(config) ? [on(PODS, ['get', 'delete']), status(PODS), finalizers(PODS), on(WORKLOADS, ['get'])] : []),
+    ...(queuesPods(config)
+      ? [on(PODS, ['get', 'delete']), status(PODS), finalizers(PODS), on(WORKLOADS, ['get'])]
+      : []),
+    ...parentResources(config).map((resource) => on(resource, ['get'])),
     ...groupedKinds(config).map(({ resource }) => on(resource, ['get', ...WATCH])),
     { group: '', resource: 'configmaps', verbs: WATCH, ...AUTOSCALER_STATUS },
     { group: '', resource: 'events', verbs: ['create', 'patch'] },

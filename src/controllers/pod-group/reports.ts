@@ -1,7 +1,7 @@
 import { isTerminal, PODS, type Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
-import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { conditionOf, is, isReserved, podSetsOf } from '../../api/workload-state.ts';
 import { refersTo } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
@@ -11,6 +11,7 @@ import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { isRefusal } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
 import type { JobReport } from '../workload/draft.ts';
+import { ON_HOLD } from '../workload/pod-group.ts';
 import type { GatedCaches } from './caches.ts';
 
 type End = JobReport['end'];
@@ -103,7 +104,7 @@ export class PodReports {
       return { end, isStopped, isReady, reclaimable, isSpent: !isGated(pod) };
     }
     if (parent) {
-      const isOnHold = groupSize(parent.kind, parent.object) === 0;
+      const isOnHold = isHeld(workload, parent);
       // A parent may make the rest of a group only once its first pod runs.
       const lacksPods = !isOnHold && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
       return { end: failure, isStopped, isReady, reclaimable, lacksPods, isOnHold };
@@ -128,6 +129,13 @@ export class PodReports {
 export function ownersAmong(pods: readonly Pod[], { metadata }: Workload): Pod[] {
   const owners = new Set(metadata.ownerReferences?.map(({ uid }) => uid));
   return pods.filter((pod) => owners.has(pod.metadata.uid ?? ''));
+}
+
+/** A hold lasts until the Workload has the size that its StatefulSet came back with, or it would be admitted at the old one. */
+function isHeld(workload: Workload, { kind, object }: Parent): boolean {
+  const size = groupSize(kind, object);
+  const wasHeld = conditionOf(workload, 'QuotaReserved')?.reason === ON_HOLD;
+  return size === 0 || (wasHeld && size !== podSetsOf(workload)[0]?.count);
 }
 
 function isOfGroup({ metadata }: Workload): boolean {

@@ -4,7 +4,7 @@ import type { Draft } from './draft.ts';
 import { dropQuota, resetPlacement } from './eviction.ts';
 
 export const WAITING_FOR_PODS = 'WaitingForReplacementPods';
-const ON_HOLD = 'OnHold';
+export const ON_HOLD = 'OnHold';
 
 /** While the condition is True the Workload stays out of line: it could not use its quota. */
 export function awaitReplacements(draft: Draft): void {
