@@ -9,6 +9,7 @@ import type { Configuration } from '../api/configuration.ts';
 import {
   CONFIG_MAPS,
   type ConfigMap,
+  JOBS,
   LIMIT_RANGES,
   type LimitRange,
   NAMESPACES,
@@ -47,7 +48,7 @@ import {
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta.ts';
 import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
-import type { JobKind } from '../jobs/kind.ts';
+import type { Find, JobKind } from '../jobs/kind.ts';
 import { queuesPods } from '../jobs/pods/serving.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Definitions } from '../kube/definitions.ts';
@@ -84,6 +85,8 @@ export class Caches {
   readonly autoscalerStatus: Informer<ConfigMap>;
   readonly storage: ReadonlyMap<StorageKind, Informer<KubeObject>>;
   readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
+  /** What jobs take their pods from, such as training runtimes. */
+  readonly blueprints: ReadonlyMap<Resource, Informer<KubeObject>>;
   /** The Workloads whose controller has this {@link ownerKey}. */
   readonly workloadsOwnedBy: (owner: string) => Workload[];
   /** What a Workload, by its key, is the controller of. */
@@ -141,10 +144,16 @@ export class Caches {
         watch(resource, { project: (object) => projectStorage(resource.kind, object) }),
       ]),
     );
+    const kinds = enabledKinds(config);
+    const blueprints = kinds.flatMap((kind) => kind.blueprints?.resources ?? []);
+    this.blueprints = new Map(blueprints.map((resource) => [resource, watchIfServed(resource)]));
+    const find = ((resource, ref) => this.blueprints.get(resource)?.get(keyOf(ref))) as Find;
     this.jobs = new Map(
-      enabledKinds(config).map((kind) => [
-        kind,
-        watch(kind.resource, { project: (job) => projectJob(kind, job, shared) }),
+      kinds.map((kind) => [
+        kind.blueprints?.bind(find) ?? kind,
+        (kind.resource === JOBS ? watch : watchIfServed)(kind.resource, {
+          project: (job) => projectJob(kind, job, shared),
+        }),
       ]),
     );
     this.workloadsOwnedBy = this.workloads.index(({ metadata }) => {

@@ -70,9 +70,10 @@ export function requiredPermissions(config: Configuration): Permission[] {
     on(PROVISIONING_REQUESTS, [...WATCH, 'create', 'delete']),
     on(POD_TEMPLATES, ['get', ...WATCH, 'create', 'patch', 'delete']),
     ...[WORKLOADS, PROVISIONING_REQUESTS].map(finalizers),
-    ...enabledKinds(config).flatMap(({ resource }) => [
+    ...enabledKinds(config).flatMap(({ resource, blueprints, unlock }) => [
+      ...(blueprints?.resources ?? []).map((each) => on(each, WATCH)),
       on(resource, ['get', ...WATCH, 'patch', ...(deletesJobs ? ['delete'] : [])]),
-      status(resource),
+      ...(unlock ? [status(resource)] : []),
       finalizers(resource),
     ]),
     ...(queuesPods(config)

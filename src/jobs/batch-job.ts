@@ -18,7 +18,7 @@ export const batchJob: JobKind<Job> = {
       count: podCount(job),
       minCount: minParallelism(job),
       template: job.spec.template,
-      topologyRequest:
+      ranks:
         job.spec.completionMode === 'Indexed'
           ? { podIndexLabel: 'batch.kubernetes.io/job-completion-index' }
           : undefined,

@@ -19,6 +19,7 @@ interface Parent {
   /** Undefined for a kind that is only passed through. */
   readonly framework?: string;
   readonly resource: Resource;
+  isExempt?(job: KubeObject): boolean;
 }
 
 const PARENTS: readonly Parent[] = [
@@ -67,7 +68,7 @@ export async function ancestorOf(
     const parent = parentOf(config, owner);
     const job = parent && (await lookUp(parent.resource, { namespace, name: owner.name }));
     if (!job || job.metadata.uid !== owner.uid) break;
-    if (isEnabled(config, parent) && asksForQuota(config, job))
+    if (isEnabled(config, parent) && asksForQuota(config, job) && !parent.isExempt?.(job))
       topmost = { type: 'managed', framework: parent.framework, resource: parent.resource, job };
     owner = controllerOf(job.metadata);
   }
@@ -83,7 +84,10 @@ function parentOf(config: Configuration, { kind, apiVersion }: OwnerReference): 
   return parentsUnder(config).find(({ resource }) => resource.kind === kind && apiVersionOf(resource) === apiVersion);
 }
 
-function isEnabled({ integrations }: Configuration, parent: Parent | undefined): parent is Required<Parent> {
+function isEnabled(
+  { integrations }: Configuration,
+  parent: Parent | undefined,
+): parent is Parent & { framework: string } {
   return parent?.framework !== undefined && integrations.frameworks.includes(parent.framework);
 }
 

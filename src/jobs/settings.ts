@@ -10,6 +10,7 @@ import {
 } from '../api/keys.ts';
 import type { FieldError, KubeObject } from '../api/meta.ts';
 import { isDnsSubdomain, validateAdmissionGates } from '../api/validation/index.ts';
+import { podSetErrors } from './flaws.ts';
 import type { JobKind } from './kind.ts';
 
 const MAX_INT32 = 2 ** 31 - 1;
@@ -44,11 +45,13 @@ export function annotationPath(key: string): string {
   return `metadata.annotations[${key}]`;
 }
 
+/** A child's pod sets are a part of its parent's, and are judged there. */
 export function validateJob<J extends KubeObject>(
   kind: JobKind<J>,
   job: J,
   old: J | undefined,
   hasDefaultQueue: boolean,
+  isChild = false,
 ): FieldError[] {
   const gates = (each: J | undefined): string | undefined => each?.metadata.annotations?.[ADMISSION_GATED_BY];
   return [
@@ -56,8 +59,22 @@ export function validateJob<J extends KubeObject>(
     ...(old ? changeErrors(job, old, kind.isSuspended(old), kind.isSuspended(job)) : []),
     ...(old && hasDefaultQueue ? removalErrors(job, old) : []),
     ...validateAdmissionGates(gates(job), gates(old), old !== undefined),
-    ...(kind.validate?.(job, old) ?? []),
+    ...(isChild || (old && queueOf(old) && !queueOf(job)) ? [] : newFlaws(kind, job, old)),
   ];
+}
+
+export function flawsOf<J extends KubeObject>(kind: JobKind<J>, job: J, old?: J): FieldError[] {
+  if (kind.isExempt?.(job)) return [];
+  const own = kind.validate?.(job, old) ?? [];
+  return own.length > 0 ? own : podSetErrors(kind, job);
+}
+
+/** A job that had a flaw before Berth could refuse it can still be edited. */
+function newFlaws<J extends KubeObject>(kind: JobKind<J>, job: J, old: J | undefined): FieldError[] {
+  const known = old && queueOf(old) === queueOf(job) ? flawsOf(kind, old) : [];
+  return flawsOf(kind, job, old).filter(
+    ({ path, message }) => !known.some((flaw) => flaw.path === path && flaw.message === message),
+  );
 }
 
 export function valueErrors(job: KubeObject): FieldError[] {
@@ -90,7 +107,12 @@ function removalErrors(job: KubeObject, old: KubeObject): FieldError[] {
   return [{ path: labelPath(QUEUE_NAME), message: 'cannot be removed in a namespace that has a default LocalQueue' }];
 }
 
-export function changeErrors(job: KubeObject, old: KubeObject, wasSuspended: boolean, isSuspended: boolean): FieldError[] {
+export function changeErrors(
+  job: KubeObject,
+  old: KubeObject,
+  wasSuspended: boolean,
+  isSuspended: boolean,
+): FieldError[] {
   const errors: FieldError[] = [];
   const [labels, before] = [job.metadata.labels ?? {}, old.metadata.labels ?? {}];
   if (!wasSuspended || !isSuspended) {

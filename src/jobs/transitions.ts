@@ -1,10 +1,20 @@
 /** A job as it should be once started, and once stopped. */
+import type { PodTemplate } from '../api/core.ts';
 import { type Injection, inject } from '../api/injection.ts';
-import { CLUSTER_QUEUE_NAME, LOCAL_QUEUE_NAME, POD_SET, STEER, STOPPING, WORKLOAD } from '../api/keys.ts';
+import {
+  CLUSTER_QUEUE_NAME,
+  LOCAL_QUEUE_NAME,
+  POD_SET,
+  STEER,
+  STOPPING,
+  TOPOLOGY_GATE,
+  WORKLOAD,
+} from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { podSetsOf } from '../api/workload-state.ts';
-import type { JobKind } from './kind.ts';
+import type { JobKind, Role } from './kind.ts';
+import { nonEmpty, overwrite } from './templates.ts';
 import { filtered } from './workload.ts';
 
 const INJECTED = [POD_SET, LOCAL_QUEUE_NAME, CLUSTER_QUEUE_NAME, STEER, WORKLOAD];
@@ -21,16 +31,22 @@ export function started<J extends KubeObject>(
   launches: ReadonlyMap<string, Launch>,
 ): { job: J } | { conflict: string } {
   const draft = structuredClone(job);
-  for (const { name, count, minCount, template } of kind.roles(draft)) {
+  for (const role of kind.roles(draft)) {
+    const { name, count, minCount, template } = role;
     const launch = launches.get(name);
     const injected = inject(template, launch?.injections ?? []);
     if ('conflict' in injected) return { conflict: `pod set ${name}: ${injected.conflict}` };
-    Object.assign(template, injected);
+    write(role, injected);
     if (minCount !== undefined && (launch?.count ?? count) !== count)
       kind.setCount?.(draft, name, launch?.count ?? count);
   }
   kind.setSuspended(draft, false);
   return { job: draft };
+}
+
+export function write(role: Role, next: PodTemplate): void {
+  if (role.write) role.write(next);
+  else overwrite(role.template, next);
 }
 
 /** The first step of stopping. The annotation says that the templates have yet to be restored. */
@@ -45,15 +61,23 @@ export function suspended<J extends KubeObject>(kind: JobKind<J>, job: J): J {
 export function restored<J extends KubeObject>(kind: JobKind<J>, job: J, workload: Workload | undefined): J {
   const draft = structuredClone(job);
   draft.metadata.annotations = filtered(draft.metadata.annotations, (key) => key !== STOPPING);
-  for (const { name, count, minCount, template } of kind.roles(draft)) {
+  for (const role of kind.roles(draft)) {
+    const { name, count, minCount, template } = role;
     const stored = workload && podSetsOf(workload).find((podSet) => podSet.name === name);
     const source = stored?.template.spec ? stored.template : template;
     const own = filtered(template.metadata?.labels, (key) => kind.ownLabels?.includes(key) === true);
     const isUsers = (key: string): boolean => !INJECTED.includes(key) || (key === STEER && source !== template);
-    const labels = { ...filtered(source.metadata?.labels, isUsers), ...own };
-    const { nodeSelector, tolerations, schedulingGates } = source.spec;
-    template.metadata = { ...template.metadata, labels, annotations: filtered(source.metadata?.annotations, isUsers) };
-    Object.assign(template.spec, { nodeSelector, tolerations, schedulingGates });
+    const users = filtered(source.metadata?.labels, isUsers);
+    const schedulingGates = nonEmpty(source.spec.schedulingGates?.filter((gate) => gate.name !== TOPOLOGY_GATE));
+    const original = {
+      metadata: {
+        labels: own ? { ...users, ...own } : users,
+        annotations: filtered(source.metadata?.annotations, isUsers),
+      },
+      spec: { ...source.spec, schedulingGates },
+    };
+    if (role.restore) role.restore(original);
+    else write(role, original);
     if (stored && minCount !== undefined && count !== stored.count) kind.setCount?.(draft, name, stored.count);
   }
   return draft;

@@ -9,6 +9,7 @@ import { schedulingView } from '../api/scheduling-view.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 import type { JobKind } from './kind.ts';
 import { maxExecutionSeconds, queueOf } from './settings.ts';
+import { topologyRequestOf } from './topology.ts';
 
 const MAX_PREFIX = 247;
 
@@ -52,11 +53,11 @@ export function timeLimitOf<J extends KubeObject>(kind: JobKind<J>, job: J): str
 }
 
 export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodSet[] {
-  return kind.roles(job).map(({ name, count, minCount, topologyRequest, template }) => ({
+  return kind.roles(job).map(({ name, count, minCount, ranks, template }) => ({
     name,
     count,
     minCount,
-    topologyRequest,
+    topologyRequest: topologyRequestOf(template, ranks),
     template: storedTemplate(template, kind.ownLabels),
   }));
 }
@@ -117,6 +118,8 @@ function withDistinctEnv(container: Container): Container {
 /** Text that is equal for values that mean the same: key order, empty fields and the spelling of amounts aside. */
 function canonical(value: unknown): string {
   return JSON.stringify(value, (key, item: unknown) => {
+    // The Workload's CRD may fill in this default.
+    if (key === 'protocol' && item === 'TCP') return undefined;
     if (typeof item !== 'object' || item === null) return item === '' || item === false ? undefined : item;
     const isAmounts = key === 'requests' || key === 'limits' || key === 'overhead';
     const entries = Object.entries(item)

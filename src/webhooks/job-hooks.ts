@@ -45,7 +45,10 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       failurePolicy: 'Fail',
       // An update matters only if it starts the job.
       scopes: () => jobScopes(config, defaulted(), changesAnyOf('spec')),
-      review: (review) => hold(o, kind, hasDefault(review) ? withDefaultQueue(config, review) : review),
+      review: (review) =>
+        kind.isExempt?.(review.object)
+          ? { object: review.object }
+          : hold(o, kind, hasDefault(review) ? withDefaultQueue(config, review) : review),
     },
     {
       type: 'validating',
@@ -54,7 +57,10 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       failurePolicy: 'Fail',
       // A job that was given the default queue has its label by now.
       scopes: () => jobScopes(config, [], changesAnyOf('spec', 'metadata.labels', 'metadata.annotations')),
-      review: (review) => ({ errors: validateJob(kind, review.object, review.oldObject, hasDefault(review)) }),
+      review(review) {
+        const { object, oldObject } = review;
+        return { errors: validateJob(kind, object, oldObject, hasDefault(review), hasQueueableOwner(config, object)) };
+      },
     },
   ]);
 }
@@ -72,10 +78,11 @@ async function hold(
   kind: JobKind,
   { object, oldObject, namespace }: Review<KubeObject>,
 ): Promise<Answer<KubeObject>> {
-  const isStarting = !kind.isSuspended(object) && (!oldObject || kind.isSuspended(oldObject));
+  // A new job is suspended even if it says that it is, since that may take more than the one field.
+  const isStarting = !oldObject || (kind.isSuspended(oldObject) && !kind.isSuspended(object));
   if (!isStarting || !asksForQuota(config, object)) return { object };
   const lookUp: JobLookup = (resource, { name }) => client.get(resource, { namespace, name });
-  if (await ancestorOf(config, object, lookUp)) return { object };
+  if (!kind.isSuspended(object) && (await ancestorOf(config, object, lookUp))) return { object };
   const draft = structuredClone(object);
   kind.setSuspended(draft, true);
   return { object: draft, warnings: oldObject && ['the job stays suspended until its Workload is admitted'] };

@@ -1,4 +1,5 @@
-import { controllerOf, keyOf } from '../../api/meta.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
 import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
 import { ownerKey } from '../caches.ts';
@@ -16,10 +17,13 @@ export async function superviseChild(job: ManagedJob): Promise<boolean> {
   if (ancestor?.type !== 'managed' || job.kind.isSuspended(job.object)) return ancestor !== undefined;
   const { kind } = ancestor.resource;
   const { metadata } = ancestor.job;
-  const isAdmitted = caches
-    .workloadsOwnedBy(ownerKey(kind, keyOf(metadata)))
-    .some((workload) => controllerOf(workload.metadata)?.uid === metadata.uid && is(workload, 'Admitted'));
-  if (isAdmitted) return true;
+  const admitsIt = (workload: Workload): boolean =>
+    is(workload, 'Admitted') !== undefined &&
+    workload.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) === true;
+  if (caches.workloadsOwnedBy(ownerKey(kind, keyOf(metadata))).some(admitsIt)) return true;
+  // The Workload of a pod group or a StatefulSet has owners but no controller, so the index lacks it.
+  const isGated = !caches.jobs.keys().some(({ resource }) => resource === ancestor.resource);
+  if (isGated && caches.workloads.values().some(admitsIt)) return true;
   // Resuming it is left to its parent.
   const draft = structuredClone(job.object);
   job.kind.setSuspended(draft, true);

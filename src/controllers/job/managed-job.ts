@@ -1,9 +1,11 @@
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import type { JobKind } from '../../jobs/kind.ts';
+import { flawsOf } from '../../jobs/settings.ts';
 import { isAtRest, isStopping, restored, suspended } from '../../jobs/transitions.ts';
+import { isNotFound } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informer.ts';
-import { mergePatch } from '../../kube/json.ts';
+import { diff } from '../../webhooks/json-patch.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
 
@@ -25,13 +27,35 @@ export class ManagedJob {
     return isAtRest(this.kind, this.object);
   }
 
+  /** Says why no Workload can be made of the job as it is. Returns false if one can. */
+  reportFlaws(): boolean {
+    const missing = this.kind.blueprints?.missing(this.object);
+    const why = missing
+      ? `${missing} doesn't exist; the job is queued once it does`
+      : flawsOf(this.kind, this.object)
+          .map(({ path, message }) => `${path}: ${message}`)
+          .join('; ');
+    if (why) this.record('Warning', 'ErrWorkloadCompose', why);
+    return why !== '';
+  }
+
   record(type: 'Normal' | 'Warning', reason: string, message: string): void {
     this.context.recorder.record(this.kind.resource, this.object, type, reason, message);
   }
 
-  /** Sends only the difference, so that fields which Berth does not know are left alone. */
+  /**
+   * Sends only the difference, so that fields which Berth does not know are left alone. It is a JSON patch because
+   * templates sit in lists, which a merge patch would send whole, with every integer above 2^53 rounded.
+   */
   async become(next: KubeObject): Promise<void> {
-    await patchObserved(this.context.client, this.#informer, this.object, { ...mergePatch(this.object, next) });
+    const { metadata } = this.object;
+    const observed = { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion };
+    const patch = [observed, ...diff(this.object, next)];
+    try {
+      this.#informer.observe(await this.context.client.patch(this.kind.resource, metadata, patch, { type: 'json' }));
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
   }
 
   /** Takes the next step towards rest: suspend, unlock the templates, restore them. */
@@ -41,7 +65,10 @@ export class ManagedJob {
     if (!kind.isSuspended(object)) {
       await this.become(suspended(kind, object));
       this.record('Normal', 'Stopped', why);
-    } else if (!(await this.unlock())) await this.become(restored(kind, object, workload));
+      return;
+    }
+    if (kind.isLockedWhileActive && kind.isActive(object)) return;
+    if (!(await this.unlock())) await this.become(restored(kind, object, workload));
   }
 
   /** Returns whether that took a write. Apply cannot remove a field of another manager, so it is a patch. */

@@ -8,7 +8,7 @@ import type { Caches } from '../caches.ts';
 
 export function priorityOf(caches: Caches, kind: JobKind, job: KubeObject): Priority | { missing: string } {
   const templates = kind.roles(job).map(({ template }) => template);
-  return priorityFor(caches, job, templates);
+  return priorityFor(caches, job, templates, kind.priorityClass?.(job));
 }
 
 /** The job's WorkloadPriorityClass, else its gang's or its pods' PriorityClass, else the global default, else 0. */

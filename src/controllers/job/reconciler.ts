@@ -3,7 +3,7 @@ import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
-import { hasQueueableOwner } from '../../jobs/parents.ts';
+import { mayHaveAncestor } from '../../jobs/parents.ts';
 import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import { started } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -27,7 +27,7 @@ export class JobReconciler {
   readonly #owners: Owners;
   readonly #workloadQueue: WorkQueue;
   readonly #queue: WorkQueue;
-  /** Jobs that wait for a priority class, a prebuilt Workload or a name. */
+  /** Jobs that wait for a priority class, a prebuilt Workload, a name or a mend. */
   readonly #stalled = new Set<string>();
   /** By namespace, the jobs that may run on an ancestor's quota. */
   readonly #children = new Map<string | undefined, Set<string>>();
@@ -66,10 +66,19 @@ export class JobReconciler {
         if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), Worth.start);
       }
     });
+    for (const parents of caches.jobs.values()) {
+      parents.onChange((next, old) => {
+        if (next && old && queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
+      });
+    }
+    for (const resource of this.#kind.blueprints?.resources ?? []) {
+      caches.blueprints.get(resource)?.onChange(() => {
+        for (const { metadata } of this.#informer.values()) this.#queue.add(keyOf(metadata), Worth.start);
+      });
+    }
     await follow(this.#informer, log, (key, next, old) => {
       if (old) this.#owners.starts.changed(next, old);
       if (old && !next) this.#forgetChild(old);
-      if (next && old && queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
       this.#queue.add(key, Worth.start);
       this.#report(key);
     });
@@ -117,8 +126,8 @@ export class JobReconciler {
     const [workload, surplus] = owned.sort((a, b) => Number(isReserved(b)) - Number(isReserved(a)));
     if (surplus && !surplus.metadata.deletionTimestamp) return job.deleteWorkload(surplus, 'the job has another');
     if (workload) return this.#follow(job, workload);
-    if (!this.#isInManagedNamespace(object)) return;
-    if (hasQueueableOwner(this.#context.settings.config, object)) {
+    if (!this.#isInManagedNamespace(object) || this.#kind.isExempt?.(object)) return;
+    if (mayHaveAncestor(this.#context.settings.config, object)) {
       const { namespace } = object.metadata;
       this.#children.set(namespace, (this.#children.get(namespace) ?? new Set<string>()).add(key));
       if (await superviseChild(job)) return;
@@ -138,6 +147,8 @@ export class JobReconciler {
     if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
     if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
     if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
+    if (job.isAtRest && this.#kind.blueprints?.missing(object))
+      return job.deleteWorkload(workload, `${this.#kind.blueprints.missing(object)} doesn't exist`);
     if (await updateTimeLimit(job, workload)) return;
     const isPrebuilt = prebuiltWorkloadOf(object) !== undefined;
     if (!isPrebuilt && (await updateWorkload(job, workload))) return;
@@ -180,7 +191,8 @@ export class JobReconciler {
   }
 
   #isManaged(job: KubeObject): boolean {
-    return asksForQuota(this.#context.settings.config, job) && this.#isInManagedNamespace(job);
+    const asks = asksForQuota(this.#context.settings.config, job) && !this.#kind.isExempt?.(job);
+    return asks && this.#isInManagedNamespace(job);
   }
 
   #isInManagedNamespace(job: KubeObject): boolean {

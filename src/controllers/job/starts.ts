@@ -2,7 +2,8 @@ import { WORKLOAD } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { JobKind } from '../../jobs/kind.ts';
-import { suspended } from '../../jobs/transitions.ts';
+import { overlaid } from '../../jobs/templates.ts';
+import { suspended, write } from '../../jobs/transitions.ts';
 import { isRefusal } from '../../kube/errors.ts';
 
 /**
@@ -36,9 +37,7 @@ export class Starts {
 /** The job as if it had been started and stopped. That changes its spec, so a start still on its way cannot land. */
 export function calledOff(kind: JobKind, job: KubeObject, workload: Workload): KubeObject {
   const draft = suspended(kind, job);
-  for (const { template } of kind.roles(draft)) {
-    const annotations = { ...template.metadata?.annotations, [WORKLOAD]: workload.metadata.name };
-    template.metadata = { ...template.metadata, annotations };
-  }
+  const annotations = { [WORKLOAD]: workload.metadata.name };
+  for (const role of kind.roles(draft)) write(role, overlaid(role.template, { annotations }));
   return draft;
 }

@@ -15,6 +15,7 @@ import { priorityOf } from './priority.ts';
 /** Returns false if the job has to wait for something else to appear or go away. */
 export async function createWorkload(job: ManagedJob): Promise<boolean> {
   const { client, caches, settings, metrics, now } = job.context;
+  if (job.reportFlaws()) return false;
   const priority = priorityOf(caches, job.kind, job.object);
   if ('missing' in priority) {
     job.record('Warning', 'ErrWorkloadCompose', `${priority.missing} doesn't exist; the job is queued once it does`);
@@ -58,7 +59,9 @@ export async function adoptWorkload(job: ManagedJob, name: string): Promise<bool
 }
 
 /** Whether the Workload's quota is the right quota for the job. */
-export function isMatch({ kind, object }: ManagedJob, workload: Workload, isExact: boolean): boolean {
+export function isMatch({ kind, object, isAtRest }: ManagedJob, workload: Workload, isExact: boolean): boolean {
+  // Its pods were made from the blueprint as it was then.
+  if (kind.blueprints && !isAtRest) return true;
   const hasTemplates = workload.spec.podSets?.every(({ template }) => Array.isArray(template.spec?.containers));
   return hasTemplates === true && standsFor(kind, object, workload, isExact);
 }

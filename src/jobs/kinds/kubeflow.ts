@@ -1,0 +1,74 @@
+/** The jobs of Kubeflow's training operator and MPI operator, which differ only in the names of their replica types. */
+import type { PodTemplate } from '../../api/core.ts';
+import { POD_INDEX_OFFSET } from '../../api/keys.ts';
+import type { KubeObject } from '../../api/meta.ts';
+import type { JobKind, Role } from '../kind.ts';
+import { overlaid, overwrite, templateIn } from '../templates.ts';
+import { type Conditions, customResource, endsWith, holds } from './declaring.ts';
+
+export const REPLICA_INDEX = 'training.kubeflow.org/replica-index';
+const POD_SET_GROUP = 'kueue.x-k8s.io/podset-group-name';
+
+type SpecsField = `${string}ReplicaSpecs`;
+
+interface KubeflowJob extends KubeObject {
+  spec?: {
+    runPolicy?: { suspend?: boolean; schedulingPolicy?: { priorityClass?: string } };
+    runLauncherAsWorker?: boolean;
+    [field: SpecsField]: Record<string, { replicas?: number; template?: PodTemplate }> | undefined;
+  };
+  status?: Conditions & { replicaStatuses?: Record<string, { active?: number }> };
+}
+
+export const pyTorchJob = kubeflow('v1', 'PyTorchJob', 'pytorchReplicaSpecs', ['master', 'worker']);
+export const tfJob = kubeflow('v1', 'TFJob', 'tfReplicaSpecs', ['chief', 'master', 'ps', 'worker', 'evaluator']);
+export const xgBoostJob = kubeflow('v1', 'XGBoostJob', 'xgbReplicaSpecs', ['master', 'worker']);
+export const paddleJob = kubeflow('v1', 'PaddleJob', 'paddleReplicaSpecs', ['master', 'worker']);
+export const jaxJob = kubeflow('v1', 'JAXJob', 'jaxReplicaSpecs', ['worker']);
+
+const plainMpiJob = kubeflow('v2beta1', 'MPIJob', 'mpiReplicaSpecs', ['launcher', 'worker']);
+
+export const mpiJob: JobKind<KubeflowJob> = {
+  ...plainMpiJob,
+  roles(job) {
+    const roles = plainMpiJob.roles(job);
+    const launcher = roles.find(({ name }) => name === 'launcher');
+    // A launcher that works takes index 0. In a pod set group, ranks already run across both sets.
+    const isShifted =
+      job.spec?.runLauncherAsWorker && launcher?.template.metadata?.annotations?.[POD_SET_GROUP] === undefined;
+    return roles.map((role) => (launcher && isShifted && role.name === 'worker' ? numberedFromOne(role) : role));
+  },
+};
+
+function numberedFromOne(role: Role): Role {
+  const template = overlaid(role.template, { annotations: { [POD_INDEX_OFFSET]: '1' } });
+  return { ...role, template, write: (next) => overwrite(role.template, next) };
+}
+
+function kubeflow(version: string, kind: string, field: SpecsField, types: readonly string[]): JobKind<KubeflowJob> {
+  return {
+    framework: `kubeflow.org/${kind.toLowerCase()}`,
+    resource: customResource(`kubeflow.org/${version}`, kind),
+    // The training operator takes a replica type in any case, so `worker` must be counted like `Worker`.
+    roles: ({ spec }) =>
+      types.flatMap((name) =>
+        Object.entries(spec?.[field] ?? {})
+          .filter(([type]) => type.toLowerCase() === name)
+          .map(([, { replicas = 1, template }]) => ({
+            name,
+            count: replicas,
+            ranks: { podIndexLabel: REPLICA_INDEX },
+            template: templateIn(template),
+          })),
+      ),
+    isSuspended: ({ spec }) => spec?.runPolicy?.suspend === true,
+    setSuspended(draft, suspend) {
+      draft.spec ??= {};
+      draft.spec.runPolicy = { ...draft.spec.runPolicy, suspend };
+    },
+    isActive: ({ status }) => Object.values(status?.replicaStatuses ?? {}).some(({ active = 0 }) => active > 0),
+    isReady: ({ status }) => holds(status, 'Running'),
+    outcome: endsWith('Succeeded'),
+    priorityClass: ({ spec }) => spec?.runPolicy?.schedulingPolicy?.priorityClass,
+  };
+}
