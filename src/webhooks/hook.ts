@@ -28,6 +28,8 @@ export interface Scope {
   objectSelector?: LabelSelector;
   namespaceSelector?: LabelSelector;
   matchConditions?: { name: string; expression: string }[];
+  /** By default, the hook's. */
+  failurePolicy?: Hook['failurePolicy'];
 }
 
 export interface Hook<T extends KubeObject = KubeObject> {

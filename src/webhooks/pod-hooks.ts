@@ -24,11 +24,9 @@ import type { JobHookOptions } from './job-hooks.ts';
 import { jobScopes } from './job-scopes.ts';
 import { DEFAULT_QUEUE, type GateOptions, queued, servingHooks } from './serving-hooks.ts';
 
-/** Static pods, which run whatever the API server says, and the pods of jobs that are admitted already. */
-const NEEDS_NO_QUEUE = [
-  'has(object.metadata.annotations) && "kubernetes.io/config.mirror" in object.metadata.annotations',
-  `has(object.metadata.labels) && "${POD_SET}" in object.metadata.labels && has(object.metadata.ownerReferences)`,
-].join(' || ');
+/** A static pod runs whatever the API server says. */
+const IS_STATIC = 'has(object.metadata.annotations) && "kubernetes.io/config.mirror" in object.metadata.annotations';
+const LOOKS_ADMITTED = `has(object.metadata.labels) && "${POD_SET}" in object.metadata.labels && has(object.metadata.ownerReferences)`;
 
 /** Resolves once this replica knows which namespaces have a default LocalQueue. */
 export async function startPodHooks({ client, config, log, signal, onChange }: JobHookOptions): Promise<Hook[]> {
@@ -82,11 +80,18 @@ function gateScopes({ config, defaulted }: GateOptions): Scope[] {
     namespaceSelector: config.managedJobsNamespaceSelector,
     matchConditions: [{ name: 'berth.dev/of-serving-kind', expression: isServed }],
   };
-  const isPlain = { name: 'berth.dev/plain-pod', expression: `!(${isServed} || ${NEEDS_NO_QUEUE})` };
-  const plain = (queuesPlainPods(config) ? jobScopes(config, defaulted(), []) : []).map((scope) => ({
+  const narrowed = (scope: Scope, expression: string): Scope => ({
     ...scope,
-    matchConditions: [...(scope.matchConditions ?? []), isPlain],
-  }));
+    matchConditions: [
+      ...(scope.matchConditions ?? []),
+      { name: 'berth.dev/plain-pod', expression: `!(${isServed} || ${IS_STATIC}) && ${expression}` },
+    ],
+  });
+  // The pods of an admitted job must start while Berth is down. While it is up, their claim to be such is checked.
+  const plain = (queuesPlainPods(config) ? jobScopes(config, defaulted(), []) : []).flatMap((scope): Scope[] => [
+    narrowed(scope, `!(${LOOKS_ADMITTED})`),
+    { ...narrowed(scope, LOOKS_ADMITTED), name: `${scope.name}-owned`, failurePolicy: 'Ignore' },
+  ]);
   return frameworks.length > 0 ? [serving, ...plain] : plain;
 }
 

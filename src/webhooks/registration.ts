@@ -81,6 +81,7 @@ export function replacementOf(live: Registration, wanted: Registration): Registr
 function webhookOf(hook: Hook, scope: Scope, { destination, caBundle, username }: Enrolment): Webhook {
   const { group, version, plural } = hook.resource;
   const path = pathOf(hook);
+  const { failurePolicy = hook.failurePolicy } = scope;
   return {
     ...scope,
     name: `${scope.name}.${plural}.${group || 'core'}.berth.dev`,
@@ -99,11 +100,11 @@ function webhookOf(hook: Hook, scope: Scope, { destination, caBundle, username }
       },
     ],
     matchConditions: [...exemptions(hook, username), ...(scope.matchConditions ?? [])],
-    failurePolicy: hook.failurePolicy,
+    failurePolicy,
     sideEffects: 'None',
     admissionReviewVersions: ['v1'],
     // A hook that fails open holds up every write in its scope for this long while Berth hangs.
-    timeoutSeconds: hook.failurePolicy === 'Ignore' ? 5 : 10,
+    timeoutSeconds: failurePolicy === 'Ignore' ? 5 : 10,
   };
 }
 

@@ -2,8 +2,8 @@
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { FieldError, KubeObject } from '../api/meta.ts';
+import { diff } from '../kube/json-patch.ts';
 import type { Answer, Hook } from './hook.ts';
-import { diff } from './json-patch.ts';
 
 const MAX_ERRORS = 20;
 

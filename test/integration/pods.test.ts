@@ -84,6 +84,17 @@ describe('a single Pod', () => {
     await matches(low, { metadata: { finalizers: ['example.com/keep'] } });
   });
 
+  test('is gated although it has an owner and the label of an admitted pod', async () => {
+    const owner = await api.create({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'o', namespace: 'default' },
+    });
+    const claimant = pod({ name: 'claimant', queue: 'main', cpu: 1, labels: { [`${K}/podset`]: 'main' } });
+    claimant.metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'o', uid: owner.metadata.uid }];
+    expect(await isGated(await api.create(claimant))).toBe(true);
+  });
+
   test("a default queue takes bare pods and not a Job's, and a deleted Workload takes its pod along", async () => {
     await queues(cluster, { cpu: 2 });
     await api.create(localQueue({ name: 'default', clusterQueue: 'main' }));

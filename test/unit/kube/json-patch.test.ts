@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { diff } from '../../../src/webhooks/json-patch.ts';
+import { diff } from '../../../src/kube/json-patch.ts';
 
 function patched(document, operations) {
   const root = { value: structuredClone(document) };
