@@ -12,7 +12,7 @@ import { Seating } from '../fit/topology/seating.ts';
 import { type Entry, isLeaving } from './entry.ts';
 import { gangHolding, reserveOwed } from './grant.ts';
 import type { State } from './state.ts';
-import { withSeatings } from './topology.ts';
+import { ruleOn, withSeatings } from './topology.ts';
 
 /** Moves the pods of a failed node elsewhere, or evicts the Workload. Claims must be raised. */
 export function repair(state: State, entry: Entry, now: number): void {
@@ -50,10 +50,10 @@ function without(
 
   const members = gangHolding(state, workload, admission);
   const gang = sets.flatMap((set): Seated[] => {
-    const topology = members.find(({ name }) => name === set.name)?.topology;
-    const nodeOf = (address: Address): string | undefined =>
-      hosts.has(address.values.at(-1)) ? undefined : (nodeAt(engine, set, address) ?? GONE);
-    return topology ? [{ ...set, topology, nodes: set.seating?.byRank.map(nodeOf) ?? [] }] : [];
+    const member = members.find(({ name }) => name === set.name);
+    // On an elastic flavor a pod set gets no assignment unasked, but it keeps one that it has.
+    const topology = member && ruleOn(member.topologyRequest, member.flavors, state.catalog);
+    return topology && !('conflict' in topology) ? [{ ...set, topology, nodes: nodesOf(engine, set, hosts) }] : [];
   });
   if (gang.length < sets.length) return `Node ${names} has failed, and its flavor no longer has its Topology`;
   // A job that runs comes before one that waits for nodes to drain.
@@ -67,6 +67,17 @@ function without(
 
 /** Stands for the node of a rank that has finished, and whose node has since gone. */
 const GONE = '';
+
+/** By rank. A failed host leaves as many ranks without a node as it has slots: the others have finished. */
+function nodesOf(engine: Engine, set: SlotSet, failed: ReadonlySet<string | undefined>): Seated['nodes'] {
+  const seen = new Map<Address, number>();
+  return (set.seating?.byRank ?? []).map((address) => {
+    if (!failed.has(address.values.at(-1))) return nodeAt(engine, set, address) ?? GONE;
+    const earlier = seen.get(address) ?? 0;
+    seen.set(address, earlier + 1);
+    return earlier < (set.byDomain.get(address)?.size ?? 0) ? undefined : GONE;
+  });
+}
 
 /** A pod cannot be moved, and nothing would make another. */
 function isSinglePod({ metadata }: Workload): boolean {
@@ -107,10 +118,12 @@ function reseated(
 ): Seating {
   const { levels, byRank } = set.seating as Seating;
   const fresh = Seating.of(ledger, levels, after).byRank;
-  const ranks = byRank.map((address, rank) => ({
-    values: (before[rank] === undefined ? (fresh[rank] as Address) : address).values,
-    count: 1,
-  }));
+  // The finished ranks of a failed host follow the others, as nothing tells which are which.
+  const moved = new Map<Address, Address>();
+  const ranks = byRank.map((address, rank) => {
+    if (before[rank] === undefined) moved.set(address, fresh[rank] as Address);
+    return { values: (moved.get(address) ?? address).values, count: 1 };
+  });
   const merged = [...Map.groupBy(ranks, ({ values }) => values.at(-1)).values()].flat();
   return new Seating(levels, topology.slices.length > 0 ? ranks : merged);
 }

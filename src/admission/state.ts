@@ -102,7 +102,8 @@ export class State implements Surroundings {
       entry.asks = undefined;
     entry.workload = workload;
     if (!grant || (is(workload, 'Evicted')?.status === 'True' && !grant.assumed)) entry.eviction = undefined;
-    if (grant?.isAdmitted && !entry.grant?.isAdmitted) this.occupancy.hosts.suspect(key);
+    // A node may have failed while the admission was being written.
+    if (grant?.isAdmitted && (!entry.grant?.isAdmitted || entry.grant.assumed)) this.occupancy.hosts.suspect(key);
     this.#update(entry, grant);
   }
 

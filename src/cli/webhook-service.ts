@@ -10,9 +10,10 @@ import {
   followCertificates,
   suppliedCertificates,
 } from '../webhooks/certificates.ts';
-import { startJobHooks } from '../webhooks/job-hooks.ts';
+import { watchDefaultQueues } from '../webhooks/default-queues.ts';
+import { jobHooks } from '../webhooks/job-hooks.ts';
 import { KUEUE_HOOKS } from '../webhooks/kueue-hooks.ts';
-import { startPodHooks } from '../webhooks/pod-hooks.ts';
+import { podHooks } from '../webhooks/pod-hooks.ts';
 import { PROBE_HOOKS } from '../webhooks/probe.ts';
 import { Registrar } from '../webhooks/registrar.ts';
 import { webhookListener } from '../webhooks/server.ts';
@@ -45,18 +46,17 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
     registrar?.refresh();
   };
 
-  const options = { client, config, namespace: config.namespace, log, signal, onChange: () => registrar?.refresh() };
-  const [certificates, jobHooks, podHooks] = await Promise.all([
+  const [certificates, defaults] = await Promise.all([
     source.load().catch((error) => {
       throw new Failure(`cannot get the webhooks' certificate from ${source.origin}: ${messageOf(error)}`);
     }),
-    startJobHooks(options),
-    startPodHooks(options),
+    watchDefaultQueues({ client, log, signal }, () => registrar?.refresh()),
   ]);
   install(certificates);
   void followCertificates(source, certificates, { log, signal, onChange: install });
 
-  const hooks = [...jobHooks, ...podHooks, steeringHook, ...KUEUE_HOOKS, ...PROBE_HOOKS];
+  const options = { client, config, defaults };
+  const hooks = [...jobHooks(options), ...podHooks(options), steeringHook, ...KUEUE_HOOKS, ...PROBE_HOOKS];
   listeners.webhook.serve(webhookListener(hooks, log));
   const { destination } = o.endpoints;
   registrar = new Registrar({ client, enrolment: () => ({ hooks, destination, caBundle, username }), log, signal });

@@ -147,7 +147,7 @@ export class Occupancy {
     const set = this.#reservations.get(workload)?.find(({ name }) => name === podSet);
     if (!set || count >= set.count) return;
     set.count = count;
-    for (const spare of [this.slots.homelessOf(set.gang), set.open, set.slots]) {
+    for (const spare of [this.slots.homelessOf(set.gang), this.slots.overbooked(set), set.open, set.slots]) {
       for (const slot of spare) {
         if (set.slots.size <= count) return;
         if (slot.set !== set) continue;

@@ -134,6 +134,11 @@ export class Slots {
     return (this.#homeless.get(gang) ?? new Set<Slot>()).values();
   }
 
+  /** A rebuilt assignment holds room for its finished ranks too, which others may have taken since. */
+  *overbooked({ seating, open }: SlotSet): Generator<Slot> {
+    if (seating) for (const slot of open) if (slot.hold && !this.honours(slot.hold, slot.hold.shape)) yield slot;
+  }
+
   /** Whether a hold's node would take this pod in its place. */
   honours(hold: Occupant, shape: PodShape): boolean {
     const rulesStand = this.assurance.covers(hold, shape);

@@ -1,42 +1,24 @@
-import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import { QUEUE_NAME } from '../api/keys.ts';
-import { LOCAL_QUEUES } from '../api/kueue/index.ts';
-import { type KubeObject, keyOf } from '../api/meta.ts';
+import type { KubeObject } from '../api/meta.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import { ancestorOf, hasQueueableOwner, type JobLookup } from '../jobs/parents.ts';
 import { asksForQuota, queueOf, validateJob } from '../jobs/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
 import { changesAnyOf } from './conditions.ts';
+import { DEFAULT_QUEUE, type DefaultQueues } from './default-queues.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import { jobScopes } from './job-scopes.ts';
 
 export interface JobHookOptions {
   client: KubeClient;
   config: Configuration;
-  namespace: string;
-  log: Logger;
-  signal: AbortSignal;
-  /** The hooks' scopes have changed, and must be registered again. */
-  onChange(): void;
+  defaults: DefaultQueues;
 }
 
-const DEFAULT_QUEUE = 'default';
-
-/** Resolves once this replica knows which namespaces have a default LocalQueue. */
-export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
-  const { client, config, log, signal } = o;
-  const defaults = new Informer(client, LOCAL_QUEUES, { log, fieldSelector: `metadata.name=${DEFAULT_QUEUE}` });
-  defaults.onChange((next, old) => {
-    if (!next || !old) o.onChange();
-  });
-  await defaults.start(signal);
-  const defaulted = (): string[] => [...defaults.values()].flatMap(({ metadata }) => metadata.namespace ?? []);
-  const hasDefault = ({ namespace }: Review<KubeObject>): boolean =>
-    defaults.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined;
-
+export function jobHooks(o: JobHookOptions): Hook[] {
+  const { config, defaults } = o;
   return enabledKinds(config).flatMap((kind): Hook[] => [
     {
       type: 'mutating',
@@ -44,11 +26,11 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       operations: ['CREATE', 'UPDATE'],
       failurePolicy: 'Fail',
       // An update matters only if it starts the job.
-      scopes: () => jobScopes(config, defaulted(), changesAnyOf('spec')),
+      scopes: () => jobScopes(config, defaults.namespaces(), changesAnyOf('spec')),
       review: (review) =>
         kind.isExempt?.(review.object)
           ? { object: review.object }
-          : hold(o, kind, hasDefault(review) ? withDefaultQueue(config, review) : review),
+          : hold(o, kind, defaults.has(review.namespace) ? withDefaultQueue(config, review) : review),
     },
     {
       type: 'validating',
@@ -59,7 +41,15 @@ export async function startJobHooks(o: JobHookOptions): Promise<Hook[]> {
       scopes: () => jobScopes(config, [], changesAnyOf('spec', 'metadata.labels', 'metadata.annotations')),
       review(review) {
         const { object, oldObject } = review;
-        return { errors: validateJob(kind, object, oldObject, hasDefault(review), hasQueueableOwner(config, object)) };
+        return {
+          errors: validateJob(
+            kind,
+            object,
+            oldObject,
+            defaults.has(review.namespace),
+            hasQueueableOwner(config, object),
+          ),
+        };
       },
     },
   ]);

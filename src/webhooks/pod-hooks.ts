@@ -1,7 +1,7 @@
 /** Holds each queued pod behind a scheduling gate. Like the job hooks, these fail closed for what Berth manages alone. */
 import { PODS, type Pod } from '../api/core.ts';
 import { MANAGED, POD_SET } from '../api/keys.ts';
-import { LOCAL_QUEUES, WORKLOADS } from '../api/kueue/index.ts';
+import { WORKLOADS } from '../api/kueue/index.ts';
 import { SUSPENDING_PARENT } from '../jobs/pods/keys.ts';
 import { held } from '../jobs/pods/pod.ts';
 import {
@@ -17,27 +17,19 @@ import {
 import { validatePod } from '../jobs/pods/validation.ts';
 import { asksForQuota } from '../jobs/settings.ts';
 import { filtered } from '../jobs/workload.ts';
-import { Informer } from '../kube/informer.ts';
 import { changesAnyOf } from './conditions.ts';
 import type { Answer, Hook, Review, Scope } from './hook.ts';
 import type { JobHookOptions } from './job-hooks.ts';
 import { jobScopes } from './job-scopes.ts';
-import { DEFAULT_QUEUE, type GateOptions, queued, servingHooks } from './serving-hooks.ts';
+import { type GateOptions, queued, servingHooks } from './serving-hooks.ts';
 
 /** A static pod runs whatever the API server says. */
 const IS_STATIC = 'has(object.metadata.annotations) && "kubernetes.io/config.mirror" in object.metadata.annotations';
 const LOOKS_ADMITTED = `has(object.metadata.labels) && "${POD_SET}" in object.metadata.labels && has(object.metadata.ownerReferences)`;
 
-/** Resolves once this replica knows which namespaces have a default LocalQueue. */
-export async function startPodHooks({ client, config, log, signal, onChange }: JobHookOptions): Promise<Hook[]> {
+export function podHooks({ client, config, defaults }: JobHookOptions): Hook[] {
   if (!queuesPods(config)) return [];
-  const defaults = new Informer(client, LOCAL_QUEUES, { log, fieldSelector: `metadata.name=${DEFAULT_QUEUE}` });
-  defaults.onChange((next, old) => {
-    if (!next || !old) onChange();
-  });
-  await defaults.start(signal);
-  const defaulted = (): string[] => [...defaults.values()].flatMap(({ metadata }) => metadata.namespace ?? []);
-  const o = { client, config, defaulted };
+  const o = { client, config, defaulted: defaults.namespaces };
   const hooks: Hook<Pod>[] = [
     {
       type: 'mutating',

@@ -6,11 +6,10 @@ import { frameworkOf, LWS_NAME, marked, type Serving, type ServingKind, servingK
 import { validateServing } from '../jobs/pods/validation.ts';
 import { asksForQuota, queueOf } from '../jobs/settings.ts';
 import { changesAnyOf } from './conditions.ts';
+import { DEFAULT_QUEUE } from './default-queues.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import type { JobHookOptions } from './job-hooks.ts';
 import { jobScopes } from './job-scopes.ts';
-
-export const DEFAULT_QUEUE = 'default';
 
 export interface GateOptions extends Pick<JobHookOptions, 'client' | 'config'> {
   /** The namespaces that have a default LocalQueue. */

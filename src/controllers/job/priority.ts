@@ -1,9 +1,12 @@
 import { globalDefault } from '../../admission/catalog.ts';
 import type { PodTemplate } from '../../api/core.ts';
 import { KUEUE_GROUP, PRIORITY_CLASS } from '../../api/keys.ts';
+import type { Workload } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
+import { isReserved } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import type { Priority } from '../../jobs/workload.ts';
+import { sameJson } from '../../kube/json.ts';
 import type { Caches } from '../caches.ts';
 
 export function priorityOf(caches: Caches, kind: JobKind, job: KubeObject): Priority | { missing: string } {
@@ -32,4 +35,12 @@ export function priorityFor(
   if (!found) return name ? { missing: `PriorityClass ${name}` } : { priority: 0 };
   const priorityClassRef = { group: 'scheduling.k8s.io', kind: 'PriorityClass', name: found.metadata.name } as const;
   return { priority: found.value, priorityClassRef };
+}
+
+/** Only a WorkloadPriorityClass is followed, and while quota is reserved only from one to another. */
+export function isNewClass(ref: Workload['spec']['priorityClassRef'], workload: Workload): boolean {
+  const old = workload.spec.priorityClassRef;
+  return (
+    ref?.kind === 'WorkloadPriorityClass' && !sameJson(ref, old) && (!isReserved(workload) || old?.kind === ref.kind)
+  );
 }

@@ -7,10 +7,10 @@ import { isReserved } from '../../api/workload-state.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../jobs/workload.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
-import { mergePatch, sameJson } from '../../kube/json.ts';
+import { mergePatch } from '../../kube/json.ts';
 import { patchObserved } from '../patching.ts';
 import type { ManagedJob } from './managed-job.ts';
-import { priorityOf } from './priority.ts';
+import { isNewClass, priorityOf } from './priority.ts';
 
 /** Returns false if the job has to wait for something else to appear or go away. */
 export async function createWorkload(job: ManagedJob): Promise<boolean> {
@@ -102,12 +102,4 @@ export async function updateTimeLimit({ kind, object, context }: ManagedJob, wor
   const metadata = { annotations: { [TIME_LIMIT]: limit ?? null } };
   await patchObserved(context.client, context.caches.workloads, workload, { metadata });
   return true;
-}
-
-/** Only a WorkloadPriorityClass is followed, and while quota is reserved only from one to another. */
-function isNewClass(ref: Workload['spec']['priorityClassRef'], workload: Workload): boolean {
-  const old = workload.spec.priorityClassRef;
-  return (
-    ref?.kind === 'WorkloadPriorityClass' && !sameJson(ref, old) && (!isReserved(workload) || old?.kind === ref.kind)
-  );
 }

@@ -9,7 +9,7 @@ import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
 import { mergePatch, sameJson } from '../../kube/json.ts';
 import type { Context } from '../context.ts';
-import { priorityFor } from '../job/priority.ts';
+import { isNewClass, priorityFor } from '../job/priority.ts';
 import { patchObserved } from '../patching.ts';
 
 /** The object whose labels speak for a Workload's pods, and which gets its Events. */
@@ -80,12 +80,4 @@ export async function updateWorkload(
 
 function essence({ name, count, template: { spec }, topologyRequest }: PodSet): unknown {
   return [name, count, Array.isArray(spec?.containers) && roleHash(spec), topologyRequest ?? {}];
-}
-
-/** Only a WorkloadPriorityClass is followed, and while quota is reserved only from one to another. */
-function isNewClass(ref: Workload['spec']['priorityClassRef'], workload: Workload): boolean {
-  const old = workload.spec.priorityClassRef;
-  return (
-    ref?.kind === 'WorkloadPriorityClass' && !sameJson(ref, old) && (!isReserved(workload) || old?.kind === ref.kind)
-  );
 }

@@ -20,10 +20,12 @@ export function searchDomains(view: View, gang: readonly Probe[], budget: number
   const units = unitsOf(view, gang);
   const free = gang.filter(({ request }) => !request.topology).map((probe) => ({ of: probe, probe }));
   const isIndependent = gang.length === 1 && gang[0]?.rules.length === 0;
-  if (units.some((unit) => unit.domains().next().done)) return { kind: 'impossible' };
+  const homeless = units.filter((unit) => unit.domains().next().done);
+  if (homeless.length > 0) return { kind: homeless.every((unit) => unit.mayFitUnrounded) ? 'gaveUp' : 'impossible' };
   if (gang.length > 1 && plain(gang, budget * INNER_SHARE).kind === 'impossible') return { kind: 'impossible' };
   // Slices are dealt out by bounds on the room, which are exact only for pods that have the nodes to themselves.
-  let isProof = isIndependent || units.every(({ rule }) => rule.slices.length === 0);
+  const isSliced = units.some(({ rule }) => rule.slices.length > 0);
+  let isProof = isIndependent || !isSliced;
   let work = 0;
 
   function place(parts: readonly Part[]): Placement | undefined {
@@ -40,20 +42,21 @@ export function searchDomains(view: View, gang: readonly Probe[], budget: number
     return placement;
   }
 
-  function extend(index: number, chosen: readonly Part[], placed: Placement): Placement | undefined {
-    const isLast = index === units.length - 1;
-    for (const option of optionsOf(view, units[index] as Unit, gang, occupantsOf(chosen, placed))) {
+  function extend([unit, ...rest]: readonly Unit[], chosen: readonly Part[], placed: Placement): Placement | undefined {
+    const isLast = rest.length === 0;
+    for (const option of optionsOf(view, unit as Unit, gang, occupantsOf(chosen, placed))) {
       const parts = [...chosen, ...option, ...(isLast ? free : [])];
       const placement = place(parts);
-      const whole =
-        placement && (isLast ? gathered(view, gang, parts, placement) : extend(index + 1, parts, placement));
+      const whole = placement && (isLast ? gathered(view, gang, parts, placement) : extend(rest, parts, placement));
       if (whole) return whole;
       if (work > budget) break;
     }
     return undefined;
   }
 
-  const placement = extend(0, [], []);
+  // Slices are dealt once to a domain, and may take the only nodes that a smaller pod set can use.
+  const isOrderFelt = isSliced && units.length > 1;
+  const placement = extend(units, [], []) ?? (isOrderFelt ? extend(units.toReversed(), [], []) : undefined);
   if (placement) return { kind: 'placed', placement };
   return { kind: isProof && work <= budget ? 'impossible' : 'gaveUp' };
 }

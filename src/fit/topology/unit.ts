@@ -35,6 +35,13 @@ export class Unit {
     return domains.reduce((most, domain) => Math.max(most, this.#capacities[0].of(domain)), 0);
   }
 
+  /** Whether only its short last slice, for which a whole one's room is sought, may be what finds no room. */
+  get mayFitUnrounded(): boolean {
+    const [main] = this.probes;
+    const size = this.rule.slices[0]?.size ?? 1;
+    return podsOf(main) > main.request.count && this.roomiest >= podsOf(main) - size;
+  }
+
   /** The domains that may hold it, tightest first. A preference widens level by level. */
   *domains(): Generator<Domain> {
     const { mode, depth: deepest } = this.rule;

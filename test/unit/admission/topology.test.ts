@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { allotmentsOf } from '../../../src/api/topology.ts';
-import { admissionCheck, flavor, node, pod, topology } from '../../harness/builders.ts';
+import { admissionCheck, flavor, node, pod, topology, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
 const HOST = 'kubernetes.io/hostname';
@@ -287,4 +287,67 @@ test('a new leader keeps the room of an assignment that has no pods yet', () => 
   for (const { metadata } of world.podsOf('w')) world.objects.delete(`Pod/default/${metadata.name}`);
   world.restart().put(pod({ name: 'foreign', node: 'a2x', cpu: 1 }));
   expect(world.submit('other', { cpu: 1 }).running).toEqual(['w']);
+});
+
+describe('ranks that have finished', () => {
+  function finish(world, ...ranks) {
+    for (const rank of ranks) world.remove('Pod', `default/w-main-${rank}`);
+    const before = world.workload('w');
+    const reclaimablePods = [{ name: 'main', count: ranks.length }];
+    return world.put({ ...before, status: { ...before.status, reclaimablePods } }).settle();
+  }
+  const held = (world) => world.state.occupancy.heldBy('default/w').get('main');
+  const taken = () =>
+    finish(placed({ a1x: 1, a1y: 1, a1z: 1 }).submit('w', asks(3, { required: 'rack' })), 2)
+      .submit('other', { cpu: 1 })
+      .remove('Pod', 'default/w-main-0');
+
+  test('do not get their room back when a node is replaced', () => {
+    expect(
+      held(
+        taken()
+          .put(at('a1w', { cpu: 1 }))
+          .remove('Node', 'a1x')
+          .settle(),
+      ),
+    ).toEqual(['a1w']);
+  });
+
+  test('do not get their room back from a new leader', () => {
+    expect(held(taken().restart().settle())).toEqual(['a1x']);
+  });
+
+  test('need no room on the node that replaces theirs', () => {
+    const world = finish(placed({ a1x: 4, a1y: 1 }).submit('w', asks(4, { required: 'rack' })), 0, 1, 3);
+    world.remove('Node', 'a1x').remove('Pod', 'default/w-main-2').decide();
+    expect(held(world)).toEqual(['a1y']);
+    expect([world.settle().evictions, domains(world, 'w')]).toEqual([[], ['a1y=4']]);
+  });
+});
+
+test('a node that fails while the admission is being written is replaced', () => {
+  const world = placed({ a1x: 1, a1y: 1, a1z: 1 });
+  world.put(workload({ name: 'w', ...asks(2, { required: 'rack' }) })).decide();
+  expect(domains(world.remove('Node', 'a1x').decide().settle(), 'w')).toEqual(['a1z=1', 'a1y=1']);
+});
+
+test('an assignment that was not asked for is repaired after its flavor has become elastic', () => {
+  const world = placed({ a1x: 1, a1y: 1, a1z: 1 }).submit('w', { pods: 2, cpu: 1 });
+  world.put(flavor({ annotations: { 'berth.dev/elastic': 'true' }, spec: { topologyName: 'default' } })).restart();
+  expect(domains(world.settle().remove('Node', 'a1x').settle(), 'w')).toEqual(['a1z=1', 'a1y=1']);
+});
+
+const BY_RACK = { podSetSliceRequiredTopology: 'rack', podSetSliceSize: 4 };
+
+test('slices leave a leader the only node that it can use', () => {
+  const world = placed({ a2x: 4, a3x: 4 }).put(at('a1x', { cpu: 4, labels: { head: 'y' } }));
+  world.submit('w', { podSets: [asks(8, BY_RACK), asks(1, {}, { nodeSelector: { head: 'y' } })] });
+  expect([domains(world, 'w', 0), domains(world, 'w', 1)]).toEqual([['a2x=4', 'a3x=4'], ['a1x=1']]);
+});
+
+test.each([
+  [{ a1x: 4, a2x: 1 }, 'NotNow'],
+  [{ a1x: 3, a2x: 3 }, 'Never'],
+])('a short last slice alone never makes a gang hopeless: %o is %s', (cpus, verdict) => {
+  expect(placed(cpus).submit('w', asks(5, BY_RACK)).reason('w', 'NodesFit')).toBe(verdict);
 });
