@@ -55,9 +55,14 @@ export class Probe {
 
   /** Some of the pods on some of the nodes. The filters are shared, so each part sees the others' pods. */
   narrowed(nodes: readonly number[], count = this.request.count): Probe {
-    const filters = this.#prepared.values();
     const { name, shape } = this.request;
-    return new Probe(this.#view, { name, shape, count }, [], () => filters.next().value, nodes);
+    return this.alike({ name, shape, count }, nodes);
+  }
+
+  /** For other pods of the same shape, under the same filters. */
+  alike(request: PodSetRequest, ordered?: readonly number[]): Probe {
+    const filters = this.#prepared.values();
+    return new Probe(this.#view, request, [], () => filters.next().value, ordered);
   }
 
   /** Whether no filter that reads the node alone refuses it. */
@@ -114,7 +119,14 @@ export function outside({ within }: PodSetRequest): Objection {
 
 export function probesFor(view: View, gang: readonly PodSetRequest[]): Probe[] {
   const shapes = gang.map(({ shape }) => shape);
-  return gang.map((request) => new Probe(view, request, shapes));
+  // An assigned pod set comes as one request for each domain, and preparing the filters for each would be slow.
+  const firsts = new Map<PodShape, Probe>();
+  return gang.map((request) => {
+    if (!request.within || request.topology) return new Probe(view, request, shapes);
+    const probe = firsts.get(request.shape)?.alike(request) ?? new Probe(view, request, shapes);
+    firsts.set(request.shape, probe);
+    return probe;
+  });
 }
 
 /** The one probe of a gang whose pods are all alike and independent of each other, wherever they would prefer to be. */

@@ -8,6 +8,7 @@ import { asksForQuota, queueOf, validateJob } from '../jobs/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { changesAnyOf } from './conditions.ts';
 import { DEFAULT_QUEUE, type DefaultQueues } from './default-queues.ts';
+import { withQuotedFractions } from './fractions.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import { jobScopes } from './job-scopes.ts';
 
@@ -70,10 +71,11 @@ async function hold(
 ): Promise<Answer<KubeObject>> {
   // A new job is suspended even if it says that it is, since that may take more than the one field.
   const isStarting = !oldObject || (kind.isSuspended(oldObject) && !kind.isSuspended(object));
-  if (!isStarting || !asksForQuota(config, object)) return { object };
+  if (!asksForQuota(config, object)) return { object };
+  const draft = withQuotedFractions(object);
+  if (!isStarting) return { object: draft };
   const lookUp: JobLookup = (resource, { name }) => client.get(resource, { namespace, name });
-  if (!kind.isSuspended(object) && (await ancestorOf(config, object, lookUp))) return { object };
-  const draft = structuredClone(object);
+  if (!kind.isSuspended(object) && (await ancestorOf(config, object, lookUp))) return { object: draft };
   kind.setSuspended(draft, true);
   return { object: draft, warnings: oldObject && ['the job stays suspended until its Workload is admitted'] };
 }

@@ -9,8 +9,11 @@ import {
   ignore,
   installCrds,
   job,
+  localQueue,
+  namespace,
   queues,
   readManifests,
+  until,
   useCluster,
   workloadOf,
 } from '../harness/vitest.ts';
@@ -159,6 +162,51 @@ test('the pods of a JobSet are fitted and steered across pod sets, and its Jobs 
   for (const child of children) await matches(child, { spec: { suspend: true } });
 });
 
+test.for([
+  ['RayJob', 'RayCluster'],
+  ['RayService', 'RayCluster'],
+  ['TrainJob', 'JobSet', 'Job'],
+  ['AppWrapper', 'PyTorchJob'],
+])('%s alone has a Workload, although its %s has the label', async (line) => {
+  await serve(...line);
+  const specimenOf = (kind) => SPECIMENS.find((each) => each.kind === kind);
+  const name = `under-${line[0].toLowerCase()}`;
+  const family = [await submit(line[0], name, specimenOf(line[0]).spec, 'nowhere')];
+  for (const kind of line.slice(1)) {
+    const { apiVersion, spec } = specimenOf(kind) ?? job();
+    const isSuspended = (it) => (it.runPolicy ?? it).suspend;
+    const metadata = { name, namespace: 'default', labels: { [QUEUE_LABEL]: 'main' } };
+    const child = await api.create(childOf(family.at(-1), { apiVersion, kind, metadata, spec }));
+    expect(isSuspended(child.spec)).toBeFalsy();
+    // This shows that the child has been reconciled.
+    await eventually(async () => expect(isSuspended((await api.get(child)).spec)).toBe(true));
+    family.push(child);
+  }
+  await workloadOf(cluster, family[0]);
+  const owners = (await api.list('Workload')).flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+  expect(owners.filter((owner) => owner.name === name).map(({ kind }) => kind)).toEqual([line[0]]);
+});
+
+test('a default LocalQueue takes a job of another kind', async () => {
+  await api.create(namespace('defaulted'));
+  await api.create(localQueue({ name: 'default', namespace: 'defaulted', clusterQueue: 'nowhere' }));
+  await serve('PyTorchJob');
+  const { apiVersion, kind, spec } = SPECIMENS.find((each) => each.kind === 'PyTorchJob');
+  const bare = { apiVersion, kind, metadata: { name: 'bare', namespace: 'defaulted' }, spec };
+  await eventually(async () => (await api.create(bare, { dryRun: 'All' })).spec.runPolicy?.suspend === true);
+  expect((await workloadOf(cluster, await api.create(bare))).spec.queueName).toBe('default');
+});
+
+test('a Job that cleans up after a deleted parent runs', async () => {
+  const parent = await submit('RayCluster', 'leaving', RAY_CLUSTER, 'nowhere');
+  await api.patch(parent, { metadata: { finalizers: ['example.com/clean-up'] } });
+  const workload = await workloadOf(cluster, parent);
+  await api.delete(parent);
+  await shows(workload, 'Finished', 'True');
+  const cleaner = await api.create(childOf(parent, job({ name: 'cleaner', queue: null, runFor: '500ms' })));
+  await matches(cleaner, { spec: { suspend: false }, status: { succeeded: 1 } });
+});
+
 test("an external framework's Job is not held, and a CronJob's Job queues alone", async () => {
   const widget = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'widget', uid: 'widget' } };
   expect((await api.create(childOf(widget, job()), { dryRun: 'All' })).spec.suspend).toBe(false);
@@ -195,6 +243,7 @@ test.skipIf(!UPSTREAM).for([
   ['jobs/sample-pytorchjob', 'master,1 worker,1'],
   ['jobs/sample-sparkapplication', 'driver,1 executor,2'],
   ['jobs/sample-tfjob', 'ps,1 worker,2'],
+  ['jobs/sample-xgboostjob', 'master,1 worker,2'],
   ['appwrapper/deployment-sample', 'sample-appwrapper-deployment-0,3'],
   ['appwrapper/leaderworkerset-sample', 'sample-appwrapper-lws-0,2 sample-appwrapper-lws-1,3'],
   ['appwrapper/pytorch-sample', 'sample-appwrapper-pytorch-job-0,1 sample-appwrapper-pytorch-job-1,1'],
@@ -205,13 +254,58 @@ test.skipIf(!UPSTREAM).for([
   expect(podSetsOf(await workloadOf(cluster, created)).join(' ')).toBe(expected);
 });
 
+test.skipIf(!UPSTREAM)('the example of an elastic Job is refused', async () => {
+  const [manifest] = readManifests(join(UPSTREAM, 'examples/jobs/sample-scalable-job.yaml'));
+  await expect(api.create(manifest)).rejects.toThrow(/not supported/);
+});
+
+test.skipIf(!UPSTREAM)('the CronJob example runs to its end', async () => {
+  await api.create(namespace('cron'));
+  await api.create(localQueue({ name: 'user-queue', namespace: 'cron', clusterQueue: 'main' }));
+  const [manifest] = readManifests(join(UPSTREAM, 'examples/jobs/sample-cronjob.yaml'));
+  const cron = await api.create({ ...manifest, metadata: { ...manifest.metadata, namespace: 'cron' } });
+  // A run that was missed is made up at once, which saves waiting for the next minute.
+  await api.patchStatus(cron, { status: { lastScheduleTime: new Date(Date.now() - 120_000).toISOString() } });
+  const [{ name }] = await until(async () => (await api.get(cron)).status.active);
+  const run = await api.get('Job', name, 'cron');
+  const workload = await workloadOf(cluster, run);
+  expect(podSetsOf(workload)).toEqual([['main', 3]]);
+  await runs(run, 3);
+  await cluster.kubelet.finishJob(run);
+  await shows(workload, 'Finished', 'True', 'Succeeded');
+  await api.delete(cron);
+});
+
+test
+  .skipIf(!UPSTREAM)
+  .for([
+    'admin/resource-flavor-empty',
+    'admin/resource-flavor-taints',
+    'admin/resource-flavor-tolerations',
+    'admin/single-clusterqueue-setup',
+    'admission-fs/admission-fair-sharing-setup',
+  ])('example %s passes the webhooks', async (file) => {
+  for (const manifest of readManifests(join(UPSTREAM, `examples/${file}.yaml`))) {
+    const renamed = { ...manifest, metadata: { ...manifest.metadata, name: 'unused' } };
+    expect((await api.create(renamed, { dryRun: 'All' })).spec ?? {}).toMatchObject(manifest.spec ?? {});
+  }
+});
+
 test.skipIf(!UPSTREAM)(
-  'the XGBoostJob example is accepted once its fractions are quoted, as its CRD demands',
+  'example admin/minimal-cq is refused, since its check names a flavor that it lacks',
   async () => {
-    const [manifest] = readManifests(join(UPSTREAM, 'examples/jobs/sample-xgboostjob.yaml'));
-    await serve(manifest.kind);
-    await expect(api.create(manifest)).rejects.toThrow(/requests.cpu: Invalid value: "number"/);
-    const created = await api.create(JSON.parse(JSON.stringify(manifest).replaceAll('"cpu":0.5', '"cpu":"0.5"')));
-    expect(podSetsOf(await workloadOf(cluster, created)).join(' ')).toBe('master,1 worker,2');
+    const [manifest] = readManifests(join(UPSTREAM, 'examples/admin/minimal-cq.yaml'));
+    await expect(api.create(manifest)).rejects.toThrow(/is not a flavor of this queue/);
   },
 );
+
+test('a namespace goes although a job in it is admitted', async () => {
+  const doomed = await api.create(namespace('doomed'));
+  await api.create(localQueue({ namespace: 'doomed' }));
+  await serve('JobSet');
+  const { apiVersion, spec } = SPECIMENS.find(({ kind }) => kind === 'JobSet');
+  const metadata = { name: 'job', namespace: 'doomed', labels: { [QUEUE_LABEL]: 'main' } };
+  await admitted(await workloadOf(cluster, await api.create({ apiVersion, kind: 'JobSet', metadata, spec })));
+  await api.delete(doomed);
+  await eventually(async () => expect(await api.find(doomed)).toBeUndefined(), { timeout: 60_000 });
+});

@@ -207,6 +207,28 @@ describe('a pod group', () => {
   });
 });
 
+describe('a prebuilt Workload', () => {
+  const prebuilt = { [`${K}/prebuilt-workload-name`]: 'built' };
+
+  test('starts no pod that asks for more than it does', async () => {
+    await queues(cluster, { cpu: 4 });
+    const built = await api.create(workload({ name: 'built', cpu: 1 }));
+    const greedy = await queued('greedy', { cpu: 3, labels: prebuilt });
+    await shows(built, 'Finished', 'True', 'OutOfSync');
+    expect(await isGated(greedy)).toBe(true);
+  });
+
+  test('goes with the pods of its group', async () => {
+    await queues(cluster, { cpu: 4 });
+    const built = await api.create(workload({ name: 'built', cpu: 1, pods: 2 }));
+    const options = { group: 'built', annotations: { ...prebuilt, [`${K}/role-hash`]: 'main' } };
+    const pods = await Promise.all([member('p', 2, options), member('q', 2, options)]);
+    await running(...pods);
+    await api.delete(built);
+    await Promise.all([built, ...pods].map(gone));
+  });
+});
+
 test.skipIf(!UPSTREAM)("Kueue's examples of Pods run to their end", async () => {
   await queues(cluster, { name: 'user-queue', cpu: 9 });
   await cluster.addNode({ name: 'c', cpu: 4 });

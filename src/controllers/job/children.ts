@@ -17,6 +17,8 @@ export async function superviseChild(job: ManagedJob): Promise<boolean> {
   if (ancestor?.type !== 'managed' || job.kind.isSuspended(job.object)) return ancestor !== undefined;
   const { kind } = ancestor.resource;
   const { metadata } = ancestor.job;
+  // An operator may need a last Job to clean up before it lets the ancestor go.
+  if (metadata.deletionTimestamp) return true;
   const admitsIt = (workload: Workload): boolean =>
     is(workload, 'Admitted') !== undefined &&
     workload.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) === true;

@@ -6,6 +6,7 @@ import { controllerOf, keyOf } from '../../api/meta.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
 import { compose, sharedOwnership } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Roster } from '../../jobs/pods/group.ts';
+import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
 import { groupNameOf, isGated, isLive, isWaiting, roleOf, totalOf } from '../../jobs/pods/pod.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { sameJson } from '../../kube/json.ts';
@@ -19,6 +20,7 @@ import { workloadKeyOf } from './caches.ts';
 import { releasable } from './finalizers.ts';
 import { Newcomers } from './newcomers.ts';
 import { PodWriter, type Stop } from './pod-writer.ts';
+import { excessOver } from './prebuilt.ts';
 import { ownersAmong, type PodReports } from './reports.ts';
 import { updateWorkload } from './workload-upkeep.ts';
 
@@ -130,7 +132,10 @@ export class PodGroupReconciler {
     this.#explainStrays(roster, key);
     // A parent would only make its surplus pods again.
     await this.#writer.dismiss(parent ? roster.surplus.filter((pod) => !isGated(pod)) : roster.surplus);
-    if (!stop && roster.startable.length > 0) await this.#start(key, roster.startable, workload);
+    if (stop || roster.startable.length === 0) return;
+    const excess = parent ? undefined : excessOver(this.#context.state, workload, roster.startable);
+    if (excess) this.#fail(workload, excess, 'OutOfSync');
+    else await this.#start(key, roster.startable, workload);
   }
 
   #stopFor(workload: Workload): Stop | undefined {
@@ -160,8 +165,8 @@ export class PodGroupReconciler {
     });
   }
 
-  #fail({ metadata }: Workload, message: string): void {
-    this.#reports.failures.set(metadata.uid, { reason: 'FailedToStart', message });
+  #fail({ metadata }: Workload, message: string, reason: 'FailedToStart' | 'OutOfSync' = 'FailedToStart'): void {
+    this.#reports.failures.set(metadata.uid, { reason, message });
     this.queue.add(keyOf(metadata), Worth.start);
     this.#workloadQueue.add(keyOf(metadata), Worth.start);
   }
@@ -175,6 +180,8 @@ export class PodGroupReconciler {
     const present = new Set(group.pods.map(({ metadata }) => metadata.uid));
     const kept = ownerReferences.filter(({ kind, uid }) => kind !== PODS.kind || present.has(uid));
     const metadata = {
+      // By this a prebuilt Workload is still known for a group's once its pods have gone.
+      annotations: { [IS_GROUP_WORKLOAD]: 'true' },
       ownerReferences: [...kept, ...added],
       finalizers: [...new Set([...finalizers, IN_USE_FINALIZER])],
     };

@@ -42,7 +42,12 @@ export const mpiJob: JobKind<KubeflowJob> = {
 
 function numberedFromOne(role: Role): Role {
   const template = overlaid(role.template, { annotations: { [POD_INDEX_OFFSET]: '1' } });
-  return { ...role, template, write: (next) => overwrite(role.template, next) };
+  const restore = ({ metadata, spec }: PodTemplate): void => {
+    const { [POD_INDEX_OFFSET]: _, ...rest } = metadata?.annotations ?? {};
+    const annotations = Object.keys(rest).length > 0 ? rest : undefined;
+    overwrite(role.template, { metadata: { ...metadata, annotations }, spec });
+  };
+  return { ...role, template, write: (next) => overwrite(role.template, next), restore };
 }
 
 function kubeflow(version: string, kind: string, field: SpecsField, types: readonly string[]): JobKind<KubeflowJob> {

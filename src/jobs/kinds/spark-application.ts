@@ -3,10 +3,16 @@ import type { JobKind } from '../kind.ts';
 import { bySpecSuspend, customResource } from './declaring.ts';
 import { type SparkSpec, sparkRole } from './spark-pods.ts';
 
+const DYNAMIC = 'spark.dynamicAllocation.enabled';
 const ENDED = ['COMPLETED', 'FAILED', 'SUBMISSION_FAILED'];
 
 interface SparkApplication extends KubeObject {
-  spec?: SparkSpec & { suspend?: boolean; mode?: string; dynamicAllocation?: { enabled?: boolean } };
+  spec?: SparkSpec & {
+    suspend?: boolean;
+    mode?: string;
+    dynamicAllocation?: { enabled?: boolean };
+    sparkConf?: Record<string, string>;
+  };
   status?: { applicationState?: { state?: string; errorMessage?: string }; executorState?: Record<string, string> };
 }
 
@@ -31,11 +37,10 @@ export const sparkApplication: JobKind<SparkApplication> = {
     const errors: FieldError[] = [];
     if ((spec?.mode ?? 'cluster') !== 'cluster')
       errors.push({ path: 'spec.mode', message: 'must be cluster in a queued job' });
-    if (spec?.dynamicAllocation?.enabled)
-      errors.push({
-        path: 'spec.dynamicAllocation.enabled',
-        message: 'needs an elastic job, and those are not supported',
-      });
+    const message = 'needs an elastic job, and those are not supported';
+    if (spec?.dynamicAllocation?.enabled) errors.push({ path: 'spec.dynamicAllocation.enabled', message });
+    if (spec?.sparkConf?.[DYNAMIC]?.trim().toLowerCase() === 'true')
+      errors.push({ path: `spec.sparkConf[${DYNAMIC}]`, message });
     return errors;
   },
 };

@@ -43,3 +43,20 @@ test('MPI workers are numbered from 1 when the launcher works', () => {
   const offsets = podSets.map(({ template }) => template.metadata.annotations?.['kueue.x-k8s.io/pod-index-offset']);
   expect(offsets).toEqual([undefined, '1']);
 });
+
+test("an MPIJob's workers lose their rank offset on stop", () => {
+  const kind = kindOf('MPIJob');
+  const { spec, podSets } = SPECIMENS.find((each) => each.kind === 'MPIJob');
+  const job = sent({ metadata, spec: { ...spec, runLauncherAsWorker: true } });
+  kind.setSuspended(job, true);
+  const running = sent(started(kind, job, new Map(Object.keys(podSets).map((set) => [set, { injections: [] }]))).job);
+  expect(JSON.stringify(running)).toContain('pod-index-offset');
+  expect(sent(restored(kind, suspended(kind, running), workloadFor(kind, job, {}, [])))).toEqual(sent(job));
+});
+
+test("Spark's dynamic allocation is refused in sparkConf too", () => {
+  const spec = { sparkConf: { 'spark.dynamicAllocation.enabled': 'true' } };
+  expect(kindOf('SparkApplication').validate({ metadata, spec })).toMatchObject([
+    { path: 'spec.sparkConf[spark.dynamicAllocation.enabled]' },
+  ]);
+});
