@@ -26,12 +26,12 @@ export function jobHooks(o: JobHookOptions): Hook[] {
       resource: kind.resource,
       operations: ['CREATE', 'UPDATE'],
       failurePolicy: 'Fail',
-      // An update matters only if it starts the job.
+      // Only a change to the spec can start the job, or bring a fraction to quote.
       scopes: () => jobScopes(config, defaults.namespaces(), changesAnyOf('spec')),
       review: (review) =>
         kind.isExempt?.(review.object)
           ? { object: review.object }
-          : hold(o, kind, defaults.has(review.namespace) ? withDefaultQueue(config, review) : review),
+          : hold(o, kind, { ...review, object: withDefaultQueue(o, review) }),
     },
     {
       type: 'validating',
@@ -56,11 +56,14 @@ export function jobHooks(o: JobHookOptions): Hook[] {
   ]);
 }
 
-function withDefaultQueue(config: Configuration, review: Review<KubeObject>): Review<KubeObject> {
-  const { object, oldObject } = review;
-  if (oldObject || queueOf(object) || hasQueueableOwner(config, object)) return review;
+/** The object, labelled for its namespace's default LocalQueue if it is new and that takes it. */
+export function withDefaultQueue<T extends KubeObject>(
+  { config, defaults }: JobHookOptions,
+  { object, oldObject, namespace }: Review<T>,
+): T {
+  if (!defaults.has(namespace) || oldObject || queueOf(object) || hasQueueableOwner(config, object)) return object;
   const labels = { ...object.metadata.labels, [QUEUE_NAME]: DEFAULT_QUEUE };
-  return { ...review, object: { ...object, metadata: { ...object.metadata, labels } } };
+  return { ...object, metadata: { ...object.metadata, labels } };
 }
 
 /** Only Berth, whose own writes skip the hooks, starts a managed job. A child is started by its parent. */

@@ -21,15 +21,15 @@ import { changesAnyOf } from './conditions.ts';
 import type { Answer, Hook, Review, Scope } from './hook.ts';
 import type { JobHookOptions } from './job-hooks.ts';
 import { jobScopes } from './job-scopes.ts';
-import { type GateOptions, queued, servingHooks } from './serving-hooks.ts';
+import { queued, servingHooks } from './serving-hooks.ts';
 
 /** A static pod runs whatever the API server says. */
 const IS_STATIC = 'has(object.metadata.annotations) && "kubernetes.io/config.mirror" in object.metadata.annotations';
 const LOOKS_ADMITTED = `has(object.metadata.labels) && "${POD_SET}" in object.metadata.labels && has(object.metadata.ownerReferences)`;
 
-export function podHooks({ client, config, defaults }: JobHookOptions): Hook[] {
+export function podHooks(o: JobHookOptions): Hook[] {
+  const { config } = o;
   if (!queuesPods(config)) return [];
-  const o = { client, config, defaulted: defaults.namespaces };
   const hooks: Hook<Pod>[] = [
     {
       type: 'mutating',
@@ -59,7 +59,7 @@ export function podHooks({ client, config, defaults }: JobHookOptions): Hook[] {
 }
 
 /** A StatefulSet's pods are marked by an annotation alone, which no selector can match. */
-function gateScopes({ config, defaulted }: GateOptions): Scope[] {
+function gateScopes({ config, defaults }: JobHookOptions): Scope[] {
   const frameworks = servingKinds(config).map(({ framework }) => framework);
   const annotations = 'object.metadata.annotations';
   const isServed =
@@ -80,14 +80,16 @@ function gateScopes({ config, defaulted }: GateOptions): Scope[] {
     ],
   });
   // The pods of an admitted job must start while Berth is down. While it is up, their claim to be such is checked.
-  const plain = (queuesPlainPods(config) ? jobScopes(config, defaulted(), []) : []).flatMap((scope): Scope[] => [
-    narrowed(scope, `!(${LOOKS_ADMITTED})`),
-    { ...narrowed(scope, LOOKS_ADMITTED), name: `${scope.name}-owned`, failurePolicy: 'Ignore' },
-  ]);
+  const plain = (queuesPlainPods(config) ? jobScopes(config, defaults.namespaces(), []) : []).flatMap(
+    (scope): Scope[] => [
+      narrowed(scope, `!(${LOOKS_ADMITTED})`),
+      { ...narrowed(scope, LOOKS_ADMITTED), name: `${scope.name}-owned`, failurePolicy: 'Ignore' },
+    ],
+  );
   return frameworks.length > 0 ? [serving, ...plain] : plain;
 }
 
-async function gate(o: GateOptions, review: Review<Pod>): Promise<Answer<Pod>> {
+async function gate(o: JobHookOptions, review: Review<Pod>): Promise<Answer<Pod>> {
   const { object } = review;
   const isOwn = ({ framework }: { framework: string }): boolean => framework === frameworkOf(object);
   const grouped = groupedKinds(o.config).find(isOwn);
@@ -100,7 +102,7 @@ async function gate(o: GateOptions, review: Review<Pod>): Promise<Answer<Pod>> {
 }
 
 async function enrol(
-  { client }: GateOptions,
+  { client }: JobHookOptions,
   kind: GroupedKind,
   { object, namespace }: Review<Pod>,
 ): Promise<Pod | undefined> {

@@ -11,6 +11,7 @@ import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow, ownerKey } from '../caches.ts';
 import type { Context } from '../context.ts';
+import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workload/announcements.ts';
 import { superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
@@ -49,11 +50,7 @@ export class JobReconciler {
 
   async start(): Promise<void> {
     const { caches, log } = this.#context;
-    const retry = (): void => {
-      for (const key of this.#stalled) this.#queue.add(key, Worth.start);
-    };
-    caches.priorityClasses.onChange(retry);
-    caches.workloadPriorityClasses.onChange(retry);
+    const retry = retryOnPriorityChange(caches, this.#stalled, this.#queue);
     caches.workloads.onChange((next, old) => {
       const owner = this.#owners.ownerOf((next ?? old) as Workload);
       if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);

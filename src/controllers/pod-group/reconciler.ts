@@ -15,6 +15,7 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { launchesOf } from '../job/launch.ts';
 import { patchObserved } from '../patching.ts';
+import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workload/announcements.ts';
 import { workloadKeyOf } from './caches.ts';
 import { releasable } from './finalizers.ts';
@@ -57,11 +58,7 @@ export class PodGroupReconciler {
   async start(): Promise<void> {
     const { caches, log } = this.#context;
     const { pods } = this.#reports.gated;
-    const retry = (): void => {
-      for (const key of this.#stalled) this.queue.add(key, Worth.start);
-    };
-    caches.priorityClasses.onChange(retry);
-    caches.workloadPriorityClasses.onChange(retry);
+    retryOnPriorityChange(caches, this.#stalled, this.queue);
     caches.workloads.onChange((next, old) => this.#onWorkload(next, old));
     caches.namespaces.onChange((next, old) => {
       const [now, before] = [next, old].map((it) => [it?.metadata.labels, it?.metadata.deletionTimestamp]);

@@ -25,6 +25,7 @@ import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { GatedCaches } from '../pod-group/caches.ts';
 import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
+import { retryOnPriorityChange } from '../stalled.ts';
 
 /** Gives each group of a StatefulSet or a LeaderWorkerSet its Workload. Its keys are `namespace/name/index`. */
 export class ServingReconciler {
@@ -49,11 +50,7 @@ export class ServingReconciler {
 
   async start(): Promise<void> {
     const { caches, log } = this.#context;
-    const retry = (): void => {
-      for (const key of this.#stalled) this.#queue.add(key, Worth.start);
-    };
-    caches.priorityClasses.onChange(retry);
-    caches.workloadPriorityClasses.onChange(retry);
+    const retry = retryOnPriorityChange(caches, this.#stalled, this.#queue);
     caches.namespaces.onChange((next, old) => {
       if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
       for (const parent of this.#informer.values()) {

@@ -1,0 +1,12 @@
+import { type WorkQueue, Worth } from '../kube/work-queue.ts';
+import type { Caches } from './caches.ts';
+
+/** Queues the stalled keys again whenever a priority class changes. Returns the same step, for other occasions. */
+export function retryOnPriorityChange(caches: Caches, stalled: ReadonlySet<string>, queue: WorkQueue): () => void {
+  const retry = (): void => {
+    for (const key of stalled) queue.add(key, Worth.start);
+  };
+  caches.priorityClasses.onChange(retry);
+  caches.workloadPriorityClasses.onChange(retry);
+  return retry;
+}
