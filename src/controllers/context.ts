@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Recorder } from '../kube/events.ts';
 import type { Workers } from '../kube/work-queue.ts';
 import type { Caches } from './caches.ts';
-import type { Metrics } from './metrics.ts';
+import type { Metrics } from './metrics/index.ts';
 import type { Settings } from './settings.ts';
 
 /** What the reconcilers of one term of leadership share. */

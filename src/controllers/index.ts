@@ -9,7 +9,7 @@ import type { Context } from './context.ts';
 import { feedState } from './feed.ts';
 import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
-import type { Metrics } from './metrics.ts';
+import type { Metrics } from './metrics/index.ts';
 import { SteeringReconciler } from './pod/steering.ts';
 import { gatedReconcilers, PodReports } from './pod-group/index.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
@@ -19,7 +19,7 @@ import { SchedulingLoop } from './scheduling-loop.ts';
 import type { Settings } from './settings.ts';
 import { WorkloadReconciler } from './workload/reconciler.ts';
 
-export { Metrics } from './metrics.ts';
+export { Metrics } from './metrics/index.ts';
 export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
 
@@ -82,7 +82,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     await caches.start(signal);
     await feedState(context);
     isLive = true;
-    metrics.watch(state);
+    metrics.watch({ state, workloads: caches.workloads });
     loop.wake();
     for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
       await reconciler.start();

@@ -14,7 +14,7 @@ import { isNewClass, priorityOf } from './priority.ts';
 
 /** Returns false if the job has to wait for something else to appear or go away. */
 export async function createWorkload(job: ManagedJob): Promise<boolean> {
-  const { client, caches, settings, metrics, now } = job.context;
+  const { client, caches, settings, metrics } = job.context;
   if (job.reportFlaws()) return false;
   const priority = priorityOf(caches, job.kind, job.object);
   if ('missing' in priority) {
@@ -28,14 +28,15 @@ export async function createWorkload(job: ManagedJob): Promise<boolean> {
     return false;
   }
   try {
-    caches.workloads.observe(await client.create(WORKLOADS, workload));
+    const created = await client.create(WORKLOADS, workload);
+    caches.workloads.observe(created);
+    metrics.workloadCreated(job.kind.resource.kind, job.object, created);
   } catch (error) {
     if (isRefusal(error))
       job.record('Warning', 'ErrWorkloadCompose', `Cannot create the Workload: ${messageOf(error)}`);
     throw error;
   }
   job.record('Normal', 'CreatedWorkload', `Created Workload: ${key}`);
-  metrics.workloadCreated(job.kind.resource.kind, job.object, now());
   return true;
 }
 

@@ -4,7 +4,7 @@ import { ADMISSION_GATE, MANAGED, MANAGER } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { START_CALLED_OFF, TERMINATION_TARGET } from '../../jobs/pods/keys.ts';
-import { groupNameOf, hasPodFinalizer } from '../../jobs/pods/pod.ts';
+import { hasPodFinalizer } from '../../jobs/pods/pod.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { mergePatch } from '../../kube/json.ts';
 import type { Context } from '../context.ts';
@@ -50,7 +50,7 @@ export class PodWriter {
       }
       const message = `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`;
       recorder.record(PODS, pod, 'Normal', 'Started', message);
-      metrics.gateRemoved(ADMISSION_GATE, workload, groupNameOf(pod) !== undefined, now());
+      metrics.gateRemoved(ADMISSION_GATE, pod, workload, now());
     });
   }
 

@@ -27,7 +27,7 @@ export function isOpenNamespace({ caches, settings }: Context, name = ''): boole
 
 /** Returns false if it has to wait for a priority class. */
 export async function createWorkload(
-  { client, caches, recorder, metrics, now }: Context,
+  { client, caches, recorder, metrics }: Context,
   { resource, object }: Speaker,
   workload: Workload,
 ): Promise<boolean> {
@@ -39,13 +39,14 @@ export async function createWorkload(
     return false;
   }
   try {
-    caches.workloads.observe(await client.create(WORKLOADS, { ...workload, spec: { ...workload.spec, ...priority } }));
+    const created = await client.create(WORKLOADS, { ...workload, spec: { ...workload.spec, ...priority } });
+    caches.workloads.observe(created);
+    metrics.workloadCreated(resource.kind, object, created);
   } catch (error) {
     if (isRefusal(error)) warn(`Cannot create the Workload: ${messageOf(error)}`);
     throw error;
   }
   recorder.record(resource, object, 'Normal', 'CreatedWorkload', `Created Workload: ${keyOf(workload.metadata)}`);
-  metrics.workloadCreated(resource.kind, object, now());
   return true;
 }
 

@@ -1,6 +1,7 @@
 import { type NodesFit, ROOM_LOST } from '../../admission/entry.ts';
 import { findCondition } from '../../api/conditions.ts';
 import type { Pod, StatusCondition } from '../../api/core.ts';
+import { TOPOLOGY_GATE } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { holdsQuota, is } from '../../api/workload-state.ts';
@@ -100,7 +101,10 @@ export class SteeringReconciler {
   }
 
   async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
-    await ungate(this.#context, pod, steering, domainSelector(this.#context.state.occupancy, key));
+    const { caches, state, metrics, now } = this.#context;
+    const domain = domainSelector(state.occupancy, key);
+    await ungate(this.#context, pod, steering, domain);
+    if (domain) metrics.gateRemoved(TOPOLOGY_GATE, pod, caches.workloads.get(workloadOf(pod) ?? ''), now());
     this.#stuck.delete(key);
   }
 
