@@ -1,8 +1,9 @@
 import type { Bid } from './bid.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
+import type { Wait } from './entry.ts';
 import { gangOf, type Member } from './members.ts';
 import { choicesOf, type Pick, usageOfPicks } from './needs.ts';
-import { bindingPart, checkNever, checkNodes, type NodeAnswer } from './node-check.ts';
+import { bindingPart, checkNever, checkNodes, type NodeAnswer, type NodeRefusal } from './node-check.ts';
 import { preempts, type Victim } from './preemption/candidates.ts';
 import { withVictims } from './preemption/victims.ts';
 import type { Queue } from './queue.ts';
@@ -41,6 +42,14 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   const asksNodes = isComplete && bid.reach !== 'rank';
   const gang = asksNodes ? gangOf(state, entry.workload, queue.name, choicesOf(bid.podSets, picks)) : [];
   if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: gang.conflict });
+  const beyond = short.filter((cell) => (usage.get(cell.pair) ?? 0) > cell.ceiling);
+  const lacking = (cells: readonly Cell[], claimable?: Wait['claimable']): Appraisal =>
+    refused(...cells.map((cell) => quotaCause(podSet, cell, usage.get(cell.pair) ?? 0, claimable)));
+  if (bid.reach === 'ever' || beyond.length > 0) {
+    const never = checkNever(state, gang);
+    if (never) return refused(nodeCause(bid, podSet, gang, never, usage));
+    return beyond.length > 0 ? lacking(beyond) : offer(undefined, undefined);
+  }
   const isKept = short.length === 0 && isWithheld(bid, usage);
   const isPromised = short.length === 0 && isNominated(bid, usage);
   const nodes = short.length > 0 || isKept || isPromised ? checkNever(state, gang) : checkNodes(state, gang);
@@ -57,8 +66,7 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
   }
   if (nodes) return refused(nodeCause(bid, podSet, gang, nodes, usage));
   if (isPromised) return refused(withheldCause(podSet));
-  const claimable = isRemediable ? { usage, level: levelOf(bid, usage) } : undefined;
-  return refused(...short.map((cell) => quotaCause(podSet, cell, usage.get(cell.pair) ?? 0, claimable)));
+  return lacking(short, isRemediable ? { usage, level: levelOf(bid, usage) } : undefined);
 }
 
 function refused(...causes: Cause[]): Appraisal {
@@ -118,13 +126,7 @@ function isWithheld(bid: Bid, usage: Usage): boolean {
   return ahead.length > 0 && isShortWith(bid, usage, ahead);
 }
 
-function nodeCause(
-  bid: Bid,
-  podSet: string,
-  gang: readonly Member[],
-  nodes: Extract<NodeAnswer, { kind: 'refused' }>,
-  usage: Usage,
-): Cause {
+function nodeCause(bid: Bid, podSet: string, gang: readonly Member[], nodes: NodeRefusal, usage: Usage): Cause {
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
   const lack =

@@ -1,19 +1,24 @@
 import { matchesSelector } from '../api/selectors.ts';
 import type { Appraisal, Offer } from './appraisal.ts';
 import type { Bid } from './bid.ts';
-import { waitFor } from './causes.ts';
+import { type Cause, waitFor } from './causes.ts';
 import type { Hold, Nomination } from './claims.ts';
 import type { Ask } from './demand.ts';
 import { isLeaving, type Wait } from './entry.ts';
 import { searchFlavors } from './flavor-search.ts';
 import { mayUse } from './holds.ts';
 import type { Group } from './line.ts';
-import { totalsOf } from './needs.ts';
+import { needsOf, totalsOf } from './needs.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
 
 /** With victims in the offer, the Workload runs once they have left. */
-export type Assessment = { kind: 'run'; bid: Bid; offer: Offer } | { kind: 'wait'; wait: Wait };
+export type Assessment =
+  | { kind: 'run'; bid: Bid; offer: Offer }
+  /** `refusal` is absent if no flavor was tried. */
+  | { kind: 'wait'; wait: Wait; refusal?: { bid: Bid; causes: readonly Cause[] } };
+
+type Refused = Extract<Appraisal, { kind: 'refused' }>;
 
 /** What would happen to the head of a group if it were its turn. It changes nothing. Claims must be raised. */
 export function assess(state: State, queue: Queue, group: Group, now: number): Assessment {
@@ -32,10 +37,11 @@ export function bidOf(state: State, queue: Queue, group: Group, now: number): Bi
   const namespace = state.catalog.namespaces.get(entry.workload.metadata.namespace ?? '');
   if (!matchesSelector(queue.spec.namespaceSelector, namespace?.metadata.labels)) {
     const hint = queue.spec.namespaceSelector ? '' : '; it has none, and only {} matches every namespace';
-    return { reason: 'Pending', message: `workload namespace doesn't match ClusterQueue selector${hint}` };
+    const message = `workload namespace doesn't match ClusterQueue selector${hint}`;
+    return { reason: 'Pending', message, isHopeless: true };
   }
   const demand = state.demands.of(entry.asks as Ask, entry.workload, state.catalog, state.policy);
-  if (demand.kind === 'invalid') return { reason: demand.reason, message: demand.message };
+  if (demand.kind === 'invalid') return { reason: demand.reason, message: demand.message, isHopeless: true };
   return { state, entry, queue, podSets: demand.podSets, now, reach: 'victims' };
 }
 
@@ -88,7 +94,7 @@ function amongHolds(bid: Bid, group: Group): Assessment {
   const note =
     'the room that it needs is on hold for a Workload that has waited longer; only a job whose time limit ends before that one can start may use it';
   const nodesFit = wait.nodesFit && { ...wait.nodesFit, message: `${wait.nodesFit.message}; ${note}` };
-  return { kind: 'wait', wait: { ...wait, message: `${wait.message}; ${note}`, nodesFit } };
+  return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, nodesFit } };
 }
 
 function usableHolds(bid: Bid, group: Group): Hold[] {
@@ -102,7 +108,7 @@ function atAnySize(bid: Bid): Assessment {
   const full = searchFlavors(bid);
   if (full.kind === 'offer') return { kind: 'run', bid, offer: full };
   const elastic = bid.podSets.find(({ minCount = Infinity, count }) => minCount < count);
-  if (!elastic) return waiting(bid, full);
+  if (!elastic) return waiting(bid, bid, full);
   const sized = (count: number): Bid => ({
     ...bid,
     podSets: bid.podSets.map((p) => (p === elastic ? { ...p, count } : p)),
@@ -110,7 +116,7 @@ function atAnySize(bid: Bid): Assessment {
   let [low, high] = [elastic.minCount as number, elastic.count];
   const smallest = sized(low);
   const least = searchFlavors(smallest);
-  if (least.kind === 'refused') return waiting(bid, least);
+  if (least.kind === 'refused') return waiting(bid, smallest, least);
   let best: Assessment = { kind: 'run', bid: smallest, offer: least };
   while (high - low > 1) {
     const middle = (low + high) >> 1;
@@ -126,9 +132,20 @@ function run(bid: Bid): Assessment | undefined {
   return result.kind === 'offer' ? { kind: 'run', bid, offer: result } : undefined;
 }
 
-function waiting({ podSets }: Bid, { causes }: Extract<Appraisal, { kind: 'refused' }>): Assessment {
+/** `least` is the bid with as few pods as it allows. */
+function waiting({ podSets }: Bid, least: Bid, refused: Refused): Assessment {
   const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
+  const { causes } = laterObstacle(least, refused) ?? refused;
   const wait = waitFor(causes);
   // With several pod sets, what one is short of depends on the flavors that the others get.
-  return { kind: 'wait', wait: { ...wait, requests, shortOf: podSets.length === 1 ? wait.shortOf : undefined } };
+  const shortOf = podSets.length === 1 ? wait.shortOf : undefined;
+  return { kind: 'wait', wait: { ...wait, requests, shortOf }, refusal: { bid: least, causes } };
+}
+
+/** The search stops at the first need that lacks quota, which must not hide a later one that can never be met. */
+function laterObstacle(bid: Bid, { causes }: Refused): Refused | undefined {
+  const needs = needsOf(bid.podSets, bid.queue, bid.state.policy);
+  if ('uncovered' in needs || needs.length < 2 || !causes.some(({ kind }) => kind === 'quota')) return undefined;
+  const ever = searchFlavors({ ...bid, reach: 'ever' });
+  return ever.kind === 'refused' ? ever : undefined;
 }

@@ -12,9 +12,10 @@ export interface Bid {
   readonly now: number;
   /**
    * What it may count on: `rank` assumes that anything short can be had and asks no node, which is enough to rank it;
-   * `free` is what is free now; `leaving` adds what is being released; `victims` adds what it may preempt.
+   * `free` is what is free now; `leaving` adds what is being released; `victims` adds what it may preempt;
+   * `ever` is what there would be if every other Workload left.
    */
-  readonly reach: 'rank' | 'free' | 'leaving' | 'victims';
+  readonly reach: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
   /** For each need, the only flavor to try. */
   readonly only?: readonly string[];
 }

@@ -15,6 +15,8 @@ export type Cause = {
       readonly kind: 'quota';
       readonly text: string;
       readonly short?: { pair: Pair; amount: number };
+      /** It asks for more than the queue could have with its whole cohort tree idle. */
+      readonly isBeyondReach?: boolean;
       readonly claimable?: Wait['claimable'];
     }
   | {
@@ -30,11 +32,11 @@ export function quotaCause(podSet: string, cell: Cell, amount: number, claimable
   const [flavor, resource] = splitPair(cell.pair);
   const show = (value: number): string => formatAmount(resource, value);
   const where = `quota for ${resource} in flavor ${flavor}`;
-  const text =
-    amount > cell.ceiling
-      ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
-      : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
-  return { kind: 'quota', podSet, text, short: { pair: cell.pair, amount }, claimable };
+  const isBeyondReach = amount > cell.ceiling;
+  const text = isBeyondReach
+    ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
+    : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
+  return { kind: 'quota', podSet, text, short: { pair: cell.pair, amount }, isBeyondReach, claimable };
 }
 
 export function withheldCause(podSet: string): Cause {
@@ -62,6 +64,7 @@ export function waitFor(causes: readonly Cause[]): Wait {
     message: `couldn't assign flavors to pod set ${causes[0]?.podSet}: ${listed(texts, MAX_CAUSES)}`,
     nodesFit,
     blocks: !isNever,
+    isHopeless: !lacksRoom && ofQuota.every(({ isBeyondReach }) => isBeyondReach),
     lacksQuota,
     shortOf: shortOf.length === ofQuota.length ? shortOf : undefined,
     claimable: ofQuota.find(({ claimable }) => claimable)?.claimable,

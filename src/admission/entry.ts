@@ -92,6 +92,8 @@ export interface Wait {
   readonly requests?: readonly { name: string; amounts: Amounts }[] | undefined;
   /** Whether, at the head of a StrictFIFO queue, it keeps the rest waiting. */
   readonly blocks?: boolean;
+  /** Whether it would wait even if every other Workload left. */
+  readonly isHopeless?: boolean;
   /** Whether quota that is freed in the cohort could help. */
   readonly lacksQuota?: boolean;
   /** If set, freed quota helps only once one of these is available. */
@@ -103,6 +105,9 @@ export interface Wait {
   /** Whether it is to be shown even where only its figures are new. */
   readonly isNews?: boolean;
 }
+
+/** Ends the message of a hopeless wait, so that `berth wait` can tell with no more than a tenant's rights. */
+export const HOPELESS = '; it cannot start until the job or the cluster is changed';
 
 /** Whether two explanations differ in more than their figures. */
 export function differsInSubstance(a: string | undefined, b: string | undefined): boolean {

@@ -21,7 +21,9 @@ export type NodeAnswer =
       /** The pod sets that are to be placed by topology later. */
       readonly delayed?: readonly string[];
     }
-  | ({ readonly kind: 'refused'; readonly message: string } & RefusedGang);
+  | NodeRefusal;
+
+export type NodeRefusal = { readonly kind: 'refused'; readonly message: string } & RefusedGang;
 
 /** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
 export function bindingPart(gang: readonly Member[]): Member[] {
@@ -70,7 +72,7 @@ function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
 }
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
-export function checkNever(around: Surroundings, gang: readonly Member[]): NodeAnswer | undefined {
+export function checkNever(around: Surroundings, gang: readonly Member[]): NodeRefusal | undefined {
   const binding = bindingPart(gang);
   const never = binding.length > 0 ? around.occupancy.engine.never(binding) : undefined;
   return never && refusal(around, binding, never);
@@ -96,7 +98,7 @@ function seaterOf(ledger: Ledger, { topology, topologyRequest }: Member): SetRes
   return topology && ((nodes) => Seating.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
 }
 
-function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], verdict: NotNow | Never): NodeAnswer {
+function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], verdict: NotNow | Never): NodeRefusal {
   const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
   const notes = [describeVerdict(verdict)];
   if (stuck && stuck.shape !== stuck.expected)

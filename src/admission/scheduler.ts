@@ -236,6 +236,7 @@ export class Scheduler {
   #explainBehind(queue: Queue, group: Group): Decision {
     const assessment = assess(this.#state, queue, group, this.#now);
     if (assessment.kind === 'wait' && !assessment.wait.blocks) return this.#refuse(queue, group, assessment.wait);
+    if (assessment.kind === 'wait' && assessment.wait.isHopeless) return this.#explain(group, assessment.wait);
     const message = `waiting behind an earlier Workload in ClusterQueue ${queue.name}, which is StrictFIFO`;
     return this.#explain(group, { reason: 'Pending', message });
   }

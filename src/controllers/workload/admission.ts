@@ -1,6 +1,6 @@
 /** The way in: waiting, and being given quota. */
 import { termsOf } from '../../admission/clearance.ts';
-import { type Clearance, differsInSubstance, type NodesFit, type Wait } from '../../admission/entry.ts';
+import { type Clearance, differsInSubstance, HOPELESS, type NodesFit, type Wait } from '../../admission/entry.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/describe.ts';
@@ -76,7 +76,9 @@ export function explainWait(draft: Draft, checks: string | undefined): void {
 }
 
 /** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */
-function showWait(draft: Draft, { reason, message, nodesFit, requests, isNews }: Wait): void {
+function showWait(draft: Draft, { reason, message: why, nodesFit, requests, isNews, isHopeless }: Wait): void {
+  // The verdict Never says as much.
+  const message = isHopeless && !nodesFit ? why + HOPELESS : why;
   const shown = conditionOf(draft.workload, 'QuotaReserved');
   const isCurrent =
     shown?.reason === reason &&
