@@ -1,0 +1,40 @@
+# Prometheus rules. The `job` label is the name of the metrics Service.
+groups:
+  - name: berth
+    rules:
+      - alert: BerthDown
+        expr: absent(up{job="berth-metrics"} == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of Berth answers Prometheus.
+          description: While Berth is down, no job starts and no queued job can be created. Read the log of deployment/berth.
+      - alert: BerthClusterQueueInactive
+        expr: |
+          max by (cluster_queue) (kueue_cluster_queue_status{job="berth-metrics", status="pending"}) == 1
+          and sum by (cluster_queue) (kueue_pending_workloads{job="berth-metrics"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs wait in ClusterQueue {{ $labels.cluster_queue }}, which admits nothing.
+          description: It is stopped, or lacks a flavor or an admission check. Its Active condition says which.
+      - alert: BerthJobsFitNoNode
+        expr: max by (cluster_queue) (berth_workloads_refused_by_nodes{job="berth-metrics", verdict="Never"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs in ClusterQueue {{ $labels.cluster_queue }} would not fit the nodes even if those were empty.
+          description: They wait until the nodes change. `berth explain` says what each one lacks.
+      - alert: BerthPodsNotReady
+        expr: |
+          sum by (cluster_queue) (
+            increase(kueue_evicted_workloads_total{job="berth-metrics", reason="PodsReadyTimeout"}[2h])
+          ) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: ClusterQueue {{ $labels.cluster_queue }} keeps requeueing jobs whose pods do not get ready.
+          description: Look for pods that cannot pull their image, mount a volume or get a node.

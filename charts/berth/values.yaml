@@ -1,0 +1,66 @@
+image:
+  repository: berth
+  # Empty for the chart's own version.
+  tag: ''
+  pullPolicy: IfNotPresent
+# As in a pod: [{name: my-registry}].
+imagePullSecrets: []
+
+# The flags of `berth controller`.
+fit: enforce
+assumeExtendedTolerations: true
+minValuesPolicy: strict
+holdAfter: 10m
+holdExpiry: 1h
+raceTimeout: 30s
+slotLapse: 10m
+logLevel: info
+
+# Kueue's Configuration: its fields, or the text of a whole file (--set-file config=FILE).
+# Berth's permissions and ports follow from it. The chart sets `internalCertManagement`.
+config: {}
+
+# A Secret with tls.crt, tls.key and ca.crt, for berth-webhook.NAMESPACE.svc. If empty, Berth makes its own certificates.
+certificateSecret: ''
+
+crds:
+  # False on a cluster that has Kueue's CRDs. Helm never deletes CRDs, whatever this says.
+  install: true
+
+userRoles:
+  # kueue-batch-admin-role, kueue-batch-user-role and their members. False on a cluster that has Kueue's.
+  install: true
+
+metrics:
+  # Service accounts that may scrape: [{namespace: monitoring, name: prometheus}].
+  readers: []
+  # These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+
+replicas: 2
+resources:
+  requests:
+    cpu: 500m
+    memory: 512Mi
+  limits:
+    memory: 2Gi
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+env: []
