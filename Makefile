@@ -6,21 +6,23 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos soak bench bench-core demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos soak bench bench-core demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
 
-tools: ## Install the pinned Node, etcd, Kubernetes and npm packages under this checkout
+tools: ## Install the pinned Node, etcd, Kubernetes, Helm and npm packages under this checkout
 	@hack/install-tools
 
 build: tools ## Compile to dist/, for hack/berth
-	rm -rf dist
-	$(BIN)/tsc
+	.tools/env/bin/npm run --silent build
 	chmod +x dist/cli/bin.js
 
 crds: tools ## Generate crds/ from src/api
 	$(NODE) hack/generate-crds.ts
+
+manifests: crds ## Generate crds/, the chart's values.schema.json and deploy/berth.yaml
+	$(NODE) hack/generate-manifests.ts
 
 lint: tools ## Check format and lint rules
 	$(BIN)/biome check .

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import type { KubeClient } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
-import { VERSION } from './version.ts';
+import { BUILD_DATE, GIT_COMMIT, VERSION } from './version.ts';
 
 type Access = 'allowed' | 'unauthenticated' | 'forbidden' | 'busy';
 
@@ -27,8 +27,8 @@ export function processRegistry(): Registry {
   // The labels are Kueue's, so that dashboards keep working; those that do not apply are empty.
   const labels = {
     git_version: `v${VERSION}`,
-    git_commit: '',
-    build_date: '',
+    git_commit: GIT_COMMIT,
+    build_date: BUILD_DATE,
     go_version: '',
     compiler: `node${process.versions.node}`,
     platform: `${process.platform}/${process.arch}`,

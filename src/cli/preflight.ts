@@ -1,4 +1,5 @@
 /** What must hold before Berth starts. Each check that fails says what to do. */
+import { resolve } from 'node:path';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
@@ -6,21 +7,15 @@ import { NAMESPACES } from '../api/core.ts';
 import { KUEUE_RESOURCES, WORKLOADS } from '../api/kueue/index.ts';
 import { apiVersionOf } from '../api/meta.ts';
 import type { Permission } from '../controllers/index.ts';
-import { KubeClient } from '../kube/client.ts';
-import { hasStatus, isAlreadyExists, isNotFound, messageOf, TransportError } from '../kube/errors.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus, isAlreadyExists, isNotFound, messageOf } from '../kube/errors.ts';
+import { connectionFailure } from './connection.ts';
 import { Failure } from './failure.ts';
 
+const CRD_DIRECTORY = resolve(import.meta.dirname, '../../crds');
 const CHECK_TIMEOUT_MS = 10_000;
 /** Each review in flight takes a connection of its own, and a handshake costs more than a review. */
 const PARALLEL_REVIEWS = 8;
-
-export async function connect(kubeconfig: string | undefined, config: Configuration): Promise<KubeClient> {
-  try {
-    return await KubeClient.connect({ kubeconfig, ...config.clientConnection });
-  } catch (error) {
-    throw new Failure(messageOf(error));
-  }
-}
 
 /** Resolves to Berth's user name. */
 export async function preflight(
@@ -39,21 +34,10 @@ export async function preflight(
     await ensureNamespace(client, config.namespace, log);
     return username;
   } catch (error) {
-    throw explain(error, client.server);
+    if (error instanceof Failure) throw error;
+    const { server } = client;
+    throw connectionFailure(error, server) ?? new Failure(`cannot check the cluster at ${server}: ${messageOf(error)}`);
   }
-}
-
-function explain(error: unknown, server: string): Failure {
-  if (error instanceof Failure) return error;
-  if (error instanceof TransportError) {
-    const remedy = 'check that it is up, and the server and certificate authority in the kubeconfig';
-    return new Failure(`cannot reach the API server at ${server}: ${messageOf(error.cause)}`, [remedy]);
-  }
-  if (hasStatus(error, 401, 403)) {
-    const remedy = 'log in again, or renew the token or the certificate in the kubeconfig';
-    return new Failure(`the API server at ${server} rejects the credentials: ${messageOf(error)}`, [remedy]);
-  }
-  return new Failure(`cannot check the cluster at ${server}: ${messageOf(error)}`);
 }
 
 async function whoAmI(client: KubeClient): Promise<string> {
@@ -77,7 +61,7 @@ async function missingCrds(client: KubeClient): Promise<string[]> {
   const missing = KUEUE_RESOURCES.filter(({ plural }) => !resources.some(({ name }) => name === plural));
   if (missing.length === 0) return [];
   return [
-    `these CRDs are missing, or do not serve ${WORKLOADS.version}; install them with: kubectl apply --server-side -f crds/`,
+    `these CRDs are missing, or do not serve ${WORKLOADS.version}; install them with: kubectl apply --server-side -f "${CRD_DIRECTORY}"`,
     ...missing.map(({ plural, group }) => `  ${plural}.${group}`),
   ];
 }

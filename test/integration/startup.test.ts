@@ -85,7 +85,7 @@ describe('Berth stops and says what to do', () => {
     await api.delete('CustomResourceDefinition', 'cohorts.kueue.x-k8s.io');
     await eventually(async () => !(await api.find('CustomResourceDefinition', 'cohorts.kueue.x-k8s.io')));
     const text = await failure();
-    expect(text).toMatch(/kubectl apply --server-side -f crds\/\n +cohorts.kueue.x-k8s.io$/);
+    expect(text).toMatch(/kubectl apply --server-side -f "\/.*\/crds"\n +cohorts.kueue.x-k8s.io$/);
   });
 
   test('with permissions missing, all of which it lists', async () => {
