@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { exposition } from '../controllers/metrics/exposition.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { BUILD_DATE, GIT_COMMIT, VERSION } from './version.ts';
@@ -44,7 +45,7 @@ export function metricsListener(registry: Registry, gate: MetricsGate, log: Logg
     if (method !== 'GET') return [405, 'use GET'];
     const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
     const access = token ? await gate.check(token) : 'unauthenticated';
-    return access === 'allowed' ? [200, await registry.metrics()] : REFUSALS[access];
+    return access === 'allowed' ? [200, await exposition(registry)] : REFUSALS[access];
   };
   return async (request, response) => {
     const [status, body] = await answer(request).catch((error): [number, string] => {

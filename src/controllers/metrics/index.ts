@@ -37,18 +37,18 @@ export class Metrics {
   attempted(decision: Decision, seconds: number): void {
     if (decision.kind === 'holds') return;
     const labels = [decision.kind === 'admitted' ? 'success' : 'inadmissible'];
-    this.#tallies.ofTerm.attempts('', labels, 1);
-    this.#tallies.ofTerm.attemptTime('', labels, seconds);
+    this.#tallies.ofTerm.attempts.add('', labels, 1);
+    this.#tallies.ofTerm.attemptTime.add('', labels, seconds);
   }
 
   preempted(byQueue: string, reason: string): void {
-    this.#tallies.ofPreemptor.preempted(byQueue, [reason], 1);
+    this.#tallies.ofPreemptor.preempted.add(byQueue, [reason], 1);
   }
 
   /** A job that has been edited may have had a Workload long before this one. */
   workloadCreated(kind: string, job: KubeObject, workload: Workload): void {
     if ((job.metadata.generation ?? 1) > 1) return;
-    this.#tallies.ofTerm.created('', [kind], secondsBetween(createdAt(job), createdAt(workload)));
+    this.#tallies.ofTerm.created.add('', [kind], secondsBetween(createdAt(job), createdAt(workload)));
   }
 
   /** `pod` is as it was before the write, and counts only if it had that gate. */
@@ -57,7 +57,7 @@ export class Metrics {
     const admittedAt = workload && since(workload, 'Admitted');
     if (!queue || !admittedAt || !pod.spec.schedulingGates?.some(({ name }) => name === gate)) return;
     const isGroup = groupNameOf(pod) !== undefined;
-    this.#tallies.ofQueue.ungated(queue, [gate, String(isGroup)], secondsBetween(admittedAt, now));
+    this.#tallies.ofQueue.ungated.add(queue, [gate, String(isGroup)], secondsBetween(admittedAt, now));
   }
 
   transition(next: Workload, old: Workload, now: number): void {

@@ -3,7 +3,7 @@ import type { Local, Queue } from '../../admission/queue.ts';
 import type { Configuration } from '../../api/configuration.ts';
 import { is, localQueueKey } from '../../api/workload-state.ts';
 import { type Measure, perCohort, perLocal, perQueue, queuesBelow, type Reader, type Sample } from './gauges.ts';
-import type { View } from './view.ts';
+import { pendingIn, type View } from './view.ts';
 
 const ANCESTRY = ['parent_cohort', 'root_cohort'];
 
@@ -73,15 +73,11 @@ function admitted({ holdings }: Queue | Local): Sample {
 
 /** A Workload is active while it has a turn to come without anything else changing. */
 function pending(locals: readonly Local[]): Sample[] {
-  let active = 0;
-  let all = 0;
-  for (const local of locals) {
-    all += local.pendingCount;
-    for (const { group } of local.waiting) if (group && group.position >= 0) active++;
-  }
+  const all = locals.flatMap(pendingIn);
+  const active = all.filter(({ group }) => group && group.position >= 0).length;
   return [
     [['active'], active],
-    [['inadmissible'], all - active],
+    [['inadmissible'], all.length - active],
   ];
 }
 

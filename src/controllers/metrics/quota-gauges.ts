@@ -17,6 +17,7 @@ import type { State } from '../../admission/state.ts';
 import type { Configuration } from '../../api/configuration.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import { type Measure, perCohort, perLocal, perQueue, queuesBelow, type Sample } from './gauges.ts';
+import { pendingIn } from './view.ts';
 
 const PAIR = ['flavor', 'resource'];
 const RESERVED = 'Quota reserved.';
@@ -110,7 +111,7 @@ function pairsOf(queue: Queue | undefined): Pair[] {
 function askedOf(state: State, queue: Queue): Amounts {
   const covered = queue.spec.resourceGroups?.flatMap(({ coveredResources }) => coveredResources) ?? [];
   const asked: Amounts = new Map(covered.map((resource) => [resource, 0]));
-  const waiting = queue.locals.values().flatMap((local) => (local.isStopped ? [] : local.waiting));
+  const waiting = queue.locals.values().flatMap(pendingIn);
   for (const [podSets, { length }] of Map.groupBy(waiting, (entry) => podSetsAsked(state, entry))) {
     for (const podSet of podSets) addUsage(asked, totalsOf({ ...podSet, count: podSet.count * length }));
   }

@@ -1,11 +1,10 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
+import type { Labels } from '../../api/meta.ts';
 
-/** Adds to a counter, or observes a value, in the series of one owner that has these further labels. */
-export type Tally = (owner: string, labels: readonly string[], value: number) => void;
-
-export interface TallySpec {
+export interface SeriesSpec {
   readonly name: string;
   readonly help: string;
+  /** Besides those that name the owner, and `replica_role`. */
   readonly labels: readonly string[];
   /** A histogram has them, and a counter does not. */
   readonly buckets?: readonly number[] | undefined;
@@ -13,78 +12,77 @@ export interface TallySpec {
 
 /** What series may belong to: ClusterQueues, say. */
 export interface Owners {
-  exists(owner: string): boolean;
+  /** What the names of their metrics start with. */
+  readonly prefix: string;
   /** The names of the labels that tell owners apart. */
   readonly labels: readonly string[];
   labelsOf(owner: string): readonly string[];
-}
-
-interface Line {
-  readonly metric: Counter | Histogram;
-  readonly labels: Record<string, string>;
+  exists(owner: string): boolean;
 }
 
 const MIN_SWEEP_SIZE = 64;
 
-/** Counters and histograms whose series go when their owner does. */
+/** A counter or a histogram whose series go when their owner does. */
 export class Series {
-  readonly #registry: Registry;
+  readonly #metric: Counter | Histogram;
+  readonly #labelNames: string[];
   readonly #owners: Owners;
   readonly #role: () => string;
-  readonly #byOwner = new Map<string, Map<string, Line>>();
+  readonly #byOwner = new Map<string, Map<string | undefined, Labels>>();
   /** A scrape sweeps. So does growth, as nobody may be scraping. */
   #sweepSize = MIN_SWEEP_SIZE;
 
-  constructor(registry: Registry, owners: Owners, role: () => string) {
-    this.#registry = registry;
+  constructor(registry: Registry, { name, help, labels, buckets }: SeriesSpec, owners: Owners, role: () => string) {
+    this.#labelNames = [...owners.labels, ...labels, 'replica_role'];
     this.#owners = owners;
     this.#role = role;
+    const spec = {
+      name: owners.prefix + name,
+      help,
+      labelNames: this.#labelNames,
+      registers: [registry],
+      collect: (): void => this.#sweep(),
+    };
+    this.#metric = buckets ? new Histogram({ ...spec, buckets: [...buckets] }) : new Counter(spec);
   }
 
-  tally({ name, help, labels, buckets }: TallySpec): Tally {
-    const labelNames = [...this.#owners.labels, ...labels, 'replica_role'];
-    const spec = { name: `kueue_${name}`, help, labelNames, registers: [this.#registry], collect: () => this.#sweep() };
-    const metric = buckets ? new Histogram({ ...spec, buckets: [...buckets] }) : new Counter(spec);
-    return (owner, values, value) => {
-      const lines = this.#linesOf(owner);
-      const key = `${name}\0${values.join('\0')}`;
-      let line = lines.get(key);
-      if (!line) {
-        line = { metric, labels: labelled(labelNames, [...this.#owners.labelsOf(owner), ...values, this.#role()]) };
-        lines.set(key, line);
-      }
-      if (metric instanceof Counter) metric.inc(line.labels, value);
-      else metric.observe(line.labels, value);
-    };
+  /** Adds to a counter, or observes a value. */
+  add(owner: string, values: readonly string[], value: number): void {
+    const known = this.#byOwner.get(owner) ?? this.#enrol(owner);
+    const key = values.length > 1 ? JSON.stringify(values) : values[0];
+    let labels = known.get(key);
+    if (!labels) {
+      labels = labelled(this.#labelNames, [...this.#owners.labelsOf(owner), ...values, this.#role()]);
+      known.set(key, labels);
+    }
+    if (this.#metric instanceof Counter) this.#metric.inc(labels, value);
+    else this.#metric.observe(labels, value);
   }
 
   clear(): void {
-    for (const owner of this.#byOwner.keys()) this.#forget(owner);
+    this.#byOwner.clear();
+    this.#metric.reset();
   }
 
-  #linesOf(owner: string): Map<string, Line> {
-    let lines = this.#byOwner.get(owner);
-    if (!lines) {
-      if (this.#byOwner.size >= this.#sweepSize) this.#sweep();
-      lines = new Map();
-      this.#byOwner.set(owner, lines);
-    }
-    return lines;
+  #enrol(owner: string): Map<string | undefined, Labels> {
+    if (this.#byOwner.size >= this.#sweepSize) this.#sweep();
+    const known = new Map<string | undefined, Labels>();
+    this.#byOwner.set(owner, known);
+    return known;
   }
 
   #sweep(): void {
-    for (const owner of this.#byOwner.keys()) if (!this.#owners.exists(owner)) this.#forget(owner);
+    for (const [owner, known] of this.#byOwner) {
+      if (this.#owners.exists(owner)) continue;
+      for (const labels of known.values()) this.#metric.remove(labels);
+      this.#byOwner.delete(owner);
+    }
     this.#sweepSize = Math.max(MIN_SWEEP_SIZE, 2 * this.#byOwner.size);
-  }
-
-  #forget(owner: string): void {
-    for (const { metric, labels } of this.#byOwner.get(owner)?.values() ?? []) metric.remove(labels);
-    this.#byOwner.delete(owner);
   }
 }
 
-export function labelled(names: readonly string[], values: readonly string[]): Record<string, string> {
-  const labels: Record<string, string> = {};
+export function labelled(names: readonly string[], values: readonly string[]): Labels {
+  const labels: Labels = {};
   for (const [index, name] of names.entries()) labels[name] = values[index] ?? '';
   return labels;
 }

@@ -1,6 +1,7 @@
 /** The counters and histograms, by what their series belong to. */
 import { exponentialBuckets, type Registry } from 'prom-client';
-import { type Owners, Series, type Tally, type TallySpec } from './series.ts';
+import type { State } from '../../admission/state.ts';
+import { type Owners, Series, type SeriesSpec } from './series.ts';
 import { isMeasured, localLabels, type View } from './view.ts';
 
 const WAITS = [1, ...exponentialBuckets(2.5, 2, 13)];
@@ -10,7 +11,7 @@ const MOMENTS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 const CLASS = ['priority_class'];
 const CAUSE = ['reason', 'underlying_cause'];
 
-function spec(name: string, help: string, labels: readonly string[], buckets?: readonly number[]): TallySpec {
+function spec(name: string, help: string, labels: readonly string[], buckets?: readonly number[]): SeriesSpec {
   return { name, help, labels, buckets };
 }
 
@@ -61,43 +62,48 @@ const OF_TERM = {
 export type Twin = keyof typeof TWINS;
 
 export class Tallies {
-  readonly ofQueue: Record<keyof typeof OF_QUEUE, Tally>;
-  readonly ofLocal: Record<Twin, Tally>;
-  readonly ofPreemptor: Record<keyof typeof OF_PREEMPTOR, Tally>;
-  readonly ofCohort: Record<keyof typeof OF_COHORT, Tally>;
+  readonly ofQueue: Record<keyof typeof OF_QUEUE, Series>;
+  readonly ofLocal: Record<Twin, Series>;
+  readonly ofPreemptor: Record<keyof typeof OF_PREEMPTOR, Series>;
+  readonly ofCohort: Record<keyof typeof OF_COHORT, Series>;
   /** Their one owner is ''. */
-  readonly ofTerm: Record<keyof typeof OF_TERM, Tally>;
+  readonly ofTerm: Record<keyof typeof OF_TERM, Series>;
   readonly #all: Series[] = [];
 
   constructor(registry: Registry, view: () => View | undefined, role: () => string) {
-    const define = <K extends string>(
-      specs: Record<K, TallySpec>,
-      labels: string[],
-      has: (view: View, owner: string) => boolean,
-      { prefix = '', labelsOf = (owner) => [owner] }: { prefix?: string; labelsOf?: Owners['labelsOf'] } = {},
-    ): Record<K, Tally> => {
-      const exists = (owner: string): boolean => {
-        const current = view();
-        return current !== undefined && has(current, owner);
-      };
-      const series = new Series(registry, { exists, labels, labelsOf }, role);
-      this.#all.push(series);
-      const entries = Object.entries<TallySpec>(specs);
-      return Object.fromEntries(
-        entries.map(([key, each]) => [key, series.tally({ ...each, name: prefix + each.name })]),
-      ) as Record<K, Tally>;
+    const define = <K extends string>(specs: Record<K, SeriesSpec>, owners: Owners): Record<K, Series> => {
+      const all = Object.entries<SeriesSpec>(specs).map(
+        ([key, each]) => [key, new Series(registry, each, owners, role)] as const,
+      );
+      this.#all.push(...all.map(([, series]) => series));
+      return Object.fromEntries(all) as Record<K, Series>;
     };
-    // A Workload that finishes without quota counts for no ClusterQueue.
-    const hasQueue = ({ state }: View, name: string): boolean => name === '' || state.catalog.clusterQueues.has(name);
-    const hasLocal = ({ state }: View, key: string): boolean => isMeasured(state, state.catalog.localQueues.get(key));
-    this.ofQueue = define(OF_QUEUE, ['cluster_queue'], hasQueue);
-    this.ofLocal = define(TWINS, ['name', 'namespace'], hasLocal, { prefix: 'local_queue_', labelsOf: localLabels });
-    this.ofPreemptor = define(OF_PREEMPTOR, ['preempting_cluster_queue'], hasQueue);
-    this.ofCohort = define(OF_COHORT, ['cohort'], ({ state }, name) => state.queues.cohorts.has(name));
-    this.ofTerm = define(OF_TERM, [], () => true, { labelsOf: () => [] });
+    const owners = (labels: string[], has: (state: State, owner: string) => boolean): Owners => ({
+      prefix: 'kueue_',
+      labels,
+      labelsOf: (owner) => [owner],
+      exists(owner) {
+        const state = view()?.state;
+        return state !== undefined && has(state, owner);
+      },
+    });
+    const locals = owners(['name', 'namespace'], isMeasured);
+    this.ofQueue = define(OF_QUEUE, owners(['cluster_queue'], hasQueue));
+    this.ofLocal = define(TWINS, { ...locals, prefix: 'kueue_local_queue_', labelsOf: localLabels });
+    this.ofPreemptor = define(OF_PREEMPTOR, owners(['preempting_cluster_queue'], hasQueue));
+    this.ofCohort = define(
+      OF_COHORT,
+      owners(['cohort'], ({ queues }, name) => queues.cohorts.has(name)),
+    );
+    this.ofTerm = define(OF_TERM, { ...owners([], () => true), labelsOf: () => [] });
   }
 
   clear(): void {
     for (const series of this.#all) series.clear();
   }
+}
+
+/** A Workload that finishes without quota counts under an empty name. */
+function hasQueue({ catalog }: State, name: string): boolean {
+  return name === '' || catalog.clusterQueues.has(name);
 }

@@ -8,13 +8,13 @@ import { isMeasured } from './view.ts';
 
 export function tallyTransition(tallies: Tallies, state: State, next: Workload, old: Workload, now: number): void {
   const queue = (next.status?.admission ?? old.status?.admission)?.clusterQueue ?? '';
+  const local = localQueueKey(next);
   const priorityClass = next.spec.priorityClassRef?.name ?? '';
   const became = (type: string): boolean => !is(old, type) && is(next, type) !== undefined;
   const waited = (): number => secondsBetween(since(next, 'Requeued') ?? createdAt(next), now);
   const twin = (name: Twin, value: number, labels = [priorityClass]): void => {
-    tallies.ofQueue[name](queue, labels, value);
-    const local = localQueueKey(next);
-    if (isMeasured(state, state.catalog.localQueues.get(local))) tallies.ofLocal[name](local, labels, value);
+    tallies.ofQueue[name].add(queue, labels, value);
+    if (queue && isMeasured(state, local)) tallies.ofLocal[name].add(local, labels, value);
   };
 
   if (became('QuotaReserved')) {
@@ -26,7 +26,7 @@ export function tallyTransition(tallies: Tallies, state: State, next: Workload, 
     twin('admittedWait', waited());
     if (next.status?.admissionChecks?.length) twin('checksWait', secondsBetween(since(next, 'QuotaReserved'), now));
     for (let cohort = state.queues.byName.get(queue)?.node.parent; cohort; cohort = cohort.parent) {
-      tallies.ofCohort.admitted(cohort.name, [priorityClass], 1);
+      tallies.ofCohort.admitted.add(cohort.name, [priorityClass], 1);
     }
   }
   if (became('PodsReady') && is(next, 'PodsReady')?.reason === 'Started') {
@@ -36,14 +36,15 @@ export function tallyTransition(tallies: Tallies, state: State, next: Workload, 
   if (newEviction(next, old)) {
     const { cause, isFirst } = evictionOf(next, old);
     twin('evicted', 1, [...cause, priorityClass]);
-    if (isFirst) tallies.ofQueue.evictedOnce(queue, [...cause, priorityClass], 1);
+    if (isFirst) tallies.ofQueue.evictedOnce.add(queue, [...cause, priorityClass], 1);
     const readyAt = since(old, 'PodsReady');
-    if (readyAt !== undefined) tallies.ofQueue.readyFor(queue, cause, secondsBetween(readyAt, since(next, 'Evicted')));
+    if (readyAt !== undefined)
+      tallies.ofQueue.readyFor.add(queue, cause, secondsBetween(readyAt, since(next, 'Evicted')));
   }
   // Only a Workload that goes back to its queue is timed.
   const released = isReserved(old) && !isReserved(next) && isActive(next) && !is(next, 'Finished');
   const evicted = released && is(next, 'Evicted');
-  if (evicted) tallies.ofQueue.released(queue, [evicted.reason], secondsBetween(since(next, 'Evicted'), now));
+  if (evicted) tallies.ofQueue.released.add(queue, [evicted.reason], secondsBetween(since(next, 'Evicted'), now));
   if (became('Finished')) twin('finished', 1);
 }
 

@@ -1,7 +1,9 @@
+import type { Entry } from '../../admission/entry.ts';
 import type { Local, Queue } from '../../admission/queue.ts';
 import type { State } from '../../admission/state.ts';
-import type { LocalQueue, Workload } from '../../api/kueue/index.ts';
+import type { Workload } from '../../api/kueue/index.ts';
 import { matchesSelector } from '../../api/selectors.ts';
+import { admissionGates, conditionOf, is } from '../../api/workload-state.ts';
 
 /** What the leader knows. A follower has no view, and so no series. */
 export interface View {
@@ -10,8 +12,9 @@ export interface View {
   readonly workloads: { values(): Iterable<Workload> };
 }
 
-/** Whether a LocalQueue exists and has series of its own. */
-export function isMeasured({ policy }: State, object: LocalQueue | undefined): boolean {
+/** Whether the LocalQueue with this key exists and has series of its own. */
+export function isMeasured({ policy, catalog }: State, key: string): boolean {
+  const object = catalog.localQueues.get(key);
   const { enable, localQueueSelector } = policy.config.metrics.localQueueMetrics;
   return enable && object !== undefined && matchesSelector(localQueueSelector, object.metadata.labels);
 }
@@ -21,10 +24,20 @@ export function measuredQueues({ state }: View): Queue[] {
 }
 
 export function measuredLocals({ state }: View): Local[] {
-  return [...state.queues.locals.values()].filter(({ object }) => isMeasured(state, object));
+  return [...state.queues.locals.values()].filter(({ key }) => isMeasured(state, key));
 }
 
 /** The labels `name` and `namespace` of the LocalQueue with this key. */
 export function localLabels(key: string): string[] {
   return key.split('/').reverse();
+}
+
+/** Kueue does not count as pending a Workload that is gated, is on hold or lacks pods. */
+export function pendingIn({ isStopped, waiting }: Local): Entry[] {
+  if (isStopped) return [];
+  return [...waiting].filter(({ group, workload }) => {
+    if (group) return true;
+    const isOnHold = conditionOf(workload, 'QuotaReserved')?.reason === 'OnHold';
+    return !isOnHold && !admissionGates(workload) && !is(workload, 'WaitingForReplacementPods');
+  });
 }

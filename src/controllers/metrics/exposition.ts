@@ -1,0 +1,13 @@
+import type { Registry } from 'prom-client';
+import { TimeSlice } from '../../kube/pacing.ts';
+
+/** The text of a scrape. A thousand queues give some 200,000 lines, so admissions get their turn between metrics. */
+export async function exposition(registry: Registry): Promise<string> {
+  const slice = new TimeSlice();
+  const parts: string[] = [];
+  for (const { name } of registry.getMetricsAsArray()) {
+    parts.push(await registry.getSingleMetricAsString(name));
+    if (slice.spent) await slice.next();
+  }
+  return `${parts.join('\n')}\n`;
+}
