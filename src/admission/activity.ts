@@ -7,7 +7,7 @@ import { checkNamesOf, flavorNamesOf, whyInactive } from './checks.ts';
 import { annotationErrors } from './flavor-policy.ts';
 import type { Inactivity, Local } from './queue.ts';
 
-const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
+export const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
 
 /** Every reconfiguration goes over all queues, few of which have changed. */
 const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
@@ -18,6 +18,14 @@ export function inactivityOf(
   catalog: Catalog,
   cycle: string[] | undefined,
 ): Inactivity | undefined {
+  const causes = inactivitiesOf(object, catalog, cycle);
+  const [first] = causes;
+  const message = (): string => `Can't admit new workloads: ${causes.map((cause) => cause.message).join('; ')}`;
+  return first && { reason: first.reason, message: message() };
+}
+
+/** Each cause by itself. */
+export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: string[]): Inactivity[] {
   const { spec = {} } = object;
   const { stopPolicy = 'None', concurrentAdmissionPolicy } = spec;
   const names = flavorNamesOf(spec);
@@ -54,11 +62,7 @@ export function inactivityOf(
     ['Invalid', invalid && `${invalid.path}: ${invalid.message}`],
     ['Invalid', misannotated],
   ];
-  const found = causes.filter(([, text]) => text);
-  const [first] = found;
-  return (
-    first && { reason: first[0], message: `Can't admit new workloads: ${found.map(([, text]) => text).join('; ')}` }
-  );
+  return causes.flatMap(([reason, message]) => (message ? { reason, message } : []));
 }
 
 /** Why the Workloads of a LocalQueue cannot stand in line. */

@@ -12,7 +12,7 @@ import { hasStatus, isAlreadyExists, isNotFound, messageOf } from '../kube/error
 import { connectionFailure } from './connection.ts';
 import { Failure } from './failure.ts';
 
-const CRD_DIRECTORY = resolve(import.meta.dirname, '../../crds');
+export const CRD_DIRECTORY = resolve(import.meta.dirname, '../../crds');
 const CHECK_TIMEOUT_MS = 10_000;
 /** Each review in flight takes a connection of its own, and a handshake costs more than a review. */
 const PARALLEL_REVIEWS = 8;
