@@ -94,7 +94,7 @@ function amongHolds(bid: Bid, group: Group): Assessment {
   const note =
     'the room that it needs is on hold for a Workload that has waited longer; only a job whose time limit ends before that one can start may use it';
   const nodesFit = wait.nodesFit && { ...wait.nodesFit, message: `${wait.nodesFit.message}; ${note}` };
-  return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, nodesFit } };
+  return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, note, nodesFit } };
 }
 
 function usableHolds(bid: Bid, group: Group): Hold[] {

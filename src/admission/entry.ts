@@ -87,6 +87,8 @@ export interface Lack {
 export interface Wait {
   readonly reason: 'Pending' | 'Inadmissible' | 'Waiting';
   readonly message: string;
+  /** What the message adds to the causes. */
+  readonly note?: string;
   readonly nodesFit?: NodesFit | undefined;
   /** The quota that each pod set needs. */
   readonly requests?: readonly { name: string; amounts: Amounts }[] | undefined;

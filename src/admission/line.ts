@@ -46,6 +46,11 @@ export class Line {
     return this.#groups.values();
   }
 
+  /** The group in front, which may be a parked one that blocks the rest. */
+  get first(): Group | undefined {
+    return this.#order.first;
+  }
+
   /** The group to try next, unless a parked one is in front. */
   get next(): Group | undefined {
     const { first } = this.#order;

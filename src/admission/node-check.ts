@@ -117,6 +117,7 @@ function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], 
   return {
     kind: 'refused',
     verdict,
+    names: gang.map(({ name }) => name),
     shapes: gang.map(({ shape }) => shape),
     counts: gang.map(({ count }) => count),
     topologies: gang.map(({ topology }) => topology),

@@ -8,7 +8,7 @@ export const CONFIG_API_VERSION = 'config.kueue.x-k8s.io/v1beta2';
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 
-const FRAMEWORKS = [
+export const FRAMEWORKS = [
   'batch/job',
   'pod',
   'deployment',

@@ -1,7 +1,7 @@
-import { parseAllDocuments } from 'yaml';
 import type { z } from 'zod';
 import { sound } from './configuration-fields.ts';
 import { CONFIG_API_VERSION, configurationSchema } from './configuration-schema.ts';
+import { isMap, readDocuments } from './documents.ts';
 import { type FieldError, own } from './meta.ts';
 import { type LabelSelector, matchesSelector } from './selectors.ts';
 
@@ -55,37 +55,17 @@ export function writtenAt(written: Written, path: string): unknown {
 }
 
 function readDocument(text: string): Record<string, unknown> | FieldError[] {
-  // Kubernetes reads YAML 1.1, in which `yes` and `off` are booleans.
-  const documents = parseAllDocuments(text, { version: '1.1', logLevel: 'silent' });
-  const syntax = documents.flatMap((document) => document.errors);
-  if (syntax.length > 0) return syntax.map(({ message }) => ofFile(message.replace(/:?\n[\s\S]*/, '')));
-  try {
-    const values = documents.map((document) => document.toJS()).filter((value) => value !== null);
-    if (values.length === 0)
-      return [ofFile(`is empty; it needs apiVersion: ${CONFIG_API_VERSION} and kind: Configuration`)];
-    if (values.length > 1) return [ofFile(`holds ${values.length} documents, but must hold one Configuration`)];
-    const value = withoutNulls(values[0]);
-    return isMap(value) ? value : [ofFile('must be a map of settings')];
-  } catch (error) {
-    return [ofFile(`has an alias that cannot be resolved: ${(error as Error).message}`)];
-  }
+  const read = readDocuments(text);
+  if ('errors' in read) return read.errors.map(ofFile);
+  const [value, ...more] = read.documents;
+  if (value === undefined)
+    return [ofFile(`is empty; it needs apiVersion: ${CONFIG_API_VERSION} and kind: Configuration`)];
+  if (more.length > 0) return [ofFile(`holds ${more.length + 1} documents, but must hold one Configuration`)];
+  return isMap(value) ? value : [ofFile('must be a map of settings')];
 }
 
 function ofFile(message: string): FieldError {
   return { path: '(file)', message };
-}
-
-/** In Kubernetes a null field is an absent one. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (value instanceof Date) return value.toISOString().replace('T00:00:00.000Z', '');
-  if (!isMap(value)) return value;
-  const entries = Object.entries(value).filter(([, item]) => item !== null);
-  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
-}
-
-function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 function sparesSystemNamespaces(

@@ -1,3 +1,17 @@
+import { render } from './terminal.ts';
+
+/** What a script can tell from the exit code. */
+export const EXIT = {
+  ok: 0,
+  /** The command could not do its work. */
+  error: 1,
+  timeout: 2,
+  /** It did, and the answer is no: the job cannot start or has failed, or something stops a swap. */
+  no: 3,
+} as const;
+
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
 /** A reason to stop that the user can act on. It is printed without a stack. */
 export class Failure extends Error {
   readonly details: readonly string[];
@@ -7,13 +21,7 @@ export class Failure extends Error {
     this.details = details;
   }
 
-  /** Control characters are escaped: the text may come from a file or from a server. */
   render(): string {
-    const lines = [`berth: ${this.message}`, ...this.details.map((detail) => `  ${detail}`)];
-    return lines.map((line) => `${line.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escapeCharacter)}\n`).join('');
+    return render([['berth: ', this.message], ...this.details.map((detail) => ['  ', detail])], process.stderr);
   }
-}
-
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

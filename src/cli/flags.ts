@@ -7,6 +7,7 @@ export type Tuning = Omit<Settings, 'config' | 'namespace'>;
 
 export interface ControllerFlags {
   kubeconfig: string | undefined;
+  context: string | undefined;
   config: string | undefined;
   webhookUrl: URL | undefined;
   logLevel: string;
@@ -14,7 +15,7 @@ export interface ControllerFlags {
 }
 
 /** A new setting takes one row here. */
-const TUNING: Record<keyof Tuning, Option> = {
+export const TUNING: Record<keyof Tuning, Option> = {
   fit: choice('--fit <mode>', 'what to do about jobs that fit no node', ['enforce', 'advise', 'off'], 'enforce'),
   assumesExtendedTolerations: boolean(
     '--assume-extended-tolerations <boolean>',
@@ -36,8 +37,13 @@ const TUNING: Record<keyof Tuning, Option> = {
   slotLapseMs: duration('--slot-lapse <duration>', 'free reserved room that no pod has filled for this long', '10m'),
 };
 
-export const CONTROLLER_OPTIONS: readonly Option[] = [
+export const CONNECTION_OPTIONS: readonly Option[] = [
   new Option('--kubeconfig <file>', 'by default $KUBECONFIG, the service account or ~/.kube/config'),
+  new Option('--context <name>', 'the kubeconfig context, by default the current one'),
+];
+
+export const CONTROLLER_OPTIONS: readonly Option[] = [
+  ...CONNECTION_OPTIONS,
   new Option('--config <file>', "Kueue's Configuration file, v1beta2"),
   new Option('--webhook-url <url>', 'where the API server reaches Berth; needed out of cluster').argParser(webhookUrl),
   choice('--log-level <level>', 'the least severe level to log', ['trace', 'debug', 'info', 'warn', 'error'], 'info'),
@@ -45,9 +51,9 @@ export const CONTROLLER_OPTIONS: readonly Option[] = [
 ];
 
 export function controllerFlags(values: OptionValues): ControllerFlags {
-  const { kubeconfig, config, webhookUrl, logLevel } = values;
+  const { kubeconfig, context, config, webhookUrl, logLevel } = values;
   const tuning = Object.entries(TUNING).map(([setting, option]) => [setting, values[option.attributeName()]]);
-  return { kubeconfig, config, webhookUrl, logLevel, tuning: Object.fromEntries(tuning) };
+  return { kubeconfig, context, config, webhookUrl, logLevel, tuning: Object.fromEntries(tuning) };
 }
 
 function choice(flags: string, description: string, choices: string[], fallback: string): Option {
@@ -65,7 +71,7 @@ function duration(flags: string, description: string, fallback: string): Option 
   return new Option(flags, description).argParser(milliseconds).default(milliseconds(fallback), fallback);
 }
 
-function milliseconds(text: string): number {
+export function milliseconds(text: string): number {
   const ms = parseDuration(text) ?? 0;
   // Node's timers cannot wait for longer than 2^31 ms.
   if (ms < 1 || ms >= 2 ** 31)

@@ -10,6 +10,7 @@ import type { Term } from '../kube/lease.ts';
 import { probeWebhooks } from '../webhooks/probe.ts';
 import type { Registrar } from '../webhooks/registrar.ts';
 import type { CheckedConfig } from './config-file.ts';
+import { connect } from './connection.ts';
 import { endpointsOf } from './endpoints.ts';
 import { Failure } from './failure.ts';
 import type { ControllerFlags } from './flags.ts';
@@ -18,7 +19,7 @@ import { runLeadership } from './leadership.ts';
 import { type Listeners, openListeners } from './listeners.ts';
 import { MetricsGate, metricsListener, processRegistry } from './metrics-endpoint.ts';
 import { permissionsFor } from './permissions.ts';
-import { connect, preflight } from './preflight.ts';
+import { preflight } from './preflight.ts';
 import { VERSION } from './version.ts';
 import { cannotRegister, startWebhooks } from './webhook-service.ts';
 
@@ -44,7 +45,11 @@ interface Replica {
 }
 
 export async function runReplica({ flags, configure, provisional, log, signal: stop }: ReplicaOptions): Promise<void> {
-  const client = await connect(flags.kubeconfig, provisional);
+  const client = await connect({
+    kubeconfig: flags.kubeconfig,
+    context: flags.context,
+    ...provisional.clientConnection,
+  });
   const { config, written } = configure(client.inCluster ? client.namespace : undefined);
   const endpoints = endpointsOf(config, written, flags.webhookUrl, client.inCluster);
   const settings = { ...flags.tuning, config, namespace: config.namespace };

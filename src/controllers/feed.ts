@@ -8,7 +8,12 @@ import type { Context } from './context.ts';
  * Pours the caches into the state, and keeps it current. The order matters at the start: a Workload's room is
  * rebuilt from its flavors and its pods.
  */
-export async function feedState({ caches, state, log, schedule }: Context): Promise<void> {
+export async function feedState({
+  caches,
+  state,
+  log,
+  schedule,
+}: Pick<Context, 'caches' | 'state' | 'log' | 'schedule'>): Promise<void> {
   const { catalog, occupancy } = state;
   const feed = <T extends KubeObject>(
     informer: Informer<T>,

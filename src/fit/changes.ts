@@ -24,6 +24,7 @@ export class Changes {
 
 /** A gang that the nodes refused. */
 export interface RefusedGang {
+  readonly names: readonly string[];
   readonly shapes: readonly PodShape[];
   readonly counts: readonly number[];
   readonly topologies: readonly (TopologyRule | undefined)[];

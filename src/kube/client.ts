@@ -8,8 +8,8 @@ import { collectionPath, isAddressable, objectPath, type Query, withQuery } from
 import { type Call, Transport } from './transport.ts';
 
 export interface ConnectOptions {
-  kubeconfig?: string;
-  context?: string;
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
   /** Unlimited if absent or not positive. */
   qps?: number;
   burst?: number;

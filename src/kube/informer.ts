@@ -103,6 +103,11 @@ export class Informer<T extends KubeObject> {
     void this.#follow(signal);
   }
 
+  /** Lists once, for a reader that needs no watch. Any failure is thrown. */
+  load(namespace = this.#options.namespace): Promise<void> {
+    return this.#list(new AbortController().signal, namespace);
+  }
+
   /**
    * Stores the reply to a write or get ahead of the watch, so that the next reconcile sees it. A reply that the
    * stream has passed is dropped: the object may have been deleted since. Under a selector only cached objects are
@@ -151,14 +156,15 @@ export class Informer<T extends KubeObject> {
   }
 
   /** Pages are applied as they come, so a relist never holds a second copy of the cluster. */
-  async #list(signal: AbortSignal): Promise<void> {
+  async #list(signal: AbortSignal, namespace = this.#options.namespace): Promise<void> {
     const slice = new TimeSlice();
     const listed = new Set<string>();
     let version = this.#position;
     // A list from before our position means that etcd was restored, and cached versions say nothing.
     let rewound = false;
     const isFirstTry = this.#state === 'first-list' && this.#failures === 0;
-    const selection = { ...this.#options, notOlderThan: isFirstTry ? this.#options.notOlderThan : undefined };
+    const notOlderThan = isFirstTry ? this.#options.notOlderThan : undefined;
+    const selection = { ...this.#options, namespace, notOlderThan };
     for await (const page of this.#client.pages(this.resource, selection, signal)) {
       version = page.resourceVersion;
       rewound = Number(version) < Number(this.#position);

@@ -23,6 +23,7 @@ export { Api, ApiError, ignore, type Json } from './api.ts';
 export { Berth, type BerthOptions, startBerth } from './berth.ts';
 export * from './builders.ts';
 export { ROOT } from './child.ts';
+export { type CliResult, cli } from './cli.ts';
 export { BACKEND, BERTH_NAMESPACE, Cluster, type ClusterOptions, type Identity, startCluster } from './cluster.ts';
 export { eventually, until } from './eventually.ts';
 export { installCrds, readCrds, readManifests } from './manifests.ts';

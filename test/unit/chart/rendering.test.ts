@@ -41,7 +41,7 @@ test('the CRDs are those of crds/', async () => {
 describe('flags', () => {
   test("each one that a pod needs has a value, with the command's own default", async () => {
     const [, ...args] = (await render()).container.args;
-    const outOfCluster = ['--kubeconfig', '--webhook-url'];
+    const outOfCluster = ['--kubeconfig', '--context', '--webhook-url'];
     const wanted = CONTROLLER_OPTIONS.map(({ long }) => long).filter((name) => !outOfCluster.includes(name));
     expect(args.map((arg) => arg.split('=')[0]).sort()).toEqual(wanted.sort());
     expect(flagsOf(args)).toEqual({ ...flagsOf([]), config: '/etc/berth/config.yaml' });

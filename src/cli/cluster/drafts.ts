@@ -1,0 +1,160 @@
+/** The Workloads that the controller would make for jobs that have none. */
+import { randomUUID } from 'node:crypto';
+import { ownerReferenceTo, PODS, type Pod } from '../../api/core.ts';
+import { QUEUE_NAME } from '../../api/keys.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { type FieldError, type KubeObject, keyOf, type Resource, timestamp } from '../../api/meta.ts';
+import { matchesSelector } from '../../api/selectors.ts';
+import { podSetsOf } from '../../api/workload-state.ts';
+import { priorityFor } from '../../controllers/job/priority.ts';
+import { JOB_KINDS } from '../../jobs/index.ts';
+import type { Find, JobKind } from '../../jobs/kind.ts';
+import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
+import { PodGroup } from '../../jobs/pods/group.ts';
+import { deployment, leaderWorkerSet, replicasOf, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
+import { asksForQuota, flawsOf, prebuiltWorkloadOf, queueOf, valueErrors } from '../../jobs/settings.ts';
+import { workloadFor } from '../../jobs/workload.ts';
+import { messageOf } from '../../kube/errors.ts';
+import type { Standing } from '../../reports/explanation.ts';
+import { labelAdvice } from '../../reports/queue-obstacles.ts';
+import { seesLocalQueuesIn } from '../../reports/sight.ts';
+import { DEFAULT_QUEUE } from '../../webhooks/default-queues.ts';
+import { MAX_JOBS } from './manifests.ts';
+import type { Session } from './session.ts';
+import type { Survey } from './survey.ts';
+
+const SERVING_KINDS = [deployment, statefulSet, leaderWorkerSet];
+
+/** Or else why there would be none. */
+export type Drafts = Workload[] | Standing;
+
+export class Drafter {
+  readonly #session: Session;
+  readonly #survey: Survey;
+  /** Each draft is a second younger than the last, and than whatever is in line. */
+  #clock = Date.now();
+
+  constructor(session: Session, survey: Survey) {
+    this.#session = session;
+    this.#survey = survey;
+  }
+
+  /** `objects` are the pods of one group, or else one job. */
+  async draft(resource: Resource, objects: readonly KubeObject[]): Promise<Drafts> {
+    const kind = await this.#kindOf(resource);
+    if (kind === 'unseen')
+      return { outlook: 'Unknown', summary: 'takes its pods from an object that you may not read' };
+    try {
+      const queued = objects.map((object) => this.#withDefaultQueue(resource, object));
+      const [lead] = queued as [KubeObject];
+      const made = this.#exemption(resource, kind, lead) ?? this.#make(resource, kind, lead, queued);
+      if (!Array.isArray(made)) return made;
+      const workloads = made.map((workload) => this.#finish(workload, resource, kind, lead));
+      return workloads.find((each) => 'outlook' in each) ?? (workloads as Workload[]);
+    } catch (error) {
+      // Only an object that no dry run has passed can be malformed.
+      return never(`it is not a valid ${resource.kind}`, [messageOf(error)]);
+    }
+  }
+
+  async #kindOf(resource: Resource): Promise<JobKind | 'unseen' | undefined> {
+    const kind = JOB_KINDS.find((each) => each.resource === resource);
+    if (!kind?.blueprints) return kind;
+    const session = this.#session;
+    const found = new Map<string, KubeObject>();
+    for (const each of kind.blueprints.resources) {
+      const listed = await session.ifAllowed(each.plural, session.client.list(each, { namespace: session.namespace }));
+      if (!listed) return 'unseen';
+      for (const object of listed) found.set(`${each.kind} ${keyOf(object.metadata)}`, object);
+    }
+    return kind.blueprints.bind(((each, ref) => found.get(`${each.kind} ${keyOf(ref)}`)) as Find);
+  }
+
+  #withDefaultQueue(resource: Resource, object: KubeObject): KubeObject {
+    const { namespace, labels, creationTimestamp } = object.metadata;
+    const applies = resource !== WORKLOADS && !creationTimestamp && !queueOf(object);
+    if (!applies || !this.#survey.caches.localQueues.get(keyOf({ namespace, name: DEFAULT_QUEUE }))) return object;
+    return { ...object, metadata: { ...object.metadata, labels: { ...labels, [QUEUE_NAME]: DEFAULT_QUEUE } } };
+  }
+
+  #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Standing | undefined {
+    if (resource === WORKLOADS) return undefined;
+    const { state, sight } = this.#survey;
+    const { config } = state.policy;
+    const { namespace = '' } = job.metadata;
+    const unqueued = (why: string, ...remedies: string[]): Standing => ({
+      outlook: 'Unqueued',
+      summary: `is not queued: ${why}`,
+      remedies,
+    });
+    if (!asksForQuota(config, job)) {
+      const advice = seesLocalQueuesIn(sight, namespace) ? [labelAdvice(state, namespace)] : [];
+      return unqueued(`it has no label ${QUEUE_NAME}`, ...advice);
+    }
+    const framework =
+      resource === PODS ? 'pod' : (kind ?? SERVING_KINDS.find((it) => it.resource === resource))?.framework;
+    if (!framework)
+      return { outlook: 'Unknown', summary: 'has no Workload, and is of a kind that Berth makes none for' };
+    if (!config.integrations.frameworks.includes(framework))
+      return unqueued(`${framework} is not in the controller's integrations.frameworks`);
+    const labels = state.catalog.namespaces.get(namespace)?.metadata.labels;
+    if (labels && !matchesSelector(config.managedJobsNamespaceSelector, labels))
+      return unqueued(`the controller does not manage namespace ${namespace}`);
+    return kind?.isExempt?.(job) ? unqueued('it runs on what another object has started') : undefined;
+  }
+
+  #make(resource: Resource, kind: JobKind | undefined, job: KubeObject, all: readonly KubeObject[]): Drafts {
+    if (resource === WORKLOADS) return [{ ...job, spec: { ...(job as Workload).spec }, status: undefined }];
+    const { caches, state } = this.#survey;
+    const { labelKeysToCopy } = state.policy.config.integrations;
+    const errors: FieldError[] = [...valueErrors(job), ...(kind ? flawsOf(kind, job) : [])];
+    if (errors.length > 0)
+      return never(
+        'it is invalid',
+        errors.map(({ path, message }) => `${path}: ${message}`),
+      );
+    const prebuilt = prebuiltWorkloadOf(job);
+    if (prebuilt !== undefined) {
+      const found = caches.workloads.get(keyOf({ namespace: job.metadata.namespace, name: prebuilt }));
+      return found ? [found] : never(`its prebuilt Workload ${prebuilt} doesn't exist`);
+    }
+    const missing = kind?.blueprints?.missing(job);
+    if (missing) return never(`${missing} doesn't exist`);
+    if (kind) return [workloadFor(kind, job, {}, labelKeysToCopy)];
+    const serving = SERVING_KINDS.find((each) => each.resource === resource);
+    if (!serving) return ofPods(all as Pod[], labelKeysToCopy);
+    const count = serving === statefulSet ? Math.min(1, replicasOf(job)) : replicasOf(job);
+    if (count === 0) return { outlook: 'Unqueued', summary: 'has no replicas' };
+    if (count > MAX_JOBS) return { outlook: 'Unknown', summary: `has more replicas than the limit of ${MAX_JOBS}` };
+    return Array.from({ length: count }, () => {
+      const { metadata, spec } = baseWorkload(randomUUID(), job, servingPodSets(serving, job), labelKeysToCopy);
+      return { metadata: { ...metadata, ownerReferences: [ownerReferenceTo(resource, job.metadata)] }, spec };
+    });
+  }
+
+  #finish(workload: Workload, resource: Resource, kind: JobKind | undefined, job: KubeObject): Workload | Standing {
+    const { caches, sight } = this.#survey;
+    if (workload === caches.workloads.get(keyOf(workload.metadata))) return workload;
+    const templates = podSetsOf(workload).map(({ template }) => template);
+    const priority = resource === WORKLOADS ? {} : priorityFor(caches, job, templates, kind?.priorityClass?.(job));
+    if ('missing' in priority && sight.priorities) return never(`${priority.missing} doesn't exist`);
+    this.#clock += 1000;
+    return {
+      metadata: { ...workload.metadata, uid: randomUUID(), creationTimestamp: timestamp(this.#clock) },
+      spec: { ...workload.spec, ...('missing' in priority ? {} : priority) },
+    };
+  }
+}
+
+function ofPods(pods: readonly Pod[], labelKeysToCopy: readonly string[]): Drafts {
+  const group = new PodGroup(pods);
+  const composition = compose(group, labelKeysToCopy);
+  if (composition.kind === 'complete') return [workloadOfPods(group, composition, labelKeysToCopy)];
+  if (composition.kind === 'empty') return { outlook: 'Unqueued', summary: 'has ended' };
+  if (composition.kind === 'malformed') return never(composition.message);
+  return { outlook: 'Waits', summary: 'waits for the rest of its group', details: [composition.message] };
+}
+
+function never(why: string, details: string[] = []): Standing {
+  return { outlook: 'Never', summary: `cannot start: ${why}`, details };
+}

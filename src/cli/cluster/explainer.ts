@@ -1,0 +1,109 @@
+/** Explains jobs against one reading of the cluster. */
+import { PODS, type Pod } from '../../api/core.ts';
+import { MANAGED } from '../../api/keys.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { type KubeObject, keyOf } from '../../api/meta.ts';
+import { is, isActive } from '../../api/workload-state.ts';
+import { groupNameOf } from '../../jobs/pods/pod.ts';
+import type { Explanation, Standing } from '../../reports/explanation.ts';
+import { Inquiry } from '../../reports/inquiry.ts';
+import type { JobRef } from '../../reports/job-ref.ts';
+import { outcomeOf } from '../../reports/outcome.ts';
+import { Failure } from '../failure.ts';
+import { Drafter, type Drafts } from './drafts.ts';
+import type { Manifest } from './manifests.ts';
+import { policyOf } from './policy.ts';
+import type { Session } from './session.ts';
+import type { Subject } from './subject.ts';
+import { type Survey, survey } from './survey.ts';
+
+const NO_WORKLOAD = 'has no Workload yet; if that lasts, no controller is running or it does not queue this kind';
+
+export class Explainer {
+  readonly #session: Session;
+  readonly #survey: Survey;
+  readonly #inquiry: Inquiry;
+  readonly #drafter: Drafter;
+
+  private constructor(session: Session, seen: Survey) {
+    this.#session = session;
+    this.#survey = seen;
+    this.#inquiry = new Inquiry(seen.state, seen.sight, [...seen.caches.workloadPriorityClasses.values()], Date.now());
+    this.#drafter = new Drafter(session, seen);
+  }
+
+  static async of(session: Session): Promise<Explainer> {
+    return new Explainer(session, await survey(session, await policyOf(session), true));
+  }
+
+  /** Every job that has neither started nor ended, the oldest first. */
+  waiting(namespace: string | undefined): Explanation[] {
+    const age = ({ metadata }: Workload): string => `${metadata.creationTimestamp} ${keyOf(metadata)}`;
+    const isWaiting = (it: Workload): boolean => !is(it, 'Finished') && (!is(it, 'Admitted') || !isActive(it));
+    return [...this.#survey.caches.workloads.values()]
+      .filter(
+        (workload) => isWaiting(workload) && (namespace ?? workload.metadata.namespace) === workload.metadata.namespace,
+      )
+      .sort((a, b) => (age(a) < age(b) ? -1 : 1))
+      .map((workload) => this.#inquiry.explain(workload));
+  }
+
+  async subject({ resource, job, object, queued, workloadsAmong }: Subject): Promise<Explanation[]> {
+    const workloads = await workloadsAmong(this.#survey.caches.workloads.values());
+    const outcome = outcomeOf(resource, object);
+    if (outcome) return [{ job, workload: workloads[0]?.metadata.name, ...outcome }];
+    if (workloads.length > 0) return workloads.map((workload) => ({ ...this.#inquiry.explain(workload), job }));
+    if (this.#session.unseen.has('workloads'))
+      return [{ job, outlook: 'Unknown', summary: 'cannot be explained without the right to list Workloads' }];
+    const drafts = await this.#drafter.draft(
+      queued.resource,
+      await this.#groupOf(queued.object, queued.resource === PODS),
+    );
+    return this.#submit(job, drafts).map((explanation): Explanation => {
+      if (!Array.isArray(drafts) || explanation.outlook === 'Never') return explanation;
+      return { job, outlook: 'Waits', summary: NO_WORKLOAD };
+    });
+  }
+
+  /** In the order given, each as if those before it had been submitted. */
+  async manifests(manifests: readonly Manifest[]): Promise<Explanation[]> {
+    const together = Map.groupBy(manifests, (manifest) => {
+      const group = manifest.resource === PODS && !manifest.refusal ? groupNameOf(manifest.object as Pod) : undefined;
+      return group === undefined ? manifest : keyOf({ namespace: manifest.job.namespace, name: group });
+    });
+    const explanations: Explanation[] = [];
+    for (const members of together.values()) {
+      const { resource, job, refusal } = members[0] as Manifest;
+      const refused: Standing = { outlook: 'Never', summary: 'would be refused', details: [refusal ?? ''] };
+      const drafts = refusal
+        ? refused
+        : await this.#drafter.draft(
+            resource,
+            members.map(({ object }) => object),
+          );
+      explanations.push(...this.#submit(job, drafts));
+    }
+    return explanations;
+  }
+
+  #submit(job: JobRef, drafts: Drafts): Explanation[] {
+    if (!Array.isArray(drafts)) return [{ job, ...drafts }];
+    return drafts.map((draft) => {
+      const isPrebuilt = draft.metadata.resourceVersion !== undefined;
+      return { ...(isPrebuilt ? this.#inquiry.explain(draft) : this.#inquiry.submit(draft)), job };
+    });
+  }
+
+  async #groupOf(object: KubeObject, isPod: boolean): Promise<KubeObject[]> {
+    const group = isPod ? groupNameOf(object as Pod) : undefined;
+    if (group === undefined) return [object];
+    const selection = { namespace: object.metadata.namespace, labelSelector: `${MANAGED}=true` };
+    const pods = await this.#session.ifAllowed(PODS.plural, this.#session.client.list(PODS, selection));
+    const members = pods?.filter((pod) => groupNameOf(pod) === group) ?? [];
+    return members.length > 0 ? members : [object];
+  }
+}
+
+export function notFound({ kind, name, namespace }: JobRef): Failure {
+  return new Failure(`there is no ${kind} ${name} in namespace ${namespace}`);
+}

@@ -1,0 +1,105 @@
+/** The jobs in files, as the API server would store them. Nothing is stored. */
+import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { text as textOf } from 'node:stream/consumers';
+import PQueue from 'p-queue';
+import { isMap, readDocuments } from '../../api/documents.ts';
+import type { KubeObject, Resource } from '../../api/meta.ts';
+import { ApiError, hasStatus, isAlreadyExists, messageOf } from '../../kube/errors.ts';
+import { collectionPath, isAddressable } from '../../kube/paths.ts';
+import { type JobRef, some } from '../../reports/job-ref.ts';
+import { Failure } from '../failure.ts';
+import type { Session } from './session.ts';
+import { resourceOf } from './subject.ts';
+
+const MAX_BYTES = 8 * 2 ** 20;
+export const MAX_JOBS = 1000;
+
+export interface Manifest {
+  readonly resource: Resource;
+  readonly job: JobRef;
+  readonly object: KubeObject;
+  /** Why the API server would not take it. */
+  readonly refusal?: string;
+}
+
+type Document = Record<string, unknown>;
+
+export async function readManifests(session: Session, files: readonly string[]): Promise<Manifest[]> {
+  const documents = (await Promise.all(files.map(documentsIn))).flat();
+  const manifests = documents.flatMap((document) => manifestOf(session, document) ?? []);
+  const others = documents
+    .filter((document) => !resourceOf(asJob(document)))
+    .map((it) => `${it.kind} (${it.apiVersion})`);
+  const kinds = some([...new Set(others)], 5);
+  if (manifests.length === 0) throw new Failure(`there is no job in ${files.join(', ')}${kinds && `, only ${kinds}`}`);
+  if (manifests.length > MAX_JOBS) throw new Failure(`${manifests.length} jobs are more than the limit of ${MAX_JOBS}`);
+  if (kinds) session.notes.add(`Not jobs, and so left out of the answer: ${kinds}`);
+  return new PQueue({ concurrency: 8 }).addAll(manifests.map((manifest) => () => tried(session, manifest)));
+}
+
+async function documentsIn(file: string): Promise<Document[]> {
+  const refuse = (...details: string[]): Failure =>
+    new Failure(`cannot read ${file === '-' ? 'standard input' : file}:`, details);
+  const stream = createReadStream(file, { end: MAX_BYTES, ...(file === '-' && { fd: 0 }) });
+  const text = await textOf(stream).catch((error) => Promise.reject(refuse(messageOf(error))));
+  if (stream.bytesRead > MAX_BYTES) throw refuse(`it is larger than the limit of ${MAX_BYTES / 2 ** 20} MiB`);
+  const read = readDocuments(text);
+  if ('errors' in read) throw refuse(...read.errors.slice(0, 5));
+  const documents = read.documents.flatMap((it) => (isMap(it) && Array.isArray(it.items) ? it.items : [it]));
+  const odd = documents.findIndex(
+    (it) => !isMap(it) || typeof it.kind !== 'string' || typeof it.apiVersion !== 'string',
+  );
+  if (odd >= 0) throw refuse(`object ${odd + 1} has no apiVersion or no kind`);
+  return documents;
+}
+
+/** A CronJob stands for the Job that it would make. */
+function asJob(document: Document): KubeObject {
+  const { apiVersion, kind, metadata, spec } = document;
+  const template = apiVersion === 'batch/v1' && kind === 'CronJob' && isMap(spec) ? spec.jobTemplate : undefined;
+  if (!isMap(template)) return document as unknown as KubeObject;
+  const { name, namespace } = Object(metadata);
+  return {
+    ...template,
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: { ...Object(template.metadata), name, namespace },
+  };
+}
+
+function manifestOf(session: Session, document: Document): Manifest | undefined {
+  const object = asJob(document);
+  const resource = resourceOf(object);
+  if (!resource) return undefined;
+  const { name, generateName, namespace = session.namespace } = Object(object.metadata);
+  const job = { kind: `${document.kind}`, namespace: `${namespace}`, name: `${name ?? generateName ?? ''}` };
+  if (!isAddressable(job.namespace)) throw new Failure(`${job.kind} ${job.name} has an invalid namespace`);
+  if (session.flags.namespace !== undefined && job.namespace !== session.namespace)
+    throw new Failure(`${job.kind} ${job.name} is for namespace ${job.namespace}, but -n names ${session.namespace}`);
+  const metadata = { ...object.metadata, namespace, uid: undefined, resourceVersion: undefined };
+  return { resource, job, object: { ...object, metadata } };
+}
+
+/** A dry run brings the cluster's defaults, its other webhooks' changes and its validation. */
+async function tried(session: Session, manifest: Manifest): Promise<Manifest> {
+  const { resource, job, object } = manifest;
+  if (!(await session.discovery).serves(resource))
+    return { ...manifest, refusal: `the cluster does not serve ${job.kind}s` };
+  const query = { dryRun: 'All', fieldValidation: 'Strict' };
+  try {
+    const path = collectionPath(resource, job.namespace);
+    return { ...manifest, object: await session.client.request({ method: 'POST', path, query, body: object }) };
+  } catch (error) {
+    if (!(error instanceof ApiError) || hasStatus(error, 401)) throw error;
+    const isDenied = hasStatus(error, 403) && error.message.includes('cannot create resource');
+    // A taken name is found last, once all else has passed.
+    if (isAlreadyExists(error))
+      session.notes.add(`${job.kind} ${job.name} exists already, so this would be a second one`);
+    else if (isDenied)
+      session.notes.add(`Judged as written, since you may not create ${resource.plural} in ${job.namespace}`);
+    else if (error.status >= 500) session.notes.add(`Judged as written, since a dry run failed: ${error.message}`);
+    else return { ...manifest, refusal: error.message };
+    return { ...manifest, object: { ...object, metadata: { ...object.metadata, name: job.name, uid: randomUUID() } } };
+  }
+}

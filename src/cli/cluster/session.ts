@@ -1,0 +1,73 @@
+/** One command's use of a cluster, with whatever rights its user has. */
+import { stringify } from 'yaml';
+import type { KubeClient } from '../../kube/client.ts';
+import { Discovery } from '../../kube/discovery.ts';
+import { ApiError, hasStatus } from '../../kube/errors.ts';
+import type { ClientFlags } from '../client-flags.ts';
+import { connect, connectionFailure } from '../connection.ts';
+import { type ExitCode, Failure } from '../failure.ts';
+import { type Line, printable, render, write } from '../terminal.ts';
+
+const SHOWN_UNSEEN = 8;
+
+export class Session {
+  readonly client: KubeClient;
+  readonly flags: ClientFlags;
+  /** That of `-n`, else the context's. */
+  readonly namespace: string;
+  /** What the user may not read. */
+  readonly unseen = new Set<string>();
+  /** What else the answer rests on. */
+  readonly notes = new Set<string>();
+  #discovery: Promise<Discovery> | undefined;
+
+  constructor(client: KubeClient, flags: ClientFlags) {
+    this.client = client;
+    this.flags = flags;
+    this.namespace = flags.namespace ?? client.namespace ?? 'default';
+  }
+
+  get discovery(): Promise<Discovery> {
+    this.#discovery ??= Discovery.of(this.client);
+    return this.#discovery;
+  }
+
+  /** Undefined if the user may not read it, which is then told with the answer. */
+  async ifAllowed<T>(what: string, reading: Promise<T>): Promise<T | undefined> {
+    try {
+      return await reading;
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      this.unseen.add(what);
+      return undefined;
+    }
+  }
+
+  /** Prints the answer as `-o` asks, with what it rests on. */
+  async answer(data: object, lines: () => readonly Line[]): Promise<void> {
+    const whole = { ...data, unseen: [...this.unseen].sort(), notes: [...this.notes] };
+    const { output } = this.flags;
+    if (!output) return write(render([...lines(), ...this.#footnotes()], process.stdout));
+    if (output === 'yaml')
+      return write(stringify(whole, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }));
+    // The escapes are JSON's own, so the values stay as they are.
+    return write(`${JSON.stringify(whole, null, 2).split('\n').map(printable).join('\n')}\n`);
+  }
+
+  #footnotes(): Line[] {
+    const unseen = [...this.unseen].sort();
+    const more = unseen.length > SHOWN_UNSEEN ? [`and ${unseen.length - SHOWN_UNSEEN} more`] : [];
+    const denied = `Not seen, for lack of permission: ${[...unseen.slice(0, SHOWN_UNSEEN), ...more].join(', ')}`;
+    return [...(unseen.length > 0 ? [denied] : []), ...this.notes].map((note) => [['dim', note]]);
+  }
+}
+
+export async function withSession(flags: ClientFlags, run: (session: Session) => Promise<ExitCode>): Promise<ExitCode> {
+  const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context });
+  try {
+    return await run(new Session(client, flags));
+  } catch (error) {
+    if (error instanceof ApiError && error.status !== 401) throw new Failure(error.message);
+    throw connectionFailure(error, client.server) ?? error;
+  }
+}

@@ -1,0 +1,132 @@
+/** Follows one job until it reaches its goal, or waiting for that is pointless. */
+import { pino } from 'pino';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { type KubeObject, keyOf } from '../../api/meta.ts';
+import { is } from '../../api/workload-state.ts';
+import { DEPLOYMENTS, LEADER_WORKER_SETS } from '../../jobs/pods/resources.ts';
+import { replicasOf } from '../../jobs/pods/serving.ts';
+import { Informer } from '../../kube/informer.ts';
+import { pause } from '../../kube/pacing.ts';
+import { type Explanation, isPointless, type Standing } from '../../reports/explanation.ts';
+import { hasOwnOutcome, outcomeOf } from '../../reports/outcome.ts';
+import { endOf, standingOf } from '../../reports/standing.ts';
+import { Explainer } from './explainer.ts';
+import type { Session } from './session.ts';
+import type { Subject } from './subject.ts';
+
+/** A status may lag behind a queue or a node that has just come, so a hopeless one is given this long to change. */
+const GRACE_MS = 1000;
+/** Looking into it reads the whole cluster, so one that proved false is not looked into again for this long. */
+const RECHECK_MS = 60_000;
+const DELETED: Standing = { outlook: 'Never', summary: 'was deleted' };
+
+export type Goal = 'admitted' | 'finished';
+
+export interface Sighting {
+  readonly explanation: Explanation;
+  /** `doubtful` calls for a look at the cluster. */
+  readonly state: 'reached' | 'pointless' | 'doubtful' | 'open';
+}
+
+export class Vigil {
+  /** The latest, once the first is in. */
+  sighting: Sighting | undefined;
+  readonly #session: Session;
+  readonly #subject: Subject;
+  readonly #goal: Goal;
+  readonly #objects: Informer<KubeObject>;
+  readonly #workloads: Informer<Workload>;
+  /** Kept when they go, since a job may be removed the moment that it ends. */
+  #lastObject: KubeObject;
+  readonly #finished = new Map<string, Workload>();
+  #changed = new AbortController();
+
+  constructor(session: Session, subject: Subject, goal: Goal, warn: (message: string) => void) {
+    const log = pino({ level: 'warn' }, { write: (line) => warn(JSON.parse(line).msg) });
+    const { namespace, name } = subject.job;
+    this.#session = session;
+    this.#subject = subject;
+    this.#goal = goal;
+    this.#lastObject = subject.object;
+    this.#objects = new Informer(session.client, subject.resource, {
+      log,
+      namespace,
+      fieldSelector: `metadata.name=${name}`,
+    });
+    this.#workloads = new Informer(session.client, WORKLOADS, { log, ...subject.selection });
+    this.#objects.onChange((next) => {
+      if (next && next.metadata.uid === subject.object.metadata.uid) this.#lastObject = next;
+      this.#changed.abort();
+    });
+    this.#workloads.onChange((next, old) => {
+      if (!next && old && is(old, 'Finished')?.reason === 'Succeeded') this.#finished.set(keyOf(old.metadata), old);
+      this.#changed.abort();
+    });
+  }
+
+  /** Looks at least once, and then until `deadline`. */
+  async keep(deadline: number, signal: AbortSignal, onSighting: (sighting: Sighting) => void): Promise<Sighting> {
+    await Promise.all([this.#objects.start(signal), this.#workloads.start(signal)]);
+    let doubt = { about: '', dueAt: Infinity };
+    for (;;) {
+      this.#changed = new AbortController();
+      const sighting = await this.#look();
+      this.sighting = sighting;
+      if (sighting.state === 'reached' || sighting.state === 'pointless') return sighting;
+      onSighting(sighting);
+      const about = sighting.state === 'doubtful' ? sighting.explanation.summary : '';
+      if (about !== doubt.about) doubt = { about, dueAt: about ? Math.min(Date.now() + GRACE_MS, deadline) : Infinity };
+      if (Date.now() >= doubt.dueAt) {
+        const explanation = await this.#lookInto();
+        if (explanation) return { explanation, state: 'pointless' };
+        doubt.dueAt = Date.now() + RECHECK_MS;
+      }
+      if (Date.now() >= deadline) return sighting;
+      const rest = Math.min(doubt.dueAt, deadline, Date.now() + RECHECK_MS) - Date.now();
+      await pause(rest, AbortSignal.any([signal, this.#changed.signal]));
+      signal.throwIfAborted();
+    }
+  }
+
+  async #look(): Promise<Sighting> {
+    const { resource, job, queued, workloadsAmong } = this.#subject;
+    const say = (state: Sighting['state'], standing: Standing, workload?: Workload): Sighting => ({
+      state,
+      explanation: { job, workload: workload?.metadata.name, ...standing },
+    });
+    const workloads = await workloadsAmong([...this.#workloads.values(), ...this.#finished.values()]);
+    const ends = workloads.map(endOf);
+    const outcome = outcomeOf(resource, this.#lastObject);
+    // The end of a Workload is that of the object only where nothing else tells of it.
+    const isOver = ends.length > 0 && ends.every((end) => end?.outlook === 'Succeeded') && !hasOwnOutcome(resource);
+    if (outcome?.outlook === 'Succeeded' || isOver)
+      return say('reached', (isOver ? ends[0] : outcome) as Standing, workloads[0]);
+    const isGone = this.#objects.get(keyOf(job))?.metadata.uid !== this.#lastObject.metadata.uid;
+    if (outcome || isGone)
+      return say('pointless', outcome?.outlook === 'Failed' || !isGone ? (outcome as Standing) : DELETED);
+    const ended = ends.findIndex((end) => end && isPointless(end));
+    if (ended >= 0) return say('pointless', ends[ended] as Standing, workloads[ended]);
+
+    const isReplicated = queued.resource === DEPLOYMENTS || queued.resource === LEADER_WORKER_SETS;
+    const needed = isReplicated ? replicasOf(queued.resource === resource ? this.#lastObject : queued.object) : 1;
+    const admitted = workloads.filter((workload) => is(workload, 'Admitted') && !is(workload, 'Evicted'));
+    if (this.#goal === 'admitted' && admitted.length >= needed)
+      return say('reached', { outlook: 'Admitted', summary: 'is admitted' }, workloads[0]);
+    const standings = workloads.map((workload) => ({ workload, standing: standingOf(workload, Date.now()) }));
+    const worst =
+      standings.find(({ standing }) => isPointless(standing)) ??
+      standings.find(({ standing }) => standing.outlook === 'Waits') ??
+      standings[0];
+    if (!worst) return say('doubtful', { outlook: 'Waits', summary: 'has no Workload' });
+    return say(isPointless(worst.standing) ? 'doubtful' : 'open', worst.standing, worst.workload);
+  }
+
+  async #lookInto(): Promise<Explanation | undefined> {
+    const { queued, resource } = this.#subject;
+    const object = this.#lastObject;
+    const subject = { ...this.#subject, object, queued: queued.resource === resource ? { resource, object } : queued };
+    const explanations = await (await Explainer.of(this.#session)).subject(subject);
+    // A job that is not queued is never admitted, but may well finish.
+    return explanations.find((it) => isPointless(it) || (it.outlook === 'Unqueued' && this.#goal === 'admitted'));
+  }
+}

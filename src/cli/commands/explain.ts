@@ -1,0 +1,46 @@
+import type { OptionValues } from 'commander';
+import { type Explanation, isPointless } from '../../reports/explanation.ts';
+import { Explainer, notFound } from '../cluster/explainer.ts';
+import { readManifests } from '../cluster/manifests.ts';
+import type { Session } from '../cluster/session.ts';
+import { subjectOf, targetsOf } from '../cluster/subject.ts';
+import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { explanationLines } from '../views/explanations.ts';
+
+export async function run(session: Session, args: string[], { filename = [] }: OptionValues): Promise<ExitCode> {
+  if (args.length > 0 && filename.length > 0) throw new Failure('give TYPE/NAME or -f, not both');
+  const isListing = args.length + filename.length === 0;
+  const items = await (isListing
+    ? waiting(session)
+    : args.length > 0
+      ? named(session, args)
+      : filed(session, filename));
+  const where = session.flags.allNamespaces ? '' : ` in namespace ${session.namespace}`;
+  await session.answer({ items }, () =>
+    items.length > 0 ? explanationLines(items, session.namespace) : [[`No job waits${where}.`]],
+  );
+  return !isListing && items.some(isPointless) ? EXIT.no : EXIT.ok;
+}
+
+async function waiting(session: Session): Promise<Explanation[]> {
+  const explainer = await Explainer.of(session);
+  if (session.unseen.has('workloads'))
+    throw new Failure(`you may not list the Workloads of namespace ${session.namespace}`);
+  return explainer.waiting(session.flags.allNamespaces ? undefined : session.namespace);
+}
+
+async function named(session: Session, args: string[]): Promise<Explanation[]> {
+  const targets = await targetsOf(session, args);
+  const subjects = await Promise.all(
+    targets.map(async (target) => (await subjectOf(session, target)) ?? Promise.reject(notFound(target.job))),
+  );
+  const explainer = await Explainer.of(session);
+  const items: Explanation[] = [];
+  for (const subject of subjects) items.push(...(await explainer.subject(subject)));
+  return items;
+}
+
+async function filed(session: Session, files: string[]): Promise<Explanation[]> {
+  const manifests = await readManifests(session, files);
+  return (await Explainer.of(session)).manifests(manifests);
+}

@@ -1,0 +1,29 @@
+import { type QueueNode, QueueTree } from '../../reports/queue-tree.ts';
+import { policyOf } from '../cluster/policy.ts';
+import type { Session } from '../cluster/session.ts';
+import { survey } from '../cluster/survey.ts';
+import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { treeLines } from '../views/queues.ts';
+
+const MAX_WAITERS = 5;
+
+export async function run(session: Session, names: string[]): Promise<ExitCode> {
+  const { state, sight } = await survey(session, await policyOf(session), false);
+  const now = Date.now();
+  state.meter.sample(now);
+  const namespace = session.flags.allNamespaces ? undefined : session.flags.namespace;
+  const { roots } = new QueueTree(state, sight, namespace, now);
+  const items = names.length > 0 ? names.flatMap((name) => named(session, roots, name)) : roots;
+  const options = { here: session.namespace, now, maxWaiters: names.length > 0 ? Infinity : MAX_WAITERS };
+  const none = `No queue${session.unseen.size > 0 ? ' can be seen' : ' exists'}${namespace ? ` for namespace ${namespace}` : ''}.`;
+  await session.answer({ items }, () => (items.length > 0 ? treeLines(items, options) : [[none]]));
+  return EXIT.ok;
+}
+
+function named(session: Session, roots: readonly QueueNode[], name: string): QueueNode[] {
+  const search = (node: QueueNode): QueueNode[] =>
+    node.name === name || node.clusterQueue === name ? [node] : node.children.flatMap(search);
+  const found = roots.flatMap(search);
+  if (found.length > 0) return found;
+  throw new Failure(`there is no ClusterQueue or cohort ${name}${session.unseen.size > 0 ? ' that you may see' : ''}`);
+}

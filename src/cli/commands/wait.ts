@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import type { OptionValues } from 'commander';
+import { formatDuration } from '../../api/duration.ts';
+import { pause } from '../../kube/pacing.ts';
+import type { Explanation } from '../../reports/explanation.ts';
+import { label } from '../../reports/job-ref.ts';
+import type { Session } from '../cluster/session.ts';
+import { SERVING_RESOURCES, subjectOf, type Target, targetsOf } from '../cluster/subject.ts';
+import { requireQueues } from '../cluster/survey.ts';
+import { type Goal, type Sighting, Vigil } from '../cluster/vigil.ts';
+import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { type Line, render, write } from '../terminal.ts';
+import { explanationLines, headline } from '../views/explanations.ts';
+
+/** How long after the time-out an API server that does not answer is given up on. */
+const OVERTIME_MS = 5000;
+
+export async function run(session: Session, args: string[], values: OptionValues): Promise<ExitCode> {
+  const { for: goal, timeout = Infinity } = values;
+  const deadline = Date.now() + timeout;
+  await requireQueues(session);
+  const targets = await targetsOf(session, args);
+  const endless = goal === 'finished' && targets.find(({ resource }) => SERVING_RESOURCES.includes(resource));
+  if (endless) throw new Failure(`a ${endless.job.kind} never finishes: use --for admitted`);
+
+  const latest = new Map(targets.map((target) => [target, unseenYet(target)]));
+  const stop = new AbortController();
+  const follow = async (target: Target): Promise<void> => {
+    const note = (sighting: Sighting): void => void latest.set(target, sighting);
+    const last = await followOne(session, target, goal, deadline, stop.signal, note);
+    note(last);
+    if (last.state === 'pointless') stop.abort();
+  };
+  const ended = timeout === Infinity ? once(stop.signal, 'abort') : pause(timeout + OVERTIME_MS, stop.signal);
+  await Promise.race([Promise.all(targets.map(follow)), ended]);
+  stop.abort();
+
+  const sightings = [...latest.values()];
+  const isPointless = sightings.some(({ state }) => state === 'pointless');
+  const result = isPointless
+    ? 'pointless'
+    : sightings.every(({ state }) => state === 'reached')
+      ? 'reached'
+      : 'timeout';
+  const items = sightings.map(({ explanation }) => explanation);
+  if (result === 'timeout') await tell([`Gave up after ${formatDuration(timeout)}`]);
+  await session.answer({ result, items }, () => explanationLines(items, session.namespace));
+  return { reached: EXIT.ok, timeout: EXIT.timeout, pointless: EXIT.no }[result];
+}
+
+function unseenYet({ job }: Target): Sighting {
+  return { state: 'open', explanation: { job, outlook: 'Unknown', summary: 'could not be read in time' } };
+}
+
+async function followOne(
+  session: Session,
+  target: Target,
+  goal: Goal,
+  deadline: number,
+  signal: AbortSignal,
+  note: (sighting: Sighting) => void,
+): Promise<Sighting> {
+  const { job } = target;
+  const subject = await subjectOf(session, target);
+  if (!subject) {
+    const summary = `does not exist in namespace ${job.namespace}, or was deleted`;
+    return { state: 'pointless', explanation: { job, outlook: 'Never', summary } };
+  }
+  let shown = '';
+  const show = (key: string, line: Line): void => {
+    if (key !== shown) void tell([['dim', `${new Date().toTimeString().slice(0, 8)} `], ...line]);
+    shown = key;
+  };
+  const vigil = new Vigil(session, subject, goal, (message) => show(message, [`${label(job)}: ${message}`]));
+  return vigil.keep(deadline, signal, (sighting) => {
+    note(sighting);
+    if (sighting.state === 'open') show(...progressOf(sighting.explanation));
+  });
+}
+
+/** The details of a job that runs only count the time. */
+function progressOf(explanation: Explanation): [string, Line] {
+  const { job, outlook, summary, details = [] } = explanation;
+  const [why] = outlook === 'Waits' ? details : [];
+  return [`${summary} ${why}`, [...headline(explanation, job.namespace), why ? `: ${why}` : '']];
+}
+
+function tell(line: Line): Promise<void> {
+  return write(render([line], process.stderr), process.stderr);
+}

@@ -1,0 +1,44 @@
+/** Where a Workload that holds quota runs, or why it cannot. */
+import type { Entry } from '../admission/entry.ts';
+import { gangHolding } from '../admission/grant.ts';
+import { checkNever } from '../admission/node-check.ts';
+import type { State } from '../admission/state.ts';
+import { is } from '../api/workload-state.ts';
+import type { Assignment, Explanation, Standing } from './explanation.ts';
+import { obstacleOn } from './node-obstacles.ts';
+import { describeMiss, missOf, nodeShortage } from './shortages.ts';
+import { STRANDED } from './standing.ts';
+
+export function assignmentsOf({ occupancy }: State, { key, grant }: Entry): Assignment[] {
+  const planned = occupancy.heldBy(key);
+  const residents = Map.groupBy(occupancy.residentsOf(key), (resident) => occupancy.setOf(resident)?.name);
+  return (grant?.admission.podSetAssignments ?? []).map(({ name = 'main', count = 0, flavors = {} }) => {
+    // Of a job that runs, the controller's plan is not known here; only its pods are.
+    const nodes = grant?.assumed
+      ? planned.get(name)
+      : residents.get(name)?.flatMap(({ pod }) => pod.spec.nodeName ?? []);
+    return { name, count, flavors: [...new Set(Object.values(flavors))], nodes: [...new Set(nodes)].sort() };
+  });
+}
+
+/** Kueue, or Berth where it only advises, admits a job that fits no node. Nodes may have come or gone since. */
+export function strandingOf(state: State, { key, workload, grant }: Entry, told: Standing): Partial<Explanation> {
+  if (!grant?.isAdmitted || is(workload, 'PodsReady') || (told.outlook !== 'Admitted' && !isStranded(told))) return {};
+  const gang = gangHolding(state, workload, grant.admission).map((member) => ({ ...member, mode: 'enforce' as const }));
+  const bound = [...state.occupancy.residentsOf(key)].filter(({ occupant }) => occupant).length;
+  const never = bound < gang.reduce((sum, { count }) => sum + count, 0) ? checkNever(state, gang) : undefined;
+  if (!never) return isStranded(told) ? { outlook: 'Admitted', summary: 'is admitted', details: [] } : {};
+  const { podSet } = never.verdict.refusal;
+  const miss = missOf(state, never);
+  return {
+    outlook: 'Never',
+    summary: STRANDED,
+    details: [],
+    nodes: [nodeShortage({ flavor: undefined, podSet, text: never.message, gang: never }, miss && describeMiss(miss))],
+    remedies: miss?.objections.flatMap((objection) => obstacleOn(miss, objection).remedy ?? []),
+  };
+}
+
+function isStranded({ summary }: Standing): boolean {
+  return summary === STRANDED;
+}

@@ -1,0 +1,112 @@
+/** What `berth explain` says of one Workload. `-o json` prints this, so fields may be added but never changed. */
+import type { Tally } from '../fit/verdict.ts';
+import type { JobRef } from './job-ref.ts';
+
+export type Outlook =
+  /** It holds quota, and may run. */
+  | 'Admitted'
+  | 'Succeeded'
+  | 'Failed'
+  /** It has what it needs now. */
+  | 'Starts'
+  /** It has what it needs once its victims have stopped. */
+  | 'Preempts'
+  | 'Waits'
+  /** It cannot start until the job or the cluster is changed. */
+  | 'Never'
+  /** It does not go through a queue. */
+  | 'Unqueued'
+  /** The user may see too little to tell. */
+  | 'Unknown';
+
+export interface Standing {
+  readonly outlook: Outlook;
+  /** Follows the job's name in a sentence. */
+  readonly summary: string;
+  readonly details?: readonly string[] | undefined;
+  readonly remedies?: readonly string[] | undefined;
+}
+
+export interface Explanation extends Standing {
+  readonly job: JobRef;
+  /** Absent for a job that has none yet. */
+  readonly workload?: string | undefined;
+  readonly localQueue?: string | undefined;
+  readonly clusterQueue?: string | undefined;
+  readonly place?: Place | undefined;
+  readonly quota?: readonly QuotaShortage[] | undefined;
+  readonly nodes?: readonly NodeShortage[] | undefined;
+  readonly victims?: readonly Victim[] | undefined;
+  readonly podSets?: readonly Assignment[] | undefined;
+}
+
+export interface Place {
+  /** From 1. */
+  readonly position: number;
+  readonly of: number;
+  /** The line is the LocalQueue's where the user cannot see the ClusterQueue's. */
+  readonly in: 'ClusterQueue' | 'LocalQueue';
+  /** The first few. */
+  readonly ahead: readonly JobRef[];
+}
+
+/** Amounts are Kubernetes quantities. */
+export interface QuotaShortage {
+  readonly flavor: string;
+  readonly resource: string;
+  readonly needs: string;
+  readonly free: string;
+  /** What the queue could grant if its cohort tree were idle. */
+  readonly most: string;
+  readonly isBeyondReach: boolean;
+  /** The largest few, of `holderCount`. */
+  readonly holders: readonly Holder[];
+  readonly holderCount: number;
+}
+
+export interface Holder {
+  readonly job: JobRef;
+  readonly clusterQueue: string;
+  readonly amount: string;
+  /** Whether its queue is beyond its nominal quota. */
+  readonly borrows: boolean;
+}
+
+export interface NodeShortage {
+  readonly flavor: string | undefined;
+  readonly podSet: string;
+  readonly verdict: 'NotNow' | 'Never';
+  readonly message: string;
+  readonly refusals: readonly Tally[];
+  readonly nearestMiss: Miss | undefined;
+}
+
+export interface Miss {
+  readonly node: string;
+  /** Each follows the node's name in a sentence. */
+  readonly obstacles: readonly string[];
+  readonly lacks: readonly { readonly resource: string; readonly needs: string; readonly has: string }[];
+  /** Whether that is what the job's other pods would leave. */
+  readonly isShared: boolean;
+  /** What takes the lacking resources there, the largest first. */
+  readonly inTheWay: readonly JobRef[];
+}
+
+export interface Victim {
+  readonly job: JobRef;
+  readonly clusterQueue: string;
+  readonly priority: number;
+  /** Absent for one that is leaving already. */
+  readonly reason: string | undefined;
+}
+
+export interface Assignment {
+  readonly name: string;
+  readonly count: number;
+  readonly flavors: readonly string[];
+  readonly nodes: readonly string[];
+}
+
+export function isPointless({ outlook }: Standing): boolean {
+  return outlook === 'Never' || outlook === 'Failed';
+}

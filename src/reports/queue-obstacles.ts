@@ -1,0 +1,40 @@
+/** A queue that is missing, or that admits nothing. */
+import type { Entry } from '../admission/entry.ts';
+import type { State } from '../admission/state.ts';
+import { findCondition } from '../api/conditions.ts';
+import { QUEUE_NAME } from '../api/keys.ts';
+import type { Standing } from './explanation.ts';
+import { some } from './job-ref.ts';
+import { type Sight, seesLocalQueuesIn } from './sight.ts';
+
+export function obstacleBefore(
+  state: State,
+  sight: Sight,
+  { local, workload }: Entry,
+  isDraft: boolean,
+): Standing | undefined {
+  const { namespace = '' } = workload.metadata;
+  if (!seesLocalQueuesIn(sight, namespace)) return undefined;
+  const { object, queue, obstacle } = local;
+  if (!object)
+    return { outlook: 'Never', summary: `cannot start: ${obstacle}`, remedies: [labelAdvice(state, namespace)] };
+  const waits = isDraft ? 'would wait' : 'waits';
+  if (local.isStopped)
+    return { outlook: 'Waits', summary: `${waits} for LocalQueue ${object.metadata.name}, which is stopped` };
+  // Failing a sight of the ClusterQueue, the LocalQueue's status speaks for it.
+  const shown = findCondition(object.status?.conditions, 'Active');
+  const inactivity = sight.queues ? queue?.inactivity : shown?.status === 'False' ? shown : undefined;
+  if (!inactivity) return undefined;
+  if (['NotFound', 'ClusterQueueDoesNotExist'].includes(inactivity.reason))
+    return { outlook: 'Never', summary: `cannot start: ClusterQueue ${queue?.name} doesn't exist` };
+  const details = sight.queues ? [inactivity.message] : [];
+  return { outlook: 'Waits', summary: `${waits} for ClusterQueue ${queue?.name}, which is inactive`, details };
+}
+
+export function labelAdvice({ catalog }: State, namespace: string): string {
+  const names = [...catalog.localQueues.values()]
+    .filter(({ metadata }) => metadata.namespace === namespace)
+    .map(({ metadata }) => metadata.name);
+  if (names.length === 0) return `Namespace ${namespace} has no LocalQueue: have one made, or use another namespace`;
+  return `Set the label ${QUEUE_NAME} to a LocalQueue of namespace ${namespace}, which has ${some(names.sort(), 5)}`;
+}

@@ -1,0 +1,154 @@
+/** What would help a refused Workload. Each change to the job is first tried on the controller's own flavor search. */
+import { bidOf } from '../admission/assessment.ts';
+import type { Bid } from '../admission/bid.ts';
+import type { PodSetDemand } from '../admission/demand.ts';
+import { searchFlavors } from '../admission/flavor-search.ts';
+import type { Group } from '../admission/line.ts';
+import { preempts } from '../admission/preemption/candidates.ts';
+import type { Queue } from '../admission/queue.ts';
+import type { WorkloadPriorityClass } from '../api/kueue/index.ts';
+import { formatAmount, formatAmounts } from '../api/quantity.ts';
+import { shapeOf } from '../fit/shape.ts';
+import { counted, jobOf, label, some } from './job-ref.ts';
+import { obstacleOn } from './node-obstacles.ts';
+import type { Rival, Shortages } from './shortages.ts';
+
+const MAX_TRIED = 16;
+const GIB = 2 ** 30;
+
+export interface Predicament {
+  readonly bid: Bid;
+  readonly group: Group;
+  readonly shortages: Shortages;
+  readonly isHopeless: boolean;
+  readonly priorityClasses: readonly WorkloadPriorityClass[];
+}
+
+/** The earlier Workload, if any, that keeps those of a StrictFIFO queue waiting. */
+export function blockerIn({ spec, line }: Queue): Group | undefined {
+  return spec.queueingStrategy === 'StrictFIFO' && !line.next ? line.first : undefined;
+}
+
+export function remediesFor(predicament: Predicament): string[] {
+  const { bid, group, shortages, isHopeless } = predicament;
+  const free: Bid = { ...bid, reach: isHopeless ? 'ever' : 'free' };
+  const isNext = isHopeless || (blockerIn(bid.queue) ?? group) === group;
+  const smaller = isNext ? [...fewerPods(free), ...smallerPods(free, shortages)] : [];
+  const changes = [
+    ...(smaller.length > 0 ? [`ask for at most ${smaller.join(', or ')}`] : []),
+    ...otherQueues(free, group),
+    ...(isNext && !isHopeless ? higherPriority(predicament) : []),
+  ];
+  const lead = isHopeless ? 'It could run if you' : 'It could start now if you';
+  const beyond = shortages.quota.filter(({ isBeyondReach }) => isBeyondReach);
+  const ofNodes = shortages.misses.flatMap((miss) => miss.objections.map((it) => obstacleOn(miss, it).remedy ?? []));
+  return [
+    ...(isHopeless ? new Set(ofNodes.flat()) : enoughOnceGone(free, shortages.rivals)),
+    ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
+    ...beyond
+      .slice(0, 1)
+      .map(({ flavor, resource, needs }) => `It needs a quota of ${needs} ${resource} in flavor ${flavor}`),
+  ];
+}
+
+function runs(bid: Bid): boolean {
+  return searchFlavors(bid).kind === 'offer';
+}
+
+/** The largest whole number below `tooLarge` that passes, or 0. */
+function largest(tooLarge: number, passes: (value: number) => boolean): number {
+  if (tooLarge <= 1 || !passes(1)) return 0;
+  let [low, high] = [1, tooLarge];
+  while (high - low > 1) {
+    const middle = Math.floor((low + high) / 2);
+    if (passes(middle)) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+function replacing(bid: Bid, old: PodSetDemand, changes: Partial<PodSetDemand>): Bid {
+  return { ...bid, podSets: bid.podSets.map((podSet) => (podSet === old ? { ...old, ...changes } : podSet)) };
+}
+
+function inPodSet({ podSets }: Bid, { name }: PodSetDemand): string {
+  return podSets.length > 1 ? ` in ${name}` : '';
+}
+
+function fewerPods(bid: Bid): string[] {
+  const [podSet] = bid.podSets.toSorted((a, b) => b.count - a.count);
+  // Slices must be whole, so the counts that pass are not a range.
+  if (!podSet || podSet.topologyRequest?.podSetSliceSize) return [];
+  const most = largest(podSet.count, (count) => runs(replacing(bid, podSet, { count })));
+  return most > 0 ? [counted(most, 'pod') + inPodSet(bid, podSet)] : [];
+}
+
+function smallerPods(bid: Bid, { quota, misses }: Shortages): string[] {
+  const short = new Set([...quota, ...misses.flatMap(({ lacks }) => lacks)].map(({ resource }) => resource));
+  short.delete('pods');
+  return [...short].slice(0, MAX_TRIED).flatMap((resource) => {
+    const amountIn = ({ pod }: PodSetDemand): number => shapeOf('', {}, pod).requests.get(resource) ?? 0;
+    const [podSet] = bid.podSets.toSorted((a, b) => amountIn(b) * b.count - amountIn(a) * a.count);
+    if (!podSet) return [];
+    const step = stepOf(resource, amountIn(podSet));
+    const passes = (steps: number): boolean => runs(replacing(bid, podSet, resized(podSet, resource, steps * step)));
+    const most = step * largest(Math.ceil(amountIn(podSet) / step), passes);
+    return most > 0 ? `${formatAmount(resource, most)} ${resource} a pod${inPodSet(bid, podSet)}` : [];
+  });
+}
+
+function stepOf(resource: string, amount: number): number {
+  if (resource === 'cpu') return amount > 2000 ? 1000 : 100;
+  return amount > 2 * GIB ? GIB : amount > 2 ** 26 ? 2 ** 20 : 1;
+}
+
+/** The pod as one container that asks for all that it did, but for this much of one resource. */
+function resized({ pod, perPod }: PodSetDemand, resource: string, amount: number): Partial<PodSetDemand> {
+  const requests = shapeOf('', {}, pod).requests.set(resource, amount);
+  requests.delete('pods');
+  const ports = pod.containers.flatMap((container) => container.ports ?? []);
+  const containers = [{ name: '', ports, resources: { requests: formatAmounts(requests) } }];
+  return {
+    pod: { ...pod, containers, initContainers: undefined, overhead: undefined, resources: undefined },
+    perPod: perPod.has(resource) ? new Map(perPod).set(resource, amount) : perPod,
+    onFlavors: new Map(),
+  };
+}
+
+function otherQueues({ state, entry, queue, now, reach }: Bid, group: Group): string[] {
+  const { namespace } = entry.workload.metadata;
+  const open = [...state.queues.locals.values()]
+    .filter((local) => local.object?.metadata.namespace === namespace && local.queue !== queue && !local.obstacle)
+    .slice(0, MAX_TRIED)
+    .filter(({ queue: other }) => {
+      const bid = other && (reach === 'ever' || !blockerIn(other)) ? bidOf(state, other, group, now) : undefined;
+      return bid && 'entry' in bid && runs({ ...bid, reach });
+    });
+  return open.slice(0, 1).map(({ object }) => `submit it to LocalQueue ${object?.metadata.name}`);
+}
+
+function higherPriority({ bid, priorityClasses }: Predicament): string[] {
+  const { entry, queue } = bid;
+  const higher = priorityClasses.filter(({ value }) => preempts(queue) && value > entry.priority);
+  for (const { metadata, value } of higher.sort((a, b) => a.value - b.value).slice(0, MAX_TRIED)) {
+    const result = searchFlavors({ ...bid, entry: { ...entry, priority: value }, reach: 'victims' });
+    const victims = (result.kind === 'offer' && result.victims) || [];
+    const names = victims.map((victim) => label(jobOf(victim.entry.workload), entry.workload.metadata.namespace));
+    if (names.length > 0) return [`give it the priority class ${metadata.name}, which preempts ${some(names)}`];
+  }
+  return [];
+}
+
+/** One rival whose end would be enough, or else the first few whose ends would be. */
+function enoughOnceGone(bid: Bid, all: readonly Rival[]): string[] {
+  const rivals = [...new Map(all.map((rival) => [label(rival.job, ''), rival])).values()].slice(0, MAX_TRIED);
+  const runsWithout = ([first, ...rest]: readonly Rival[]): boolean => {
+    if (!first) return runs(bid);
+    const grant = first.entry?.grant;
+    const ask = (): boolean => bid.state.occupancy.engine.ledger.without(first.occupants, () => runsWithout(rest));
+    return grant ? grant.queue.node.charged(grant.usage, -1, ask) : ask();
+  };
+  const enough = [...rivals.map((rival) => [rival]), ...rivals.map((_, i) => rivals.slice(0, i + 1))].find(runsWithout);
+  const names = enough?.map(({ job }) => label(job, bid.entry.workload.metadata.namespace));
+  return names ? [`There is enough for it once ${some(names)} ${names.length > 1 ? 'end' : 'ends'}`] : [];
+}

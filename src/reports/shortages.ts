@@ -1,0 +1,157 @@
+/** What a refused Workload lacks, and who has it. */
+import type { Bid } from '../admission/bid.ts';
+import type { Cause } from '../admission/causes.ts';
+import type { Entry } from '../admission/entry.ts';
+import { searchFlavors } from '../admission/flavor-search.ts';
+import { type Pair, splitPair } from '../admission/quota-tree.ts';
+import type { State } from '../admission/state.ts';
+import { formatAmount } from '../api/quantity.ts';
+import type { RefusedGang } from '../fit/changes.ts';
+import type { Occupant } from '../fit/ledger.ts';
+import { type NearMiss, nearestMiss } from '../fit/near-miss.ts';
+import type { Miss, NodeShortage, QuotaShortage } from './explanation.ts';
+import { type JobRef, jobOf } from './job-ref.ts';
+import { obstacleOn } from './node-obstacles.ts';
+
+const MAX_HOLDERS = 20;
+
+/** A job or a foreign pod that has something which the Workload needs. */
+export interface Rival {
+  readonly job: JobRef;
+  readonly entry: Entry | undefined;
+  readonly occupants: readonly Occupant[];
+}
+
+export interface Shortages {
+  readonly quota: QuotaShortage[];
+  readonly nodes: NodeShortage[];
+  /** Why flavors are of no use to it at all. */
+  readonly others: string[];
+  readonly misses: NearMiss[];
+  readonly rivals: Rival[];
+}
+
+export function shortagesOf(bid: Bid, causes: readonly Cause[]): Shortages {
+  const { state } = bid;
+  const found: Shortages = { quota: [], nodes: [], others: [], misses: [], rivals: [] };
+  for (const cause of new Map([...causes, ...hiddenByQuota(bid, causes)].map((it) => [identity(it), it])).values()) {
+    if (cause.kind === 'nodes') {
+      const miss = missOf(state, cause.gang);
+      const rivals = miss && cause.gang.verdict.kind === 'NotNow' ? rivalsOn(state, miss) : [];
+      found.nodes.push(nodeShortage(cause, miss && describeMiss(miss, rivals)));
+      found.misses.push(...(miss ? [miss] : []));
+      found.rivals.push(...rivals);
+    } else if (cause.kind === 'quota' && cause.short) {
+      const holders = cause.isBeyondReach ? [] : holdersOf(bid, cause.short.pair, cause.short.amount);
+      found.quota.push(quotaShortage(bid, cause.short.pair, cause.short.amount, holders));
+      found.rivals.push(...holders.slice(0, MAX_HOLDERS).map((entry) => rivalOf(state, entry)));
+    } else found.others.push(cause.text);
+  }
+  return found;
+}
+
+export function nodeShortage(
+  {
+    flavor,
+    podSet,
+    text,
+    gang: { verdict },
+  }: Pick<Extract<Cause, { kind: 'nodes' }>, 'flavor' | 'podSet' | 'text' | 'gang'>,
+  nearest: Miss | undefined,
+): NodeShortage {
+  return {
+    flavor,
+    podSet,
+    verdict: verdict.kind,
+    message: text,
+    refusals: verdict.refusal.tallies,
+    nearestMiss: nearest,
+  };
+}
+
+/** A lack of closeness has no one node to blame. */
+export function missOf({ occupancy }: State, { names, shapes, counts, verdict }: RefusedGang): NearMiss | undefined {
+  if (verdict.refusal.confinement) return undefined;
+  const { engine } = occupancy;
+  const gang = shapes.map((shape, index) => ({ name: names[index] ?? '', shape, count: counts[index] ?? 0 }));
+  return nearestMiss(verdict.kind === 'Never' ? engine.emptied : engine.now, gang, verdict.refusal.podSet);
+}
+
+export function describeMiss(miss: NearMiss, rivals: readonly Rival[] = []): Miss {
+  return {
+    node: miss.node.name,
+    obstacles: miss.objections.map((objection) => obstacleOn(miss, objection).text),
+    lacks: miss.lacks.map(({ resource, needs, has }) => ({
+      resource,
+      needs: formatAmount(resource, needs),
+      has: formatAmount(resource, has),
+    })),
+    isShared: miss.isShared === true,
+    inTheWay: rivals.slice(0, MAX_HOLDERS).map(({ job }) => job),
+  };
+}
+
+/** The nodes are not asked for room while quota is short, but more quota would be of no use without it. */
+function hiddenByQuota(bid: Bid, causes: readonly Cause[]): Cause[] {
+  const { node } = bid.queue;
+  const short = causes.flatMap((cause) => (cause.kind === 'quota' && !cause.isBeyondReach && cause.short) || []);
+  if (short.length === 0) return [];
+  const grant = new Map(short.map(({ pair, amount }) => [pair, amount - node.cell(pair).available]));
+  const result = node.charged(grant, -1, () => searchFlavors({ ...bid, reach: 'free' }));
+  return result.kind === 'refused' ? result.causes.filter(({ kind }) => kind === 'nodes') : [];
+}
+
+function identity(cause: Cause): string {
+  if (cause.kind === 'nodes') return `nodes ${cause.flavor} ${cause.podSet}`;
+  return (cause.kind === 'quota' && cause.short?.pair) || cause.text;
+}
+
+/** Those whose end would free some: the queue's own and borrowers first, then the largest. */
+function holdersOf({ state, queue }: Bid, pair: Pair, amount: number): Entry[] {
+  const { quota, own, used } = queue.node.cell(pair);
+  const isAtLimit = used + amount > quota + own.borrowingLimit;
+  const lends = ({ node }: typeof queue): boolean => node.cell(pair).used > node.cell(pair).kept;
+  const queues = state.queues.kin(queue).filter((other) => other === queue || (!isAtLimit && lends(other)));
+  const share = ({ grant }: Entry): number => grant?.usage.get(pair) ?? 0;
+  const isFirst = ({ grant }: Entry): number =>
+    Number(grant?.queue === queue || grant?.queue.node.cell(pair).isBorrowing);
+  return queues
+    .flatMap(({ holdings }) => [...holdings.entries].filter(share))
+    .sort((a, b) => isFirst(b) - isFirst(a) || share(b) - share(a) || (a.key < b.key ? -1 : 1));
+}
+
+function quotaShortage({ queue }: Bid, pair: Pair, amount: number, holders: readonly Entry[]): QuotaShortage {
+  const [flavor, resource] = splitPair(pair);
+  const show = (value: number): string => formatAmount(resource, Math.max(0, value));
+  const { available, ceiling } = queue.node.cell(pair);
+  return {
+    ...{ flavor, resource, needs: show(amount), free: show(available), most: show(ceiling) },
+    isBeyondReach: amount > ceiling,
+    holders: holders.slice(0, MAX_HOLDERS).map(({ workload, grant }) => ({
+      job: jobOf(workload),
+      clusterQueue: grant?.queue.name ?? '',
+      amount: show(grant?.usage.get(pair) ?? 0),
+      borrows: grant?.queue.node.cell(pair).isBorrowing === true,
+    })),
+    holderCount: holders.length,
+  };
+}
+
+function rivalOf({ occupancy }: State, entry: Entry): Rival {
+  return { job: jobOf(entry.workload), entry, occupants: occupancy.occupantsOf(entry.key) };
+}
+
+function rivalsOn(state: State, { node, lacks }: NearMiss): Rival[] {
+  const weight = ({ shape }: Occupant): number =>
+    lacks.reduce((sum, { resource, needs }) => sum + (shape.requests.get(resource) ?? 0) / needs, 0);
+  const leavers = [...node.occupants].filter((occupant) => !occupant.permanent && weight(occupant) > 0);
+  const owners = Map.groupBy(leavers, (occupant) => state.entries.get(occupant.workload ?? '') ?? occupant);
+  const total = (occupants: readonly Occupant[]): number => occupants.reduce((sum, each) => sum + weight(each), 0);
+  return [...owners]
+    .sort(([, a], [, b]) => total(b) - total(a))
+    .flatMap(([owner, occupants]): Rival | Rival[] => {
+      if ('key' in owner) return rivalOf(state, owner);
+      const { namespace, podName: name } = owner.shape;
+      return name ? { job: { kind: 'Pod', namespace, name }, entry: undefined, occupants } : [];
+    });
+}
