@@ -5,7 +5,7 @@ import type { Configuration } from '../api/configuration.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isRefusal, messageOf } from '../kube/errors.ts';
 import { type Lead, runElected } from '../kube/lease.ts';
-import { LEASES } from '../kube/lease-lock.ts';
+import { LEASES, OWN_HOLDER } from '../kube/lease-lock.ts';
 import { backOff, pause } from '../kube/pacing.ts';
 import { Failure } from './failure.ts';
 
@@ -24,7 +24,7 @@ export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<v
   if (!election.leaderElect) return void (await lead({ client, signal }));
 
   const { resourceNamespace: namespace, resourceName: name } = election;
-  const identity = `${hostname()}_${randomUUID()}`;
+  const identity = `${OWN_HOLDER}${hostname()}_${randomUUID()}`;
   const won = new AbortController();
   const timing = {
     leaseDurationMs: election.leaseDuration,

@@ -17,6 +17,7 @@ import { podHooks } from '../webhooks/pod-hooks.ts';
 import { PROBE_HOOKS } from '../webhooks/probe.ts';
 import { Registrar } from '../webhooks/registrar.ts';
 import { webhookListener } from '../webhooks/server.ts';
+import { standby } from '../webhooks/standby.ts';
 import { steeringHook } from '../webhooks/steering-hook.ts';
 import type { Endpoints } from './endpoints.ts';
 import { Failure } from './failure.ts';
@@ -55,8 +56,9 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
   install(certificates);
   void followCertificates(source, certificates, { log, signal, onChange: install });
 
-  const options = { client, config, defaults };
-  const hooks = [...jobHooks(options), ...podHooks(options), steeringHook, ...KUEUE_HOOKS, ...PROBE_HOOKS];
+  const isStandby = standby(client, config.leaderElection, () => registrar?.leads === true);
+  const options = { client, config, defaults, isStandby };
+  const hooks = [...jobHooks(options), ...podHooks(options), steeringHook(isStandby), ...KUEUE_HOOKS, ...PROBE_HOOKS];
   listeners.webhook.serve(webhookListener(hooks, log));
   const { destination } = o.endpoints;
   registrar = new Registrar({ client, enrolment: () => ({ hooks, destination, caBundle, username }), log, signal });

@@ -46,6 +46,8 @@ export interface JobKind<J extends KubeObject = KubeObject> {
   readonly blueprints?: Blueprints<J>;
   /** Whether its operator refuses a change to the templates until the last pod has stopped. */
   readonly isLockedWhileActive?: boolean;
+  /** Whether its templates are worked out rather than copied. Kueue's then lack some of what Berth's have. */
+  readonly isDerived?: boolean;
   roles(job: J): Role[];
   isSuspended(job: J): boolean;
   setSuspended(draft: J, suspended: boolean): void;

@@ -6,7 +6,7 @@ import type { PodSet, Workload, WorkloadSpec } from '../api/kueue/index.ts';
 import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
 import { parseNanos } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
-import { podSetsOf } from '../api/workload-state.ts';
+import { isReserved, podSetsOf } from '../api/workload-state.ts';
 import type { JobKind } from './kind.ts';
 import { maxExecutionSeconds, queueOf } from './settings.ts';
 import { topologyRequestOf } from './topology.ts';
@@ -64,7 +64,8 @@ export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodS
 
 /**
  * Whether a Workload still stands for its job. A job that may hold injected values is compared by its size alone. One
- * at rest is compared by all that decides where its pods run, so that mending its node selector takes effect.
+ * at rest is compared by all that decides where its pods run, so that mending its node selector takes effect. Derived
+ * templates may be Kueue's, so while they hold quota only their containers' images and resources count.
  */
 export function standsFor<J extends KubeObject>(
   kind: JobKind<J>,
@@ -77,7 +78,10 @@ export function standsFor<J extends KubeObject>(
   const essence = (template: PodTemplate): string => {
     const { metadata, spec } = storedTemplate(template, kind.ownLabels);
     const view = schedulingView(spec);
-    const images = [...(spec.initContainers ?? []), ...spec.containers].map(({ image }) => image);
+    const containers = [...(spec.initContainers ?? []), ...spec.containers];
+    const images = containers.map(({ image }) => image);
+    if (kind.isDerived && isReserved(workload))
+      return canonical([images, containers.map(({ resources }) => resources ?? {})]);
     const size = [view.containers, view.initContainers, view.resources];
     return canonical(atRest ? [images, view, metadata?.labels, metadata?.annotations] : [images, size]);
   };

@@ -28,6 +28,9 @@ export interface LockOptions {
   leaseDurationMs: number;
 }
 
+/** How the identity of each of Berth's replicas begins. Kueue's begins with a host name, which has no slash. */
+export const OWN_HOLDER = 'berth/';
+
 /** Lease annotation: the time of a release, a space, and what the holder left for its successor. */
 const HANDOVER = 'berth.dev/handover';
 

@@ -1,5 +1,6 @@
 import { type KubeObject, own } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
+import { hasStatus, messageOf } from './errors.ts';
 import type { Informer } from './informer.ts';
 import { isJsonObject, type JsonObject, mergePatch, sameJson } from './json.ts';
 
@@ -22,7 +23,6 @@ export async function applyStatus<T extends KubeObject>(
   observed: T,
   { fieldManager, status, desired = status }: StatusWrite,
 ): Promise<T> {
-  const { name, namespace, resourceVersion } = observed.metadata;
   const options = { subresource: 'status', fieldManager };
   const patchTo = async (current: T, target: object | undefined): Promise<T> => {
     const patch = mergePatch(statusOf(current), target);
@@ -34,11 +34,26 @@ export async function applyStatus<T extends KubeObject>(
   };
   // The server refuses an apply that leaves the status empty.
   if (sameJson(desired, {})) return patchTo(observed, {});
-  const metadata = { name, namespace, resourceVersion };
-  const reply = await client.apply(informer.resource, { metadata, status }, options);
+  const applyTo = ({ metadata: { name, namespace, resourceVersion } }: T): Promise<T> =>
+    client.apply(informer.resource, { metadata: { name, namespace, resourceVersion }, status }, options);
+  const reply = await applyTo(observed).catch(async (error) => {
+    const torn = tornFields(error).map((field) => [field, own(desired as JsonObject, field)]);
+    const mended = await patchTo(observed, { ...statusOf(observed), ...Object.fromEntries(torn) });
+    if (mended === observed) throw error;
+    return applyTo(mended);
+  });
   const target = withoutLeftovers(statusOf(reply), statusOf(observed), desired, statusFieldsOf(reply));
   informer.observe(reply);
   return patchTo(reply, target as object | undefined);
+}
+
+/**
+ * The fields of the status that an apply would have left in pieces. Where two managers each own a part of an entry,
+ * leaving it out removes our part alone, and the server refuses the rest for lack of a required field.
+ */
+function tornFields(error: unknown): string[] {
+  const complaints = hasStatus(error, 422) ? messageOf(error).matchAll(/\bstatus\.(\w+)\S*: Required value/g) : [];
+  return [...complaints].map(([, field = '']) => field);
 }
 
 function statusOf(object: KubeObject): object | undefined {

@@ -11,11 +11,13 @@ import { DEFAULT_QUEUE, type DefaultQueues } from './default-queues.ts';
 import { withQuotedFractions } from './fractions.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import { jobScopes } from './job-scopes.ts';
+import type { Standby } from './standby.ts';
 
 export interface JobHookOptions {
   client: KubeClient;
   config: Configuration;
   defaults: DefaultQueues;
+  isStandby: Standby;
 }
 
 export function jobHooks(o: JobHookOptions): Hook[] {
@@ -66,9 +68,9 @@ export function withDefaultQueue<T extends KubeObject>(
   return { ...object, metadata: { ...object.metadata, labels } };
 }
 
-/** Only Berth, whose own writes skip the hooks, starts a managed job. A child is started by its parent. */
+/** Only the leader starts a managed job, and Berth's own writes skip the hooks. A child is started by its parent. */
 async function hold(
-  { client, config }: JobHookOptions,
+  { client, config, isStandby }: JobHookOptions,
   kind: JobKind,
   { object, oldObject, namespace }: Review<KubeObject>,
 ): Promise<Answer<KubeObject>> {
@@ -76,7 +78,7 @@ async function hold(
   const isStarting = !oldObject || (kind.isSuspended(oldObject) && !kind.isSuspended(object));
   if (!asksForQuota(config, object)) return { object };
   const draft = withQuotedFractions(object);
-  if (!isStarting) return { object: draft };
+  if (!isStarting || (oldObject && (await isStandby()))) return { object: draft };
   const lookUp: JobLookup = (resource, { name }) => client.get(resource, { namespace, name });
   if (!kind.isSuspended(object) && (await ancestorOf(config, object, lookUp))) return { object: draft };
   kind.setSuspended(draft, true);

@@ -9,7 +9,7 @@ import {
   frameworkOf,
   type GroupedKind,
   groupedKinds,
-  groupWorkloadName,
+  olderWorkloadName,
   queuesPlainPods,
   queuesPods,
   servingKinds,
@@ -109,11 +109,8 @@ async function enrol(
   const name = kind.parentNameOf(object);
   const parent = name === undefined ? undefined : await client.get(kind.resource, { namespace, name });
   if (!parent) return undefined;
-  // Older versions of Kueue named a StatefulSet's Workload without its UID.
-  const older = groupWorkloadName(kind, { metadata: { name: parent.metadata.name } }, 0);
-  const found = kind.isIndexed ? undefined : await client.get(WORKLOADS, { namespace, name: older });
-  const isOlder = found?.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
-  return enrolled(kind, parent, object, (index) => (isOlder ? older : groupWorkloadName(kind, parent, index)));
+  const older = olderWorkloadName(kind, parent);
+  return enrolled(kind, parent, object, older ? await client.get(WORKLOADS, { namespace, name: older }) : undefined);
 }
 
 /** The label may have come with a template or a copy, and would have the leader stop the pod. */

@@ -46,6 +46,10 @@ export class Registrar {
     this.#o = o;
   }
 
+  get leads(): boolean {
+    return this.#term?.signal.aborted === false;
+  }
+
   /** Resolves once both registrations exist. */
   async start(): Promise<void> {
     const { client, log, signal } = this.#o;

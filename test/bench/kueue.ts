@@ -6,13 +6,16 @@ import { join } from 'node:path';
 import { type Api, BERTH_NAMESPACE, type Json, KUEUE } from '../harness/index.ts';
 
 const CONVERTED = ['localqueues', 'clusterqueues', 'workloads', 'cohorts', 'multikueueclusters'];
-const HOOKED = [
-  { apiVersion: 'batch/v1', kind: 'job', mutated: true },
-  { apiVersion: KUEUE, kind: 'workload', mutated: true, status: true },
-  { apiVersion: KUEUE, kind: 'clusterqueue', mutated: true },
-  { apiVersion: KUEUE, kind: 'resourceflavor', mutated: true },
-  { apiVersion: KUEUE, kind: 'cohort', mutated: false },
+const HOOKED: Hooked[] = [
+  { apiVersion: 'batch/v1', kind: 'Job' },
+  ...['Workload', 'ClusterQueue', 'ResourceFlavor', 'Cohort'].map((kind) => ({ apiVersion: KUEUE, kind })),
 ];
+const MUTATED_ON_UPDATE = ['Deployment', 'StatefulSet', 'LeaderWorkerSet'];
+
+interface Hooked {
+  apiVersion: string;
+  kind: string;
+}
 
 /** Kueue keeps a certificate that is valid for its Service; this one is valid for loopback too. */
 function issueCertificates(dir: string): Record<string, string> {
@@ -31,15 +34,17 @@ function issueCertificates(dir: string): Record<string, string> {
   return Object.fromEntries(files.map((file) => [file, readFileSync(join(dir, file), 'base64')]));
 }
 
-function registration(type: 'Mutating' | 'Validating', origin: string, caBundle: string | undefined): Json {
+function registration(type: 'Mutating' | 'Validating', hooked: Hooked[], origin: string, caBundle?: string): Json {
   const mutating = type === 'Mutating';
-  const webhooks = HOOKED.filter(({ mutated }) => mutated || !mutating).map(({ apiVersion, kind, status }) => {
-    const [group = '', version] = apiVersion.split('/');
-    const path = `/${mutating ? 'mutate' : 'validate'}-${group.replaceAll('.', '-')}-${version}-${kind}`;
-    const resources = status && !mutating ? [`${kind}s`, `${kind}s/status`] : [`${kind}s`];
-    const operations = mutating ? ['CREATE'] : ['CREATE', 'UPDATE'];
+  const served = hooked.filter(({ kind }) => kind !== 'Cohort' || !mutating);
+  const webhooks = served.map(({ apiVersion, kind }) => {
+    const [version, group = ''] = apiVersion.split('/').reverse();
+    const name = kind.toLowerCase();
+    const path = `/${mutating ? 'mutate' : 'validate'}-${group.replaceAll('.', '-')}-${version}-${name}`;
+    const resources = kind === 'Workload' && !mutating ? [`${name}s`, `${name}s/status`] : [`${name}s`];
+    const operations = mutating && !MUTATED_ON_UPDATE.includes(kind) ? ['CREATE'] : ['CREATE', 'UPDATE'];
     return {
-      name: `${kind}.kueue.x-k8s.io`,
+      name: `${name}.kueue.x-k8s.io`,
       clientConfig: { url: origin + path, caBundle },
       rules: [{ apiGroups: [group], apiVersions: [version], resources, operations }],
       failurePolicy: 'Fail',
@@ -57,9 +62,14 @@ function registration(type: 'Mutating' | 'Validating', origin: string, caBundle:
 
 /**
  * With its certificate management off, Kueue reads a fixed path under /etc. With it on, Kueue does not start until
- * five CRDs name a conversion webhook. That one is never called, as only the stored version is served.
+ * five CRDs name a conversion webhook. Returns what registers its other webhooks, for Jobs and for `moreKinds`.
  */
-export async function prepareKueue(api: Api, origin: string, certDir: string): Promise<() => Promise<void>> {
+export async function prepareKueue(
+  api: Api,
+  origin: string,
+  certDir: string,
+  moreKinds: Hooked[] = [],
+): Promise<() => Promise<void>> {
   const data = issueCertificates(certDir);
   const metadata = { name: 'kueue-webhook-server-cert', namespace: BERTH_NAMESPACE };
   await api.create({ apiVersion: 'v1', kind: 'Secret', metadata, data });
@@ -68,8 +78,8 @@ export async function prepareKueue(api: Api, origin: string, certDir: string): P
   for (const plural of CONVERTED)
     await api.patch('CustomResourceDefinition', `${plural}.kueue.x-k8s.io`, { spec: { conversion } });
   return async () => {
-    await api.apply(registration('Mutating', origin, data['ca.crt']));
-    await api.apply(registration('Validating', origin, data['ca.crt']));
+    for (const type of ['Mutating', 'Validating'] as const)
+      await api.apply(registration(type, [...HOOKED, ...moreKinds], origin, data['ca.crt']));
   };
 }
 

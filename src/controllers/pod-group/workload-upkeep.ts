@@ -4,7 +4,7 @@ import { type PodSet, WORKLOADS, type Workload } from '../../api/kueue/index.ts'
 import { type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { isReserved, type NamedPodSet, podSetsOf } from '../../api/workload-state.ts';
-import { roleHash } from '../../jobs/pods/role-hash.ts';
+import { roleFields } from '../../jobs/pods/role-hash.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
 import { mergePatch, sameJson } from '../../kube/json.ts';
@@ -80,5 +80,5 @@ export async function updateWorkload(
 }
 
 function essence({ name, count, template: { spec }, topologyRequest }: PodSet): unknown {
-  return [name, count, Array.isArray(spec?.containers) && roleHash(spec), topologyRequest ?? {}];
+  return [name, count, Array.isArray(spec?.containers) && roleFields(spec), topologyRequest ?? {}];
 }

@@ -2,7 +2,7 @@ import { PODS } from '../../api/core.ts';
 import { MANAGED } from '../../api/keys.ts';
 import { keyOf } from '../../api/meta.ts';
 import { isWaiting } from '../../jobs/pods/pod.ts';
-import { enrolled, frameworkOf, groupWorkloadName, ORDINAL } from '../../jobs/pods/serving.ts';
+import { enrolled, frameworkOf, ORDINAL, olderWorkloadName } from '../../jobs/pods/serving.ts';
 import { mergePatch } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
@@ -43,7 +43,9 @@ export class EnrolmentReconciler {
     if (!pod || !kind || !name || !isWaiting(pod)) return;
     const ref = { namespace: pod.metadata.namespace, name };
     const parent = parents?.get(keyOf(ref)) ?? (await client.get(kind.resource, ref));
-    const next = parent && enrolled(kind, parent, pod, (index) => groupWorkloadName(kind, parent, index));
+    const older = parent && olderWorkloadName(kind, parent);
+    const next =
+      parent && enrolled(kind, parent, pod, older ? caches.workloads.get(keyOf({ ...ref, name: older })) : undefined);
     const patch = next && mergePatch(pod, next);
     if (patch) await patchObserved(client, caches.pods, pod, { ...patch });
   }

@@ -8,10 +8,11 @@ import { isLive } from '../../jobs/pods/pod.ts';
 import {
   frameworkOf,
   type GroupedKind,
+  groupNameIn,
   groupSize,
-  groupWorkloadName,
   isMarked,
   MAX_GROUPS,
+  olderWorkloadName,
   replicasOf,
   type Serving,
   servingPodSets,
@@ -105,15 +106,12 @@ export class ServingReconciler {
     const [parent, index] = [this.#informer.get(key.slice(0, cut)), Number(key.slice(cut + 1))];
     if (!parent || parent.metadata.deletionTimestamp || !isMarked(this.#kind, parent)) return;
     const { caches } = this.#context;
-    const { namespace, name, uid } = parent.metadata;
-    const [usual, older] = [parent, { metadata: { name } }].map((it) =>
-      keyOf({ namespace, name: groupWorkloadName(this.#kind, it, index) }),
-    ) as [string, string];
-    // Older versions of Kueue named a StatefulSet's Workload without its UID.
-    const workload = [usual, older]
-      .map((each) => caches.workloads.get(each))
-      .find((each) => each?.metadata.ownerReferences?.some((owner) => owner.uid === uid));
-    const isWanted = index < this.#groupsOf(parent) || this.#gated.podsOf(usual).some(isLive);
+    const { namespace, uid } = parent.metadata;
+    const named = (name = ''): Workload | undefined => caches.workloads.get(keyOf({ namespace, name }));
+    const name = groupNameIn(this.#kind, parent, index, named(olderWorkloadName(this.#kind, parent)));
+    const found = named(name);
+    const workload = found?.metadata.ownerReferences?.some((owner) => owner.uid === uid) ? found : undefined;
+    const isWanted = index < this.#groupsOf(parent) || this.#gated.podsOf(keyOf({ namespace, name })).some(isLive);
     if (workload && !isWanted) return this.#delete(parent, workload, 'its replica is gone');
     const isDone = workload ? await this.#follow(parent, workload) : !isWanted || (await this.#create(parent, index));
     if (!isDone) this.#stalled.add(key);

@@ -2,6 +2,7 @@ import type { KubeObject } from '../../api/meta.ts';
 import type { JobKind, Role } from '../kind.ts';
 import { additions, type Overlay, overlaid, overlayOf, uncheckedTemplate } from '../templates.ts';
 import { bySpecSuspend, type Conditions, customResource, holds } from './declaring.ts';
+import { withStoredContainers } from './wrapped-containers.ts';
 import { type DeclaredPodSet, podSetsIn, valueAt } from './wrapped-pod-sets.ts';
 
 interface Component {
@@ -20,6 +21,7 @@ export const appWrapper: JobKind<AppWrapper> = {
   framework: 'workload.codeflare.dev/appwrapper',
   resource: customResource('workload.codeflare.dev/v1beta2', 'AppWrapper'),
   ...bySpecSuspend,
+  isDerived: true,
   roles: ({ metadata, spec }) =>
     (spec?.components ?? []).flatMap(rolesOf).map((role, index) => ({ ...role, name: `${metadata.name}-${index}` })),
   isActive: ({ status }) => holds(status, 'QuotaReserved'),
@@ -35,7 +37,7 @@ export const appWrapper: JobKind<AppWrapper> = {
 function rolesOf(component: Component): Omit<Role, 'name'>[] {
   const podSets = podSetsIn(component);
   return podSets.map(({ path, count, ranks }, index) => {
-    const base = uncheckedTemplate(valueAt(component, path));
+    const base = withStoredContainers(uncheckedTemplate(valueAt(component, path)));
     return {
       count,
       ranks,

@@ -20,6 +20,7 @@ export const sparkApplication: JobKind<SparkApplication> = {
   framework: 'sparkoperator.k8s.io/sparkapplication',
   resource: customResource('sparkoperator.k8s.io/v1beta2', 'SparkApplication'),
   ...bySpecSuspend,
+  isDerived: true,
   roles: ({ spec }) =>
     spec ? [sparkRole(spec, 'driver', 1), sparkRole(spec, 'executor', spec.executor?.instances ?? 0)] : [],
   isActive: isRunning,

@@ -30,11 +30,16 @@ export function sparkRole(spec: SparkSpec, side: Side, count: number): Role {
   const pod = spec[side] ?? {};
   const bare = { spec: { containers: [{ name: `spark-kubernetes-${side}` }] } };
   const given = uncheckedTemplate({ spec: {}, ...pod.template });
+  // Spark mounts its local directories itself.
+  const mounts = pod.volumeMounts?.filter(
+    ({ name }) => !name.startsWith('spark-local-dir-') && spec.volumes?.some((volume) => volume.name === name),
+  );
+  const main = { name: `spark-kubernetes-${side}`, resources: resourcesOf(pod), volumeMounts: nonEmpty(mounts) };
   const base: PodTemplate = {
     metadata: given.metadata,
     spec: {
       ...given.spec,
-      containers: [{ name: `spark-kubernetes-${side}`, resources: resourcesOf(pod) }, ...(pod.sidecars ?? [])],
+      containers: [main, ...(pod.sidecars ?? [])],
       initContainers: pod.initContainers,
       volumes: nonEmpty(spec.volumes?.filter(({ name }) => pod.volumeMounts?.some((mount) => mount.name === name))),
       affinity: pod.affinity ?? given.spec.affinity,

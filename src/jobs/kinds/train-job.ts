@@ -57,6 +57,7 @@ function reading(find: Find): JobKind<TrainJob> {
       },
     },
     isLockedWhileActive: true,
+    isDerived: true,
     roles: (job) =>
       jobs(job).map((each) => ({
         ...replicatedRole(each),

@@ -1,7 +1,7 @@
 /** The Jobs that Kubeflow Trainer makes of a TrainJob and its runtime, as far as their size and placement go. */
 import type { Container, PodSpec, PodTemplate, ResourceRequirements } from '../../api/core.ts';
 import type { KubeObject } from '../../api/meta.ts';
-import { overlaid, templateIn } from '../templates.ts';
+import { nonEmpty, overlaid, templateIn } from '../templates.ts';
 import { customResource } from './declaring.ts';
 import type { ReplicatedJob } from './jobset.ts';
 
@@ -25,6 +25,9 @@ export interface Runtime extends KubeObject {
 
 export interface Trainer {
   image?: string;
+  command?: string[];
+  args?: string[];
+  env?: Container['env'];
   numNodes?: number;
   resourcesPerNode?: ResourceRequirements;
 }
@@ -45,9 +48,9 @@ export function jobsOf({ spec }: Runtime, trainer: Trainer, patches: readonly Jo
     const step = [job.template, ...own].map((each) => each?.metadata?.labels?.[STEP]).findLast(Boolean) ?? '';
     const pod = own.reduce((sum, each) => patched(sum, each?.spec?.template), templateIn(job.template?.spec?.template));
     const trains = step === 'trainer' || (job.name === NODE && spec?.mlPolicy?.mpi?.runLauncherAsNode === true);
-    const overrides = step === 'trainer' ? trainer : { resourcesPerNode: trainer.resourcesPerNode };
+    const overrides = step === 'trainer' ? trainer : { resourcesPerNode: trainer.resourcesPerNode, env: trainer.env };
     const containers = pod.spec.containers.map((each) =>
-      trains && each.name === NODE ? sized(each, overrides) : each,
+      trains && each.name === NODE ? overridden(each, overrides) : each,
     );
     const parallelism = podCount(job, step, spec?.mlPolicy, trainer);
     return {
@@ -69,8 +72,12 @@ function podCount(
   return policy?.mpi?.runLauncherAsNode ? Math.max(1, numNodes - 1) : numNodes;
 }
 
-function sized(container: Container, { image = container.image, resourcesPerNode }: Trainer): Container {
-  return { ...container, image, resources: resourcesPerNode ?? container.resources };
+/** The command and the variables bear on no decision, but Kueue stops a job whose Workload lacks them. */
+function overridden(container: Container, trainer: Trainer): Container {
+  const { image = container.image, resourcesPerNode: resources = container.resources, command, args } = trainer;
+  const variables = new Map([...(container.env ?? []), ...(trainer.env ?? [])].map((each) => [each.name, each]));
+  const env = nonEmpty([...variables.values()]);
+  return { ...container, image, resources, env, ...(command && { command }), ...(args && { args }) };
 }
 
 /** A strategic merge patch: maps merge, gates and volumes merge by name, and tolerations are replaced. */

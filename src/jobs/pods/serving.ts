@@ -151,20 +151,26 @@ export function isMarked(kind: ServingKind, parent: Serving): boolean {
   return kind.roles(parent).some(({ template }) => frameworkOf(template) === kind.framework);
 }
 
-export function groupWorkloadName(kind: GroupedKind, { metadata }: KubeObject, index: number): string {
+function groupWorkloadName(kind: GroupedKind, { metadata }: KubeObject, index: number): string {
   return workloadName(kind.resource, kind.isIndexed ? { ...metadata, name: `${metadata.name}-${index}` } : metadata);
 }
 
-/** The pod as a member of the group whose Workload has this name. */
-export function enrolled(
-  kind: GroupedKind,
-  parent: Serving,
-  pod: Pod,
-  name: (index: number) => string,
-): Pod | undefined {
+/** The name that older versions of Kueue gave a StatefulSet's Workload: one made without its UID. */
+export function olderWorkloadName(kind: GroupedKind, { metadata: { name } }: KubeObject): string | undefined {
+  return kind.isIndexed ? undefined : groupWorkloadName(kind, { metadata: { name } }, 0);
+}
+
+/** A group keeps the name of the `older` Workload, if that is its parent's. */
+export function groupNameIn(kind: GroupedKind, parent: KubeObject, index: number, older: Workload | undefined): string {
+  const isOwn = older?.metadata.ownerReferences?.some(({ uid }) => uid === parent.metadata.uid);
+  return older && isOwn ? older.metadata.name : groupWorkloadName(kind, parent, index);
+}
+
+/** The pod as a member of its group. */
+export function enrolled(kind: GroupedKind, parent: Serving, pod: Pod, older: Workload | undefined): Pod | undefined {
   const place = kind.placeOf(parent, pod);
   if (!place) return undefined;
-  const group = name(place.index);
+  const group = groupNameIn(kind, parent, place.index, older);
   const annotations = {
     ...pod.metadata.annotations,
     ...place.annotations,

@@ -1,8 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { JOB_KINDS } from '../../../src/jobs/index.ts';
 import { flawsOf } from '../../../src/jobs/settings.ts';
 import { isAtRest, restored, started, suspended } from '../../../src/jobs/transitions.ts';
-import { podSetsFor, workloadFor } from '../../../src/jobs/workload.ts';
+import { podSetsFor, standsFor, workloadFor } from '../../../src/jobs/workload.ts';
 import { RUNTIME, SPECIMENS } from '../../harness/kinds/specimens.ts';
 
 const GATE = { name: 'kueue.x-k8s.io/topology' };
@@ -59,4 +59,52 @@ test("Spark's dynamic allocation is refused in sparkConf too", () => {
   expect(kindOf('SparkApplication').validate({ metadata, spec })).toMatchObject([
     { path: 'spec.sparkConf[spark.dynamicAllocation.enabled]' },
   ]);
+});
+
+describe('derived templates, which Kueue compares container by container', () => {
+  const specOf = (name) => SPECIMENS.find(({ kind }) => kind === name).spec;
+  const containersOf = (name, spec) => sent(podSetsFor(kindOf(name), { metadata, spec })[0].template.spec.containers);
+  const wrapping = (spec) => ({ components: [{ template: { apiVersion: 'v1', kind: 'Pod', spec } }] });
+  const env = [{ name: 'MODE', value: 'fast' }];
+
+  test.for([
+    ['busybox', 'Always'],
+    ['example.com:5000/busybox', 'Always'],
+    ['busybox:latest', 'Always'],
+    ['busybox:1', 'IfNotPresent'],
+    ['busybox@sha256:abc', 'IfNotPresent'],
+  ])("an AppWrapper's container of %s has the defaults, and no variables", ([image, imagePullPolicy]) => {
+    const containers = [{ name: 'main', image, command: ['run'], env, ports: [{ containerPort: 80 }] }];
+    const defaults = { terminationMessagePath: '/dev/termination-log', terminationMessagePolicy: 'File' };
+    expect(containersOf('AppWrapper', wrapping({ containers }))).toEqual([
+      { name: 'main', image, command: ['run'], imagePullPolicy, ...defaults },
+    ]);
+  });
+
+  test("a TrainJob's has the trainer's command and variables, and Spark's its mounts", () => {
+    const trainer = { command: ['train'], args: ['--fast'], env };
+    expect(containersOf('TrainJob', { ...specOf('TrainJob'), trainer })).toMatchObject([trainer]);
+    const volumeMounts = ['data', 'spark-local-dir-1', 'absent'].map((name) => ({ name, mountPath: `/${name}` }));
+    const volumes = [{ name: 'data' }, { name: 'spark-local-dir-1' }];
+    const [driver] = containersOf('SparkApplication', { volumes, driver: { volumeMounts } });
+    expect(driver.volumeMounts).toEqual([volumeMounts[0]]);
+  });
+
+  test("a Workload that lacks what Kueue leaves out keeps its quota, unless the job's size has changed", () => {
+    const kind = kindOf('AppWrapper');
+    const container = (cpu) => ({ name: 'main', image: 'busybox', resources: { requests: { cpu } } });
+    const jobOf = (cpu) => ({
+      metadata,
+      spec: wrapping({ containers: [{ ...container(cpu), ports: [{ hostPort: 80 }] }] }),
+    });
+    const template = { spec: { containers: [container('1')], preemptionPolicy: 'PreemptLowerPriority' } };
+    const waiting = { metadata, spec: { podSets: [{ name: 'job-0', count: 1, template }] } };
+    const status = { admission: {}, conditions: [{ type: 'QuotaReserved', status: 'True' }] };
+    for (const atRest of [true, false]) {
+      expect(standsFor(kind, jobOf('1'), { ...waiting, status }, atRest)).toBe(true);
+      expect(standsFor(kind, jobOf('2'), { ...waiting, status }, atRest)).toBe(false);
+    }
+    expect(standsFor(kind, jobOf('1'), waiting, true)).toBe(false);
+    expect(containersOf('AppWrapper', jobOf('1').spec)[0].ports).toEqual([{ hostPort: 80 }]);
+  });
 });
