@@ -4,6 +4,8 @@ import { hasStatus, messageOf } from './errors.ts';
 import type { Informer } from './informer.ts';
 import { isJsonObject, type JsonObject, mergePatch, sameJson } from './json.ts';
 
+const TORN = /\bstatus\.(\w+)\S*: (?:Required value|Invalid value: "?null)/g;
+
 export interface StatusWrite {
   fieldManager: string;
   /** Every field that this manager owns: one that is left out is released. */
@@ -38,6 +40,7 @@ export async function applyStatus<T extends KubeObject>(
     client.apply(informer.resource, { metadata: { name, namespace, resourceVersion }, status }, options);
   const reply = await applyTo(observed).catch(async (error) => {
     const torn = tornFields(error).map((field) => [field, own(desired as JsonObject, field)]);
+    if (torn.length === 0) throw error;
     const mended = await patchTo(observed, { ...statusOf(observed), ...Object.fromEntries(torn) });
     if (mended === observed) throw error;
     return applyTo(mended);
@@ -49,10 +52,10 @@ export async function applyStatus<T extends KubeObject>(
 
 /**
  * The fields of the status that an apply would have left in pieces. Where two managers each own a part of an entry,
- * leaving it out removes our part alone, and the server refuses the rest for lack of a required field.
+ * leaving it out removes our part alone. The server refuses the rest, which lacks a required field or has become null.
  */
 function tornFields(error: unknown): string[] {
-  const complaints = hasStatus(error, 422) ? messageOf(error).matchAll(/\bstatus\.(\w+)\S*: Required value/g) : [];
+  const complaints = hasStatus(error, 422) ? messageOf(error).matchAll(TORN) : [];
   return [...complaints].map(([, field = '']) => field);
 }
 

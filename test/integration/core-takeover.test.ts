@@ -30,7 +30,8 @@ const hasNoQuota = async (workload) =>
 test('while Kueue leads, Berth holds new jobs but lets Kueue start them, and steers no pod', async () => {
   await queues(cluster, { cpu: 2 });
   await kueue.lease('berth/another-replica');
-  await startBerth(cluster);
+  // Under one user name, Kueue's writes would pass for Berth's own and skip its hooks.
+  await startBerth(cluster, { kubeconfig: await cluster.kubeconfigFor({ user: 'berth', groups: ['system:masters'] }) });
   const steerable = pod({ labels: { [`${K}/podset`]: 'main' } });
   const gates = async () => (await api.create(steerable, { dryRun: 'All' })).spec.schedulingGates;
   const early = await submit('early');

@@ -156,10 +156,6 @@ try {
   console.error(error);
   process.exitCode = 1;
 } finally {
-  if (process.env.HOLD) {
-    console.log('HOLD', cluster.kubeconfig, process.pid);
-    await new Promise(() => setInterval(() => {}, 1000));
-  }
   await cluster.stop();
 }
 process.exit();

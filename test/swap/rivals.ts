@@ -55,7 +55,10 @@ export function berthRival(cluster: Cluster, logs: string, fit: 'advise' | 'enfo
   return {
     name: `Berth (${fit})`,
     async start() {
-      berth = await startBerth(cluster, { config: SHARED, args: ['--fit', fit], logFile: join(logs, 'berth.log') });
+      // Under one user name, Kueue's writes would pass for Berth's own and skip its hooks.
+      const kubeconfig = await cluster.kubeconfigFor({ user: 'berth', groups: ['system:masters'] });
+      const logFile = join(logs, 'berth.log');
+      berth = await startBerth(cluster, { kubeconfig, config: SHARED, args: ['--fit', fit], logFile });
     },
     async leave(how) {
       if (how === 'kill') return berth.kill();
