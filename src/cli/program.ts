@@ -45,9 +45,10 @@ function program(name: string): Command {
       process.exitCode = await withSession(this.opts(), (session) => run(session, this.args, this.opts()));
     });
 
-  const files = new Option('-f, --filename <file>', 'jobs that are not submitted yet; - is standard input').argParser(
-    (file, earlier: string[] = []) => [...earlier, file],
-  );
+  const files = new Option(
+    '-f, --filename <file>',
+    'a file or directory of jobs to try; - is standard input',
+  ).argParser((file, earlier: string[] = []) => [...earlier, file]);
   ask(
     'explain [TYPE/NAME...]',
     'say why a job waits and what would help; with no name, every job that waits',

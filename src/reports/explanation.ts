@@ -77,6 +77,8 @@ export interface NodeShortage {
   readonly podSet: string;
   readonly verdict: 'NotNow' | 'Never';
   readonly message: string;
+  /** How many of the pod set's pods found room. */
+  readonly placed: number;
   readonly refusals: readonly Tally[];
   readonly nearestMiss: Miss | undefined;
 }

@@ -31,6 +31,7 @@ export class Inquiry {
   readonly #scheduler: Scheduler;
   readonly #refusals = new Map<Group, Findings | undefined>();
   #places: Places;
+  #last = '';
 
   constructor(state: State, sight: Sight, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
     this.#state = state;
@@ -49,6 +50,8 @@ export class Inquiry {
 
   /** What would become of a Workload if it were submitted now. It stays, so a later one finds it there. */
   submit(workload: Workload): Explanation {
+    this.#letLastStart();
+    this.#last = keyOf(workload.metadata);
     this.#state.setWorkload(asFarAsSeen(workload, this.#sight));
     this.#decide();
     return { ...this.#explain(workload, true), workload: undefined };
@@ -56,6 +59,21 @@ export class Inquiry {
 
   explain(workload: Workload): Explanation {
     return this.#explain(workload, false);
+  }
+
+  /** Stops the victims of the last submission, and queues them again. */
+  #letLastStart(): void {
+    const state = this.#state;
+    const group = state.entries.get(this.#last)?.group;
+    const claim = group && state.claims.of(group);
+    if (claim?.kind !== 'nomination') return;
+    for (const key of claim.victims) {
+      const victim = state.entries.get(key)?.workload;
+      for (const { pod } of [...state.occupancy.residentsOf(key)]) state.occupancy.deletePod(keyOf(pod.metadata));
+      state.deleteWorkload(key);
+      if (victim && isWhole(this.#sight)) state.setWorkload({ ...victim, status: undefined });
+    }
+    this.#decide();
   }
 
   #decide(): void {
@@ -192,6 +210,7 @@ function lacked({ quota, nodes }: Shortages): string {
 }
 
 function whyNever({ name }: Queue, { quota, nodes }: Shortages): string {
+  if (nodes.some(({ placed }) => placed > 0)) return 'cannot start: the nodes could never hold all its pods';
   if (nodes.length > 0) return 'cannot start: it fits no node';
   if (quota.length > 0) return `cannot start: it asks for more than ClusterQueue ${name} could ever grant`;
   return `cannot start: no flavor of ClusterQueue ${name} suits it`;

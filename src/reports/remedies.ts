@@ -43,7 +43,7 @@ export function remediesFor(predicament: Predicament): string[] {
   const beyond = shortages.quota.filter(({ isBeyondReach }) => isBeyondReach);
   const ofNodes = shortages.misses.flatMap((miss) => miss.objections.map((it) => obstacleOn(miss, it).remedy ?? []));
   return [
-    ...(isHopeless ? new Set(ofNodes.flat()) : enoughOnceGone(free, shortages.rivals)),
+    ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? enoughOnceGone(free, shortages.rivals) : []),
     ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
     ...beyond
       .slice(0, 1)

@@ -64,6 +64,7 @@ export function nodeShortage(
     podSet,
     verdict: verdict.kind,
     message: text,
+    placed: verdict.refusal.placed,
     refusals: verdict.refusal.tallies,
     nearestMiss: nearest,
   };

@@ -9,7 +9,7 @@ import { some } from './job-ref.ts';
 
 /** Kueue has no words for a hopeless wait, but its causes tell. */
 const NO_QUEUE = /^(Local|Cluster)Queue \S* doesn't exist|^No LocalQueue is named/;
-const INCURABLE = /maximum capacity|unavailable in ClusterQueue|doesn't match ClusterQueue selector/;
+const INCURABLE = /maximum capacity|unavailable in ClusterQueue|untolerated taint|doesn't match (ClusterQueue|node)/;
 const CURABLE = /unused|topology|preempt|more$/i;
 
 export const STRANDED = 'is admitted, but fits no node';

@@ -4,7 +4,8 @@ import { Agent, request } from 'undici';
 import { stringify } from 'yaml';
 import type { Json } from './api.ts';
 import { merge } from './builders.ts';
-import { Child, ROOT } from './child.ts';
+import { Child } from './child.ts';
+import { berthCommand } from './cli.ts';
 import { BERTH_NAMESPACE, type Cluster } from './cluster.ts';
 import { claimPort } from './ports.ts';
 
@@ -38,9 +39,7 @@ export class Berth {
   #child: Child;
 
   constructor(cluster: Cluster, urls: BerthUrls, args: string[], { env, logFile }: BerthOptions) {
-    const [command = process.execPath, ...prefix] = process.env.BERTH_BIN
-      ? process.env.BERTH_BIN.trim().split(/\s+/)
-      : [process.execPath, join(ROOT, 'src/cli/bin.ts')];
+    const [command, ...prefix] = berthCommand();
     this.urls = urls;
     this.#cluster = cluster;
     this.#spawn = () => {

@@ -33,7 +33,10 @@ export class Explainer {
   }
 
   static async of(session: Session): Promise<Explainer> {
-    return new Explainer(session, await survey(session, await policyOf(session), true));
+    const policy = await policyOf(session);
+    if (policy.isKueues && policy.fit === 'enforce')
+      session.notes.add('This is what Berth would do. Kueue, which runs here, goes by quota: see --fit advise');
+    return new Explainer(session, await survey(session, policy, true));
   }
 
   /** Every job that has neither started nor ended, the oldest first. */

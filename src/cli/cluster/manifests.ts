@@ -1,6 +1,8 @@
 /** The jobs in files, as the API server would store them. Nothing is stored. */
 import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { text as textOf } from 'node:stream/consumers';
 import PQueue from 'p-queue';
 import { isMap, readDocuments } from '../../api/documents.ts';
@@ -26,7 +28,8 @@ export interface Manifest {
 type Document = Record<string, unknown>;
 
 export async function readManifests(session: Session, files: readonly string[]): Promise<Manifest[]> {
-  const documents = (await Promise.all(files.map(documentsIn))).flat();
+  const paths = (await Promise.all(files.map(filesOf))).flat();
+  const documents = (await new PQueue({ concurrency: 8 }).addAll(paths.map((path) => () => documentsIn(path)))).flat();
   const manifests = documents.flatMap((document) => manifestOf(session, document) ?? []);
   const others = documents
     .filter((document) => !resourceOf(asJob(document)))
@@ -38,12 +41,18 @@ export async function readManifests(session: Session, files: readonly string[]):
   return new PQueue({ concurrency: 8 }).addAll(manifests.map((manifest) => () => tried(session, manifest)));
 }
 
+/** As in kubectl, a directory stands for the manifests that are directly in it. */
+async function filesOf(path: string): Promise<string[]> {
+  const names = path === '-' ? undefined : await readdir(path).catch(() => undefined);
+  const manifests = names?.filter((name) => /\.(ya?ml|json)$/.test(name)).sort();
+  return manifests?.map((name) => join(path, name)) ?? [path];
+}
+
 async function documentsIn(file: string): Promise<Document[]> {
   const refuse = (...details: string[]): Failure =>
     new Failure(`cannot read ${file === '-' ? 'standard input' : file}:`, details);
-  const stream = createReadStream(file, { end: MAX_BYTES, ...(file === '-' && { fd: 0 }) });
-  const text = await textOf(stream).catch((error) => Promise.reject(refuse(messageOf(error))));
-  if (stream.bytesRead > MAX_BYTES) throw refuse(`it is larger than the limit of ${MAX_BYTES / 2 ** 20} MiB`);
+  const stream = file === '-' ? process.stdin : createReadStream(file);
+  const text = await textOf(limited(stream)).catch((error) => Promise.reject(refuse(messageOf(error))));
   const read = readDocuments(text);
   if ('errors' in read) throw refuse(...read.errors.slice(0, 5));
   const documents = read.documents.flatMap((it) => (isMap(it) && Array.isArray(it.items) ? it.items : [it]));
@@ -52,6 +61,15 @@ async function documentsIn(file: string): Promise<Document[]> {
   );
   if (odd >= 0) throw refuse(`object ${odd + 1} has no apiVersion or no kind`);
   return documents;
+}
+
+async function* limited(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let bytes = 0;
+  for await (const chunk of chunks) {
+    bytes += chunk.length;
+    if (bytes > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES / 2 ** 20} MiB`);
+    yield chunk;
+  }
 }
 
 /** A CronJob stands for the Job that it would make. */

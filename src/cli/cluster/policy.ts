@@ -7,13 +7,13 @@ import { TUNING, type Tuning } from '../flags.ts';
 import { configFileOf, flagValue, type Installation, installations } from './installation.ts';
 import type { Session } from './session.ts';
 
-export async function policyOf(session: Session): Promise<Policy> {
+export async function policyOf(session: Session): Promise<Policy & { readonly isKueues: boolean }> {
   const { config: path, fit } = session.flags;
   const given = path === undefined ? undefined : checkConfigFile(await readConfigFile(path)).config;
   const [installed] = (await installations(session)) ?? [];
   const config = given ?? (installed && (await installedConfig(session, installed))) ?? lenientConfig();
   const tuning = tuningOf(installed?.product === 'berth' ? installed.args : []);
-  return { ...tuning, fit: fit ?? tuning.fit, config };
+  return { ...tuning, fit: fit ?? tuning.fit, config, isKueues: installed?.product === 'kueue' };
 }
 
 /** Settings that Berth would refuse to start with are for `berth check` to report. */

@@ -29,8 +29,6 @@ export interface Sighting {
 }
 
 export class Vigil {
-  /** The latest, once the first is in. */
-  sighting: Sighting | undefined;
   readonly #session: Session;
   readonly #subject: Subject;
   readonly #goal: Goal;
@@ -71,7 +69,6 @@ export class Vigil {
     for (;;) {
       this.#changed = new AbortController();
       const sighting = await this.#look();
-      this.sighting = sighting;
       if (sighting.state === 'reached' || sighting.state === 'pointless') return sighting;
       onSighting(sighting);
       const about = sighting.state === 'doubtful' ? sighting.explanation.summary : '';

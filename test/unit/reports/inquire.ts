@@ -1,0 +1,53 @@
+/** The commands' view of a world: a state built afresh from its objects, as `berth explain` builds one from a cluster. */
+import { PassThrough } from 'node:stream';
+import { render } from '../../../src/cli/terminal.ts';
+import { explanationLines } from '../../../src/cli/views/explanations.ts';
+import { Inquiry } from '../../../src/reports/inquiry.ts';
+import { makeAllowances } from '../../../src/reports/sight.ts';
+import { workload } from '../../harness/builders.ts';
+import { World } from '../../model/world.ts';
+
+const PARTS = [
+  'queues',
+  'workloads',
+  'nodes',
+  'namespaces',
+  'checks',
+  'topologies',
+  'priorities',
+  'runtimes',
+  'storage',
+];
+
+export const sightOf = (over = {}) => ({
+  ...Object.fromEntries(PARTS.map((part) => [part, true])),
+  namespace: 'default',
+  ...over,
+});
+
+/** `hidden` lists the kinds that the user may not read. */
+export function stateOf(world, sight = sightOf(), hidden = []) {
+  const copy = new World({ ...world.options, ...(!sight.nodes && { fit: 'off' }) });
+  for (const [id, object] of world.objects) copy.objects.set(id, object);
+  for (const [id, { kind }] of copy.objects) if (hidden.includes(kind)) copy.objects.delete(id);
+  const { state } = copy.restart();
+  makeAllowances(state, sight);
+  state.refresh();
+  return state;
+}
+
+export function inquire(world, sight = sightOf(), hidden = []) {
+  const inquiry = new Inquiry(stateOf(world, sight, hidden), sight, world.all('WorkloadPriorityClass'), world.now);
+  let drafts = 0;
+  return {
+    explain: (name) => inquiry.explain(world.workload(name)),
+    submit(name, options) {
+      const { metadata, spec } = workload({ ...options, name });
+      const creationTimestamp = new Date(world.now + 1000 * ++drafts).toISOString();
+      return inquiry.submit({ metadata: { ...metadata, uid: name, generation: 1, creationTimestamp }, spec });
+    },
+  };
+}
+
+export const textOf = (lines) => render(lines, new PassThrough());
+export const shown = (...explanations) => textOf(explanationLines(explanations, 'default'));
