@@ -8,6 +8,8 @@ import type { Session } from './session.ts';
 
 export const NAME_LABEL = 'app.kubernetes.io/name';
 export const PRODUCT_SELECTOR = `${NAME_LABEL} in (berth,kueue)`;
+/** What a user who may not read them is told was not seen. */
+export const SETTINGS = "the controller's settings";
 
 interface Container {
   name: string;
@@ -39,7 +41,7 @@ export interface Installation {
 /** Those that run come first, and of those Berth. Undefined if the user may not look. */
 export async function installations(session: Session): Promise<Installation[] | undefined> {
   const listing = session.client.list(DEPLOYMENTS as Resource<Deployment>, { labelSelector: PRODUCT_SELECTOR });
-  const deployments = await session.ifAllowed("the controller's settings", listing);
+  const deployments = await session.ifAllowed(SETTINGS, listing);
   const rank = ({ replicas, product }: Installation): number =>
     2 * Number(replicas === 0) + Number(product !== 'berth');
   return deployments?.flatMap(installationOf).sort((a, b) => rank(a) - rank(b));
@@ -51,7 +53,7 @@ export async function configFileOf(
 ): Promise<ConfigFile | undefined> {
   if (!configMap) return undefined;
   const ref = { namespace, name: configMap.name };
-  const found = await session.ifAllowed("the controller's settings", session.client.get(CONFIG_MAPS, ref));
+  const found = await session.ifAllowed(SETTINGS, session.client.get(CONFIG_MAPS, ref));
   const text = own(found?.data, configMap.key);
   return text === undefined ? undefined : { name: `ConfigMap ${keyOf(ref)}`, text };
 }

@@ -24,7 +24,7 @@ export function checkLines(checkup: Checkup): Line[] {
   const { controllers, configuration, findings, flavors, failures } = checkup;
   return [
     [
-      `Kueue ${STATES[controllers.kueue]}. Berth ${STATES[controllers.berth]}. Configuration: ${configuration ?? 'none found'}`,
+      `Kueue ${STATES[controllers.kueue]}. Berth ${STATES[controllers.berth]}. Configuration: ${configuration ?? 'none seen'}`,
     ],
     ...findings.flatMap(findingLines),
     ...flavorLines(flavors),

@@ -1,5 +1,6 @@
 /** Whether the CRDs work without Kueue. */
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { KUEUE_RESOURCES, WORKLOADS } from '../../api/kueue/index.ts';
 import type { KubeObject, Resource } from '../../api/meta.ts';
 import { DEFINITIONS } from '../../kube/definitions.ts';
@@ -7,20 +8,28 @@ import { CRD_DIRECTORY } from '../preflight.ts';
 import { type Finding, finding, onceStopped, type Scene } from './finding.ts';
 import type { Commands, Shell } from './kubectl.ts';
 import { MULTIKUEUE_RESOURCES } from './multikueue.ts';
+import { oldManagerFindings } from './old-managers.ts';
 
 const VERSION = WORKLOADS.version;
+const SAVED = 'kueue-crds';
 
 export interface Crd extends KubeObject {
   spec: {
-    versions: { name: string; served: boolean; storage: boolean }[];
-    conversion?: { strategy: string; webhook?: { clientConfig?: object } };
+    versions: {
+      name: string;
+      served: boolean;
+      storage: boolean;
+      schema?: { openAPIV3Schema?: { properties?: object } };
+    }[];
+    conversion?: { strategy: string };
   };
   status?: { storedVersions?: string[] };
 }
 
 export const CRDS = DEFINITIONS as Resource<Crd>;
 
-export async function definitionFindings({ reader, shell, kueue }: Scene): Promise<Finding[]> {
+export async function definitionFindings(scene: Scene): Promise<Finding[]> {
+  const { reader, shell, kueue } = scene;
   const refs = [...KUEUE_RESOURCES, ...MULTIKUEUE_RESOURCES].map((resource) => ({ name: crdName(resource) }));
   const crds = await reader.named(CRDS, refs);
   if (!crds) return [];
@@ -31,11 +40,15 @@ export async function definitionFindings({ reader, shell, kueue }: Scene): Promi
   const converted = crds.filter(({ spec }) => spec.conversion?.strategy === 'Webhook');
   // Without the webhook, an object that is still stored in the old version would lose the fields that were renamed.
   const isSafe = converted.every((crd) => current.includes(crd) && !stale.includes(crd));
+  const unconverted = current.filter((crd) => !converted.includes(crd) && !hasOneSchema(crd));
+  const creation = shell.kubectl('create', ...missing.flatMap((name) => ['-f', join(CRD_DIRECTORY, `${name}.yaml`)]));
   return [
     ...finding('crd-missing', 'blocker', missing, {
       message: 'CRDs that Berth needs are not installed',
-      remedy: "Install Berth's own. Where there are none at all, its chart does so.",
-      commands: [shell.kubectl('create', ...missing.flatMap((name) => ['-f', join(CRD_DIRECTORY, `${name}.yaml`)]))],
+      // Helm would refuse CRDs that it did not create.
+      ...(crds.length === 0
+        ? { remedy: "There is nothing to swap. Berth's chart and its manifest both install them." }
+        : { remedy: "Add Berth's own.", commands: [creation] }),
     }),
     ...finding('crd-outdated', 'blocker', namesOf(outdated), {
       message: `CRDs do not both serve and store ${VERSION}`,
@@ -44,7 +57,7 @@ export async function definitionFindings({ reader, shell, kueue }: Scene): Promi
     ...finding('stored-v1beta1', 'blocker', namesOf(stale), {
       message: 'Objects may still be stored as v1beta1, which only Kueue can convert',
       remedy: `While Kueue runs, write each object again, then record that all are ${VERSION}. Kueue needs no undoing of this.`,
-      commands: namesOf(stale).map((name) => migration(shell, name)),
+      commands: [migration(shell, namesOf(stale))],
     }),
     ...finding('conversion-webhook', onceStopped(kueue), namesOf(converted), {
       message: "CRDs convert v1beta1 through Kueue's webhook; without Kueue, whatever touches that version fails",
@@ -53,6 +66,7 @@ export async function definitionFindings({ reader, shell, kueue }: Scene): Promi
         : `First have every object stored as ${VERSION}, and check again. Removing the webhook now would lose data.`,
       ...(isSafe && unconversion(shell, converted)),
     }),
+    ...(await oldManagerFindings(scene, (resource) => namesOf(unconverted).includes(crdName(resource)))),
   ];
 }
 
@@ -64,39 +78,56 @@ function namesOf(crds: readonly Crd[]): string[] {
   return crds.map(({ metadata }) => metadata.name);
 }
 
-function migration(shell: Shell, name: string): string {
-  const status = JSON.stringify({ status: { storedVersions: [VERSION] } });
-  return [
-    shell.kubectl('annotate', name, '--all', '-A', '--overwrite', `berth.dev/stored-as=${VERSION}`),
-    shell.kubectl('patch', 'crd', name, '--subresource=status', '--type=merge', '-p', status),
-  ].join(' && ');
+function hasOneSchema({ spec: { versions } }: Crd): boolean {
+  const [first, ...others] = versions.map(({ schema }) => schema?.openAPIV3Schema?.properties);
+  return others.length > 0 && others.every((fields) => isDeepStrictEqual(fields, first));
 }
 
-/** The undoing leaves out the CA bundle, which Kueue or cert-manager injects again. */
+/** Runs the steps for each `$crd`, and stops at the first failure. */
+function forEach(names: readonly string[], ...steps: string[]): string {
+  return `(for crd in ${names.join(' ')}; do ${steps.join(' && ')} || exit; done)`;
+}
+
+function migration(shell: Shell, names: readonly string[]): string {
+  const status = JSON.stringify({ status: { storedVersions: [VERSION] } });
+  return forEach(
+    names,
+    `${shell.kubectl('annotate')} "$crd" --all -A --overwrite berth.dev/stored-as=${VERSION}`,
+    `${shell.kubectl('patch', 'crd', '--subresource=status', '--type=merge', '-p', status)} "$crd"`,
+  );
+}
+
+/** A copy is kept only once its patch has passed, so a second run cannot overwrite it. */
 function unconversion(shell: Shell, crds: readonly Crd[]): Commands {
-  const patches = (served: boolean, conversionOf: (crd: Crd) => object): string[] => {
-    const alike = Map.groupBy(crds, (crd) =>
-      JSON.stringify([
-        ...crd.spec.versions.flatMap((version, index) =>
-          version.served && version.name !== VERSION
-            ? [
-                { op: 'test', path: `/spec/versions/${index}/name`, value: version.name },
-                { op: 'replace', path: `/spec/versions/${index}/served`, value: served },
-              ]
-            : [],
-        ),
-        { op: 'replace', path: '/spec/conversion', value: conversionOf(crd) },
-      ]),
-    );
-    return [...alike].map(([patch, each]) =>
-      shell.kubectl('patch', 'crd', ...namesOf(each), '--type=json', '-p', patch),
-    );
-  };
-  return {
-    commands: patches(false, () => ({ strategy: 'None' })),
-    undo: patches(true, ({ spec: { conversion } }) => ({
-      ...conversion,
-      webhook: { ...conversion?.webhook, clientConfig: { ...conversion?.webhook?.clientConfig, caBundle: undefined } },
-    })),
-  };
+  const commands = [...Map.groupBy(crds, (crd) => JSON.stringify(retirement(crd)))].map(([patch, alike]) =>
+    forEach(
+      namesOf(alike),
+      `mkdir -p ${SAVED}`,
+      `${shell.kubectl('get', 'crd', '-o', 'yaml')} "$crd" > ${SAVED}/new`,
+      `${shell.kubectl('patch', 'crd', '--type=json', '-p', patch)} "$crd"`,
+      `mv ${SAVED}/new "${SAVED}/$crd.yaml"`,
+    ),
+  );
+  const restore = `grep -v '^  resourceVersion:' "$crd" | ${shell.kubectl('replace', '-f', '-')}`;
+  return { commands, undo: [forEach([`${SAVED}/*.yaml`], restore)] };
+}
+
+/**
+ * An apply converts the object to the version of each of its field managers, served or not, and checks it against that
+ * version's schema. So the old version must stay, with the schema of the new.
+ */
+function retirement({ spec: { versions } }: Crd): object[] {
+  const from = `/spec/versions/${versions.findIndex(({ name }) => name === VERSION)}/schema`;
+  const retire = (name: string, at: string): object[] => [
+    { op: 'test', path: `${at}/name`, value: name },
+    { op: 'replace', path: `${at}/served`, value: false },
+    { op: 'copy', from, path: `${at}/schema` },
+    // The API server refuses selectable fields on only one of two versions whose schemas are equal.
+    { op: 'add', path: `${at}/schema/openAPIV3Schema/description`, value: 'Retired' },
+  ];
+  return [
+    { op: 'test', path: '/spec/conversion/strategy', value: 'Webhook' },
+    { op: 'replace', path: '/spec/conversion', value: { strategy: 'None' } },
+    ...versions.flatMap(({ name }, index) => (name === VERSION ? [] : retire(name, `/spec/versions/${index}`))),
+  ];
 }

@@ -8,6 +8,8 @@ export type FindingId =
   | 'crd-outdated'
   | 'stored-v1beta1'
   | 'conversion-webhook'
+  | 'managers-v1beta1'
+  | 'config-not-found'
   | 'config-v1beta1'
   | 'config-invalid'
   | 'config-unsupported'

@@ -1,6 +1,7 @@
 import type { Line } from '../terminal.ts';
 
-const SHOWN = 10;
+/** Enough for all of Kueue's CRDs. */
+const SHOWN = 12;
 
 /** The lines of the first few items, and where to find the rest. */
 export function firstOf<T>(items: readonly T[], linesOf: (item: T) => Line[]): Line[] {

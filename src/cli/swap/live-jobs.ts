@@ -41,13 +41,12 @@ interface Managed extends KubeObject {
 
 export async function jobFindings({ reader, shell }: Scene, frameworks: readonly string[]): Promise<Finding[]> {
   const lists = await Promise.all([
-    reader.gather(WORKLOADS, workloadCases),
+    reader.gatherMost(WORKLOADS, workloadCases),
     ...JOB_KINDS.filter(({ framework }) => frameworks.includes(framework)).map((kind) =>
-      reader.gather(kind.resource, (job) => jobCases(kind, job)),
+      reader.gatherMost(kind.resource, (job) => jobCases(kind, job)),
     ),
   ]);
-  const all = lists.flatMap((cases) => cases ?? []);
-  return [...Map.groupBy(all, ({ id }) => id)].flatMap(([id, cases]) => {
+  return [...Map.groupBy(lists.flat(), ({ id }) => id)].flatMap(([id, cases]) => {
     const subjects = cases.map((each) => (each.why ? `${titleOf(each)}: ${each.why}` : titleOf(each)));
     const setActive = (active: boolean): string[] =>
       KINDS[id].remedy === DEACTIVATE ? cases.map((each) => shell.patch(each, { spec: { active } })) : [];

@@ -35,6 +35,16 @@ export class Reader {
     });
   }
 
+  /** Like `gather`, but settles for the user's own namespace. */
+  async gatherMost<T extends KubeObject, U>(resource: Resource<T>, pick: (object: T) => U[]): Promise<U[]> {
+    const { unseen, namespace } = this.session;
+    const all = await this.gather(resource, pick);
+    if (all || !unseen.has(resource.plural)) return all ?? [];
+    const own = await this.gather(resource, pick, { namespace });
+    if (own && unseen.delete(resource.plural)) unseen.add(`${resource.plural} of other namespaces`);
+    return own ?? [];
+  }
+
   /** Those of the named objects that exist. */
   named<T extends KubeObject>(resource: Resource<T>, refs: readonly ObjectRef[]): Promise<T[] | undefined> {
     return this.#read(resource, async () => {
@@ -43,10 +53,17 @@ export class Reader {
     });
   }
 
-  async #read<U>({ plural }: Resource, read: () => Promise<U[]>): Promise<U[] | undefined> {
+  async #read<U>(resource: Resource, read: () => Promise<U[]>): Promise<U[] | undefined> {
+    const { plural } = resource;
     try {
-      return await this.session.ifAllowed(plural, read());
+      return await read();
     } catch (error) {
+      if (hasStatus(error, 403)) {
+        // A user without rights is refused even a kind that is not there.
+        if (!(await this.session.discovery).serves(resource)) return [];
+        this.session.unseen.add(plural);
+        return undefined;
+      }
       if (isNotFound(error)) return [];
       // A dead conversion webhook shows as a 500, a time-out, or a 429 from a cache that cannot fill.
       if (!mayHaveLanded(error) && !hasStatus(error, 429)) throw error;

@@ -7,7 +7,7 @@ import {
 } from '../../api/configuration.ts';
 import { CONFIG_API_VERSION } from '../../api/configuration-schema.ts';
 import { type FieldError, keyOf } from '../../api/meta.ts';
-import { configFileOf, flagValue, type Installation } from '../cluster/installation.ts';
+import { configFileOf, flagValue, type Installation, SETTINGS } from '../cluster/installation.ts';
 import { type ConfigFile, readConfigFile } from '../config-file.ts';
 import { unsupportedSettings } from '../unsupported.ts';
 import { type Finding, finding, type Scene } from './finding.ts';
@@ -36,6 +36,7 @@ export async function judgeSettings(scene: Scene, given: ConfigFile | undefined)
   const judged = given || isOver ? berths : (kueues ?? berths);
   const findings = [
     ...(judged ? fileFindings(scene, judged, judged === kueues ? kueue.installation : undefined) : []),
+    ...(given || isOver || kueues ? [] : unfound(scene)),
     ...(isOver ? [] : gateFindings(kueue.installation)),
     ...leaseFindings(scene, kueues, berths ?? kueues),
     ...droppedFrameworks(configOf(kueues), configOf(berths)),
@@ -60,6 +61,15 @@ function configOf(parsed: Parsed | undefined): Configuration | undefined {
 
 function lines(errors: readonly FieldError[]): string[] {
   return errors.map(({ path, message }) => `${path}: ${message}`);
+}
+
+/** A lack of permission is told with the answer. */
+function unfound({ kueue: { installation, signs }, reader }: Scene): Finding[] {
+  const subjects = installation ? [`Deployment ${keyOf(installation)}`] : signs;
+  return finding('config-not-found', 'warning', reader.session.unseen.has(SETTINGS) ? [] : subjects, {
+    message: "Kueue's configuration is in no ConfigMap that could be found, so it was not checked",
+    remedy: 'Give the file with --config.',
+  });
 }
 
 function fileFindings({ shell }: Scene, parsed: Parsed, source: Installation | undefined): Finding[] {
