@@ -1,5 +1,14 @@
 import assert from 'node:assert/strict';
-import { type Cluster, condition, eventually, podsOf, startBerth, until, workloadOf } from '../test/harness/index.ts';
+import {
+  type Cluster,
+  cli,
+  condition,
+  eventually,
+  podsOf,
+  startBerth,
+  until,
+  workloadOf,
+} from '../test/harness/index.ts';
 import { addGpuNode, GPUS_PER_NODE, NODES, onStage } from './stage.ts';
 
 function step(text: string): void {
@@ -48,6 +57,13 @@ async function showWaiting(cluster: Cluster, name: string, lacking: 'quota' | 'a
   show(`  ${why.type}: ${why.status} (${why.reason}): ${why.message}`);
 }
 
+async function explain(cluster: Cluster, name: string): Promise<void> {
+  const { code, stdout, stderr } = await cli(cluster.kubeconfig, ['explain', `job/${name}`]);
+  assert.ok(code === 0 && stdout.startsWith(`job/${name} waits for room`), stdout + stderr);
+  show(`$ berth explain job/${name}`);
+  for (const line of stdout.trimEnd().split('\n')) show(line);
+}
+
 async function finish(cluster: Cluster, name: string): Promise<void> {
   const job = await cluster.kubelet.finishJob(name);
   assert.equal(condition(job, 'Complete')?.status, 'True', `${name} failed`);
@@ -76,6 +92,7 @@ await onStage({}, async (cluster) => {
   step('4. finetune asks for 1 pod of 6 GPUs. Quota alone would start it, but each node has only 3 free.');
   await submit(cluster, '3-finetune.yaml');
   await showWaiting(cluster, 'finetune', 'a node');
+  await explain(cluster, 'finetune');
 
   step('5. A third node, gpu-3, joins. That helps finetune; sweep still lacks quota.');
   await addGpuNode(cluster, 'gpu-3');

@@ -291,4 +291,17 @@ describe("with Kueue's user role in one namespace", () => {
       stdout: expect.stringContaining('cannot start'),
     });
   });
+
+  test('each further right adds to the answer', async () => {
+    const grant = async (name, resources) => {
+      await cluster.kubectl('create', 'clusterrole', name, '--verb=list', `--resource=${resources}`);
+      await cluster.kubectl('create', 'clusterrolebinding', name, `--clusterrole=${name}`, '--user=ada');
+      await eventually(() => cluster.kubectl('auth', 'can-i', 'list', resources.split(',')[0], '-A', '--as=ada'));
+      return (await berth('explain job/wide job/finetune -n team', { as })).stdout;
+    };
+    await waits(await api.create(job({ name: 'wide', namespace: 'team', pods: 7, gpu: 1 })));
+    expect(await grant('queues', 'clusterqueues,cohorts,resourceflavors')).toMatch(/with 6 of 16 free\n/);
+    expect(await grant('jobs', 'workloads,localqueues')).toMatch(/in ClusterQueue main.*held by job\/train/s);
+    expect(await grant('nodes', 'nodes,pods')).toMatch(/Nearest +. has 3 of the 6.*Not seen/s);
+  });
 });

@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { admissionCheck, cli, job, pod, queues, useCluster, workloadOf } from '../harness/vitest.ts';
+import {
+  admissionCheck,
+  BACKEND,
+  cli,
+  eventually,
+  job,
+  pod,
+  priorityClass,
+  queues,
+  useCluster,
+  workloadOf,
+} from '../harness/vitest.ts';
 import { observe } from './observations.ts';
 
 const admissionChecksStrategy = { admissionChecks: [{ name: 'budget' }] };
@@ -10,7 +21,8 @@ const { cluster, api } = useCluster({
     await it.addNode({ gpu: 8, cpu: 64 });
     const check = admissionCheck('budget');
     await it.api.patchStatus(await it.api.create(check), { status: check.status });
-    await queues(it, { gpu: 16, cpu: 4 });
+    await it.api.create(priorityClass('high', 100));
+    await queues(it, { gpu: 16, cpu: 4, preemption: { withinClusterQueue: 'LowerPriority' } });
     await queues(it, { name: 'checked', gpu: 16, spec: { admissionChecksStrategy } });
   },
 });
@@ -89,6 +101,19 @@ test('a Deployment is admitted once all its replicas are', async () => {
     code: 1,
     stderr: expect.stringContaining('never finishes'),
   });
+});
+
+test.runIf(BACKEND === 'local')('outlasts a restart of the API server and a preemption', async () => {
+  const mine = await api.create(job({ name: 'mine', cpu: 4 }));
+  const { shown, result } = waiting('job/mine --for finished');
+  await shown('is running');
+  await cluster.restartApiServer(() => shown('lost track'));
+  const urgent = await eventually(() => api.create(job({ name: 'urgent', cpu: 4, priorityClass: 'high' })));
+  await shown('waits for quota');
+  await cluster.kubelet.finishJob(urgent);
+  await runs(mine);
+  await cluster.kubelet.finishJob(mine);
+  expect((await result).code).toBe(0);
 });
 
 describe('fails fast', () => {

@@ -5,6 +5,7 @@ import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
 import { DEPLOYMENTS, LEADER_WORKER_SETS } from '../../jobs/pods/resources.ts';
 import { replicasOf } from '../../jobs/pods/serving.ts';
+import { ApiError, isRefusal, TransportError } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informer.ts';
 import { pause } from '../../kube/pacing.ts';
 import { type Explanation, isPointless, type Standing } from '../../reports/explanation.ts';
@@ -18,6 +19,7 @@ import type { Subject } from './subject.ts';
 const GRACE_MS = 1000;
 /** Looking into it reads the whole cluster, so one that proved false is not looked into again for this long. */
 const RECHECK_MS = 60_000;
+const RETRY_MS = 1000;
 const DELETED: Standing = { outlook: 'Never', summary: 'was deleted' };
 
 export type Goal = 'admitted' | 'finished';
@@ -32,6 +34,7 @@ export class Vigil {
   readonly #session: Session;
   readonly #subject: Subject;
   readonly #goal: Goal;
+  readonly #warn: (message: string) => void;
   readonly #objects: Informer<KubeObject>;
   readonly #workloads: Informer<Workload>;
   /** Kept when they go, since a job may be removed the moment that it ends. */
@@ -45,6 +48,7 @@ export class Vigil {
     this.#session = session;
     this.#subject = subject;
     this.#goal = goal;
+    this.#warn = warn;
     this.#lastObject = subject.object;
     this.#objects = new Informer(session.client, subject.resource, {
       log,
@@ -68,13 +72,13 @@ export class Vigil {
     let doubt = { about: '', dueAt: Infinity };
     for (;;) {
       this.#changed = new AbortController();
-      const sighting = await this.#look();
+      const sighting = await this.#persist(() => this.#look(), signal);
       if (sighting.state === 'reached' || sighting.state === 'pointless') return sighting;
       onSighting(sighting);
       const about = sighting.state === 'doubtful' ? sighting.explanation.summary : '';
       if (about !== doubt.about) doubt = { about, dueAt: about ? Math.min(Date.now() + GRACE_MS, deadline) : Infinity };
       if (Date.now() >= doubt.dueAt) {
-        const explanation = await this.#lookInto();
+        const explanation = await this.#persist(() => this.#lookInto(), signal);
         if (explanation) return { explanation, state: 'pointless' };
         doubt.dueAt = Date.now() + RECHECK_MS;
       }
@@ -82,6 +86,20 @@ export class Vigil {
       const rest = Math.min(doubt.dueAt, deadline, Date.now() + RECHECK_MS) - Date.now();
       await pause(rest, AbortSignal.any([signal, this.#changed.signal]));
       signal.throwIfAborted();
+    }
+  }
+
+  /** Outlasts an outage of the API server, as the watches do. */
+  async #persist<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        return await read();
+      } catch (error) {
+        if (!(error instanceof TransportError || error instanceof ApiError) || isRefusal(error)) throw error;
+        this.#warn('lost track of the API server; retrying');
+        await pause(RETRY_MS, signal);
+        signal.throwIfAborted();
+      }
     }
   }
 
