@@ -15,10 +15,10 @@ import {
   CLUSTER_RUNTIMES,
   type JobPatch,
   jobsOf,
+  type Overrides,
   RUNTIMES,
   type Runtime,
   TRAINER_API,
-  type Trainer,
 } from './training-runtime.ts';
 
 const MANAGER = 'kueue.x-k8s.io/manager';
@@ -29,10 +29,9 @@ interface RuntimePatch {
 }
 
 interface TrainJob extends KubeObject {
-  spec?: {
+  spec?: Overrides & {
     suspend?: boolean;
     runtimeRef?: { kind?: string; name: string };
-    trainer?: Trainer;
     runtimePatches?: RuntimePatch[];
   };
   status?: Conditions & { jobsStatus?: ReplicatedJobStatus[] };
@@ -43,7 +42,7 @@ export const trainJob: JobKind<TrainJob> = reading(() => undefined);
 function reading(find: Find): JobKind<TrainJob> {
   const jobs = (job: TrainJob): ReplicatedJob[] => {
     const runtime = runtimeOf(job, find);
-    return runtime ? jobsOf(runtime, job.spec?.trainer ?? {}, job.spec?.runtimePatches?.flatMap(jobPatches) ?? []) : [];
+    return runtime ? jobsOf(runtime, job.spec ?? {}, job.spec?.runtimePatches?.flatMap(jobPatches) ?? []) : [];
   };
   return {
     framework: 'trainer.kubeflow.org/trainjob',

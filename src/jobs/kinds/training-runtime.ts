@@ -1,9 +1,18 @@
-/** The Jobs that Kubeflow Trainer makes of a TrainJob and its runtime, as far as their size and placement go. */
-import type { Container, PodSpec, PodTemplate, ResourceRequirements } from '../../api/core.ts';
+/** The Jobs that Kubeflow Trainer makes of a TrainJob and its runtime. */
+import type { Container, PodSpec, PodTemplate } from '../../api/core.ts';
 import type { KubeObject } from '../../api/meta.ts';
-import { nonEmpty, overlaid, templateIn } from '../templates.ts';
+import { overlaid, templateIn } from '../templates.ts';
 import { customResource } from './declaring.ts';
 import type { ReplicatedJob } from './jobset.ts';
+import { merged, mergedBy } from './strategic-merge.ts';
+import {
+  asInitializer,
+  asTrainer,
+  type Initializer,
+  patchedContainers,
+  type Trainer,
+  withTrainerPort,
+} from './training-containers.ts';
 
 export const TRAINER_API = 'trainer.kubeflow.org/v1alpha1';
 export const RUNTIMES = customResource<Runtime>(TRAINER_API, 'TrainingRuntime');
@@ -16,6 +25,9 @@ const NODE = 'node';
 
 interface Policy {
   numNodes?: number;
+  torch?: object;
+  jax?: object;
+  xgboost?: object;
   mpi?: { runLauncherAsNode?: boolean };
 }
 
@@ -23,18 +35,14 @@ export interface Runtime extends KubeObject {
   spec?: { mlPolicy?: Policy; template?: { spec?: { replicatedJobs?: ReplicatedJob[] } } };
 }
 
-export interface Trainer {
-  image?: string;
-  command?: string[];
-  args?: string[];
-  env?: Container['env'];
-  numNodes?: number;
-  resourcesPerNode?: ResourceRequirements;
+export interface Overrides {
+  trainer?: Trainer;
+  initializer?: { dataset?: Initializer; model?: Initializer };
 }
 
 interface PodPatch {
   metadata?: PodTemplate['metadata'];
-  spec?: Pick<PodSpec, 'nodeSelector' | 'tolerations' | 'schedulingGates' | 'affinity' | 'volumes'>;
+  spec?: Partial<PodSpec>;
 }
 
 export interface JobPatch {
@@ -42,23 +50,37 @@ export interface JobPatch {
   template?: { metadata?: PodTemplate['metadata']; spec?: { template?: PodPatch } };
 }
 
-export function jobsOf({ spec }: Runtime, trainer: Trainer, patches: readonly JobPatch[]): ReplicatedJob[] {
+export function jobsOf({ spec }: Runtime, overrides: Overrides, patches: readonly JobPatch[]): ReplicatedJob[] {
   return (spec?.template?.spec?.replicatedJobs ?? []).map((job) => {
     const own = patches.filter(({ name }) => name === job.name).map(({ template }) => template);
     const step = [job.template, ...own].map((each) => each?.metadata?.labels?.[STEP]).findLast(Boolean) ?? '';
     const pod = own.reduce((sum, each) => patched(sum, each?.spec?.template), templateIn(job.template?.spec?.template));
-    const trains = step === 'trainer' || (job.name === NODE && spec?.mlPolicy?.mpi?.runLauncherAsNode === true);
-    const overrides = step === 'trainer' ? trainer : { resourcesPerNode: trainer.resourcesPerNode, env: trainer.env };
-    const containers = pod.spec.containers.map((each) =>
-      trains && each.name === NODE ? overridden(each, overrides) : each,
-    );
-    const parallelism = podCount(job, step, spec?.mlPolicy, trainer);
+    const containers = pod.spec.containers.map((each) => overridden(each, job.name, step, spec?.mlPolicy, overrides));
+    const parallelism = podCount(job, step, spec?.mlPolicy, overrides.trainer ?? {});
     return {
       name: job.name,
       replicas: SINGLE_JOB_STEPS.includes(step) ? 1 : job.replicas,
       template: { spec: { parallelism, template: { ...pod, spec: { ...pod.spec, containers } } } },
     };
   });
+}
+
+function overridden(
+  container: Container,
+  jobName: string,
+  step: string,
+  policy: Policy | undefined,
+  { trainer, initializer }: Overrides,
+): Container {
+  if (container.name === step && step === 'dataset-initializer')
+    return asInitializer(container, initializer?.dataset ?? {});
+  if (container.name === step && step === 'model-initializer')
+    return asInitializer(container, initializer?.model ?? {});
+  if (container.name !== NODE || !trainer) return container;
+  if (step === 'trainer')
+    return asTrainer(policy?.torch || policy?.jax || policy?.xgboost ? withTrainerPort(container) : container, trainer);
+  const isWorker = jobName === NODE && policy?.mpi?.runLauncherAsNode;
+  return isWorker ? asTrainer(container, { resourcesPerNode: trainer.resourcesPerNode, env: trainer.env }) : container;
 }
 
 function podCount(
@@ -72,26 +94,19 @@ function podCount(
   return policy?.mpi?.runLauncherAsNode ? Math.max(1, numNodes - 1) : numNodes;
 }
 
-/** The command and the variables bear on no decision, but Kueue stops a job whose Workload lacks them. */
-function overridden(container: Container, trainer: Trainer): Container {
-  const { image = container.image, resourcesPerNode: resources = container.resources, command, args } = trainer;
-  const variables = new Map([...(container.env ?? []), ...(trainer.env ?? [])].map((each) => [each.name, each]));
-  const env = nonEmpty([...variables.values()]);
-  return { ...container, image, resources, env, ...(command && { command }), ...(args && { args }) };
-}
-
-/** A strategic merge patch: maps merge, gates and volumes merge by name, and tolerations are replaced. */
+/** A strategic merge patch: maps merge, gates, volumes and containers merge by name, and tolerations are replaced. */
 function patched(template: PodTemplate, { metadata, spec = {} }: PodPatch = {}): PodTemplate {
   const { nodeSelector, schedulingGates, tolerations = template.spec.tolerations } = spec;
   const next = overlaid(template, { ...metadata, nodeSelector, schedulingGates });
-  const kept = template.spec.volumes?.filter(({ name }) => !spec.volumes?.some((volume) => volume.name === name));
-  const volumes = spec.volumes ? [...spec.volumes, ...(kept ?? [])] : kept;
-  return { ...next, spec: { ...next.spec, tolerations, volumes, affinity: merged(next.spec.affinity, spec.affinity) } };
-}
-
-function merged<T>(base: T, patch: T): T {
-  const isMap = (value: unknown): value is Record<string, unknown> =>
-    typeof value === 'object' && value !== null && !Array.isArray(value);
-  if (!isMap(base) || !isMap(patch)) return patch ?? base;
-  return { ...base, ...Object.fromEntries(Object.keys(patch).map((key) => [key, merged(base[key], patch[key])])) };
+  return {
+    ...next,
+    spec: {
+      ...next.spec,
+      tolerations,
+      volumes: mergedBy('name', next.spec.volumes, spec.volumes),
+      affinity: merged(next.spec.affinity, spec.affinity),
+      containers: patchedContainers(next.spec.containers, spec.containers) ?? [],
+      initContainers: patchedContainers(next.spec.initContainers, spec.initContainers),
+    },
+  };
 }

@@ -90,6 +90,43 @@ describe('derived templates, which Kueue compares container by container', () =>
     expect(driver.volumeMounts).toEqual([volumeMounts[0]]);
   });
 
+  const trainContainers = (step, container, spec, mlPolicy = {}) => {
+    const template = {
+      metadata: { labels: { 'trainer.kubeflow.org/trainjob-ancestor-step': step } },
+      spec: { template: { spec: { containers: [container] } } },
+    };
+    const runtime = { spec: { mlPolicy, template: { spec: { replicatedJobs: [{ name: 'job', template }] } } } };
+    const kind = JOB_KINDS.find(({ resource }) => resource.kind === 'TrainJob').blueprints.bind(() => runtime);
+    return sent(podSetsFor(kind, { metadata, spec })[0].template.spec.containers);
+  };
+
+  test.for(['dataset', 'model'])("a TrainJob's %s initializer has its location, variables and Secret", (what) => {
+    const name = `${what}-initializer`;
+    const initializer = { [what]: { storageUri: 's3://new', env, secretRef: { name: 'keys' } } };
+    expect(trainContainers(name, { name, env: [{ name: 'STORAGE_URI', value: 's3://old' }] }, { initializer })).toEqual(
+      [{ name, env: [{ name: 'STORAGE_URI', value: 's3://new' }, ...env], envFrom: [{ secretRef: { name: 'keys' } }] }],
+    );
+  });
+
+  test("the port of a TrainJob's policy replaces the first without a name, and is not added", () => {
+    const named = { name: 'http', containerPort: 80 };
+    const portsOf = (ports, policy) =>
+      trainContainers('trainer', { name: 'node', ports }, { trainer: {} }, policy)[0].ports;
+    expect(portsOf([named, { containerPort: 81 }], { torch: {} })).toEqual([named, { containerPort: 29500 }]);
+    expect(portsOf([named], { torch: {} })).toEqual([named]);
+    expect(portsOf([{ containerPort: 81 }], {})).toEqual([{ containerPort: 81 }]);
+  });
+
+  test("a TrainJob's patches of a container are merged in Kubernetes' order", () => {
+    const mounts = (name, ...paths) => paths.map((mountPath) => ({ name, mountPath }));
+    const spec = { containers: [{ name: 'node', env, volumeMounts: mounts('new', '/x', '/b') }] };
+    const replicatedJobs = [{ name: 'job', template: { spec: { template: { spec } } } }];
+    const runtimePatches = [{ manager: 'me', trainingRuntimeSpec: { template: { spec: { replicatedJobs } } } }];
+    const container = { name: 'node', image: 'torch', volumeMounts: mounts('old', '/a', '/b', '/c') };
+    const volumeMounts = [mounts('new', '/x'), mounts('old', '/a'), mounts('new', '/b'), mounts('old', '/c')].flat();
+    expect(trainContainers('trainer', container, { runtimePatches })).toEqual([{ ...container, env, volumeMounts }]);
+  });
+
   test("a Workload that lacks what Kueue leaves out keeps its quota, unless the job's size has changed", () => {
     const kind = kindOf('AppWrapper');
     const container = (cpu) => ({ name: 'main', image: 'busybox', resources: { requests: { cpu } } });
