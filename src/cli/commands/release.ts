@@ -2,9 +2,10 @@ import { messageOf } from '../../kube/errors.ts';
 import { REGISTRATION_NAME, REGISTRATIONS } from '../../webhooks/registration.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { afterDepartures } from '../swap/departures.ts';
 import { Shell, type Target, targetsOf, titleOf } from '../swap/kubectl.ts';
 import { liftAll, liftsFor, type Mishap, type Tally } from '../swap/lifting.ts';
-import { type Presence, presences } from '../swap/presence.ts';
+import type { Presence } from '../swap/presence.ts';
 import { Reader } from '../swap/reader.ts';
 import { releaseLines } from '../swap/release-view.ts';
 import { strandedJobs } from '../swap/stranded-jobs.ts';
@@ -56,7 +57,7 @@ async function berthRegistrations(reader: Reader): Promise<Target[]> {
 
 /** A dry run goes on, so that it can be tried before anything is stopped. */
 async function requireStopped(reader: Reader, shell: Shell, all: boolean, dryRun: boolean): Promise<void> {
-  const { berth, kueue } = await presences(reader);
+  const { berth, kueue } = await afterDepartures(reader, dryRun ? [] : all ? ['berth', 'kueue'] : ['berth']);
   const refusal =
     refusalFor('Berth', berth, 'would put its webhooks and gates back', shell) ??
     (all ? refusalFor('Kueue', kueue, 'needs the gates and finalizers that --all removes', shell) : undefined);

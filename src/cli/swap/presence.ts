@@ -21,6 +21,9 @@ export interface Presence {
   readonly installation: Installation | undefined;
   /** The key of the Lease that it holds now. */
   readonly lease: string | undefined;
+  /** When that runs out; 0 if it holds none. */
+  readonly leaseEnd: number;
+  readonly hasPod: boolean;
 }
 
 export type Presences = Readonly<Record<Product, Presence>>;
@@ -33,25 +36,24 @@ export async function presences(reader: Reader): Promise<Presences> {
   ]);
   const presence = (product: Product): Presence => {
     const installation = installed?.find((each) => each.product === product);
-    const held = leases?.find((each) => isLive(each) && holderOf(each) === product);
+    const held = leases?.find((each) => Date.now() < endOf(each) && holderOf(each) === product);
     const lease = held && keyOf(held.metadata);
     const signs: string[] = [];
+    // A pod outlives its Deployment by its grace period.
+    const pod = pods?.find(
+      (it) => productOf(it) === product && !isTerminal(it) && it.spec.containers.some(isController),
+    );
     if (installation?.replicas) signs.push(`Deployment ${keyOf(installation)} is scaled to ${installation.replicas}`);
-    else {
-      // A pod outlives its Deployment by its grace period.
-      const left = pods?.filter((pod) => productOf(pod) === product && !isTerminal(pod));
-      const pod = left?.find(({ spec }) => spec.containers.some(isController));
-      if (pod) signs.push(`pod ${keyOf(pod.metadata)} has not ended`);
-    }
+    else if (pod) signs.push(`pod ${keyOf(pod.metadata)} has not ended`);
     if (lease) signs.push(`it holds Lease ${lease}`);
     const state = signs.length > 0 ? 'running' : installed && pods && leases ? 'stopped' : 'unknown';
-    return { state, signs, installation, lease };
+    return { state, signs, installation, lease, leaseEnd: held ? endOf(held) : 0, hasPod: pod !== undefined };
   };
   return { berth: presence('berth'), kueue: presence('kueue') };
 }
 
-function isLive({ spec: { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = {} }: Lease): boolean {
-  return Boolean(holderIdentity) && Date.now() < Date.parse(renewTime) + leaseDurationSeconds * 1000;
+function endOf({ spec: { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = {} }: Lease): number {
+  return holderIdentity ? Date.parse(renewTime) + leaseDurationSeconds * 1000 : 0;
 }
 
 /** A Kueue with a Lease of another name is known only by its Deployment and its pods. */
