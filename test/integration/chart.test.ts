@@ -2,6 +2,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Agent, request } from 'undici';
 import { describe, expect, test } from 'vitest';
+import { NODE_POOLS } from '../../src/api/karpenter.ts';
 import { jobSet } from '../../src/jobs/kinds/jobset.ts';
 import { Autoscaler, provisioningRequestCrd } from '../harness/autoscaler.ts';
 import { CHART, helmOn, startInstalledBerth } from '../harness/helm.ts';
@@ -9,6 +10,7 @@ import { SPECIMENS } from '../harness/kinds/specimens.ts';
 import { looseCrd } from '../harness/loose-crd.ts';
 import {
   type Berth,
+  cli,
   eventually,
   installCrds,
   job,
@@ -44,7 +46,7 @@ const { cluster, api } = useCluster({
       it.addNode({ name: 'a', cpu: 16, gpu: 4 }),
       it.addNode({ name: 'b', cpu: 4, gpu: 4 }),
       it.api.create(namespace(HOME, { 'pod-security.kubernetes.io/enforce': 'restricted' })),
-      installCrds(it.api, [provisioningRequestCrd(), looseCrd(jobSet.resource)]),
+      installCrds(it.api, [provisioningRequestCrd(), looseCrd(jobSet.resource), looseCrd(NODE_POOLS)]),
     ]),
 });
 const { admitted, announced, gone, matches, runs, shows } = observe(cluster);
@@ -219,6 +221,25 @@ test.for([
     const answers = await Promise.all(actions.map(isAllowed));
     expect(actions.filter((_, index) => answers[index])).toEqual(may);
   });
+});
+
+test('berth-viewer, which nobody has at first, leaves the commands nothing unseen', async () => {
+  const { metadata, rules } = await api.get('ClusterRole', 'berth-viewer');
+  expect(Object.keys(metadata.labels).filter((key) => key.startsWith('rbac.'))).toEqual([]);
+  expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list', 'watch']));
+  expect((await api.list('ClusterRoleBinding')).map(({ roleRef }) => roleRef.name)).not.toContain(metadata.name);
+
+  const kubeconfig = await cluster.kubeconfigFor({ user: 'viewer' });
+  const ask = async (command) => JSON.parse((await cli(kubeconfig, [...command.split(' '), '-o', 'json'])).stdout);
+  expect((await ask('queues')).unseen).toContain('clusterqueues');
+  await cluster.kubectl('create', 'clusterrolebinding', 'viewer', '--clusterrole', metadata.name, '--user', 'viewer');
+  await eventually(() => cluster.kubectl('auth', 'can-i', 'list', 'nodes', '--as', 'viewer'));
+  const named = 'explain job/huge jobset/set deployment/deployment statefulset/statefulset';
+  for (const command of ['explain', named, 'queues', 'nodes', 'wait job/huge --for admitted']) {
+    const { unseen, items } = await ask(command);
+    expect(unseen, command).toEqual([]);
+    expect(items.length, command).toBeGreaterThan(0);
+  }
 });
 
 test('`helm upgrade` updates the CRDs, and a new configuration replaces the pods', async () => {

@@ -13,11 +13,17 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- $config := .Values.config | default dict }}
 {{- $config = kindIs "string" $config | ternary $config (toYaml $config) | fromYaml }}
 {{- with $config.Error }}{{ fail (printf "config is not a YAML map: %s" .) }}{{ end }}
+{{- if and (kindIs "string" .Values.config) (empty $config) }}
+  {{- fail "config is an empty file: give one that has settings, or leave the value out" }}
+{{- end }}
 {{- if ne ($config.namespace | default .Release.Namespace) .Release.Namespace }}
   {{- fail (printf "config.namespace is %s: install Berth in that namespace, or leave the field out" $config.namespace) }}
 {{- end }}
 {{- $_ := set $config "apiVersion" ($config.apiVersion | default "config.kueue.x-k8s.io/v1beta2") }}
 {{- $_ = set $config "kind" ($config.kind | default "Configuration") }}
+{{- if ne (print $config.apiVersion " " $config.kind) "config.kueue.x-k8s.io/v1beta2 Configuration" }}
+  {{- fail (printf "config is a %q of %q, but must be a Configuration of config.kueue.x-k8s.io/v1beta2" $config.kind $config.apiVersion) }}
+{{- end }}
 {{- $_ = set $config "namespace" .Release.Namespace }}
 {{- $_ = set $config "internalCertManagement" (dict
   "enable" (empty .Values.certificateSecret)
