@@ -27,7 +27,7 @@ async function run(cwd, command, ...args) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_config_local_prefix|GIT_.*)$/.test(name));
   const env = {
     ...Object.fromEntries(inherited),
-    PATH: `${tool('')}:/usr/bin:/bin`,
+    PATH: `${tool('')}:/usr/bin:/bin:${join(cwd, 'node_modules/.bin')}`,
     npm_config_prefer_offline: 'true',
   };
   const { stdout } = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
@@ -53,7 +53,7 @@ const ORIGINS = {
 };
 
 test.for(Object.keys(ORIGINS))(
-  'installed from %s, `berth controller` runs a Job and `berth/fit` has its types',
+  'installed from %s, `berth controller` runs a Job, `kubectl berth` answers and `berth/fit` has its types',
   { timeout: 600_000 },
   async (origin, { onTestFinished }) => {
     const [source, project] = ['source', 'project'].map((name) => join(cluster.dir, origin.replaceAll(' ', '-'), name));
@@ -67,13 +67,16 @@ test.for(Object.keys(ORIGINS))(
     await run(project, join(ROOT, 'node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', 'fit.ts');
     expect(await run(project, 'node', 'fit.js')).toContain('NodeResourcesFit (insufficient example.com/gpu)');
 
-    const bin = (name) => join(project, 'node_modules/.bin', name);
-    expect(await run(project, bin('kubectl-berth'), '--version')).toBe(`${VERSION}\n`);
-    vi.stubEnv('BERTH_BIN', bin('berth'));
+    vi.stubEnv('BERTH_BIN', join(project, 'node_modules/.bin/berth'));
     onTestFinished(() => void vi.unstubAllEnvs());
     await startBerth(cluster, { env: { PATH: tool('') } });
     await cluster.addNode({ gpu: 4 });
     await queues(cluster, { gpu: 4 });
     await runs(await api.create(job({ gpu: 4 })));
+
+    const plugin = (...args) => run(project, 'kubectl', 'berth', ...args);
+    expect(await plugin('--help')).toContain('Usage: kubectl berth');
+    const { items } = JSON.parse(await plugin('queues', '--kubeconfig', cluster.kubeconfig, '-o', 'json'));
+    expect(items).toMatchObject([{ name: 'main' }]);
   },
 );
