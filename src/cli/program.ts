@@ -79,7 +79,12 @@ function program(name: string): Command {
     [NAMESPACE, ALL_NAMESPACES, CONFIG],
     () => import('./commands/nodes.ts'),
   );
-  ask('check', 'list what would stop a swap from Kueue, with remedies', [CONFIG], () => import('./commands/check.ts'));
+  ask(
+    'check',
+    'list what would stop a swap from Kueue, with remedies',
+    [CONFIG, NAMESPACE],
+    () => import('./commands/check.ts'),
+  );
   ask(
     'release',
     "remove Berth's webhooks and lift its gates, once its controller is stopped",
