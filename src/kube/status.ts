@@ -1,9 +1,10 @@
 import { type KubeObject, own } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
-import { hasStatus, messageOf } from './errors.ts';
+import { hasStatus, isConflict, messageOf } from './errors.ts';
 import type { Informer } from './informer.ts';
 import { isJsonObject, type JsonObject, mergePatch, sameJson } from './json.ts';
 
+const SWEEPS = 5;
 const TORN = /\bstatus\.(\w+)\S*: (?:Required value|Invalid value: "?null)/g;
 
 export interface StatusWrite {
@@ -47,7 +48,16 @@ export async function applyStatus<T extends KubeObject>(
   });
   const target = withoutLeftovers(statusOf(reply), statusOf(observed), desired, statusFieldsOf(reply));
   informer.observe(reply);
-  return patchTo(reply, target as object | undefined);
+  // No later write would know the leftovers for such, so a change to the spec or the metadata must not save them.
+  const sweep = (current: T, attempt: number): Promise<T> =>
+    patchTo(current, target as object | undefined).catch(async (error) => {
+      const mayRetry = isConflict(error) && attempt < SWEEPS;
+      const fresh = mayRetry ? await client.get(informer.resource, reply.metadata) : undefined;
+      if (!fresh || fresh.metadata.uid !== reply.metadata.uid || !sameJson(statusOf(fresh), statusOf(reply)))
+        throw error;
+      return sweep(fresh, attempt + 1);
+    });
+  return sweep(reply, 1);
 }
 
 /**

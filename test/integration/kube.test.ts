@@ -113,7 +113,7 @@ describe('applyStatus', () => {
     informer.observe(await client.patch(WIDGETS, metadata, { status: theirs }, options));
     const cached = () => informer.get(`${namespace}/${name}`);
     const write = (o, observed = cached()) => applyStatus(client, informer, observed, { fieldManager: 'ours', ...o });
-    return { cached, write };
+    return { client, cached, write };
   }
 
   test("is one apply that leaves other managers' fields, and refuses a stale view", async () => {
@@ -133,6 +133,22 @@ describe('applyStatus', () => {
     const status = { retry: { at: 'one' }, checks: [{ id: 'a', updates: [{ target: 'y' }] }] };
     expect((await write({ status })).status).toEqual(status);
     expect(cached().status).toEqual(status);
+  });
+
+  /** Has `change` land between the apply and the removal of its leftovers. */
+  async function interrupted(name, change) {
+    const { client, cached, write } = await widget(name, { note: 'old' });
+    const apply = client.apply.bind(client);
+    client.apply = (...args) => apply(...args).finally(() => change(cached()));
+    return write({ status: { retry: { at: 'one' } } });
+  }
+
+  test('removes leftovers although the object is edited in between, but not what is written to its status', async () => {
+    const edited = await interrupted('edited', (it) => api.patch(it, { metadata: { labels: { edited: 'yes' } } }));
+    expect(edited.status).toEqual({ retry: { at: 'one' } });
+    const rewritten = interrupted('rewritten', (it) => api.patchStatus(it, { status: { note: 'new' } }));
+    await expect(rewritten).rejects.toSatisfy(isConflict);
+    expect((await api.get('Widget', 'rewritten', namespace)).status.note).toBe('new');
   });
 
   test('can empty a status', async () => {

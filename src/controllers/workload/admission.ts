@@ -57,15 +57,17 @@ export function admit(draft: Draft): void {
   draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
 }
 
+/** An admission without its condition, as a release that was cut short leaves, would stand in the way of a real one. */
+export function dropVoidAdmission(draft: Draft): void {
+  if (!draft.status.admission || isReserved(draft.workload)) return;
+  draft.status.admission = undefined;
+  draft.isUrgent = true;
+}
+
 /** `checks` says why admission checks keep it out of line, if they do. */
 export function explainWait(draft: Draft, checks: string | undefined): void {
   const { workload } = draft;
   if (!wantsQuota(workload)) return;
-  // An admission without its condition holds nothing, and would stand in the way of a real one.
-  if (draft.status.admission) {
-    draft.status.admission = undefined;
-    draft.isUrgent = true;
-  }
   const shown = conditionOf(workload, 'QuotaReserved');
   const gates = admissionGates(workload);
   if (gates) draft.note('QuotaReserved', 'False', 'AdmissionGated', `Admission is gated by: ${gates}`);

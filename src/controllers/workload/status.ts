@@ -1,7 +1,7 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { is } from '../../api/workload-state.ts';
 import { evictIfInactive, reactivate } from './activation.ts';
-import { admit, explainWait, reserve, revise } from './admission.ts';
+import { admit, dropVoidAdmission, explainWait, reserve, revise } from './admission.ts';
 import { endBackoff } from './backoff.ts';
 import { checksInTheWay, mirrorChecks, obeyChecks } from './checks.ts';
 import { limitExecution, limitUnreadiness } from './deadlines.ts';
@@ -34,6 +34,7 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   reactivate,
   restart,
   endBackoff,
+  dropVoidAdmission,
   (draft) => explainWait(draft, checksInTheWay(draft)),
   hold,
 ];

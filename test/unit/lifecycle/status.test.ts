@@ -172,3 +172,12 @@ describe('retention', () => {
     expect(it.step().status).toEqual(status);
   });
 });
+
+test.for([true, false])('an admission that outlived its reservation is dropped, with active: %s', (active) => {
+  const it = new Subject().admit();
+  const { admission } = it.status;
+  it.setActive(false).stop().setActive(active);
+  it.status.admission = admission;
+  expect(it.step().status.admission).toBeUndefined();
+  expect(it.draft.isUrgent).toBe(true);
+});
