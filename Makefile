@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos soak bench bench-core demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap soak bench bench-core demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -58,6 +58,9 @@ test-kind: tools ## Run the integration tests on the cluster in KUBECONFIG, or e
 
 test-chaos: tools ## Inject seeded faults under a stream of Jobs and check that nothing is lost
 	$(NODE) test/chaos/main.ts
+
+test-swap: tools ## Swap the real Kueue and Berth under live jobs (needs KUEUE_BIN and BERTH_UPSTREAM; SWAPS, CASES)
+	$(NODE) test/swap/main.ts
 
 soak: tools ## Run a long stream of Jobs and check that memory stays flat
 	$(NODE) test/chaos/soak.ts

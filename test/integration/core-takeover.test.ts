@@ -4,8 +4,10 @@ import {
   clusterQueue,
   eventually,
   flavor,
+  GPU,
   job,
   KUEUE,
+  localQueue,
   pod,
   podsOf,
   priorityClass,
@@ -199,4 +201,57 @@ test("a StatefulSet's pod that Kueue has only gated joins its Workload, under th
   for (const { set, workload } of sets)
     expect((await runs(set))[0].metadata.annotations[`${K}/pod-group-name`]).toBe(workload.metadata.name);
   expect(uids(await api.list('Workload'))).toEqual(uids(sets.map(({ workload }) => workload)));
+});
+
+test('a job that Kueue started without room is requeued, and its neighbour runs on', async () => {
+  await cluster.addNode({ name: 'gpus', gpu: 4 });
+  await queues(cluster, { cpu: 2, gpu: 8 });
+  const start = async (name) => {
+    const made = await submit(name, { gpu: 3 });
+    const assignment = {
+      flavors: { cpu: 'default-flavor', [GPU]: 'default-flavor' },
+      resourceUsage: { cpu: '1', [GPU]: '3' },
+    };
+    await kueue.apply(await kueue.workloadFor(made), holding(1, RUNNING, assignment));
+    return kueue.start(made);
+  };
+  const placed = await start('placed');
+  const pods = await runs(placed);
+  const stranded = await start('stranded');
+
+  await startBerth(cluster, { args: ['--race-timeout', '1s'] });
+  await shows(stranded, 'Evicted', 'True', 'NodeFailures');
+  await hasNoQuota(stranded);
+  await shows(stranded, 'NodesFit', 'False', 'NotNow');
+  expect(uids(await runs(placed))).toEqual(uids(pods));
+});
+
+test("kueuectl's requests create, list, stop, resume and delete", async () => {
+  await startBerth(cluster);
+  // It sends the zero values of Go's types.
+  const status = { pendingWorkloads: 0, reservingWorkloads: 0, admittedWorkloads: 0 };
+  const preemption = { reclaimWithinCohort: 'Never', withinClusterQueue: 'Never' };
+  await api.create({ ...flavor(), spec: {} });
+  const queue = await api.create({ ...clusterQueue({ cpu: 1, preemption }), status });
+  const local = await api.create({ ...localQueue(), status });
+  const first = await submit('first');
+  await runs(first);
+  const next = await submit('next');
+  const waiting = await shows(next, 'QuotaReserved', 'False');
+  for (const each of [queue, local]) await matches(each, { status: { pendingWorkloads: 1, admittedWorkloads: 1 } });
+
+  const [running, ...others] = await api.list('Workload', { labelSelector: `${K}/job-uid=${first.metadata.uid}` });
+  expect([running.metadata.ownerReferences, others]).toMatchObject([[{ kind: 'Job', name: 'first' }], []]);
+  // It lists waiting Workloads without their positions after a 404, and fails on any other error.
+  const positions = api.request('GET', `/apis/visibility.${K}/v1beta2/clusterqueues/main/pendingworkloads`);
+  await expect(positions).rejects.toMatchObject({ status: 404 });
+
+  await api.patch(running, { spec: { active: false } });
+  await runs(next);
+  await api.patch(running, { spec: { active: true } });
+  await shows(running, 'Requeued', 'True', 'Reactivated');
+  // It deletes the job with no propagation policy, which for a Job orphans the Workload.
+  await api.delete(next, { propagationPolicy: undefined });
+  await shows(waiting, 'Finished', 'True', 'OwnerNotFound');
+  await admitted(running);
 });

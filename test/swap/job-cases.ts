@@ -15,13 +15,13 @@ export const JOB_CASES: Record<string, Case> = {
     await s.shows(first, { PodsReady: 'True' });
     const next = await s.job('next', { pods: 2 });
     await s.shows(next, { QuotaReserved: 'False' });
-    return async () => {
+    return async ({ keepsRequests }) => {
       await s.api.delete(pod);
       await eventually(async () => !(await s.api.find(pod)), PATIENCE);
       await s.pods('first', 'Running', 'Running');
       await s.cluster.kubelet.finishJob(first);
       await s.shows(first, { Finished: 'True/Succeeded' });
-      await s.shows(next, { PodsReady: 'True' }, (status) => expect(status.resourceRequests).toBeUndefined());
+      await s.shows(next, { PodsReady: 'True' }, (status) => expect('resourceRequests' in status).toBe(keepsRequests));
     };
   },
 
@@ -148,10 +148,10 @@ export const JOB_CASES: Record<string, Case> = {
     ]);
     const { status } = await s.shows(job, { QuotaReserved: 'False', Requeued: 'False/PodsReadyTimeout' });
     await s.pods('job');
-    return async () => {
+    return async ({ forgetsBackoffs }) => {
       const again = await s.shows(job, { Admitted: 'True' }, (now) => expect(now.requeueState).toEqual({ count: 1 }));
       const [at, due] = [condition(again, 'Admitted').lastTransitionTime, status.requeueState.requeueAt];
-      expect(Date.parse(at)).toBeGreaterThanOrEqual(Date.parse(due));
+      if (!forgetsBackoffs) expect(Date.parse(at)).toBeGreaterThanOrEqual(Date.parse(due));
     };
   },
 };

@@ -1,7 +1,7 @@
 /** Each kind of another project: running, half evicted, behind a check, and waiting. The case plays its operator. */
 import { expect } from 'vitest';
 import { eventually, type Json, merge } from '../harness/index.ts';
-import { SPECIMENS, type Specimen } from '../harness/kinds/specimens.ts';
+import { RUNTIME, SPECIMENS, type Specimen } from '../harness/kinds/specimens.ts';
 import { CHECKED } from './job-cases.ts';
 import { type Case, PATIENCE } from './scene.ts';
 
@@ -9,13 +9,26 @@ const ENV = [{ name: 'MODE', value: 'fast' }];
 const VOLUMES = [{ name: 'data', emptyDir: {} }];
 const MOUNTS = [{ name: 'data', mountPath: '/data' }];
 const SPARK_POD = { memory: '512m', env: ENV, volumeMounts: MOUNTS, sidecars: [{ name: 'logs', image: 'busybox' }] };
+const PATCHED = {
+  containers: [
+    { name: 'node', volumeMounts: [{ name: 'data', mountPath: '/out' }], securityContext: { runAsUser: 1 } },
+  ],
+  initContainers: [{ name: 'fetch', env: ENV }],
+};
+const PATCH = { name: 'node', template: { spec: { template: { spec: PATCHED } } } };
 const EXTRAS: Record<string, Json> = {
   SparkApplication: { mode: 'cluster', volumes: VOLUMES, driver: SPARK_POD, executor: SPARK_POD },
-  TrainJob: { trainer: { image: 'torch:2', command: ['train'], args: ['--fast'], env: ENV } },
+  TrainJob: {
+    trainer: { image: 'torch:2', command: ['train'], args: ['--fast'], env: ENV },
+    initializer: { dataset: { storageUri: 's3://data', env: ENV, secretRef: { name: 'keys' } } },
+    runtimePatches: [
+      { manager: 'example.com/me', trainingRuntimeSpec: { template: { spec: { replicatedJobs: [PATCH] } } } },
+    ],
+  },
 };
 
 /** A specimen with what real jobs have, since Kueue compares whole containers, and with what its webhooks insist on. */
-export function lifelike(kind: string, spec: Json): Json {
+function lifelike(kind: string, spec: Json): Json {
   const enrich = (key: string, value: Json): Json => {
     if (key === 'headGroupSpec' || value?.groupName) return { ...value, rayStartParams: {} };
     if (!value?.containers) return value;
@@ -24,6 +37,15 @@ export function lifelike(kind: string, spec: Json): Json {
     return { ...value, volumes: VOLUMES, initContainers, containers: [{ ...value.containers[0], ...more }] };
   };
   return merge(JSON.parse(JSON.stringify(spec), enrich), EXTRAS[kind]);
+}
+
+/** The specimen's runtime with a policy, and with an initializer for its second Job. */
+export function lifelikeRuntime(): Json {
+  const runtime = merge(lifelike(RUNTIME.kind, RUNTIME), { spec: { mlPolicy: { torch: {} } } });
+  const { template } = runtime.spec.template.spec.replicatedJobs[1];
+  template.metadata = { labels: { 'trainer.kubeflow.org/trainjob-ancestor-step': 'dataset-initializer' } };
+  template.spec.template.spec.containers[0].name = 'dataset-initializer';
+  return runtime;
 }
 
 function caseOf({

@@ -9,18 +9,17 @@ import {
   type Cluster,
   eventually,
   flavor,
+  ignore,
   KUEUE,
-  merge,
   priorityClass,
   startCluster,
   topology,
   until,
 } from '../harness/index.ts';
-import { RUNTIME } from '../harness/kinds/specimens.ts';
 import { JOB_CASES } from './job-cases.ts';
-import { KIND_CASES, lifelike } from './kind-cases.ts';
+import { KIND_CASES, lifelikeRuntime } from './kind-cases.ts';
 import { POD_CASES } from './pod-cases.ts';
-import { berthRival, kueueRivals, LEASE, type Rival } from './rivals.ts';
+import { berthRival, kueueRivals, LEASE, PATCHING, type Rival } from './rivals.ts';
 import { PATIENCE, Scene } from './scene.ts';
 import { portrait, quiet } from './witness.ts';
 
@@ -53,12 +52,12 @@ async function furnish(cluster: Cluster): Promise<void> {
     flavor({ name: 'racks', nodeLabels: { pool: 'spot' }, spec: { topologyName: 'default' } }),
     { apiVersion: KUEUE, kind: 'Cohort', metadata: { name: 'all' } },
     priorityClass('high', 100),
-    merge(lifelike(RUNTIME.kind, RUNTIME), { spec: { mlPolicy: { torch: {} } } }),
+    lifelikeRuntime(),
   ])
     await api.create(object);
 }
 
-/** While both run, the leader's jobs must start, although the webhooks of both see every write. */
+/** While both run, the leader's jobs must start, although the other's webhooks see every write. */
 async function overlap(s: Scene): Promise<void> {
   await s.open(3);
   await s.job('job');
@@ -80,7 +79,7 @@ async function swap(cluster: Cluster, number: number, from: Rival, to: Rival, ho
     name,
     play,
     scene: new Scene(cluster, `${name}-${number}`),
-    after: async (): Promise<unknown> => undefined,
+    after: async (_next: Rival): Promise<unknown> => undefined,
     before: [''],
   }));
   const step = async (what: string, action: (it: (typeof scenes)[number]) => Promise<unknown>): Promise<void> => {
@@ -106,7 +105,7 @@ async function swap(cluster: Cluster, number: number, from: Rival, to: Rival, ho
   await overlap(new Scene(cluster, `overlap-${number}`));
   expect([await holder(), to.hasLed()], 'the leader while both run').toEqual([leader, false]);
 
-  await from.leave(how);
+  await from.leave(how, () => overlap(new Scene(cluster, `unhooked-${number}`)));
   await until(() => to.hasLed(), { ...PATIENCE, what: `${to.name} to lead` });
   if (how === 'kill') {
     await expect(new Scene(cluster, 'default').job('refused')).rejects.toThrow('failed calling webhook');
@@ -121,11 +120,13 @@ async function swap(cluster: Cluster, number: number, from: Rival, to: Rival, ho
     await scene.audit();
   });
   await step('after', async ({ scene, after }) => {
-    await after();
+    await after(to);
     await scene.audit();
   });
   await step('deleted', async ({ scene: { namespace } }) => {
     for (const kind of ['Namespace', 'ClusterQueue']) await api.delete(kind, namespace);
+    if (to.keepsGroups)
+      for (const workload of await api.list('Workload', namespace)) await api.delete(workload).catch(ignore(404));
     await until(
       async () => !(await api.find('Namespace', namespace)) && !(await api.find('ClusterQueue', namespace)),
       PATIENCE,
@@ -140,9 +141,8 @@ const cluster = await startCluster({ crds: ['upstream', join(BERTH_UPSTREAM, 'cr
 try {
   const kueue = await kueueRivals(cluster, logs, KUEUE_BIN);
   await furnish(cluster);
-  const patching = 'WorkloadRequestUseMergePatch';
   const berth = (fit: 'advise' | 'enforce'): Rival => berthRival(cluster, logs, fit);
-  const line = [kueue(), berth('advise'), kueue(), berth('enforce'), kueue(patching), berth('enforce'), kueue()];
+  const line = [kueue(), berth('advise'), kueue(), berth('enforce'), kueue(PATCHING), berth('enforce'), kueue()];
   const [first = 1, last = SWAPS ? first : line.length - 1] = SWAPS?.split('-').map(Number) ?? [];
   let failures = 0;
   await line[first - 1]?.start();

@@ -11,6 +11,7 @@ import { BERTH_NAMESPACE, type Cluster, claimPort, type Json, ROOT, startBerth }
 import { SPECIMENS } from '../harness/kinds/specimens.ts';
 
 export const LEASE = 'c1f6bfd2.kueue.x-k8s.io';
+export const PATCHING = 'WorkloadRequestUseMergePatch';
 const BACKOFF_SECONDS = 90;
 
 const GATED_KINDS = [
@@ -38,8 +39,17 @@ export interface Rival {
   name: string;
   /** Resolves once it is ready and its webhooks are registered, whether it leads or not. */
   start(): Promise<void>;
-  /** Takes it out of the cluster in the order of docs/kueue.md, or else kills it with its webhooks still registered. */
-  leave(how: 'stop' | 'kill'): Promise<void>;
+  /** Whether the pods of a group outlast their namespace's deletion, which waits for them before it deletes Workloads. */
+  keepsGroups: boolean;
+  /** Whether an admission leaves `status.resourceRequests` standing, whoever wrote it. */
+  keepsRequests: boolean;
+  /** Whether a start may end a back-off early, as Kueue's does if it sees the Workload before the queues. */
+  forgetsBackoffs: boolean;
+  /**
+   * Takes it out of the cluster in the order of docs/kueue.md, or else kills it with its webhooks still registered.
+   * `unhooked` runs if there is a time at which it leads without them.
+   */
+  leave(how: 'stop' | 'kill', unhooked: () => Promise<void>): Promise<void>;
   /** Whether this process has ever led. */
   hasLed(): boolean;
   /** Removes what it left behind when it was killed. */
@@ -54,6 +64,9 @@ export function berthRival(cluster: Cluster, logs: string, fit: 'advise' | 'enfo
   };
   return {
     name: `Berth (${fit})`,
+    keepsGroups: false,
+    keepsRequests: false,
+    forgetsBackoffs: false,
     async start() {
       // Under one user name, Kueue's writes would pass for Berth's own and skip its hooks.
       const kubeconfig = await cluster.kubeconfigFor({ user: 'berth', groups: ['system:masters'] });
@@ -102,8 +115,11 @@ export async function kueueRivals(cluster: Cluster, logs: string, bin: string): 
     return {
       name: gate ? `Kueue (${gate})` : 'Kueue',
       start: async () => void (await kueue.start()),
-      async leave(how) {
-        if (how === 'stop') await clearUp();
+      keepsGroups: true,
+      keepsRequests: gate === PATCHING,
+      forgetsBackoffs: true,
+      async leave(how, unhooked) {
+        if (how === 'stop') await clearUp().then(unhooked);
         await kueue.stop(how === 'stop' ? 'SIGTERM' : 'SIGKILL');
       },
       hasLed: () => readFileSync(logFile, 'utf8').includes('Successfully acquired lease'),

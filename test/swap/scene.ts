@@ -12,12 +12,13 @@ import {
   pod,
   workloadOf,
 } from '../harness/index.ts';
+import type { Rival } from './rivals.ts';
 
 export const K = 'kueue.x-k8s.io';
 export const PATIENCE = { timeout: 90_000, interval: 1000 };
 
 /** Brings a scene into a state under one controller, and returns what must then work under the other. */
-export type Case = (scene: Scene) => Promise<() => Promise<unknown>>;
+export type Case = (scene: Scene) => Promise<(next: Rival) => Promise<unknown>>;
 
 export class Scene {
   readonly cluster: Cluster;
