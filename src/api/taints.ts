@@ -15,6 +15,11 @@ export function untolerated(
   return taints?.find((taint) => taint.effect !== 'PreferNoSchedule' && !tolerates(tolerations, taint));
 }
 
+/** As kubectl writes it. */
+export function taintText({ key, value, effect }: Taint): string {
+  return `${key}${value ? `=${value}` : ''}:${effect}`;
+}
+
 /** The tolerations followed by those of `more` that they lack. */
 export function mergeTolerations(
   tolerations: readonly Toleration[] = [],

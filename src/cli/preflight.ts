@@ -7,6 +7,7 @@ import { NAMESPACES } from '../api/core.ts';
 import { KUEUE_RESOURCES, WORKLOADS } from '../api/kueue/index.ts';
 import { apiVersionOf } from '../api/meta.ts';
 import type { Permission } from '../controllers/index.ts';
+import { isAllowed } from '../kube/access.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, isAlreadyExists, isNotFound, messageOf } from '../kube/errors.ts';
 import { connectionFailure } from './connection.ts';
@@ -77,17 +78,6 @@ async function missingPermissions(client: KubeClient, permissions: Permission[],
   );
   const missing = [...new Set(lines.flat())];
   return missing.length > 0 ? [`${username} lacks these permissions; bind a role that grants them:`, ...missing] : [];
-}
-
-async function isAllowed(client: KubeClient, permission: Permission, verb: string): Promise<boolean> {
-  const { group, namespace, name } = permission;
-  const [resource, subresource] = permission.resource.split('/');
-  const review = await client.request<{ status: { allowed: boolean } }>({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: { spec: { resourceAttributes: { group, resource, subresource, verb, namespace, name } } },
-  });
-  return review.status.allowed;
 }
 
 function describe({ group, resource, name, namespace }: Permission): string {

@@ -18,8 +18,10 @@ Exit codes:
   ${EXIT.no}  the job cannot start or has failed, or something stops a swap`;
 
 export async function main(argv: string[]): Promise<void> {
+  // kubectl takes `-n=NAME` too.
+  const words = argv.map((word) => word.replace(/^(-[fno])=(?=.)/, '$1'));
   try {
-    await program(basename(argv[1] ?? '').startsWith('kubectl-') ? 'kubectl berth' : 'berth').parseAsync(argv);
+    await program(basename(argv[1] ?? '').startsWith('kubectl-') ? 'kubectl berth' : 'berth').parseAsync(words);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     await write(error.render(), process.stderr);

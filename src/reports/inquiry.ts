@@ -12,16 +12,16 @@ import { keyOf } from '../api/meta.ts';
 import { isEligible, podSetsOf } from '../api/workload-state.ts';
 import { describeVerdict } from '../fit/describe.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
-import type { Explanation, Standing, Victim } from './explanation.ts';
+import type { Explanation, Victim } from './explanation.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
+import { isOnlyUnwell } from './node-obstacles.ts';
 import { Places } from './places.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
 import { blockerIn, remediesFor } from './remedies.ts';
 import { type Shortages, shortagesOf } from './shortages.ts';
 import { asFarAsSeen, isWhole, type Sight } from './sight.ts';
 import { standingOf } from './standing.ts';
-
-type Findings = Omit<Explanation, 'job'>;
+import { type Findings, ofDraft, ofSubmitted } from './weighing.ts';
 
 export class Inquiry {
   readonly #state: State;
@@ -94,26 +94,15 @@ export class Inquiry {
     };
     if (!entry) return { ...subject, ...told };
     if (entry.grant && !entry.grant.assumed) {
-      const stranding = this.#sight.nodes && this.#sight.queues ? strandingOf(state, entry, told) : undefined;
+      const stranding = this.#sight.nodes && this.#sight.autoscalers ? strandingOf(state, entry, told) : undefined;
       return { ...subject, ...told, podSets: assignmentsOf(state, entry), ...stranding };
     }
     const obstacle = obstacleBefore(state, this.#sight, entry, isDraft);
     if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
-    const findings = this.#weigh(this.#sight.queues ? this.#judge(entry, isDraft) : undefined, told, isDraft);
+    const judged = this.#sight.queues ? this.#judge(entry, isDraft) : undefined;
+    const findings = isDraft ? ofDraft(judged, this.#sight) : ofSubmitted(judged, told, this.#sight);
     const place = findings.outlook === 'Never' ? undefined : this.#places.of(entry);
     return { ...subject, ...findings, place };
-  }
-
-  /** The controller's word counts for more than a judgement on a part of the cluster. */
-  #weigh(judged: Findings | undefined, told: Standing, isDraft: boolean): Findings {
-    if (isDraft)
-      return judged ?? { outlook: 'Unknown', summary: 'would be queued; its quota and nodes cannot be judged' };
-    if (!judged) return told;
-    const said = (told.details ?? []).map((detail) => `The controller says: ${detail}`);
-    const withTold = { ...judged, details: [...(judged.details ?? []), ...said] };
-    if (isWhole(this.#sight)) return judged.outlook === 'Starts' ? withTold : judged;
-    if (judged.outlook === 'Never') return judged;
-    return told.outlook === 'Never' || !(judged.quota?.length || judged.nodes?.length) ? told : withTold;
   }
 
   #judge(entry: Entry, isDraft: boolean): Findings {
@@ -126,13 +115,21 @@ export class Inquiry {
     const refusal = this.#refusals.get(group);
     if (refusal?.outlook === 'Never') return refusal;
     const details = [...(refusal?.details ?? [])];
-    const blocker = blockerIn(queue)?.head;
-    if (blocker && blocker !== entry) {
-      const name = label(jobOf(blocker.workload), entry.workload.metadata.namespace);
+    const remedies = [...(refusal?.remedies ?? [])];
+    const blocker = blockerIn(queue);
+    if (blocker && blocker.head !== entry) {
+      const name = label(jobOf(blocker.head.workload), entry.workload.metadata.namespace);
       details.push(`The queue is StrictFIFO, so nothing starts before ${name}`);
+      if (blocker.wait?.isHopeless) remedies.unshift(`Have ${name} deleted or changed: it cannot start as it is`);
     } else if (!refusal && group.wait) details.push(group.wait.message);
     if (claim?.kind === 'hold') details.push(`It holds ${some(nodesOf(claim))} as they drain`);
-    return { outlook: 'Waits', summary: isDraft ? 'would wait its turn' : 'waits its turn', ...refusal, details };
+    return {
+      outlook: 'Waits',
+      summary: isDraft ? 'would wait its turn' : 'waits its turn',
+      ...refusal,
+      details,
+      remedies,
+    };
   }
 
   #start(entry: Entry, isDraft: boolean): Findings {
@@ -145,7 +142,7 @@ export class Inquiry {
     const verdict = assumed?.verdict;
     return {
       outlook: 'Starts',
-      summary: `${isDraft ? 'would' : 'can'} ${start}${isWhole(this.#sight) ? '' : ', as far as can be seen'}`,
+      summary: `${isDraft ? 'would' : 'can'} ${start}`,
       podSets,
       details: [
         ...(given < asked && isDraft ? [`It would get ${given} of its ${counted(asked, 'pod')}`] : []),
@@ -181,11 +178,11 @@ export class Inquiry {
       return claims.without(own ? [own] : [], () => {
         const shortages = shortagesOf(refusal.bid, refusal.causes);
         const isHopeless = wait.isHopeless === true;
+        const ailing = shortages.misses.find(isOnlyUnwell)?.node.name;
+        const awaited = isHopeless ? ailing && `node ${ailing} to recover` : lacked(shortages);
         return {
-          outlook: isHopeless ? 'Never' : 'Waits',
-          summary: isHopeless
-            ? whyNever(queue, shortages)
-            : `${isDraft ? 'would wait' : 'waits'} for ${lacked(shortages)}`,
+          outlook: awaited ? 'Waits' : 'Never',
+          summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
           quota: shortages.quota,
           nodes: shortages.nodes,
           details: [...shortages.others, ...(wait.note ? [wait.note] : [])],

@@ -1,6 +1,7 @@
 /** What exactly a filter has against a pod on one node, and what would overcome it. */
+import type { Taint } from '../api/core.ts';
 import { own } from '../api/meta.ts';
-import { untolerated } from '../api/taints.ts';
+import { taintText, untolerated } from '../api/taints.ts';
 import type { NearMiss } from '../fit/near-miss.ts';
 import type { Objection } from '../fit/verdict.ts';
 
@@ -8,6 +9,8 @@ export interface Obstacle {
   /** Follows the node's name in a sentence. */
   readonly text: string;
   readonly remedy?: string;
+  /** One that a job might tolerate. */
+  readonly taint?: Taint | undefined;
 }
 
 export function obstacleOn(
@@ -16,12 +19,7 @@ export function obstacleOn(
 ): Obstacle {
   if (predicate === 'NodeUnschedulable') return { text: 'is cordoned', remedy: `Have ${node.name} uncordoned` };
   const taint = predicate === 'TaintToleration' && untolerated(node.taints, spec.tolerations);
-  if (taint) {
-    const name = `${taint.key}${taint.value ? `=${taint.value}` : ''}:${taint.effect}`;
-    // Kubernetes sets these on a node that is unwell.
-    const isSymptom = taint.key.startsWith('node.kubernetes.io/');
-    return { text: `has the taint ${name}`, ...(!isSymptom && { remedy: `Tolerate the taint ${name}` }) };
-  }
+  if (taint) return { text: `has the taint ${taintText(taint)}`, taint: isSymptom(taint) ? undefined : taint };
   if (predicate !== 'NodeAffinity')
     return { text: `fails ${predicate}${causes.length > 0 ? ` (${causes.join(', ')})` : ''}` };
   const [key, value] = Object.entries(spec.nodeSelector ?? {}).find(([k, v]) => own(node.labels, k) !== v) ?? [];
@@ -31,4 +29,16 @@ export function obstacleOn(
     text: has === undefined ? `lacks the label ${key}=${value}` : `has the label ${key}=${has}, not ${value}`,
     remedy: `Check ${key}=${value} in the node selector of the job or its flavor`,
   };
+}
+
+/** Whether the node would take the pod but for its health, as during a reboot. */
+export function isOnlyUnwell({ node, shape, objections, lacks }: NearMiss): boolean {
+  const lasting = node.taints?.filter((taint) => !isSymptom(taint));
+  const isTaintOnly = lacks.length === 0 && objections.every(({ predicate }) => predicate === 'TaintToleration');
+  return isTaintOnly && !untolerated(lasting, shape.spec.tolerations);
+}
+
+/** Kubernetes sets these on a node that is unwell. */
+function isSymptom({ key }: Taint): boolean {
+  return key.startsWith('node.kubernetes.io/');
 }

@@ -28,7 +28,7 @@ export class Places {
     let known = this.#lines.get(queue ?? entry.local);
     if (!known) {
       const line = lineOf(queue?.locals ?? [entry.local]).filter(
-        (it) => !it.local.isStopped && isEligible(it.workload),
+        (it) => !it.local.isStopped && isEligible(it.workload) && !isPassedOver(it),
       );
       known = { line, positions: new Map(line.map((each, index) => [each, index])) };
       this.#lines.set(queue ?? entry.local, known);
@@ -38,4 +38,10 @@ export class Places {
     const ahead = known.line.slice(0, Math.min(index, MAX_AHEAD)).map(({ workload }) => jobOf(workload));
     return { position: index + 1, of: known.line.length, in: queue ? 'ClusterQueue' : 'LocalQueue', ahead };
   }
+}
+
+/** One that cannot start and blocks nobody has no place. */
+function isPassedOver({ group, local }: Entry): boolean {
+  const { isHopeless = false, blocks } = group?.wait ?? {};
+  return isHopeless && !(blocks && local.queue?.spec.queueingStrategy === 'StrictFIFO');
 }

@@ -21,9 +21,10 @@ export function obstacleBefore(
   const waits = isDraft ? 'would wait' : 'waits';
   if (local.isStopped)
     return { outlook: 'Waits', summary: `${waits} for LocalQueue ${object.metadata.name}, which is stopped` };
-  // Failing a sight of the ClusterQueue, the LocalQueue's status speaks for it.
-  const shown = findCondition(object.status?.conditions, 'Active');
-  const inactivity = sight.queues ? queue?.inactivity : shown?.status === 'False' ? shown : undefined;
+  // Failing a sight of the ClusterQueue or its checks, a status speaks for it.
+  const shown = findCondition((queue?.object ?? object).status?.conditions, 'Active');
+  const told = shown?.status === 'False' ? shown : undefined;
+  const inactivity = sight.queues ? (queue?.inactivity ?? (sight.checks ? undefined : told)) : told;
   if (!inactivity) return undefined;
   if (['NotFound', 'ClusterQueueDoesNotExist'].includes(inactivity.reason))
     return { outlook: 'Never', summary: `cannot start: ClusterQueue ${queue?.name} doesn't exist` };

@@ -20,6 +20,7 @@ export interface QueueNode {
   /** Why it admits nothing. */
   readonly inactive?: string | undefined;
   readonly admitted: number;
+  /** Those without quota, and those that have it and wait for their checks. */
   readonly pending: number;
   readonly usage: readonly Use[];
   /** In order, and only those that the user may see and asked for. */
@@ -99,7 +100,8 @@ export class QueueTree {
     const status = this.#sight.workloads ? undefined : queue?.object?.status;
     const total = (count: 'admitted' | 'pending'): number => below.reduce((sum, branch) => sum + branch[count], 0);
     const admitted = status?.admittedWorkloads ?? queue?.holdings.admittedCount ?? total('admitted');
-    const pending = status?.pendingWorkloads ?? queue?.pendingCount ?? total('pending');
+    const checked = (status?.reservingWorkloads ?? queue?.holdings.entries.size ?? admitted) - admitted;
+    const pending = checked + (status?.pendingWorkloads ?? queue?.pendingCount ?? total('pending'));
     const locals = [...(queue?.locals ?? [])].filter((local) => this.#isWanted(local));
     const children = sorted(below.flatMap(({ shown }) => shown ?? []));
     const isShown = this.#namespace === undefined || locals.length + children.length > 0;
@@ -133,7 +135,7 @@ export class QueueTree {
       inactive: this.#sight.queues || !object ? obstacle : active?.status === 'False' ? active.message : undefined,
       ...{
         admitted: holdings.admittedCount,
-        pending: local.waiting.size,
+        pending: local.waiting.size + holdings.entries.size - holdings.admittedCount,
         usage,
         waiting: this.#waiters([local]),
         children: [],

@@ -1,13 +1,16 @@
 /** What would help a refused Workload. Each change to the job is first tried on the controller's own flavor search. */
 import { bidOf } from '../admission/assessment.ts';
 import type { Bid } from '../admission/bid.ts';
+import { flavorNamesOf } from '../admission/checks.ts';
 import type { PodSetDemand } from '../admission/demand.ts';
 import { searchFlavors } from '../admission/flavor-search.ts';
 import type { Group } from '../admission/line.ts';
 import { preempts } from '../admission/preemption/candidates.ts';
 import type { Queue } from '../admission/queue.ts';
+import type { Taint } from '../api/core.ts';
 import type { WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { formatAmount, formatAmounts } from '../api/quantity.ts';
+import { mergeTolerations, taintText } from '../api/taints.ts';
 import { shapeOf } from '../fit/shape.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
 import { obstacleOn } from './node-obstacles.ts';
@@ -36,6 +39,7 @@ export function remediesFor(predicament: Predicament): string[] {
   const smaller = isNext ? [...fewerPods(free), ...smallerPods(free, shortages)] : [];
   const changes = [
     ...(smaller.length > 0 ? [`ask for at most ${smaller.join(', or ')}`] : []),
+    ...(isNext ? tolerations(free, shortages) : []),
     ...otherQueues(free, group),
     ...(isNext && !isHopeless ? higherPriority(predicament) : []),
   ];
@@ -115,6 +119,24 @@ function resized({ pod, perPod }: PodSetDemand, resource: string, amount: number
   };
 }
 
+/** The taints of one flavor, or that of a nearest miss. */
+function tolerations(bid: Bid, { misses }: Shortages): string[] {
+  const { flavors } = bid.state.catalog;
+  const ofFlavors = flavorNamesOf(bid.queue.spec).map((name) => flavors.get(name)?.spec?.nodeTaints ?? []);
+  const ofNodes = misses.map((miss) => miss.objections.flatMap((objection) => obstacleOn(miss, objection).taint ?? []));
+  const tolerating = (taints: readonly Taint[]): PodSetDemand[] =>
+    bid.podSets.map(({ pod, ...podSet }) => ({
+      ...podSet,
+      pod: { ...pod, tolerations: mergeTolerations(pod.tolerations, taints) },
+      onFlavors: new Map(),
+    }));
+  const enough = [...ofFlavors, ...ofNodes]
+    .filter((taints) => taints.length > 0)
+    .slice(0, MAX_TRIED)
+    .find((taints) => runs({ ...bid, podSets: tolerating(taints) }));
+  return enough ? [`tolerate the taint ${some(enough.map(taintText))}`] : [];
+}
+
 function otherQueues({ state, entry, queue, now, reach }: Bid, group: Group): string[] {
   const { namespace } = entry.workload.metadata;
   const open = [...state.queues.locals.values()]
@@ -141,7 +163,9 @@ function higherPriority({ bid, priorityClasses }: Predicament): string[] {
 
 /** One rival whose end would be enough, or else the first few whose ends would be. */
 function enoughOnceGone(bid: Bid, all: readonly Rival[]): string[] {
-  const rivals = [...new Map(all.map((rival) => [label(rival.job, ''), rival])).values()].slice(0, MAX_TRIED);
+  const byJob = Map.groupBy(all, ({ job }) => label(job, ''));
+  byJob.delete(label(jobOf(bid.entry.workload), ''));
+  const rivals = [...byJob.values()].map(([first]) => first as Rival).slice(0, MAX_TRIED);
   const runsWithout = ([first, ...rest]: readonly Rival[]): boolean => {
     if (!first) return runs(bid);
     const grant = first.entry?.grant;

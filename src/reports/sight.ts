@@ -1,9 +1,9 @@
 /** How to judge a cluster that is seen only in part. What is unseen is never held against a job. */
-import { flavorNamesOf } from '../admission/checks.ts';
+import { checkNamesOf, flavorNamesOf } from '../admission/checks.ts';
 import { addUsage, pairOf, type Usage } from '../admission/quota-tree.ts';
 import type { State } from '../admission/state.ts';
 import { ELASTIC, FIT_MODE } from '../api/keys.ts';
-import type { ClusterQueueStatus, Workload } from '../api/kueue/index.ts';
+import type { AdmissionCheck, ClusterQueueStatus, Workload } from '../api/kueue/index.ts';
 import { amountOrZero } from '../api/quantity.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 
@@ -23,6 +23,10 @@ export interface Sight {
   readonly priorities: boolean;
   readonly runtimes: boolean;
   readonly storage: boolean;
+  readonly limits: boolean;
+  readonly autoscalers: boolean;
+  /** The controller's Configuration. */
+  readonly settings: boolean;
 }
 
 /** Whether a decision would be the controller's own. */
@@ -36,14 +40,14 @@ export function seesLocalQueuesIn(sight: Sight, namespace: string | undefined): 
 
 export function makeAllowances(state: State, sight: Sight): void {
   if (isWhole(sight)) return;
-  const { clusterQueues, flavors } = state.catalog;
+  const { admissionChecks, clusterQueues, flavors } = state.catalog;
   const checked = new Set<string>();
   for (const [name, queue] of clusterQueues) {
     const spec = { ...queue.spec };
     if (!sight.namespaces) spec.namespaceSelector = {};
     if (!sight.checks && spec.admissionChecksStrategy) {
       for (const flavor of flavorNamesOf(spec)) checked.add(flavor);
-      spec.admissionChecksStrategy = undefined;
+      for (const check of checkNamesOf(spec)) admissionChecks.set(check, standIn(check));
     }
     clusterQueues.set(name, { ...queue, spec });
     // The queue's status tells what the unseen Workloads hold.
@@ -94,6 +98,12 @@ export function usageIn(status: Pick<ClusterQueueStatus, 'flavorsReservation'> |
     addUsage(usage, new Map(resources.map(({ name, total = 0 }) => [pairOf(flavor, name), amountOrZero(name, total)])));
   }
   return usage;
+}
+
+/** For a check that cannot be read. If it is inactive, its queue's status says so. */
+function standIn(name: string): AdmissionCheck {
+  const active = { type: 'Active', status: 'True', reason: '', message: '', lastTransitionTime: '' } as const;
+  return { metadata: { name }, spec: { controllerName: '' }, status: { conditions: [active] } };
 }
 
 function seesDomains({ nodes, topologies }: Sight): boolean {

@@ -12,6 +12,7 @@ const NO_QUEUE = /^(Local|Cluster)Queue \S* doesn't exist|^No LocalQueue is name
 const INCURABLE = /maximum capacity|unavailable in ClusterQueue|untolerated taint|doesn't match (ClusterQueue|node)/;
 const CURABLE = /unused|topology|preempt|more$/i;
 
+export const UNTOLD = 'waits; the controller has yet to say why';
 export const STRANDED = 'is admitted, but fits no node';
 
 export function standingOf(workload: Workload, now: number): Standing {
@@ -83,7 +84,7 @@ function withoutQuota(workload: Workload, now: number): Standing {
 function inLine(workload: Workload): Standing {
   const { message = '', observedGeneration } = conditionOf(workload, 'QuotaReserved') ?? {};
   const isCurrent = (observedGeneration ?? workload.metadata.generation) === workload.metadata.generation;
-  if (!message || !isCurrent) return waits('waits; the controller has yet to say why');
+  if (!message || !isCurrent) return waits(UNTOLD);
   const fit = conditionOf(workload, 'NodesFit');
   if (fit?.reason === 'Never')
     return { outlook: 'Never', summary: 'cannot start: it fits no node', details: [fit.message] };

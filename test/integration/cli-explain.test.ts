@@ -40,7 +40,7 @@ const { cluster, api } = useCluster({
     for (const object of [priorityClass('high', 100), localQueue({ namespace: 'team' })]) await it.api.create(object);
   },
 });
-const { runs, shows, waits } = observe(cluster);
+const { announced, runs, shows, waits } = observe(cluster);
 
 const berth = (line, options?) => cli(options?.as ?? cluster.kubeconfig, line.split(' '), options);
 const data = async (line, options?) => JSON.parse((await berth(`${line} -o json`, options)).stdout);
@@ -120,6 +120,8 @@ describe("kubectl's habits", () => {
   test.for([
     ['explain job/absent', 'there is no Job absent in namespace default'],
     ['explain sweep', 'such as job/sweep'],
+    ['explain jobs', 'such as jobs/NAME'],
+    ['explain lq/main', 'LocalQueue main is not a job'],
     ['explain job/sweep -A', 'use -n'],
     ['explain -f absent.yaml', 'cannot read absent.yaml'],
     ['queues --context absent', 'no context "absent"'],
@@ -289,6 +291,27 @@ describe("with Kueue's user role in one namespace", () => {
     expect(await berth('wait job/huge -n team --for admitted', { as })).toMatchObject({
       code: 3,
       stdout: expect.stringContaining('cannot start'),
+    });
+  });
+
+  test("a priority class that is missing is suspected, and known from the controller's Event", async () => {
+    const classy = await api.create(job({ name: 'classy', namespace: 'team', priorityClass: 'typo' }));
+    await announced(classy, 'Warning ErrWorkloadCompose');
+    const line = 'wait job/classy -n=team --for admitted';
+    expect(await berth(`${line} --timeout 0`, { as })).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining('typo may not exist'),
+    });
+    await cluster.kubectl('create', 'rolebinding', 'view', '-n', 'team', '--clusterrole=view', '--user=ada');
+    await eventually(() => cluster.kubectl('auth', 'can-i', 'list', 'events', '-n', 'team', '--as=ada'));
+    expect(await berth(line, { as })).toMatchObject({ code: 3, stdout: expect.stringContaining("typo doesn't exist") });
+  });
+
+  test('wait names the right that it lacks', async () => {
+    const nobody = await cluster.kubeconfigFor({ user: 'nobody' });
+    expect(await berth('wait job/sweep --for admitted', { as: nobody })).toMatchObject({
+      code: 1,
+      stderr: 'berth: you may not watch workloads or jobs in namespace default\n',
     });
   });
 

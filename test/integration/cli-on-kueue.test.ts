@@ -71,3 +71,12 @@ test("explain -f judges by Kueue's configuration, and says whose answer it gives
   expect(await outlooks()).toEqual(['Starts', 'Waits', 'Unqueued', expect.stringContaining('what Berth would do')]);
   expect(await outlooks(' --fit advise')).toEqual(['Starts', 'Starts', 'Unqueued']);
 });
+
+test('wait fails fast on what Kueue does not tell', async () => {
+  const untold = await api.create(job({ name: 'untold', cpu: 13, suspend: true }));
+  await kueue.workloadFor(untold);
+  const results = await Promise.all(['untold', 'stranded'].map((name) => berth(`wait job/${name} --for finished`)));
+  expect(results).toMatchObject(
+    [/cannot start/, /fits no node/].map((why) => ({ code: 3, stdout: expect.stringMatching(why) })),
+  );
+});

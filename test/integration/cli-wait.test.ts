@@ -83,7 +83,7 @@ test('a time-out exits with 2 and the last reason, and a wait for room is not po
     expect(result).toMatchObject({ code: 2, stdout: expect.stringContaining('waits for room on the nodes') });
 });
 
-test('a Deployment is admitted once all its replicas are', async () => {
+test('a Deployment is admitted once all its replicas are, and its old pods do not count', async () => {
   const { metadata, spec } = pod({ name: 'web', queue: 'main', cpu: 2 });
   const template = { metadata: { labels: { app: 'web' } }, spec: { containers: spec.containers } };
   const selector = { matchLabels: { app: 'web' } };
@@ -97,10 +97,32 @@ test('a Deployment is admitted once all its replicas are', async () => {
   await shown('waits for quota');
   await api.patch(web, { spec: { replicas: 2 } });
   expect((await result).code).toBe(0);
+  const { containers } = pod({ gpu: 9 }).spec;
+  await api.patch(web, { spec: { template: { spec: { containers } } } });
+  expect(await wait('deploy/web --for admitted')).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining('fits no node'),
+  });
   expect(await wait('deploy/web --for finished')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('never finishes'),
   });
+});
+
+test('says what a job without a Workload waits for', async () => {
+  const labels = { 'kueue.x-k8s.io/pod-group-name': 'gang' };
+  const annotations = { 'kueue.x-k8s.io/pod-group-total-count': '3' };
+  for (const name of ['a', 'b']) await api.create(pod({ name, queue: 'main', labels, annotations }));
+  await api.create(job({ name: 'classy', priorityClass: 'typo' }));
+  const { shown, result } = waiting('pod/a --for admitted');
+  await shown('waits for the rest of its group');
+  const { items } = JSON.parse((await cli(cluster.kubeconfig, ['explain', '-o=json'])).stdout);
+  expect(items.map(({ job, outlook }) => [job.name, outlook])).toEqual([
+    ['classy', 'Never'],
+    ['a', 'Waits'],
+  ]);
+  await api.create(pod({ name: 'c', queue: 'main', labels, annotations }));
+  expect((await result).code).toBe(0);
 });
 
 test.runIf(BACKEND === 'local')('outlasts a restart of the API server and a preemption', async () => {

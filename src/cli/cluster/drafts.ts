@@ -53,7 +53,7 @@ export class Drafter {
       return workloads.find((each) => 'outlook' in each) ?? (workloads as Workload[]);
     } catch (error) {
       // Only an object that no dry run has passed can be malformed.
-      return never(`it is not a valid ${resource.kind}`, [messageOf(error)]);
+      return never(`it is not a valid ${resource.kind}`, error instanceof TypeError ? [] : [messageOf(error)]);
     }
   }
 
@@ -138,6 +138,7 @@ export class Drafter {
     const templates = podSetsOf(workload).map(({ template }) => template);
     const priority = resource === WORKLOADS ? {} : priorityFor(caches, job, templates, kind?.priorityClass?.(job));
     if ('missing' in priority && sight.priorities) return never(`${priority.missing} doesn't exist`);
+    if ('missing' in priority) this.#session.notes.add(`Judged at priority 0, as you may not read ${priority.missing}`);
     this.#clock += 1000;
     return {
       metadata: { ...workload.metadata, uid: randomUUID(), creationTimestamp: timestamp(this.#clock) },

@@ -11,13 +11,12 @@ import type { JobRef } from '../../reports/job-ref.ts';
 import { outcomeOf } from '../../reports/outcome.ts';
 import { Failure } from '../failure.ts';
 import { Drafter, type Drafts } from './drafts.ts';
+import { latecomers, whyLate } from './latecomers.ts';
 import type { Manifest } from './manifests.ts';
 import { policyOf } from './policy.ts';
 import type { Session } from './session.ts';
 import type { Subject } from './subject.ts';
 import { type Survey, survey } from './survey.ts';
-
-const NO_WORKLOAD = 'has no Workload yet; if that lasts, no controller is running or it does not queue this kind';
 
 export class Explainer {
   readonly #session: Session;
@@ -39,16 +38,21 @@ export class Explainer {
     return new Explainer(session, await survey(session, policy, true));
   }
 
-  /** Every job that has neither started nor ended, the oldest first. */
-  waiting(namespace: string | undefined): Explanation[] {
+  /** Every job that has neither started nor ended: those with a Workload, the oldest first, and then the rest. */
+  async waiting(namespace: string | undefined): Promise<Explanation[]> {
     const age = ({ metadata }: Workload): string => `${metadata.creationTimestamp} ${keyOf(metadata)}`;
     const isWaiting = (it: Workload): boolean => !is(it, 'Finished') && (!is(it, 'Admitted') || !isActive(it));
-    return [...this.#survey.caches.workloads.values()]
+    const workloads = [...this.#survey.caches.workloads.values()];
+    const explanations = workloads
       .filter(
         (workload) => isWaiting(workload) && (namespace ?? workload.metadata.namespace) === workload.metadata.namespace,
       )
       .sort((a, b) => (age(a) < age(b) ? -1 : 1))
       .map((workload) => this.#inquiry.explain(workload));
+    const scope = this.#survey.sight.workloads ? namespace : this.#session.namespace;
+    for (const late of await latecomers(this.#session, scope, workloads))
+      explanations.push(...(await this.subject(late)).filter(({ workload }) => !workload));
+    return explanations;
   }
 
   async subject({ resource, job, object, queued, workloadsAmong }: Subject): Promise<Explanation[]> {
@@ -62,10 +66,9 @@ export class Explainer {
       queued.resource,
       await this.#groupOf(queued.object, queued.resource === PODS),
     );
-    return this.#submit(job, drafts).map((explanation): Explanation => {
-      if (!Array.isArray(drafts) || explanation.outlook === 'Never') return explanation;
-      return { job, outlook: 'Waits', summary: NO_WORKLOAD };
-    });
+    const [first] = this.#submit(job, drafts) as [Explanation];
+    if (!Array.isArray(drafts) || first.outlook === 'Never') return [first];
+    return [{ job, ...(await whyLate(this.#session, queued.object, this.#survey.sight.priorities)) }];
   }
 
   /** In the order given, each as if those before it had been submitted. */

@@ -2,7 +2,7 @@
 import { stringify } from 'yaml';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
-import { ApiError, hasStatus } from '../../kube/errors.ts';
+import { ApiError, hasStatus, messageOf } from '../../kube/errors.ts';
 import type { ClientFlags } from '../client-flags.ts';
 import { connect, connectionFailure } from '../connection.ts';
 import { type ExitCode, Failure } from '../failure.ts';
@@ -45,13 +45,18 @@ export class Session {
 
   /** Prints the answer as `-o` asks, with what it rests on. */
   async answer(data: object, lines: () => readonly Line[]): Promise<void> {
+    await write(this.#textOf(data, lines)).catch((error) => {
+      throw new Failure(`cannot write the answer: ${messageOf(error)}`);
+    });
+  }
+
+  #textOf(data: object, lines: () => readonly Line[]): string {
     const whole = { ...data, unseen: [...this.unseen].sort(), notes: [...this.notes] };
     const { output } = this.flags;
-    if (!output) return write(render([...lines(), ...this.#footnotes()], process.stdout));
-    if (output === 'yaml')
-      return write(stringify(whole, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }));
+    if (!output) return render([...lines(), ...this.#footnotes()], process.stdout);
+    if (output === 'yaml') return stringify(whole, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
     // The escapes are JSON's own, so the values stay as they are.
-    return write(`${JSON.stringify(whole, null, 2).split('\n').map(printable).join('\n')}\n`);
+    return `${JSON.stringify(whole, null, 2).split('\n').map(printable).join('\n')}\n`;
   }
 
   #footnotes(): Line[] {

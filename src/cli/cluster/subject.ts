@@ -8,7 +8,7 @@ import { JOB_KINDS } from '../../jobs/index.ts';
 import { ancestorOf } from '../../jobs/parents.ts';
 import { workloadNameOf } from '../../jobs/pods/pod.ts';
 import { DEPLOYMENTS, LEADER_WORKER_SETS, STATEFUL_SETS } from '../../jobs/pods/resources.ts';
-import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
+import { prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import type { Selection } from '../../kube/client.ts';
 import { type JobRef, refOf } from '../../reports/job-ref.ts';
 import { Failure } from '../failure.ts';
@@ -45,8 +45,10 @@ export async function targetsOf(session: Session, args: readonly string[]): Prom
   const discovery = await session.discovery;
   return pairs.map((pair) => {
     const [, type = '', name = ''] = /^([^/]+)\/([^/]+)$/.exec(pair) ?? [];
-    if (!name)
-      throw new Failure(`${JSON.stringify(pair)} is not TYPE/NAME, such as job/${pair.split('/').at(-1) || 'train'}`);
+    if (!name) {
+      const example = discovery.named(pair).length > 0 ? `${pair}/NAME` : `job/${pair.split('/').at(-1) || 'NAME'}`;
+      throw new Failure(`${JSON.stringify(pair)} is not TYPE/NAME, such as ${example}`);
+    }
     const named = discovery.named(type);
     const isNamed = ({ group, plural }: Resource): boolean =>
       named.some((it) => it.group === group && it.plural === plural);
@@ -57,17 +59,25 @@ export async function targetsOf(session: Session, args: readonly string[]): Prom
   });
 }
 
-export async function subjectOf(session: Session, { resource, job }: Target): Promise<Subject | undefined> {
+export async function subjectOf(session: Session, target: Target): Promise<Subject | undefined> {
+  const object = await session.client.get(target.resource, target.job);
+  return object && subjectFor(session, target, object);
+}
+
+export async function subjectFor(session: Session, { resource, job }: Target, object: KubeObject): Promise<Subject> {
   const { client } = session;
-  const object = await client.get(resource, job);
-  if (!object) return undefined;
   const subject = { resource, job, object, queued: { resource, object } };
   const name = ownWorkloadOf(resource, object);
   if (name !== undefined) return { ...subject, ...byName(job, name) };
   const ancestor = await ancestorOf(lenientConfig(), object, (kind, ref) =>
     session.ifAllowed(kind.plural, client.get(kind, ref)),
   );
-  if (ancestor?.type !== 'managed') return { ...subject, ...byOwner(session, resource, object) };
+  if (ancestor?.type !== 'managed') {
+    // Another controller may queue a kind that Berth does not know.
+    if (QUEUED_RESOURCES.includes(resource) || queueOf(object))
+      return { ...subject, ...byOwner(session, resource, object) };
+    throw new Failure(`${job.kind} ${job.name} is not a job${job.kind === 'CronJob' ? ': name one of its Jobs' : ''}`);
+  }
   const { kind, name: parent } = refOf(ancestor.resource.kind, ancestor.job);
   session.notes.add(`${job.kind} ${job.name} runs on the quota of ${kind} ${parent}`);
   const prebuilt = ownWorkloadOf(ancestor.resource, ancestor.job);

@@ -10,6 +10,7 @@ import { hasStatus } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { makeAllowances, type Sight } from '../../reports/sight.ts';
 import { Failure } from '../failure.ts';
+import { SETTINGS } from './installation.ts';
 import type { Session } from './session.ts';
 
 export interface Survey {
@@ -44,7 +45,7 @@ export async function survey(session: Session, policy: Policy, withNodes: boolea
     sees(caches.clusterQueues, caches.flavors, caches.cohorts),
     withNodes && sees(caches.nodes),
   ]);
-  const [namespaces, checks, topologies, priorities, runtimes, pods, storage] = await Promise.all([
+  const [namespaces, checks, topologies, priorities, runtimes, pods, storage, limits, autoscalers] = await Promise.all([
     queues && sees(caches.namespaces),
     queues && sees(caches.admissionChecks, caches.provisioningConfigs),
     queues && sees(caches.topologies),
@@ -56,7 +57,8 @@ export async function survey(session: Session, policy: Policy, withNodes: boolea
     queues && sees(caches.autoscalerStatus, caches.nodePools, caches.provisioningRequests),
   ]);
   const sight: Sight = {
-    ...{ queues, namespaces, checks, topologies, priorities, runtimes, storage },
+    ...{ queues, namespaces, checks, topologies, priorities, runtimes, storage, limits, autoscalers },
+    settings: !session.unseen.has(SETTINGS) || session.flags.config !== undefined,
     nodes: hasNodes && pods,
     workloads: workloads === 'all' && locals === 'all',
     namespace: locals === 'none' ? undefined : session.namespace,

@@ -10,14 +10,14 @@ import { Informer } from '../../kube/informer.ts';
 import { pause } from '../../kube/pacing.ts';
 import { type Explanation, isPointless, type Standing } from '../../reports/explanation.ts';
 import { hasOwnOutcome, outcomeOf } from '../../reports/outcome.ts';
-import { endOf, standingOf } from '../../reports/standing.ts';
+import { endOf, standingOf, UNTOLD } from '../../reports/standing.ts';
 import { Explainer } from './explainer.ts';
 import type { Session } from './session.ts';
 import type { Subject } from './subject.ts';
 
 /** A status may lag behind a queue or a node that has just come, so a hopeless one is given this long to change. */
 const GRACE_MS = 1000;
-/** Looking into it reads the whole cluster, so one that proved false is not looked into again for this long. */
+/** Looking into it reads the whole cluster, so one that proved false is not looked into again for this long, doubling. */
 const RECHECK_MS = 60_000;
 const RETRY_MS = 1000;
 const DELETED: Standing = { outlook: 'Never', summary: 'was deleted' };
@@ -30,11 +30,24 @@ export interface Sighting {
   readonly state: 'reached' | 'pointless' | 'doubtful' | 'open';
 }
 
+interface Doubt {
+  readonly about: string;
+  readonly dueAt: number;
+  readonly restMs: number;
+  readonly found?: Sighting | undefined;
+}
+
+export interface VigilOptions {
+  readonly goal: Goal;
+  /** Kueue's statuses do not tell of every hopeless wait. */
+  readonly isKueues: boolean;
+  warn(cause: string): void;
+}
+
 export class Vigil {
   readonly #session: Session;
   readonly #subject: Subject;
-  readonly #goal: Goal;
-  readonly #warn: (message: string) => void;
+  readonly #o: VigilOptions;
   readonly #objects: Informer<KubeObject>;
   readonly #workloads: Informer<Workload>;
   /** Kept when they go, since a job may be removed the moment that it ends. */
@@ -42,13 +55,12 @@ export class Vigil {
   readonly #finished = new Map<string, Workload>();
   #changed = new AbortController();
 
-  constructor(session: Session, subject: Subject, goal: Goal, warn: (message: string) => void) {
-    const log = pino({ level: 'warn' }, { write: (line) => warn(JSON.parse(line).msg) });
+  constructor(session: Session, subject: Subject, o: VigilOptions) {
+    const log = pino({ level: 'warn' }, { write: (line) => o.warn(JSON.parse(line).error) });
     const { namespace, name } = subject.job;
     this.#session = session;
     this.#subject = subject;
-    this.#goal = goal;
-    this.#warn = warn;
+    this.#o = o;
     this.#lastObject = subject.object;
     this.#objects = new Informer(session.client, subject.resource, {
       log,
@@ -69,20 +81,28 @@ export class Vigil {
   /** Looks at least once, and then until `deadline`. */
   async keep(deadline: number, signal: AbortSignal, onSighting: (sighting: Sighting) => void): Promise<Sighting> {
     await Promise.all([this.#objects.start(signal), this.#workloads.start(signal)]);
-    let doubt = { about: '', dueAt: Infinity };
+    let doubt: Doubt = { about: '', dueAt: Infinity, restMs: RECHECK_MS };
     for (;;) {
       this.#changed = new AbortController();
       const sighting = await this.#persist(() => this.#look(), signal);
       if (sighting.state === 'reached' || sighting.state === 'pointless') return sighting;
-      onSighting(sighting);
       const about = sighting.state === 'doubtful' ? sighting.explanation.summary : '';
-      if (about !== doubt.about) doubt = { about, dueAt: about ? Math.min(Date.now() + GRACE_MS, deadline) : Infinity };
+      const dueAt = about ? Math.min(Date.now() + GRACE_MS, deadline) : Infinity;
+      if (about !== doubt.about) doubt = { about, dueAt, restMs: RECHECK_MS };
       if (Date.now() >= doubt.dueAt) {
-        const explanation = await this.#persist(() => this.#lookInto(), signal);
-        if (explanation) return { explanation, state: 'pointless' };
-        doubt.dueAt = Date.now() + RECHECK_MS;
+        const found = await this.#persist(() => this.#lookInto(), signal);
+        if (found?.state === 'pointless') return found;
+        // What the status says of a job that has a Workload stays the more current.
+        const isNews = isPointless(sighting.explanation) || !sighting.explanation.workload;
+        doubt = {
+          about,
+          dueAt: Date.now() + doubt.restMs,
+          restMs: 2 * doubt.restMs,
+          found: isNews ? found : undefined,
+        };
       }
-      if (Date.now() >= deadline) return sighting;
+      onSighting(doubt.found ?? sighting);
+      if (Date.now() >= deadline) return doubt.found ?? sighting;
       const rest = Math.min(doubt.dueAt, deadline, Date.now() + RECHECK_MS) - Date.now();
       await pause(rest, AbortSignal.any([signal, this.#changed.signal]));
       signal.throwIfAborted();
@@ -96,7 +116,7 @@ export class Vigil {
         return await read();
       } catch (error) {
         if (!(error instanceof TransportError || error instanceof ApiError) || isRefusal(error)) throw error;
-        this.#warn('lost track of the API server; retrying');
+        this.#o.warn(error.message);
         await pause(RETRY_MS, signal);
         signal.throwIfAborted();
       }
@@ -122,26 +142,41 @@ export class Vigil {
     const ended = ends.findIndex((end) => end && isPointless(end));
     if (ended >= 0) return say('pointless', ends[ended] as Standing, workloads[ended]);
 
+    const whole = queued.resource === resource ? this.#lastObject : queued.object;
     const isReplicated = queued.resource === DEPLOYMENTS || queued.resource === LEADER_WORKER_SETS;
-    const needed = isReplicated ? replicasOf(queued.resource === resource ? this.#lastObject : queued.object) : 1;
+    const needed = resource === DEPLOYMENTS ? podsAfterRollout(whole) : isReplicated ? replicasOf(whole) : 1;
     const admitted = workloads.filter((workload) => is(workload, 'Admitted') && !is(workload, 'Evicted'));
-    if (this.#goal === 'admitted' && admitted.length >= needed)
+    if (this.#o.goal === 'admitted' && admitted.length >= needed)
       return say('reached', { outlook: 'Admitted', summary: 'is admitted' }, workloads[0]);
     const standings = workloads.map((workload) => ({ workload, standing: standingOf(workload, Date.now()) }));
     const worst =
       standings.find(({ standing }) => isPointless(standing)) ??
       standings.find(({ standing }) => standing.outlook === 'Waits') ??
       standings[0];
-    if (!worst) return say('doubtful', { outlook: 'Waits', summary: 'has no Workload' });
-    return say(isPointless(worst.standing) ? 'doubtful' : 'open', worst.standing, worst.workload);
+    if (!worst) return say('doubtful', { outlook: 'Waits', summary: 'has no Workload yet' });
+    const { workload, standing } = worst;
+    const isDoubtful =
+      isPointless(standing) || standing.summary === UNTOLD || (this.#o.isKueues && !is(workload, 'PodsReady'));
+    return say(isDoubtful ? 'doubtful' : 'open', standing, workload);
   }
 
-  async #lookInto(): Promise<Explanation | undefined> {
+  async #lookInto(): Promise<Sighting | undefined> {
     const { queued, resource } = this.#subject;
     const object = this.#lastObject;
     const subject = { ...this.#subject, object, queued: queued.resource === resource ? { resource, object } : queued };
     const explanations = await (await Explainer.of(this.#session)).subject(subject);
     // A job that is not queued is never admitted, but may well finish.
-    return explanations.find((it) => isPointless(it) || (it.outlook === 'Unqueued' && this.#goal === 'admitted'));
+    const end = explanations.find(
+      (it) => isPointless(it) || (it.outlook === 'Unqueued' && this.#o.goal === 'admitted'),
+    );
+    const explanation = end ?? explanations[0];
+    return explanation && { explanation, state: end ? 'pointless' : 'open' };
   }
+}
+
+/** During a Deployment's rollout, its old pods' Workloads must not stand in for the new ones'. */
+function podsAfterRollout(object: KubeObject): number {
+  const { observedGeneration, replicas = 0, updatedReplicas = 0 } = Object(Reflect.get(object, 'status'));
+  const isRolledOut = observedGeneration === object.metadata.generation && updatedReplicas >= replicasOf(object);
+  return isRolledOut ? Math.max(replicas, replicasOf(object)) : Infinity;
 }

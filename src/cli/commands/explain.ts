@@ -17,7 +17,9 @@ export async function run(session: Session, args: string[], { filename = [] }: O
       : filed(session, filename));
   const where = session.flags.allNamespaces ? '' : ` in namespace ${session.namespace}`;
   await session.answer({ items }, () =>
-    items.length > 0 ? explanationLines(items, session.namespace) : [[`No job waits${where}.`]],
+    items.length > 0
+      ? explanationLines(items, session.namespace)
+      : [[`No job ${session.unseen.size > 0 ? 'that you may see ' : ''}waits${where}.`]],
   );
   return !isListing && items.some(isPointless) ? EXIT.no : EXIT.ok;
 }

@@ -1,13 +1,16 @@
 import { once } from 'node:events';
 import type { OptionValues } from 'commander';
 import { formatDuration } from '../../api/duration.ts';
+import { WORKLOADS } from '../../api/kueue/index.ts';
+import { isAllowed } from '../../kube/access.ts';
 import { pause } from '../../kube/pacing.ts';
-import type { Explanation } from '../../reports/explanation.ts';
+import { type Explanation, isPointless } from '../../reports/explanation.ts';
 import { label } from '../../reports/job-ref.ts';
-import type { Session } from '../cluster/session.ts';
+import { installations } from '../cluster/installation.ts';
+import { Session } from '../cluster/session.ts';
 import { SERVING_RESOURCES, subjectOf, type Target, targetsOf } from '../cluster/subject.ts';
 import { requireQueues } from '../cluster/survey.ts';
-import { type Goal, type Sighting, Vigil } from '../cluster/vigil.ts';
+import { type Sighting, Vigil, type VigilOptions } from '../cluster/vigil.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { type Line, render, write } from '../terminal.ts';
 import { explanationLines, headline } from '../views/explanations.ts';
@@ -23,11 +26,12 @@ export async function run(session: Session, args: string[], values: OptionValues
   const endless = goal === 'finished' && targets.find(({ resource }) => SERVING_RESOURCES.includes(resource));
   if (endless) throw new Failure(`a ${endless.job.kind} never finishes: use --for admitted`);
 
+  const [isKueues] = await Promise.all([runsKueue(session), requireWatches(session, targets)]);
   const latest = new Map(targets.map((target) => [target, unseenYet(target)]));
   const stop = new AbortController();
   const follow = async (target: Target): Promise<void> => {
     const note = (sighting: Sighting): void => void latest.set(target, sighting);
-    const last = await followOne(session, target, goal, deadline, stop.signal, note);
+    const last = await followOne(session, target, { goal, isKueues }, deadline, stop.signal, note);
     note(last);
     if (last.state === 'pointless') stop.abort();
   };
@@ -36,16 +40,28 @@ export async function run(session: Session, args: string[], values: OptionValues
   stop.abort();
 
   const sightings = [...latest.values()];
-  const isPointless = sightings.some(({ state }) => state === 'pointless');
-  const result = isPointless
-    ? 'pointless'
-    : sightings.every(({ state }) => state === 'reached')
-      ? 'reached'
-      : 'timeout';
+  const isOver = sightings.some(({ state }) => state === 'pointless');
+  const result = isOver ? 'pointless' : sightings.every(({ state }) => state === 'reached') ? 'reached' : 'timeout';
   const items = sightings.map(({ explanation }) => explanation);
   if (result === 'timeout') await tell([`Gave up after ${formatDuration(timeout)}`]);
   await session.answer({ result, items }, () => explanationLines(items, session.namespace));
   return { reached: EXIT.ok, timeout: EXIT.timeout, pointless: EXIT.no }[result];
+}
+
+/** In a session of its own: a user who may not know has missed nothing. */
+async function runsKueue({ client, flags }: Session): Promise<boolean> {
+  return (await installations(new Session(client, flags)))?.[0]?.product === 'kueue';
+}
+
+/** A watch that is refused would be tried again for ever. */
+async function requireWatches({ client, namespace }: Session, targets: readonly Target[]): Promise<void> {
+  const scopes = [
+    { group: WORKLOADS.group, resource: WORKLOADS.plural, namespace },
+    ...targets.map(({ resource, job }) => ({ group: resource.group, resource: resource.plural, ...job })),
+  ];
+  const allowed = await Promise.all(scopes.map((scope) => isAllowed(client, scope, 'watch')));
+  const denied = new Set(scopes.filter((_, index) => !allowed[index]).map(({ resource }) => resource));
+  if (denied.size > 0) throw new Failure(`you may not watch ${[...denied].join(' or ')} in namespace ${namespace}`);
 }
 
 function unseenYet({ job }: Target): Sighting {
@@ -55,7 +71,7 @@ function unseenYet({ job }: Target): Sighting {
 async function followOne(
   session: Session,
   target: Target,
-  goal: Goal,
+  options: Omit<VigilOptions, 'warn'>,
   deadline: number,
   signal: AbortSignal,
   note: (sighting: Sighting) => void,
@@ -66,15 +82,16 @@ async function followOne(
     const summary = `does not exist in namespace ${job.namespace}, or was deleted`;
     return { state: 'pointless', explanation: { job, outlook: 'Never', summary } };
   }
-  let shown = '';
+  let shown: string | undefined;
   const show = (key: string, line: Line): void => {
     if (key !== shown) void tell([['dim', `${new Date().toTimeString().slice(0, 8)} `], ...line]);
     shown = key;
   };
-  const vigil = new Vigil(session, subject, goal, (message) => show(message, [`${label(job)}: ${message}`]));
+  const warn = (cause: string): void => show('', [`${label(job)}: lost track of the API server; retrying (${cause})`]);
+  const vigil = new Vigil(session, subject, { ...options, warn });
   return vigil.keep(deadline, signal, (sighting) => {
     note(sighting);
-    if (sighting.state === 'open') show(...progressOf(sighting.explanation));
+    if (!isPointless(sighting.explanation)) show(...progressOf(sighting.explanation));
   });
 }
 

@@ -97,7 +97,11 @@ function quotaText(shortage: QuotaShortage, { job, clusterQueue }: Explanation):
       holder.clusterQueue === clusterQueue ? '' : holder.borrows ? ', borrowing' : `, ${holder.clusterQueue}`;
     return `${label(holder.job, job.namespace)} (${readable(resource, holder.amount)}${from})`;
   });
-  const held = holderCount > 0 ? `; held by ${some(names, 3, holderCount)}` : '';
+  // The replicas of one job each hold a like amount.
+  const alike = [...Map.groupBy(names, String)].map(([name, { length }]) =>
+    length > 1 ? `${length} × ${name}` : name,
+  );
+  const held = holderCount > 0 ? `; held by ${some(alike, 3, holderCount - names.length + alike.length)}` : '';
   return `${flavor}: needs ${needs} ${resource}, with ${free} of ${most} free${held}`;
 }
 

@@ -1,7 +1,16 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { standingOf } from '../../../src/reports/standing.ts';
-import { admissionCheck, flavor, localQueue, node, pod, priorityClass, workload } from '../../harness/builders.ts';
+import {
+  admissionCheck,
+  flavor,
+  localQueue,
+  node,
+  nodePool,
+  pod,
+  priorityClass,
+  workload,
+} from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 import { inquire, shown, sightOf } from './inquire.ts';
 
@@ -52,6 +61,41 @@ describe('a job that waits', () => {
     world.submit('head', { gpu: 8 }).submit('mine', { gpu: 1 }).submit('large', { gpu: 6 });
     expect(shown(inquire(world).explain('mine'))).toContain('nothing starts before workload/head');
     expect(inquire(world).explain('large').remedies).toEqual([]);
+  });
+
+  test('behind a StrictFIFO head that can never start is told to have it removed', () => {
+    const world = gpus({ gpu: 4, strategy: 'StrictFIFO' }).submit('head', { gpu: 5 }).submit('mine', { gpu: 1 });
+    expect(inquire(world).explain('mine')).toMatchObject({
+      place: { position: 2 },
+      remedies: ['Have workload/head deleted or changed: it cannot start as it is'],
+    });
+  });
+
+  test('is not behind jobs that can never start and block nobody', () => {
+    const world = gpus({ gpu: 4 }).submit('runs', { gpu: 4 }).submit('huge', { gpu: 5 }).submit('mine', { gpu: 1 });
+    expect(inquire(world).explain('mine').place).toMatchObject({ position: 1, of: 1 });
+  });
+
+  test('is told to tolerate a taint only if that is enough', () => {
+    const taints = [{ key: 'spot', effect: 'NoSchedule' }];
+    const flavors = ['default-flavor', 'spot'].map((name) => ({ name, gpu: 4 }));
+    const byFlavor = gpus({ flavors }).put(flavor({ name: 'spot', nodeTaints: taints }));
+    const byNode = new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 });
+    const help = (world, gpu) => inquire(world).submit('mine', { gpu }).remedies.join();
+    expect(help(byFlavor.submit('runs', { gpu: 4 }), 4)).toContain(
+      'start now if you tolerate the taint spot:NoSchedule',
+    );
+    expect([help(byNode, 8), help(byNode, 9)]).toEqual(['It could run if you tolerate the taint spot:NoSchedule', '']);
+  });
+
+  test('for a node that is not ready is not hopeless, unless it would be too small anyway', () => {
+    const taints = [{ key: 'node.kubernetes.io/not-ready', effect: 'NoSchedule' }];
+    const { submit } = inquire(new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 }));
+    expect(submit('mine', { gpu: 8 })).toMatchObject({
+      outlook: 'Waits',
+      summary: 'would wait for node node-0 to recover',
+    });
+    expect(submit('large', { gpu: 9 }).outlook).toBe('Never');
   });
 
   test('for a stopped queue is not hopeless', () => {
@@ -198,9 +242,37 @@ describe('with a part of the cluster in sight', () => {
   test("without the nodes, the controller's word stands, and a new job is not promised a start", () => {
     const { explain, submit } = inquire(world, sightOf({ nodes: false }), ['Node', 'Pod']);
     expect(shown(explain('mine'))).toMatch(/waits for room on the nodes.*place 1 of 1.*0\/2 nodes fit/s);
-    expect(submit('same', { gpu: 6 }).summary).toBe('would wait its turn');
+    expect(submit('same', { gpu: 6 }).summary).toBe('would wait its turn, as far as can be seen');
     expect(submit('new', { gpu: 5 }).summary).toBe('would start now, as far as can be seen');
     expect(submit('huge', { gpu: 17 }).outlook).toBe('Never');
+  });
+
+  test('without the settings, a resource that they may exclude is not held against a job', () => {
+    const lenient = gpus({ gpu: 4 }, { config: 'resources: {excludeResourcePrefixes: [memory]}' });
+    lenient.submit('runs', { gpu: 4 }).submit('mine', { gpu: 1, memory: '1Gi' });
+    lenient.options.config = '';
+    const { explain, submit } = inquire(lenient, sightOf({ settings: false }));
+    expect(explain('mine').summary).toBe('waits for quota');
+    expect(submit('new', { memory: '1Gi' })).toMatchObject({
+      outlook: 'Unknown',
+      summary: expect.stringMatching(/^seems unable/),
+    });
+  });
+
+  test('without the autoscalers, nor is a lack of nodes', () => {
+    const growing = gpus().put(nodePool()).submit('mine', { gpu: 9 });
+    const { explain, submit } = inquire(growing, sightOf({ autoscalers: false }), ['NodePool']);
+    expect([explain('mine').outlook, submit('new', { gpu: 9 }).outlook]).toEqual(['Admitted', 'Unknown']);
+  });
+
+  test("without the checks, a queue's spec and status still tell of them", () => {
+    const spec = { admissionChecksStrategy: { admissionChecks: [{ name: 'budget' }] } };
+    const checked = gpus({ spec });
+    const answer = () => inquire(checked, sightOf({ checks: false })).submit('new', { gpu: 1 }).summary;
+    expect(answer()).toContain('wait for AdmissionCheck budget');
+    const conditions = [{ type: 'Active', status: 'False', reason: 'AdmissionCheckInactive', message: '' }];
+    checked.put({ ...checked.all('ClusterQueue')[0], status: { conditions } });
+    expect(answer()).toBe('would wait for ClusterQueue main, which is inactive');
   });
 
   test('without the queues, nothing is held against a job but a LocalQueue that is not there', () => {

@@ -17,6 +17,9 @@ const PARTS = [
   'priorities',
   'runtimes',
   'storage',
+  'limits',
+  'autoscalers',
+  'settings',
 ];
 
 export const sightOf = (over = {}) => ({

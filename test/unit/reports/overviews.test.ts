@@ -3,7 +3,16 @@ import { roomLines } from '../../../src/cli/views/nodes.ts';
 import { treeLines } from '../../../src/cli/views/queues.ts';
 import { roomOf } from '../../../src/reports/flavor-room.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
-import { clusterQueue, flavor, KUEUE, localQueue, node, pod, workload } from '../../harness/builders.ts';
+import {
+  admissionCheck,
+  clusterQueue,
+  flavor,
+  KUEUE,
+  localQueue,
+  node,
+  pod,
+  workload,
+} from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 import { sightOf, stateOf, textOf } from './inquire.ts';
 
@@ -51,6 +60,14 @@ test("a namespace sees its own branches, under the whole cohort's totals", () =>
   const text = tree(campus(), 'far');
   expect(text).toMatch(/^Cohort campus: 1 admitted, 2 waiting.*10\/12.*ClusterQueue physics/s);
   expect(text).not.toMatch(/lab|sweep|typo/);
+});
+
+test('a job that waits for its check counts as waiting', () => {
+  const spec = { admissionChecksStrategy: { admissionChecks: [{ name: 'budget' }] } };
+  const world = new World().nodes(1, {}).put(admissionCheck('budget')).queue({ cpu: 1, cohort: 'lab', spec });
+  expect(tree(world.submit('mine', { cpu: 1 }))).toMatch(
+    /^Cohort lab: 0 admitted, 1 waiting.*main: 0 admitted, 1 waiting.*budget/s,
+  );
 });
 
 test('cohorts in a cycle are still shown, with the reason', () => {

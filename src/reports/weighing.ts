@@ -1,0 +1,28 @@
+/** What to say when the cluster is seen only in part. The controller's word counts for more than such a judgement. */
+import type { Explanation, Standing } from './explanation.ts';
+import { isWhole, type Sight } from './sight.ts';
+
+export type Findings = Omit<Explanation, 'job'>;
+
+const UNJUDGED: Standing = { outlook: 'Unknown', summary: 'would be queued; its quota and nodes cannot be judged' };
+
+export function ofDraft(judged: Findings | undefined, sight: Sight): Findings {
+  if (!judged || isWhole(sight)) return judged ?? UNJUDGED;
+  if (judged.outlook !== 'Never') return { ...judged, summary: `${judged.summary}, as far as can be seen` };
+  if (isProof(judged, sight)) return judged;
+  return { ...judged, outlook: 'Unknown', summary: judged.summary.replace('cannot start', 'seems unable to start') };
+}
+
+export function ofSubmitted(judged: Findings | undefined, told: Standing, sight: Sight): Findings {
+  if (!judged) return told;
+  const said = (told.details ?? []).map((detail) => `The controller says: ${detail}`);
+  const withTold = { ...judged, details: [...(judged.details ?? []), ...said] };
+  if (isWhole(sight)) return judged.outlook === 'Starts' ? withTold : judged;
+  if (judged.outlook === 'Never') return told.outlook === 'Never' || isProof(judged, sight) ? judged : told;
+  return told.outlook === 'Never' || !(judged.quota?.length || judged.nodes?.length) ? told : withTold;
+}
+
+/** Unseen settings may charge a job less, and an unseen autoscaler may bring it nodes. */
+function isProof({ nodes = [] }: Findings, sight: Sight): boolean {
+  return sight.settings && (sight.autoscalers || nodes.length === 0);
+}
