@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap soak bench bench-core demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap soak bench bench-core bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -70,6 +70,9 @@ bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, SCALE; KU
 
 bench-core: tools ## Measure the core alone, in memory
 	$(NODE) test/bench/core/main.ts
+
+bench-cli: build ## Measure the commands on a large cluster, beside kubectl
+	$(NODE) test/bench/cli.ts
 
 demo: tools ## Watch three Jobs wait for quota and nodes on a real control plane
 	@$(NODE) hack/demo.ts

@@ -144,6 +144,32 @@ test('MultiKueue and device claims block a swap until their remedies are run', a
   expect((await check()).findings).toEqual(before.findings);
 });
 
+test('whatever else Berth would refuse is named', async () => {
+  await install(`${HEADER}integrations: {frameworks: [batch/job], externalFrameworks: [Widget.v1.example.com]}`);
+  await api.create(flavor({ annotations: { 'berth.dev/fit': 'maybe' } }));
+  for (const object of [
+    clusterQueue({ cpu: 1 }),
+    job({ name: 'elastic', annotations: { [`${K}/elastic-job`]: 'true' } }),
+    job({ name: 'timed', labels: { [`${K}/max-exec-time-seconds`]: 'soon' } }),
+    workload({ name: 'huge', pods: 100_001 }),
+    workload({ name: 'copy', labels: { [`${K}/multikueue-origin`]: 'manager' } }),
+  ])
+    await api.create(object);
+  const { found, code } = await check();
+  const named = (text) => ({ subjects: [expect.stringContaining(text)] });
+  expect(code).toBe(3);
+  expect(found).toMatchObject({
+    'queue-unsupported': named('berth.dev/fit'),
+    'elastic-jobs': named('default/elastic'),
+    'job-unsupported': named('max-exec-time-seconds'),
+    'workload-unsupported': named('limit of 100000'),
+    'multikueue-worker': named('default/copy'),
+    'external-frameworks': { severity: 'warning', ...named('Widget') },
+  });
+  await remedy(found, 'workload-unsupported', 'kueue-webhooks', 'visibility-api');
+  expect((await check()).found['workload-unsupported']).toBeUndefined();
+});
+
 test('each flavor is fixed or elastic, for a reason', async () => {
   await installCrds(api, [looseCrd(NODE_POOLS)]);
   await cluster.addNode({ labels: { pool: 'owned' } });
