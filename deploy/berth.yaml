@@ -2668,6 +2668,43 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-pending-workloads-cq-viewer-role
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.1.0"
+    rbac.kueue.x-k8s.io/role: pending-workloads-cq-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: ["visibility.kueue.x-k8s.io"]
+    resources: [clusterqueues/pendingworkloads]
+    verbs: [get, list, watch]
+---
+# Source: berth/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-pending-workloads-lq-viewer-role
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.1.0"
+    rbac.kueue.x-k8s.io/role: pending-workloads-lq-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: ["visibility.kueue.x-k8s.io"]
+    resources: [localqueues/pendingworkloads]
+    verbs: [get, list, watch]
+---
+# Source: berth/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-job-editor-role
   labels:
     app.kubernetes.io/name: berth

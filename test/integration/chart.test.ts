@@ -196,7 +196,13 @@ test.for([
   },
   {
     role: 'kueue-batch-admin-role',
-    may: ['create jobs.batch', `patch workloads.${K}`, `delete clusterqueues.${K}`, `create topologies.${K}`],
+    may: [
+      'create jobs.batch',
+      `patch workloads.${K}`,
+      `delete clusterqueues.${K}`,
+      `create topologies.${K}`,
+      `get clusterqueues/pendingworkloads.visibility.${K}`,
+    ],
     mayNot: [`patch workloads/status.${K}`, 'get secrets.'],
   },
   {

@@ -17,7 +17,7 @@ metadata:
 rules:
   {{- $writes := hasSuffix "-editor" .name | ternary ", create, update, patch, delete" "" }}
   {{- template "berth.rule" list .group .resource (print "get, list, watch" $writes) }}
-  {{- template "berth.rule" list .group (print .resource "/status") "get" }}
+  {{- if not (contains "/" .resource) }}{{ template "berth.rule" list .group (print .resource "/status") "get" }}{{ end }}
 {{- end }}
 
 {{- if .Values.userRoles.install }}
@@ -42,6 +42,12 @@ aggregationRule:
   {{- $isNamespaced := has $kind (list "localqueue" "workload") }}
   {{- template "berth.memberRole" merge (dict "name" (print $kind "-editor")) $of }}
   {{- template "berth.memberRole" merge (dict "name" (print $kind "-viewer") "forUsers" $isNamespaced "builtIn" ($isNamespaced | ternary $everyone (list "admin"))) $of }}
+{{- end }}
+
+{{- /* Berth does not serve this API. kueuectl goes on without it, but not if it is forbidden. */}}
+{{- range $kind, $resource := dict "cq" "clusterqueues" "lq" "localqueues" }}
+  {{- $of := dict "root" $ "group" "visibility.kueue.x-k8s.io" "resource" (print $resource "/pendingworkloads") }}
+  {{- template "berth.memberRole" merge (dict "name" (print "pending-workloads-" $kind "-viewer") "forUsers" (eq $kind "lq") "builtIn" $everyone) $of }}
 {{- end }}
 
 {{- range $framework, $kind := .Files.Get "kinds.yaml" | fromYaml }}
