@@ -8,10 +8,7 @@ const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/);
 const text = z.record(z.string(), z.string());
 const object = z.record(z.string(), z.unknown());
 
-/**
- * The names of the Configuration's fields, and nothing else. Berth judges their values, which may be null. No type is
- * given, so the text of a file passes too.
- */
+/** The names of the Configuration's fields, and nothing else. Berth judges their values, which may be null. */
 function fieldNames({ properties, items }: Schema): Schema {
   if (items) return { items: fieldNames(items as Schema) };
   if (!properties) return {};
@@ -35,6 +32,7 @@ const values = z.strictObject({
   raceTimeout: duration,
   slotLapse: duration,
   logLevel: z.enum(['trace', 'debug', 'info', 'warn', 'error']),
+  configFile: z.string().nullish(),
   config: z
     .unknown()
     .optional()

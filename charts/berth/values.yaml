@@ -16,7 +16,9 @@ raceTimeout: 30s
 slotLapse: 10m
 logLevel: info
 
-# Kueue's Configuration: its fields, or the text of a whole file (--set-file config=FILE).
+# The text of a Kueue Configuration file (--set-file configFile=FILE).
+configFile: null
+# The fields of such a Configuration, which override the file's.
 # Berth's permissions and ports follow from it. The chart sets `internalCertManagement`.
 config: {}
 

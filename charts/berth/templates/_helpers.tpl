@@ -10,12 +10,13 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 
 {{/* The Configuration that Berth is given. */}}
 {{- define "berth.config" -}}
-{{- $config := .Values.config | default dict }}
-{{- $config = kindIs "string" $config | ternary $config (toYaml $config) | fromYaml }}
-{{- with $config.Error }}{{ fail (printf "config is not a YAML map: %s" .) }}{{ end }}
-{{- if and (kindIs "string" .Values.config) (empty $config) }}
-  {{- fail "config is an empty file: give one that has settings, or leave the value out" }}
+{{- if kindIs "string" .Values.config }}{{ fail "config takes fields: give a file with --set-file configFile=FILE" }}{{ end }}
+{{- $config := .Values.configFile | default "" | fromYaml }}
+{{- with $config.Error }}{{ fail (printf "configFile is not a YAML map: %s" .) }}{{ end }}
+{{- if and (kindIs "string" .Values.configFile) (empty $config) }}
+  {{- fail "configFile is an empty file: give one that has settings, or leave the value out" }}
 {{- end }}
+{{- $config = .Values.config | default dict | toYaml | fromYaml | mergeOverwrite $config }}
 {{- if ne ($config.namespace | default .Release.Namespace) .Release.Namespace }}
   {{- fail (printf "config.namespace is %s: install Berth in that namespace, or leave the field out" $config.namespace) }}
 {{- end }}

@@ -12,6 +12,17 @@
   {{- fail "config.health.healthProbeBindAddress cannot be \"0\": the pods' probes need it" }}
 {{- end }}
 
+{{- $config := include "berth.config" . | fromYaml }}
+{{- range $field, $address := dict "webhook.host" ($config.webhook).host "health.healthProbeBindAddress" ($config.health).healthProbeBindAddress }}
+  {{- if regexMatch `^(127\.|localhost|\[?::1(\]|$))` (toString $address) }}
+    {{- fail (printf "config.%s is on loopback, where nothing outside the pod can reach it" $field) }}
+  {{- end }}
+{{- end }}
+
+{{- if and .Values.crds.install (not (.Files.Glob "definitions/*.yaml")) }}
+  {{- fail "the chart has no CRDs: definitions is a link to crds/, so copy the chart with `helm package` or `cp -rL`" }}
+{{- end }}
+
 {{- if and (eq $settings.metricsPort "0") (or .Values.metrics.serviceMonitor.enabled .Values.metrics.alerts.enabled) }}
   {{- fail "metrics.serviceMonitor and metrics.alerts need metrics, but config.metrics.bindAddress is \"0\"" }}
 {{- end }}

@@ -50,7 +50,10 @@ test.for([
   ['no metrics', { config: { metrics: { bindAddress: 0 } } }],
   ['no election', { replicas: 1, config: { leaderElection: { leaderElect: false } } }],
   ['another Lease', { config: { leaderElection: { resourceName: 'lock', resourceNamespace: 'kueue-system' } } }],
-  ['null blocks', { config: 'integrations:\nmetrics:\nleaderElection:\nobjectRetentionPolicies: {workloads: null}' }],
+  [
+    'null blocks',
+    { configFile: 'integrations:\nmetrics:\nleaderElection:\nobjectRetentionPolicies: {workloads: null}' },
+  ],
 ])("with %s, Berth's account may do what Berth asks for and nothing more", async ([, values]) => {
   const objects = await renderChart({ ...values, crds: { install: false } }, 'queues');
   const parsed = parseConfiguration(objects.find(({ kind }) => kind === 'ConfigMap').data['config.yaml']);

@@ -57,7 +57,7 @@ describe('flags', () => {
 describe('config', () => {
   test("may be Kueue's own file, whose Service and Secret Berth leaves to Kueue", async () => {
     const { config, find } = await render({
-      config: `apiVersion: config.kueue.x-k8s.io/v1beta2
+      configFile: `apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
 internalCertManagement: {enable: false, webhookServiceName: kueue-webhook-service}
 clientConnection: {burst: 1000000}`,
@@ -66,6 +66,19 @@ clientConnection: {burst: 1000000}`,
     const names = { webhookServiceName: 'berth-webhook', webhookSecretName: 'berth-webhook-cert' };
     expect(config.internalCertManagement).toEqual({ enable: true, ...names });
     expect(find('Service', names.webhookServiceName).spec.ports).toMatchObject([{ port: 443, targetPort: 'webhook' }]);
+  });
+
+  test("overrides a file field by field, and keeps the file's other settings", async () => {
+    const file = {
+      waitForPodsReady: { timeout: '5m', blockAdmission: true, requeuingStrategy: { backoffLimitCount: 3 } },
+      integrations: { frameworks: ['batch/job', 'deployment'], labelKeysToCopy: ['team'] },
+    };
+    const waitForPodsReady = { blockAdmission: false, requeuingStrategy: { backoffLimitCount: 0 } };
+    const over = { waitForPodsReady, integrations: { frameworks: ['pod'] } };
+    expect((await render({ configFile: JSON.stringify(file), config: over })).config).toMatchObject({
+      waitForPodsReady: { timeout: '5m', ...waitForPodsReady },
+      integrations: { frameworks: ['pod'], labelKeysToCopy: ['team'] },
+    });
   });
 
   test('moves the ports and the probes, and replaces the pods', async () => {
@@ -154,11 +167,14 @@ test.for([
   [{ holdAfter: '10' }, /holdAfter/],
   [{ config: { waitForPodsReady: { timeOut: '1m' } } }, /timeOut/],
   [{ config: { integrations: { frameworks: ['batch/jobs'] } } }, /"batch\/jobs" is not one of batch\/job, /],
-  [{ config: 'kueue.yaml' }, /config is not a YAML map/],
-  [{ config: '' }, /config is an empty file/],
-  [{ config: '# nothing\n' }, /config is an empty file/],
-  [{ config: 'apiVersion: v1\nkind: ConfigMap' }, /"ConfigMap" of "v1", but must be a Configuration/],
-  [{ config: 'apiVersion: config.kueue.x-k8s.io/v1beta1' }, /must be a Configuration of .*v1beta2/],
+  [{ configFile: 'kueue.yaml' }, /configFile is not a YAML map/],
+  [{ configFile: '' }, /configFile is an empty file/],
+  [{ configFile: '# nothing\n' }, /configFile is an empty file/],
+  [{ configFile: 'apiVersion: v1\nkind: ConfigMap' }, /"ConfigMap" of "v1", but must be a Configuration/],
+  [{ configFile: 'apiVersion: config.kueue.x-k8s.io/v1beta1' }, /must be a Configuration of .*v1beta2/],
+  [{ config: 'fairSharing: {}' }, /--set-file configFile=/],
+  [{ config: { webhook: { host: '127.0.0.1' } } }, /webhook.host .* loopback/],
+  [{ config: { health: { healthProbeBindAddress: 'localhost:8081' } } }, /healthProbeBindAddress .* loopback/],
   [{ config: { namespace: 'other' } }, /install Berth in that namespace/],
   [{ config: { leaderElection: { leaderElect: false } } }, /set replicas to 1/],
   [{ config: { health: { healthProbeBindAddress: '0' } } }, /probes need it/],
