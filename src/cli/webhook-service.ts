@@ -61,7 +61,13 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
   const hooks = [...jobHooks(options), ...podHooks(options), steeringHook(isStandby), ...KUEUE_HOOKS, ...PROBE_HOOKS];
   listeners.webhook.serve(webhookListener(hooks, log));
   const { destination } = o.endpoints;
-  registrar = new Registrar({ client, enrolment: () => ({ hooks, destination, caBundle, username }), log, signal });
+  registrar = new Registrar({
+    client,
+    enrolment: () => ({ hooks, destination, caBundle, username }),
+    isStandby,
+    log,
+    signal,
+  });
   await registrar.start().catch(cannotRegister);
   return registrar;
 }

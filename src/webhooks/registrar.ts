@@ -16,6 +16,7 @@ import {
   registrationOf,
   replacementOf,
 } from './registration.ts';
+import type { Standby } from './standby.ts';
 
 /** Bounds the rate of writes if something else keeps editing the registrations. */
 const PASS_INTERVAL_MS = 250;
@@ -25,12 +26,14 @@ export interface RegistrarOptions {
   client: KubeClient;
   /** What should be registered now. */
   enrolment(): Enrolment;
+  isStandby: Standby;
   log: Logger;
   signal: AbortSignal;
 }
 
 /**
  * Keeps the webhooks registered. Only the leader changes a registration, so replicas that disagree never fight.
+ * While Kueue leads, each replica writes its own once, so the one that started last prevails.
  * It replaces rather than applies: an apply would leave a condition or an address that someone else has added.
  */
 export class Registrar {
@@ -38,6 +41,8 @@ export class Registrar {
   readonly #passes = new PQueue({ concurrency: 1 });
   /** By type, the resourceVersion and the revision that were last known to agree. */
   readonly #settled = new Map<HookType, string>();
+  /** By type, the revision that this replica last wrote. */
+  readonly #written = new Map<HookType, string | undefined>();
   #term: Term | undefined;
   #refreshing = false;
   #stale = false;
@@ -110,14 +115,16 @@ export class Registrar {
     const resource = REGISTRATIONS[type];
     const live = await client.get(resource, { name: REGISTRATION_NAME });
     const wanted = registrationOf(type, this.#o.enrolment());
-    const stateOf = ({ metadata }: Registration): string =>
-      `${metadata.resourceVersion}/${wanted.metadata.annotations?.[REVISION]}`;
+    const revision = wanted.metadata.annotations?.[REVISION];
+    const stateOf = ({ metadata }: Registration): string => `${metadata.resourceVersion}/${revision}`;
+    if (live && this.#settled.get(type) === stateOf(live)) return;
+    if (live && !this.leads && (this.#written.get(type) === revision || !(await this.#o.isStandby()))) return;
 
-    let written: Registration;
-    if (!live) written = await client.create(resource, wanted);
-    else if (!this.#term || this.#term.signal.aborted || this.#settled.get(type) === stateOf(live)) return;
-    else written = await this.#term.client.update(resource, replacementOf(live, wanted));
-
+    const writer = (this.leads && this.#term?.client) || client;
+    const written = await (live
+      ? writer.update(resource, replacementOf(live, wanted))
+      : client.create(resource, wanted));
+    this.#written.set(type, revision);
     this.#settled.set(type, stateOf(written));
     if (written.metadata.resourceVersion !== live?.metadata.resourceVersion)
       log.info({ type }, 'registered the webhooks');

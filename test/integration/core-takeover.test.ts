@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import {
   admissionCheck,
+  BERTH_NAMESPACE,
   clusterQueue,
   eventually,
   flavor,
@@ -55,6 +56,17 @@ test('while Kueue leads, Berth holds new jobs but lets Kueue start them, and ste
   expect(await gates()).toEqual([{ name: 'berth.dev/placement' }]);
   expect(uids(await runs(train))).toEqual(uids(pods));
   await matches(train, { metadata: { generation: metadata.generation } });
+});
+
+test('while Kueue leads, a Berth with other kinds and another certificate registers them', async () => {
+  await kueue.lease('kueue-controller-manager-0_1234');
+  const first = await startBerth(cluster, { config: { integrations: { frameworks: ['batch/job', 'pod'] } } });
+  await first.stop();
+  await api.delete('Secret', 'kueue-webhook-server-cert', BERTH_NAMESPACE);
+  await startBerth(cluster);
+  expect((await api.create(pod({ queue: 'main' }))).spec.schedulingGates).toBeUndefined();
+  expect((await submit('train', { suspend: undefined })).spec.suspend).toBe(true);
+  await kueue.lease('');
 });
 
 test.for(['apply', 'update'])('jobs whose status Kueue wrote by %s run on, leave and start', async (operation) => {

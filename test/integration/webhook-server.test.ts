@@ -112,7 +112,11 @@ test('behind a Service with no ready pod, the probe does not wait for ever', asy
   const stop = new AbortController();
   const common = { client: await ownClient(), log: pino({ enabled: false }), signal: stop.signal };
   const destination = { kind: 'service', namespace: BERTH_NAMESPACE, name: 'absent' };
-  await new Registrar({ ...common, enrolment: () => ({ hooks: PROBE_HOOKS, destination, username: 'berth' }) }).start();
+  await new Registrar({
+    ...common,
+    isStandby: async () => false,
+    enrolment: () => ({ hooks: PROBE_HOOKS, destination, username: 'berth' }),
+  }).start();
   let ready = false;
   const onReady = () => {
     ready = true;
