@@ -8,6 +8,9 @@ export interface Finding extends FieldError {
   effect: 'warning' | 'fatal';
 }
 
+/** Though not the defaults, these are how Berth behaves. */
+const MATCHED_GATES = ['SparkApplicationIntegration=true', 'VisibilityOnDemand=false'];
+
 interface Row {
   path: string;
   /** What to say about the value that the file gives, which may be of any type. */
@@ -59,7 +62,8 @@ function judgeGates(value: unknown, parent: string): Finding[] {
     const path = formatPath([parent, name]);
     const fallback = GATE_DEFAULTS.get(name);
     if (fallback === undefined) return { effect: 'fatal', path, message: 'is not a known feature gate' };
-    if (fallback === enabled) return { effect: 'warning', path, message: 'is ignored; Berth has no feature gates' };
+    if (fallback === enabled || MATCHED_GATES.includes(`${name}=${enabled}`))
+      return { effect: 'warning', path, message: 'is ignored; Berth has no feature gates' };
     return { effect: 'fatal', path, message: `is not supported except at its default, ${fallback}; remove it` };
   });
 }

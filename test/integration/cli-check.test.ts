@@ -109,6 +109,20 @@ test("Kueue's configuration and flags are judged, and --config judges Berth's co
   expect(await settings()).toEqual(['warning config-not-found']);
 });
 
+test('once Berth is installed, its own file is judged, and it must be ready', async () => {
+  const gates = 'featureGates: {SparkApplicationIntegration: true}\n';
+  await install(
+    `${HEADER}${gates}resources: {deviceClassMappings: [{name: example.com/gpu, deviceClassNames: [gpu]}]}`,
+  );
+  const berths = (text) => JSON.parse(JSON.stringify(kueueObjects(text).slice(0, 2)).replaceAll('"kueue"', '"berth"'));
+  const blockers = async () => (await check()).ids.filter((id) => id.startsWith('blocker'));
+  const [, deployment] = await Promise.all(berths(`${HEADER}typo: {}`).map((object) => api.create(object)));
+  expect(await blockers()).toEqual(['blocker berth-not-ready', 'blocker config-invalid']);
+  await api.apply(berths(HEADER + gates)[0]);
+  await api.patchStatus(deployment, { status: { replicas: 1, readyReplicas: 1 } });
+  expect(await blockers()).toEqual([]);
+});
+
 test('MultiKueue and device claims block a swap until their remedies are run', async () => {
   const fleet = { apiVersion: KUEUE, kind: 'MultiKueueConfig', metadata: { name: 'fleet' }, spec: { clusters: ['a'] } };
   const kind = { group: K, version: 'v1beta2', kind: fleet.kind, plural: 'multikueueconfigs', namespaced: false };

@@ -24,6 +24,7 @@ interface Deployment extends KubeObject {
     replicas?: number;
     template: { spec: { containers: Container[]; volumes?: { name: string; configMap?: { name: string } }[] } };
   };
+  status?: { readyReplicas?: number };
 }
 
 export interface Installation {
@@ -32,6 +33,7 @@ export interface Installation {
   /** Of its Deployment. */
   readonly name: string;
   readonly replicas: number;
+  readonly isReady: boolean;
   readonly image: string | undefined;
   readonly args: readonly string[];
   /** Where its Configuration file comes from. */
@@ -75,7 +77,7 @@ export function isController({ command = [], args = [] }: Container): boolean {
   return flagValue(words, '--config') !== undefined || words.includes('controller');
 }
 
-function installationOf({ metadata, spec: { replicas = 1, template } }: Deployment): Installation[] {
+function installationOf({ metadata, spec: { replicas = 1, template }, status }: Deployment): Installation[] {
   const { name, namespace = '' } = metadata;
   for (const { command = [], args: given = [], image, volumeMounts = [] } of template.spec.containers.filter(
     isController,
@@ -85,7 +87,18 @@ function installationOf({ metadata, spec: { replicas = 1, template } }: Deployme
     const mount = volumeMounts.find(({ mountPath }) => [path, posix.dirname(path ?? '')].includes(mountPath));
     const source = template.spec.volumes?.find((volume) => volume.name === mount?.name)?.configMap;
     const configMap = source && { name: source.name, key: mount?.subPath ?? posix.basename(path ?? '') };
-    return [{ product: productOf({ metadata }), namespace, name, replicas, image, args, configMap }];
+    return [
+      {
+        product: productOf({ metadata }),
+        namespace,
+        name,
+        replicas,
+        isReady: Boolean(status?.readyReplicas),
+        image,
+        args,
+        configMap,
+      },
+    ];
   }
   return [];
 }

@@ -30,6 +30,7 @@ export type FindingId =
   | 'kueue-webhooks'
   | 'kueue-running'
   | 'visibility-api'
+  | 'berth-not-ready'
   | 'berth-leftovers'
   | 'flavor-without-nodes';
 

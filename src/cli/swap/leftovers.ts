@@ -1,7 +1,7 @@
 /** What a controller registers with the API server, and what goes on calling it once it has stopped. */
 import { PODS } from '../../api/core.ts';
 import { KUEUE_GROUP, STEERING_GATE } from '../../api/keys.ts';
-import type { Resource } from '../../api/meta.ts';
+import { keyOf, type Resource } from '../../api/meta.ts';
 import { REGISTRATION_NAME, REGISTRATIONS } from '../../webhooks/registration.ts';
 import { NAME_LABEL } from '../cluster/installation.ts';
 import { type Finding, finding, onceStopped, type Scene } from './finding.ts';
@@ -41,6 +41,7 @@ export async function leftoverFindings(scene: Scene): Promise<Finding[]> {
       remedy: 'Save and delete its registration. `berth queues` shows who waits.',
       ...shell.shelve(visibility, 'kueue-visibility.yaml'),
     }),
+    ...unreadyBerth(scene),
     ...stoppingKueue(scene),
     ...finding('berth-leftovers', 'blocker', berth.state === 'stopped' ? [...berths.map(titleOf), ...gated] : [], {
       message: 'Berth does not run, but its webhooks still refuse queued jobs, or its gate still holds pods',
@@ -68,7 +69,16 @@ async function steeredPods({ reader }: Scene): Promise<string[]> {
   return titles ?? [];
 }
 
-function stoppingKueue({ kueue: { signs, installation }, shell }: Scene): Finding[] {
+function unreadyBerth({ berth: { installation }, shell }: Scene): Finding[] {
+  if (!installation?.replicas || installation.isReady) return [];
+  return finding('berth-not-ready', 'blocker', [`Deployment ${keyOf(installation)}`], {
+    message: 'Berth is installed, but no replica is ready to take over',
+    remedy: 'Wait for it to start, or see why it does not.',
+    commands: [shell.kubectl('-n', installation.namespace, 'logs', `deployment/${installation.name}`)],
+  });
+}
+
+function stoppingKueue({ kueue: { signs, installation }, berth, shell }: Scene): Finding[] {
   const scale = (replicas: number): string[] =>
     installation?.replicas
       ? [
@@ -83,7 +93,9 @@ function stoppingKueue({ kueue: { signs, installation }, shell }: Scene): Findin
         ]
       : [];
   return finding('kueue-running', 'step', signs, {
-    message: 'Kueue runs, and Berth does not lead until it stops',
+    message: berth.lease
+      ? 'Berth leads, but Kueue runs and would take over from it'
+      : 'Kueue runs, and Berth does not lead until it stops',
     remedy: 'Stop it. Do not uninstall it: that deletes its CRDs, and with them every queue.',
     commands: scale(0),
     undo: scale(installation?.replicas ?? 1),

@@ -12,9 +12,6 @@ import { type ConfigFile, readConfigFile } from '../config-file.ts';
 import { unsupportedSettings } from '../unsupported.ts';
 import { type Finding, finding, type Scene } from './finding.ts';
 
-/** Berth behaves as Kueue does with these. */
-const MATCHED_GATES = ['SparkApplicationIntegration=true', 'VisibilityOnDemand=false'];
-
 type Parsed = ConfigurationResult & { name: string };
 
 export interface Settings {
@@ -33,10 +30,10 @@ export async function judgeSettings(scene: Scene, given: ConfigFile | undefined)
   const berths = given ? parse(given, berth.installation ?? kueue.installation) : installed;
   // Once Berth has taken over, Kueue's settings have no more say.
   const isOver = kueue.state === 'stopped' && berth.state === 'running';
-  const judged = given || isOver ? berths : (kueues ?? berths);
+  const judged = isOver ? berths : (berths ?? kueues);
   const findings = [
     ...(judged ? fileFindings(scene, judged, judged === kueues ? kueue.installation : undefined) : []),
-    ...(given || isOver || kueues ? [] : unfound(scene)),
+    ...(berths || isOver || kueues ? [] : unfound(scene)),
     ...(isOver ? [] : gateFindings(kueue.installation)),
     ...leaseFindings(scene, kueues, berths ?? kueues),
     ...droppedFrameworks(configOf(kueues), configOf(berths)),
@@ -116,8 +113,7 @@ function gateFindings(kueue: Installation | undefined): Finding[] {
   const gates = pairs
     .filter((pair) => pair.trim())
     .map((pair) => pair.split('=').map((word) => word.trim()))
-    .map(([name = '', value = '']) => [name, /^(1|t|true)$/i.test(value)] as const)
-    .filter((gate) => !MATCHED_GATES.includes(gate.join('=')));
+    .map(([name = '', value = '']) => [name, /^(1|t|true)$/i.test(value)] as const);
   const fatal = unsupportedSettings({ featureGates: Object.fromEntries(gates) }).filter((it) => it.effect === 'fatal');
   return finding('feature-gates', 'blocker', lines(fatal), {
     message: "Kueue's --feature-gates change what it does, and Berth behaves as the defaults do",
