@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { sound } from './configuration-fields.ts';
 import { CONFIG_API_VERSION, configurationSchema } from './configuration-schema.ts';
-import { isMap, readDocuments } from './documents.ts';
-import { type FieldError, own } from './meta.ts';
+import { readDocuments } from './documents.ts';
+import { type FieldError, isJsonObject, own } from './meta.ts';
 import { type LabelSelector, matchesSelector } from './selectors.ts';
 
 export const DEFAULT_NAMESPACE = 'kueue-system';
@@ -51,7 +51,7 @@ export function defaultConfiguration(namespace = DEFAULT_NAMESPACE): Configurati
 
 /** What the file says at a dotted path, if anything. */
 export function writtenAt(written: Written, path: string): unknown {
-  return path.split('.').reduce<unknown>((value, key) => (isMap(value) ? own(value, key) : undefined), written);
+  return path.split('.').reduce<unknown>((value, key) => (isJsonObject(value) ? own(value, key) : undefined), written);
 }
 
 function readDocument(text: string): Record<string, unknown> | FieldError[] {
@@ -61,7 +61,7 @@ function readDocument(text: string): Record<string, unknown> | FieldError[] {
   if (value === undefined)
     return [ofFile(`is empty; it needs apiVersion: ${CONFIG_API_VERSION} and kind: Configuration`)];
   if (more.length > 0) return [ofFile(`holds ${more.length + 1} documents, but must hold one Configuration`)];
-  return isMap(value) ? value : [ofFile('must be a map of settings')];
+  return isJsonObject(value) ? value : [ofFile('must be a map of settings')];
 }
 
 function ofFile(message: string): FieldError {

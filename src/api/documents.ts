@@ -1,5 +1,6 @@
 /** A YAML or JSON file, read as Kubernetes reads it. */
 import { parseAllDocuments } from 'yaml';
+import { isJsonObject } from './meta.ts';
 
 /** The documents that are not empty, without their nulls. */
 export function readDocuments(text: string): { documents: unknown[] } | { errors: string[] } {
@@ -18,11 +19,7 @@ export function readDocuments(text: string): { documents: unknown[] } | { errors
 function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (value instanceof Date) return value.toISOString().replace('T00:00:00.000Z', '');
-  if (!isMap(value)) return value;
+  if (!isJsonObject(value)) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== null);
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
-}
-
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

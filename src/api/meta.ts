@@ -76,3 +76,7 @@ export interface FieldError {
   path: string;
   message: string;
 }
+
+export function isJsonObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

@@ -1,3 +1,5 @@
+import { isJsonObject } from '../api/meta.ts';
+
 export type PatchOperation = { op: 'add' | 'replace'; path: string; value: unknown } | { op: 'remove'; path: string };
 
 /** The JSON patch (RFC 6902) from one value to another. An undefined field is an absent one. */
@@ -8,13 +10,9 @@ export function diff(before: unknown, after: unknown, path = ''): PatchOperation
   if (Array.isArray(before) && Array.isArray(after) && before.length <= after.length) {
     return after.flatMap((item, index) => diff(before[index], item, `${path}/${index}`));
   }
-  if (!isMap(before) || !isMap(after)) return [{ op: 'replace', path, value: after }];
+  if (!isJsonObject(before) || !isJsonObject(after)) return [{ op: 'replace', path, value: after }];
   const [old, next] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
   return [...new Set([...old.keys(), ...next.keys()])].flatMap((key) =>
     diff(old.get(key), next.get(key), `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`),
   );
-}
-
-function isMap(value: unknown): value is object {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

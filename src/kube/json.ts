@@ -1,10 +1,6 @@
-import { own } from '../api/meta.ts';
+import { isJsonObject, own } from '../api/meta.ts';
 
 export type JsonObject = Record<string, unknown>;
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** Deep equality of two values as they would be serialised: an undefined property equals an absent one. */
 export function sameJson(a: unknown, b: unknown): boolean {

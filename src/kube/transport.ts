@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Dispatcher, Pool, ProxyAgent } from 'undici';
+import { isJsonObject } from '../api/meta.ts';
 import { type Credential, Credentials } from './credentials.ts';
 import { ApiError, ReplyTooLargeError, TransportError } from './errors.ts';
-import { isJsonObject, type JsonObject } from './json.ts';
+import type { JsonObject } from './json.ts';
 import type { ClusterAccess } from './kubeconfig.ts';
 
 export interface Call {

@@ -1,6 +1,5 @@
-import { own } from '../meta.ts';
+import { isJsonObject, own } from '../meta.ts';
 import { parseNanos } from '../quantity.ts';
-import { isRecord } from './shape.ts';
 
 const QUANTITY_MAPS = new Set(['requests', 'limits', 'overhead', 'resourceUsage']);
 /** An empty selector matches everything and an absent one nothing. */
@@ -35,7 +34,7 @@ function sameAtTop({ a, b, field, parent }: Pair, pending: Pair[]): boolean {
     return listA.length === listB.length;
   }
   const [mapA, mapB] = [a ?? {}, b ?? {}];
-  if (isRecord(mapA) && isRecord(mapB)) {
+  if (isJsonObject(mapA) && isJsonObject(mapB)) {
     for (const key of new Set([...Object.keys(mapA), ...Object.keys(mapB)])) {
       pending.push({ a: own(mapA, key), b: own(mapB, key), field: key, parent: field });
     }

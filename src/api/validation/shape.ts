@@ -1,5 +1,5 @@
 /** Checks on untrusted JSON that build no path and no list of errors until something is wrong. */
-import type { FieldError } from '../meta.ts';
+import { type FieldError, isJsonObject } from '../meta.ts';
 import { parseNanos } from '../quantity.ts';
 import { keyStep } from './errors.ts';
 
@@ -8,10 +8,6 @@ export type Shape = (value: unknown) => FieldError[] | undefined;
 
 type RequiredKeys<T> = { [K in keyof T]-?: undefined extends T[K] ? never : K }[keyof T];
 type Fields = Record<string, Shape>;
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 export function wrong(message: string): FieldError[] {
   return [{ path: '', message }];
@@ -46,7 +42,7 @@ export function listOf(item: Shape): Shape {
 
 export function mapOf(key: Shape, item: Shape): Shape {
   return (value) => {
-    if (!isRecord(value)) return wrong('must be a map');
+    if (!isJsonObject(value)) return wrong('must be a map');
     let errors: FieldError[] | undefined;
     for (const name of Object.keys(value)) {
       const found = key(name) ?? item(value[name]);
@@ -64,7 +60,7 @@ export function object(required: Fields, optional: Fields = {}): Shape {
     needed: name in required,
   }));
   return (value) => {
-    if (!isRecord(value)) return wrong('must be an object');
+    if (!isJsonObject(value)) return wrong('must be an object');
     let errors: FieldError[] | undefined;
     for (const { name, shape, needed } of fields) {
       if (value[name] === undefined && !needed) continue;

@@ -11,7 +11,7 @@ import { JOB_KINDS } from '../../jobs/index.ts';
 import type { Find, JobKind } from '../../jobs/kind.ts';
 import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
-import { deployment, leaderWorkerSet, replicasOf, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
+import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
 import { asksForQuota, flawsOf, prebuiltWorkloadOf, queueOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
 import { messageOf } from '../../kube/errors.ts';
@@ -22,8 +22,6 @@ import { DEFAULT_QUEUE } from '../../webhooks/default-queues.ts';
 import { MAX_JOBS } from './manifests.ts';
 import type { Session } from './session.ts';
 import type { Survey } from './survey.ts';
-
-const SERVING_KINDS = [deployment, statefulSet, leaderWorkerSet];
 
 /** Or else why there would be none. */
 export type Drafts = Workload[] | Standing;

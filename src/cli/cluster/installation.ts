@@ -15,7 +15,6 @@ interface Container {
   name: string;
   command?: string[];
   args?: string[];
-  image?: string;
   volumeMounts?: { name: string; mountPath: string; subPath?: string }[];
 }
 
@@ -34,7 +33,6 @@ export interface Installation {
   readonly name: string;
   readonly replicas: number;
   readonly isReady: boolean;
-  readonly image: string | undefined;
   readonly args: readonly string[];
   /** Where its Configuration file comes from. */
   readonly configMap: { readonly name: string; readonly key: string } | undefined;
@@ -79,9 +77,7 @@ export function isController({ command = [], args = [] }: Container): boolean {
 
 function installationOf({ metadata, spec: { replicas = 1, template }, status }: Deployment): Installation[] {
   const { name, namespace = '' } = metadata;
-  for (const { command = [], args: given = [], image, volumeMounts = [] } of template.spec.containers.filter(
-    isController,
-  )) {
+  for (const { command = [], args: given = [], volumeMounts = [] } of template.spec.containers.filter(isController)) {
     const args = [...command, ...given];
     const path = flagValue(args, '--config');
     const mount = volumeMounts.find(({ mountPath }) => [path, posix.dirname(path ?? '')].includes(mountPath));
@@ -94,7 +90,6 @@ function installationOf({ metadata, spec: { replicas = 1, template }, status }: 
         name,
         replicas,
         isReady: Boolean(status?.readyReplicas),
-        image,
         args,
         configMap,
       },

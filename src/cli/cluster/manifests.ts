@@ -5,8 +5,8 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text as textOf } from 'node:stream/consumers';
 import PQueue from 'p-queue';
-import { isMap, readDocuments } from '../../api/documents.ts';
-import type { KubeObject, Resource } from '../../api/meta.ts';
+import { readDocuments } from '../../api/documents.ts';
+import { isJsonObject, type KubeObject, type Resource } from '../../api/meta.ts';
 import { ApiError, hasStatus, isAlreadyExists, messageOf } from '../../kube/errors.ts';
 import { collectionPath, isAddressable } from '../../kube/paths.ts';
 import { type JobRef, some } from '../../reports/job-ref.ts';
@@ -55,9 +55,9 @@ async function documentsIn(file: string): Promise<Document[]> {
   const text = await textOf(limited(stream)).catch((error) => Promise.reject(refuse(messageOf(error))));
   const read = readDocuments(text);
   if ('errors' in read) throw refuse(...read.errors.slice(0, 5));
-  const documents = read.documents.flatMap((it) => (isMap(it) && Array.isArray(it.items) ? it.items : [it]));
+  const documents = read.documents.flatMap((it) => (isJsonObject(it) && Array.isArray(it.items) ? it.items : [it]));
   const odd = documents.findIndex(
-    (it) => !isMap(it) || typeof it.kind !== 'string' || typeof it.apiVersion !== 'string',
+    (it) => !isJsonObject(it) || typeof it.kind !== 'string' || typeof it.apiVersion !== 'string',
   );
   if (odd >= 0) throw refuse(`object ${odd + 1} has no apiVersion or no kind`);
   return documents;
@@ -75,8 +75,8 @@ async function* limited(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
 /** A CronJob stands for the Job that it would make. */
 function asJob(document: Document): KubeObject {
   const { apiVersion, kind, metadata, spec } = document;
-  const template = apiVersion === 'batch/v1' && kind === 'CronJob' && isMap(spec) ? spec.jobTemplate : undefined;
-  if (!isMap(template)) return document as unknown as KubeObject;
+  const template = apiVersion === 'batch/v1' && kind === 'CronJob' && isJsonObject(spec) ? spec.jobTemplate : undefined;
+  if (!isJsonObject(template)) return document as unknown as KubeObject;
   const { name, namespace } = Object(metadata);
   return {
     ...template,

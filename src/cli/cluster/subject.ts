@@ -7,7 +7,8 @@ import { type LabelSelector, matchesSelector } from '../../api/selectors.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import { ancestorOf } from '../../jobs/parents.ts';
 import { workloadNameOf } from '../../jobs/pods/pod.ts';
-import { DEPLOYMENTS, LEADER_WORKER_SETS, STATEFUL_SETS } from '../../jobs/pods/resources.ts';
+import { DEPLOYMENTS } from '../../jobs/pods/resources.ts';
+import { SERVING_KINDS } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import type { Selection } from '../../kube/client.ts';
 import { type JobRef, refOf } from '../../reports/job-ref.ts';
@@ -15,7 +16,7 @@ import { Failure } from '../failure.ts';
 import { lenientConfig } from './policy.ts';
 import type { Session } from './session.ts';
 
-export const SERVING_RESOURCES: readonly Resource[] = [DEPLOYMENTS, STATEFUL_SETS, LEADER_WORKER_SETS];
+export const SERVING_RESOURCES: readonly Resource[] = SERVING_KINDS.map(({ resource }) => resource);
 export const QUEUED_RESOURCES: readonly Resource[] = [
   ...JOB_KINDS.map(({ resource }) => resource),
   ...SERVING_RESOURCES,

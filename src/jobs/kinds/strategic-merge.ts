@@ -1,10 +1,9 @@
 /** The parts of a strategic merge patch that a TrainJob's patches need. */
+import { isJsonObject } from '../../api/meta.ts';
 
 /** Maps merge, and anything else is replaced. */
 export function merged<T>(base: T, patch: T): T {
-  const isMap = (value: unknown): value is Record<string, unknown> =>
-    typeof value === 'object' && value !== null && !Array.isArray(value);
-  if (!isMap(base) || !isMap(patch)) return patch ?? base;
+  if (!isJsonObject(base) || !isJsonObject(patch)) return patch ?? base;
   return { ...base, ...Object.fromEntries(Object.keys(patch).map((key) => [key, merged(base[key], patch[key])])) };
 }
 

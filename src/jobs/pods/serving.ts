@@ -107,12 +107,14 @@ export const leaderWorkerSet: GroupedKind = {
 
 const GROUPED_KINDS = [statefulSet, leaderWorkerSet];
 
+export const SERVING_KINDS: readonly ServingKind[] = [deployment, ...GROUPED_KINDS];
+
 export function groupedKinds({ integrations }: Configuration): GroupedKind[] {
   return GROUPED_KINDS.filter(({ framework }) => integrations.frameworks.includes(framework));
 }
 
 export function servingKinds({ integrations }: Configuration): ServingKind[] {
-  return [deployment, ...GROUPED_KINDS].filter(({ framework }) => integrations.frameworks.includes(framework));
+  return SERVING_KINDS.filter(({ framework }) => integrations.frameworks.includes(framework));
 }
 
 export function queuesPlainPods({ integrations }: Configuration): boolean {
