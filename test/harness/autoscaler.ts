@@ -21,6 +21,11 @@ export function provisioningRequestCrd(): Json {
   return looseCrd({ group, version: 'v1', kind: 'ProvisioningRequest', plural, namespaced: true });
 }
 
+function needsNode({ metadata, spec, status }: Json): boolean {
+  const isStuck = !spec.nodeName && status.conditions?.some(({ reason }: Json) => reason === 'Unschedulable');
+  return isStuck && !metadata.annotations?.['autoscaling.x-k8s.io/consume-provisioning-request'];
+}
+
 export interface Provision {
   /** Added before the answer. Without them the answer comes first, as it does from an atomic scale-up. */
   nodes?: NodeOptions[];
@@ -77,20 +82,28 @@ export class Autoscaler {
   }
 
   /**
-   * Acts as a plain autoscaler: it makes itself known, and adds one node of this kind for each pod that kube-scheduler
-   * marks Unschedulable, unless the pod consumes a request. Stopping it returns the nodes, or throws what went wrong.
+   * Acts as a plain autoscaler: it makes itself known, and keeps one empty node of this kind for each pod that
+   * kube-scheduler marks Unschedulable, unless the pod consumes a request. It counts afresh at every change, because
+   * any pod may take the node that was added for another. Stopping it returns the nodes, or throws what went wrong.
    */
   async scaleOnDemand(node: NodeOptions): Promise<{ stop(): Promise<Json[]> }> {
     const { api } = this.#cluster;
     await api.apply(STATUS);
+    const pods = new Map<string, Json>();
     const launches = new Map<string, Promise<Json>>();
-    const watch = await api.watch('Pod', (_type, { metadata, status }) => {
-      const isStuck = status.conditions?.some(({ reason }: Json) => reason === 'Unschedulable');
-      const isBooked = metadata.annotations?.['autoscaling.x-k8s.io/consume-provisioning-request'];
-      if (!isStuck || isBooked || launches.has(metadata.uid)) return;
-      const launch = this.#cluster.addNode({ ...node, name: `${node.name ?? 'scaled'}-${launches.size + 1}` });
-      launch.catch(() => undefined);
-      launches.set(metadata.uid, launch);
+    const missingNodes = (): number => {
+      const taken = new Set(pods.values().map(({ spec }) => spec.nodeName));
+      return [...pods.values()].filter(needsNode).length - new Set(launches.keys()).difference(taken).size;
+    };
+    const watch = await api.watch('Pod', (type, pod) => {
+      if (type === 'DELETED') pods.delete(pod.metadata.uid);
+      else pods.set(pod.metadata.uid, pod);
+      while (missingNodes() > 0) {
+        const name = `${node.name ?? 'scaled'}-${launches.size + 1}`;
+        const launch = this.#cluster.addNode({ ...node, name });
+        launch.catch(() => undefined);
+        launches.set(name, launch);
+      }
     });
     const stop = async (): Promise<Json[]> => {
       watch.stop();

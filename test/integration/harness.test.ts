@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { expect, test } from 'vitest';
+import { Autoscaler } from '../harness/autoscaler.ts';
 import {
   BACKEND,
   condition,
@@ -63,6 +64,16 @@ test('a pod that was ever Unschedulable is remembered', async () => {
   await cluster.addNode({ cpu: 16 });
   await reaches(big, 'Running');
   expect(cluster.unschedulable.map(({ metadata }) => metadata.name)).toEqual(['big']);
+});
+
+test('the plain autoscaler adds another node when a second pod takes the one meant for the first', async () => {
+  const scaling = await new Autoscaler(cluster).scaleOnDemand({ gpu: 8 });
+  // Bound in advance, so that it always wins the race for that node.
+  await api.create(pod({ name: 'second', gpu: 8, node: 'scaled-1' }));
+  const first = await api.create(pod({ name: 'first', gpu: 8 }));
+  await reaches(first, 'Running');
+  expect((await api.get(first)).spec.nodeName).toBe('scaled-2');
+  expect(await scaling.stop()).toHaveLength(2);
 });
 
 test('reset removes what was made, finalizers notwithstanding', async () => {
