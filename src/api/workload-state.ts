@@ -51,7 +51,16 @@ export function admissionGates({ metadata }: Workload): string | undefined {
   return metadata.annotations?.[ADMISSION_GATED_BY] || undefined;
 }
 
-/** Whether it may be given quota now. A back-off ends when its `requeueAt` is cleared, so this needs no clock. */
+/**
+ * A drained Workload is kept out of line by its queue alone. If it also waited for its `Requeued` to be written, those
+ * that never ran would start ahead of it when the queue resumes.
+ */
+function awaitsRequeuing(workload: Workload): boolean {
+  const requeued = conditionOf(workload, 'Requeued');
+  return requeued?.status === 'False' && !['ClusterQueueStopped', 'LocalQueueStopped'].includes(requeued.reason);
+}
+
+/** Whether an active queue may give it quota now. A back-off ends when its `requeueAt` is cleared, so this needs no clock. */
 export function isEligible(workload: Workload): boolean {
   const { admission, requeueState, admissionChecks = [] } = workload.status ?? {};
   return (
@@ -59,7 +68,7 @@ export function isEligible(workload: Workload): boolean {
     !admission &&
     !admissionGates(workload) &&
     !requeueState?.requeueAt &&
-    conditionOf(workload, 'Requeued')?.status !== 'False' &&
+    !awaitsRequeuing(workload) &&
     conditionOf(workload, 'QuotaReserved')?.reason !== 'OnHold' &&
     !is(workload, 'WaitingForReplacementPods') &&
     !is(workload, 'DeactivationTarget') &&

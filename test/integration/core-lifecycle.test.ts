@@ -82,6 +82,23 @@ test('HoldAndDrain on either queue evicts, and lifting it requeues', async () =>
   }
 });
 
+test('a drained job is back in its place the moment that its queue resumes, so nothing starts ahead of it', async () => {
+  const { clusterQueue, localQueue } = await start({}, { cpu: 1, preemption: { withinClusterQueue: 'LowerPriority' } });
+  await api.create(priorityClass('high', 10));
+  const first = await submit('first', { priorityClass: 'high' });
+  await runs(first);
+  const second = await submit('second');
+  for (const queue of [clusterQueue, localQueue]) {
+    await api.patch(queue, { spec: { stopPolicy: 'HoldAndDrain' } });
+    await shows(first, 'Requeued', 'False', `${queue.kind}Stopped`);
+    for (const each of [first, second]) await shows(each, 'QuotaReserved', 'False', 'Inadmissible');
+    await api.patch(queue, { spec: { stopPolicy: 'None' } });
+    expect(condition(await admitted(first), 'Requeued')).toMatchObject({ reason: `${queue.kind}Restarted` });
+    await runs(first);
+    expect(condition(await shows(second, 'QuotaReserved', 'False', 'Pending'), 'Admitted')).toBeUndefined();
+  }
+});
+
 test('retention deletes a finished Workload and a job that ran out of time, and not what a user paused', async () => {
   await start({ objectRetentionPolicies: { workloads: { afterFinished: '1s', afterDeactivatedByKueue: '1s' } } });
   const [paused, done] = [await submit('paused'), await submit('done')];

@@ -43,12 +43,13 @@ export function drain(draft: Draft): void {
     evict(draft, { reason: `${drained.kind}Stopped`, message: `${drained.kind} ${drained.name} is stopped` });
 }
 
+/** The write that gives it quota again says so too, even if the queue has been stopped anew since that was decided. */
 export function restart(draft: Draft): void {
   const { entry } = draft.facts;
   const requeued = conditionOf(draft.workload, 'Requeued');
   if (!entry?.local || requeued?.status !== 'False') return;
   const stopper = routeOf(entry, entry.local.queue).find(({ kind }) => requeued.reason === `${kind}Stopped`);
-  if (!stopper || stopPolicyOf(stopper.object) !== 'None') return;
+  if (!stopper || (stopPolicyOf(stopper.object) !== 'None' && !isReserved(draft.workload))) return;
   draft.set('Requeued', 'True', `${stopper.kind}Restarted`, `${stopper.kind} ${stopper.name} was restarted`);
 }
 

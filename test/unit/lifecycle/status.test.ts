@@ -138,6 +138,17 @@ describe.each(['ClusterQueue', 'LocalQueue'])('the stop policy of a %s', (kind) 
     expect(under('Hold').shows('Requeued')).toBe(`False ${kind}Stopped`);
     expect(under('None').shows('Requeued')).toBe(`True ${kind}Restarted`);
   });
+
+  test.each(['None', 'Hold'])(
+    'a drained Workload that is given quota is requeued in that write, under %s',
+    (stopPolicy) => {
+      const it = new Subject().admit();
+      it.queues[kind].spec.stopPolicy = 'HoldAndDrain';
+      expect([it.step().stop().shows('Requeued'), isEligible(it.workload)]).toEqual([`False ${kind}Stopped`, true]);
+      it.queues[kind].spec.stopPolicy = stopPolicy;
+      expect([it.admit().shows('Admitted'), it.shows('Requeued')]).toEqual(['True Admitted', `True ${kind}Restarted`]);
+    },
+  );
 });
 
 describe('retention', () => {
