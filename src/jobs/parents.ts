@@ -41,7 +41,7 @@ export function parentResources(config: Configuration): Resource[] {
   return parentsUnder(config).map(({ resource }) => resource);
 }
 
-/** Whether the object's controller is itself of a kind that is queued. Such an object gets no default queue. */
+/** Whether the object's controller is itself of a kind that is queued. */
 export function hasQueueableOwner(config: Configuration, { metadata }: KubeObject): boolean {
   const owner = controllerOf(metadata);
   return owner !== undefined && (isExternal(config, owner) || isEnabled(config, parentOf(config, owner)));

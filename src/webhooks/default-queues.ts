@@ -1,10 +1,9 @@
 import type { Logger } from 'pino';
 import { LOCAL_QUEUES } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
+import { DEFAULT_QUEUE } from '../jobs/default-queue.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
-
-export const DEFAULT_QUEUE = 'default';
 
 /** The namespaces that have a default LocalQueue. */
 export interface DefaultQueues {

@@ -1,13 +1,13 @@
 import type { Configuration } from '../api/configuration.ts';
-import { QUEUE_NAME } from '../api/keys.ts';
 import type { KubeObject } from '../api/meta.ts';
+import { inDefaultQueue } from '../jobs/default-queue.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import { ancestorOf, hasQueueableOwner, type JobLookup } from '../jobs/parents.ts';
-import { asksForQuota, queueOf, validateJob } from '../jobs/settings.ts';
+import { asksForQuota, validateJob } from '../jobs/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { changesAnyOf } from './conditions.ts';
-import { DEFAULT_QUEUE, type DefaultQueues } from './default-queues.ts';
+import type { DefaultQueues } from './default-queues.ts';
 import { withQuotedFractions } from './fractions.ts';
 import type { Answer, Hook, Review } from './hook.ts';
 import { jobScopes } from './job-scopes.ts';
@@ -63,9 +63,7 @@ export function withDefaultQueue<T extends KubeObject>(
   { config, defaults }: JobHookOptions,
   { object, oldObject, namespace }: Review<T>,
 ): T {
-  if (!defaults.has(namespace) || oldObject || queueOf(object) || hasQueueableOwner(config, object)) return object;
-  const labels = { ...object.metadata.labels, [QUEUE_NAME]: DEFAULT_QUEUE };
-  return { ...object, metadata: { ...object.metadata, labels } };
+  return defaults.has(namespace) && !oldObject ? inDefaultQueue(config, object) : object;
 }
 
 /** Only the leader starts a managed job, and Berth's own writes skip the hooks. A child is started by its parent. */

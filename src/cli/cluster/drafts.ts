@@ -7,18 +7,18 @@ import { type FieldError, type KubeObject, keyOf, type Resource, timestamp } fro
 import { matchesSelector } from '../../api/selectors.ts';
 import { podSetsOf } from '../../api/workload-state.ts';
 import { priorityFor } from '../../controllers/job/priority.ts';
+import { DEFAULT_QUEUE, inDefaultQueue } from '../../jobs/default-queue.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import type { Find, JobKind } from '../../jobs/kind.ts';
 import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
 import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
-import { asksForQuota, flawsOf, prebuiltWorkloadOf, queueOf, valueErrors } from '../../jobs/settings.ts';
+import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Standing } from '../../reports/explanation.ts';
 import { labelAdvice } from '../../reports/queue-obstacles.ts';
 import { seesLocalQueuesIn } from '../../reports/sight.ts';
-import { DEFAULT_QUEUE } from '../../webhooks/default-queues.ts';
 import { MAX_JOBS } from './manifests.ts';
 import type { Session } from './session.ts';
 import type { Survey } from './survey.ts';
@@ -69,10 +69,11 @@ export class Drafter {
   }
 
   #withDefaultQueue(resource: Resource, object: KubeObject): KubeObject {
-    const { namespace, labels, creationTimestamp } = object.metadata;
-    const applies = resource !== WORKLOADS && !creationTimestamp && !queueOf(object);
-    if (!applies || !this.#survey.caches.localQueues.get(keyOf({ namespace, name: DEFAULT_QUEUE }))) return object;
-    return { ...object, metadata: { ...object.metadata, labels: { ...labels, [QUEUE_NAME]: DEFAULT_QUEUE } } };
+    const { namespace, creationTimestamp } = object.metadata;
+    const { caches, state } = this.#survey;
+    const isNewJob = resource !== WORKLOADS && !creationTimestamp;
+    const hasDefault = caches.localQueues.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined;
+    return isNewJob && hasDefault ? inDefaultQueue(state.policy.config, object) : object;
   }
 
   #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Standing | undefined {
