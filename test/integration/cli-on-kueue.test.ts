@@ -1,7 +1,19 @@
 /** No Berth runs here. The objects are as Kueue leaves them. */
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { BERTH_NAMESPACE, cli, installCrds, job, pod, queues, readCrds, useCluster } from '../harness/vitest.ts';
+import { JOBS, ownerReferenceTo } from '../../src/api/core.ts';
+import {
+  BERTH_NAMESPACE,
+  cli,
+  eventually,
+  installCrds,
+  job,
+  localQueue,
+  pod,
+  queues,
+  readCrds,
+  useCluster,
+} from '../harness/vitest.ts';
 import { asKueue, holding, holds, RUNNING } from './as-kueue.ts';
 import { observe } from './observations.ts';
 
@@ -79,4 +91,29 @@ test('wait fails fast on what Kueue does not tell', async () => {
   expect(results).toMatchObject(
     [/cannot start/, /fits no node/].map((why) => ({ code: 3, stdout: expect.stringMatching(why) })),
   );
+});
+
+test('wait on several jobs in doubt tells of each, and blames only the hopeless one', async () => {
+  const several = 'wait job/next job/train --for finished -o json --timeout 0';
+  const outlooks = async (line) => JSON.parse((await berth(line)).stdout).items.map(({ outlook }) => outlook);
+  expect(await outlooks(several)).toEqual(['Waits', 'Admitted']);
+  const { result, items } = JSON.parse((await berth('wait job/next job/untold --for finished -o json')).stdout);
+  expect([result, items.filter(({ outlook }) => outlook === 'Never')]).toMatchObject([
+    'pointless',
+    [{ job: { name: 'untold' } }],
+  ]);
+});
+
+test("with no dry run, a job gets the default queue as the webhook would give it, and a Job's child does not", async () => {
+  await api.create(localQueue({ name: 'default', clusterQueue: 'main' }));
+  await cluster.kubectl('create', 'clusterrole', 'looker', '--verb=get,list', '--resource=*.*');
+  await cluster.kubectl('create', 'clusterrolebinding', 'looker', '--clusterrole=looker', '--user=looker');
+  await eventually(() => cluster.kubectl('auth', 'can-i', 'list', 'nodes', '--as=looker'));
+  const child = job({ name: 'child', queue: null, cpu: 1 });
+  child.metadata.ownerReferences = [ownerReferenceTo(JOBS, (await api.get('Job', 'train')).metadata)];
+  const input = [child, job({ name: 'alone', queue: null, cpu: 1 })].map((it) => stringify(it)).join('---\n');
+  const as = await cluster.kubeconfigFor({ user: 'looker' });
+  const { items, notes } = JSON.parse((await cli(as, ['explain', '-f', '-', '-o', 'json'], { input })).stdout);
+  expect(notes).toContainEqual(expect.stringContaining('Judged as written'));
+  expect(items).toMatchObject([{ outlook: 'Unqueued' }, { localQueue: 'default', clusterQueue: 'main' }]);
 });

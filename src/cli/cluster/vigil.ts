@@ -11,7 +11,7 @@ import { pause } from '../../kube/pacing.ts';
 import { type Explanation, isPointless, type Standing } from '../../reports/explanation.ts';
 import { hasOwnOutcome, outcomeOf } from '../../reports/outcome.ts';
 import { endOf, standingOf, UNTOLD } from '../../reports/standing.ts';
-import { Explainer } from './explainer.ts';
+import type { Explainer } from './explainer.ts';
 import type { Session } from './session.ts';
 import type { Subject } from './subject.ts';
 
@@ -41,11 +41,12 @@ export interface VigilOptions {
   readonly goal: Goal;
   /** Kueue's statuses do not tell of every hopeless wait. */
   readonly isKueues: boolean;
+  /** Reads the whole cluster afresh. */
+  explainer(): Promise<Explainer>;
   warn(cause: string): void;
 }
 
 export class Vigil {
-  readonly #session: Session;
   readonly #subject: Subject;
   readonly #o: VigilOptions;
   readonly #objects: Informer<KubeObject>;
@@ -58,7 +59,6 @@ export class Vigil {
   constructor(session: Session, subject: Subject, o: VigilOptions) {
     const log = pino({ level: 'warn' }, { write: (line) => o.warn(JSON.parse(line).error) });
     const { namespace, name } = subject.job;
-    this.#session = session;
     this.#subject = subject;
     this.#o = o;
     this.#lastObject = subject.object;
@@ -164,7 +164,7 @@ export class Vigil {
     const { queued, resource } = this.#subject;
     const object = this.#lastObject;
     const subject = { ...this.#subject, object, queued: queued.resource === resource ? { resource, object } : queued };
-    const explanations = await (await Explainer.of(this.#session)).subject(subject);
+    const explanations = await (await this.#o.explainer()).subject(subject);
     // A job that is not queued is never admitted, but may well finish.
     const end = explanations.find(
       (it) => isPointless(it) || (it.outlook === 'Unqueued' && this.#o.goal === 'admitted'),

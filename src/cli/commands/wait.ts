@@ -6,8 +6,10 @@ import { isAllowed } from '../../kube/access.ts';
 import { pause } from '../../kube/pacing.ts';
 import { type Explanation, isPointless } from '../../reports/explanation.ts';
 import { label } from '../../reports/job-ref.ts';
+import { Explainer } from '../cluster/explainer.ts';
 import { installations } from '../cluster/installation.ts';
 import { Session } from '../cluster/session.ts';
+import { sharedReading } from '../cluster/shared-reading.ts';
 import { SERVING_RESOURCES, subjectOf, type Target, targetsOf } from '../cluster/subject.ts';
 import { requireQueues } from '../cluster/survey.ts';
 import { type Sighting, Vigil, type VigilOptions } from '../cluster/vigil.ts';
@@ -29,9 +31,10 @@ export async function run(session: Session, args: string[], values: OptionValues
   const [isKueues] = await Promise.all([runsKueue(session), requireWatches(session, targets)]);
   const latest = new Map(targets.map((target) => [target, unseenYet(target)]));
   const stop = new AbortController();
+  const explainer = sharedReading(() => Explainer.of(session));
   const follow = async (target: Target): Promise<void> => {
     const note = (sighting: Sighting): void => void latest.set(target, sighting);
-    const last = await followOne(session, target, { goal, isKueues }, deadline, stop.signal, note);
+    const last = await followOne(session, target, { goal, isKueues, explainer }, deadline, stop.signal, note);
     note(last);
     if (last.state === 'pointless') stop.abort();
   };
