@@ -10,6 +10,14 @@ groups:
         annotations:
           summary: No replica of Berth answers Prometheus.
           description: While Berth is down, no job starts and no queued job can be created. Read the log of deployment/berth.
+      - alert: BerthHasNoLeader
+        expr: max(berth_leader{job="berth-metrics"}) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Berth is up, but no replica leads.
+          description: Berth starts no job. Unless Kueue holds the Lease, as it does before a swap, read the log of deployment/berth.
       - alert: BerthClusterQueueInactive
         expr: |
           max by (cluster_queue) (kueue_cluster_queue_status{job="berth-metrics", status="pending"}) == 1

@@ -64,6 +64,7 @@ const ACTIVE = ['a', 'b', 'checked', 'guest', 'placed', 'slow'];
 
 /** Every series that is not 0. Kueue v0.19.2 gives the same, but leaves out of pending the job that backs off in slow. */
 const EXPECTED = {
+  berth_leader: { '': 1 },
   ...TWINS,
   ...Object.fromEntries(Object.entries(TWINS).map(([name, values]) => [`local_queue_${name}`, inLocal(values)])),
   evicted_workloads_once_total: evictedOnce,
@@ -136,7 +137,7 @@ test("a little of everything gives Kueue's values, and a deleted queue leaves no
 
 test('a follower adds nothing to a sum, and as leader it has the gauges but not the counts of the last', async () => {
   const follower = await startBerth(cluster, { config: CONFIG });
-  expect((await scrape(follower)).map(({ name }) => name)).toEqual(['kueue_build_info']);
+  expect(await scrape(follower)).toMatchObject([{ name: 'kueue_build_info' }, { name: 'berth_leader', value: 0 }]);
   const before = valuesOf(await scrape(berth));
   await berth.stop();
   await eventually(async () => {
@@ -145,5 +146,6 @@ test('a follower adds nothing to a sum, and as leader it has the gauges but not 
       expect(after[name]).toEqual(before[name] ?? {});
     }
     expect(after.kueue_admitted_workloads_total).toBeUndefined();
+    expect(after.berth_leader).toEqual({ '': 1 });
   });
 });

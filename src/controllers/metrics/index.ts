@@ -6,13 +6,20 @@ import type { Workload } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import { since } from '../../api/workload-state.ts';
 import { groupNameOf } from '../../jobs/pods/pod.ts';
-import { registerGauges } from './gauges.ts';
+import { type Measure, registerGauges } from './gauges.ts';
 import { nodeGauges } from './node-gauges.ts';
 import { queueGauges } from './queue-gauges.ts';
 import { quotaGauges } from './quota-gauges.ts';
 import { Tallies } from './tallies.ts';
 import { createdAt, secondsBetween, tallyTransition } from './transitions.ts';
 import type { View } from './view.ts';
+
+/** With no labels it has a series even between terms, of 0. */
+const LEADER: Measure = {
+  help: '1 if this replica leads and has read the cluster, else 0.',
+  labels: [],
+  read: () => [[[], 1]],
+};
 
 /** Kueue's metrics, under its names and labels, and Berth's own. */
 export class Metrics {
@@ -25,7 +32,7 @@ export class Metrics {
     const role = (): string => this.role;
     this.#tallies = new Tallies(registry, view, role);
     registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, view, role);
-    registerGauges(registry, nodeGauges, view);
+    registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, view);
   }
 
   /** Starts or ends a term. Its series end with it, so that a sum over all replicas is that of the leader. */

@@ -123,6 +123,7 @@ describe('the catalogue', () => {
       .map(({ name, type, labelNames, buckets }) => [name, [type, labelNames.toSorted(), buckets]]);
     expect(Object.fromEntries(found)).toEqual({
       ...Object.fromEntries(expected),
+      berth_leader: ['gauge', [], undefined],
       berth_holds: ['gauge', ['cluster_queue'], undefined],
       berth_workloads_refused_by_nodes: ['gauge', ['cluster_queue', 'predicate', 'verdict'], undefined],
     });
@@ -215,7 +216,7 @@ describe('series', () => {
     metrics.preempted('main', 'InClusterQueue');
     expect((await values()).kueue_cohort_subtree_admitted_workloads_total).toEqual({ 'all,': 1 });
     world.remove('ClusterQueue', 'main').remove('LocalQueue', 'default/main').settle();
-    expect(await samples()).toEqual([]);
+    expect(await samples()).toEqual([{ name: 'berth_leader', labels: {}, value: 1 }]);
     world.queue({ cpu: 1 }).settle();
     admit(metrics);
     expect((await values()).kueue_admitted_workloads_total).toEqual({ 'main,': 1 });
@@ -238,7 +239,7 @@ describe('series', () => {
     admit(metrics);
     metrics.watch(undefined);
     metrics.workloadCreated('Job', job(), version({}));
-    expect(await samples()).toEqual([]);
+    expect(await samples()).toEqual([{ name: 'berth_leader', labels: {}, value: 0 }]);
     lead();
     admit(metrics);
     expect((await values()).kueue_admitted_workloads_total).toEqual({ 'main,': 1 });
