@@ -1,6 +1,6 @@
 /** Lets a job that has quota but no room keep nodes as they drain, so that small jobs cannot starve it. */
 
-import { since } from '../api/workload-state.ts';
+import { conditionOf, since } from '../api/workload-state.ts';
 import type { Changes } from '../fit/changes.ts';
 import type { NodeInfo, Occupant } from '../fit/ledger.ts';
 import { withRoom } from '../fit/packing.ts';
@@ -45,10 +45,10 @@ export class Holds {
   }
 
   /** Call when a group has been refused for lack of room alone. */
-  consider(queue: Queue, group: Group): void {
+  consider(queue: Queue, group: Group, now: number): void {
     const holder = this.#state.claims.holds.get(queue)?.group;
     // One that is behind the queue's holder gets its turn when that hold ends.
-    if (!holder || byLineOrder(group, holder) < 0) this.searchBy(this.#eligibleAt(group.head));
+    if (!holder || byLineOrder(group, holder) < 0) this.searchBy(this.#eligibleAt(group.head, now));
   }
 
   /** Asks for the waiting groups to be searched for new holders by that time. */
@@ -111,7 +111,7 @@ export class Holds {
       const queue = group.head.local.queue as Queue;
       const rival = first.get(queue) ?? claims.holds.get(queue)?.group;
       if (rival && byLineOrder(group, rival) > 0) continue;
-      const eligibleAt = this.#eligibleAt(group.head);
+      const eligibleAt = this.#eligibleAt(group.head, now);
       if (eligibleAt <= now) first.set(queue, group);
       else this.#searchDueAt = Math.min(this.#searchDueAt, eligibleAt);
     }
@@ -119,8 +119,10 @@ export class Holds {
   }
 
   /** It counts from times that the Workload shows, so a restart does not set it back. */
-  #eligibleAt(entry: Entry): number {
-    const waitingSince = since(entry.workload, 'Requeued') ?? entry.queuedAt;
+  #eligibleAt(entry: Entry, now: number): number {
+    // A drained Workload is back in line before its status says so.
+    const isJustBack = conditionOf(entry.workload, 'Requeued')?.status === 'False';
+    const waitingSince = isJustBack ? now : (since(entry.workload, 'Requeued') ?? entry.queuedAt);
     return Math.max(waitingSince + this.#state.policy.holdAfterMs, this.#coolingUntil.get(entry) ?? 0);
   }
 

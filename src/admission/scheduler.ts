@@ -251,7 +251,7 @@ export class Scheduler {
       if (precedence) claims.set({ kind: 'precedence', group, queue, room: [], ...precedence });
       else claims.delete(group);
     }
-    if (wait.lack && !claims.of(group)) holds.consider(queue, group);
+    if (wait.lack && !claims.of(group)) holds.consider(queue, group, this.#now);
     return this.#park(queue, group, wait);
   }
 

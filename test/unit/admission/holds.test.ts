@@ -178,6 +178,21 @@ test("a borrower's hold does not keep an owner from its own quota", () => {
   expect(world.submit('second', { queue: 'b', cpu: 2 }).running).toEqual(['first', 'second']);
 });
 
+test('a drained job waits anew before it holds, however old it is', () => {
+  const world = new World({ holdAfterMs: AFTER * 1000 }).nodes(1, { cpu: 4 });
+  const setPolicy = (stopPolicy) => {
+    const main = world.objects.get('ClusterQueue/main');
+    world.put({ ...main, spec: { ...main.spec, stopPolicy } }).settle();
+  };
+  world.queue({ name: 'main', cpu: 9 }).queue({ name: 'other', cpu: 9 }).submit('big', { cpu: 4 }).wait(EXPIRY);
+  setPolicy('HoldAndDrain');
+  world.submit('first', { queue: 'other', cpu: 1 }).wait(EXPIRY);
+  setPolicy('None');
+  expect(world.submit('second', { queue: 'other', cpu: 1 }).running).toEqual(['first', 'second']);
+  expect(holders(world.wait(AFTER - 2))).toEqual([]);
+  expect(holders(world.wait(1))).toEqual(['big']);
+});
+
 test('a pod that outlives its Workload does not open the hold to longer jobs', () => {
   const limited = (seconds) => ({ cpu: 2, spec: { maximumExecutionTimeSeconds: seconds } });
   const world = new World({ holdAfterMs: 1000 }).nodes(1, { cpu: 6 }).queue({ cpu: 99 });
