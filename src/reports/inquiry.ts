@@ -57,6 +57,17 @@ export class Inquiry {
     return { ...this.#explain(workload, true), workload: undefined };
   }
 
+  /** Why a Workload could never start if it were submitted. Unlike `submit`, it leaves all other answers as they were. */
+  objection(workload: Workload): Explanation | undefined {
+    this.#state.setWorkload(asFarAsSeen(workload, this.#sight));
+    this.#state.refresh();
+    this.#forget();
+    const explanation = this.#explain(workload, true);
+    this.#state.deleteWorkload(keyOf(workload.metadata));
+    this.#forget();
+    return explanation.outlook === 'Never' ? { ...explanation, workload: undefined } : undefined;
+  }
+
   explain(workload: Workload): Explanation {
     return this.#explain(workload, false);
   }
@@ -78,6 +89,10 @@ export class Inquiry {
 
   #decide(): void {
     for (const _ of this.#scheduler.pass(this.#now));
+    this.#forget();
+  }
+
+  #forget(): void {
     this.#refusals.clear();
     this.#places = new Places(this.#sight);
   }

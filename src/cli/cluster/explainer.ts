@@ -66,8 +66,10 @@ export class Explainer {
       queued.resource,
       await this.#groupOf(queued.object, queued.resource === PODS),
     );
-    const [first] = this.#submit(job, drafts) as [Explanation];
-    if (!Array.isArray(drafts) || first.outlook === 'Never') return [first];
+    if (!Array.isArray(drafts)) return [{ job, ...drafts }];
+    const [draft] = drafts as [Workload];
+    const objection = isPrebuilt(draft) ? this.#inquiry.explain(draft) : this.#inquiry.objection(draft);
+    if (objection?.outlook === 'Never') return [{ ...objection, job }];
     return [{ job, ...(await whyLate(this.#session, queued.object, this.#survey.sight.priorities)) }];
   }
 
@@ -94,10 +96,10 @@ export class Explainer {
 
   #submit(job: JobRef, drafts: Drafts): Explanation[] {
     if (!Array.isArray(drafts)) return [{ job, ...drafts }];
-    return drafts.map((draft) => {
-      const isPrebuilt = draft.metadata.resourceVersion !== undefined;
-      return { ...(isPrebuilt ? this.#inquiry.explain(draft) : this.#inquiry.submit(draft)), job };
-    });
+    return drafts.map((draft) => ({
+      ...(isPrebuilt(draft) ? this.#inquiry.explain(draft) : this.#inquiry.submit(draft)),
+      job,
+    }));
   }
 
   async #groupOf(object: KubeObject, isPod: boolean): Promise<KubeObject[]> {
@@ -108,6 +110,10 @@ export class Explainer {
     const members = pods?.filter((pod) => groupNameOf(pod) === group) ?? [];
     return members.length > 0 ? members : [object];
   }
+}
+
+function isPrebuilt({ metadata }: Workload): boolean {
+  return metadata.resourceVersion !== undefined;
 }
 
 export function notFound({ kind, name, namespace }: JobRef): Failure {

@@ -234,6 +234,27 @@ describe('before submitting', () => {
     await fc.assert(fc.property(...cases, agrees), { seed: 8, numRuns: 150 });
     expect([...seen].sort()).toEqual(['Never', 'Preempts', 'Starts', 'Waits', 'example', 'pod']);
   });
+
+  test('asking whether jobs are hopeless gives what a submission would, and changes no other answer', async () => {
+    const seen = new Set();
+    const leavesNoTrace = (quota, earlier, late) => {
+      const world = worldOf(quota, earlier);
+      const shared = inquire(world);
+      for (const [index, mine] of late.entries()) {
+        const alone = inquire(world).submit(`late${index}`, mine);
+        expect(shared.objection(`late${index}`, mine)).toEqual(alone.outlook === 'Never' ? alone : undefined);
+        seen.add(alone.outlook);
+      }
+      const answers = ({ explain }) => earlier.map((_, index) => explain(`w${index}`));
+      expect(answers(shared)).toEqual(answers(inquire(world)));
+    };
+    const requests = fc.array(request, { minLength: 2, maxLength: 5 });
+    await fc.assert(fc.property(fc.integer({ min: 6, max: 14 }), requests, requests, leavesNoTrace), {
+      seed: 9,
+      numRuns: 60,
+    });
+    expect([...seen].sort()).toEqual(['Never', 'Preempts', 'Starts', 'Waits']);
+  });
 });
 
 describe('with a part of the cluster in sight', () => {

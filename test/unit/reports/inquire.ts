@@ -42,13 +42,15 @@ export function stateOf(world, sight = sightOf(), hidden = []) {
 export function inquire(world, sight = sightOf(), hidden = []) {
   const inquiry = new Inquiry(stateOf(world, sight, hidden), sight, world.all('WorkloadPriorityClass'), world.now);
   let drafts = 0;
+  const draft = (name, options) => {
+    const { metadata, spec } = workload({ ...options, name });
+    const creationTimestamp = new Date(world.now + 1000 * ++drafts).toISOString();
+    return { metadata: { ...metadata, uid: name, generation: 1, creationTimestamp }, spec };
+  };
   return {
     explain: (name) => inquiry.explain(world.workload(name)),
-    submit(name, options) {
-      const { metadata, spec } = workload({ ...options, name });
-      const creationTimestamp = new Date(world.now + 1000 * ++drafts).toISOString();
-      return inquiry.submit({ metadata: { ...metadata, uid: name, generation: 1, creationTimestamp }, spec });
-    },
+    submit: (name, options) => inquiry.submit(draft(name, options)),
+    objection: (name, options) => inquiry.objection(draft(name, options)),
   };
 }
 
