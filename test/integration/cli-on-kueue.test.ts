@@ -104,16 +104,28 @@ test('wait on several jobs in doubt tells of each, and blames only the hopeless 
   ]);
 });
 
-test("with no dry run, a job gets the default queue as the webhook would give it, and a Job's child does not", async () => {
+test("with no dry run, a job gets the default queue as the webhook would give it, and a Job's child runs on that Job's quota", async () => {
   await api.create(localQueue({ name: 'default', clusterQueue: 'main' }));
   await cluster.kubectl('create', 'clusterrole', 'looker', '--verb=get,list', '--resource=*.*');
   await cluster.kubectl('create', 'clusterrolebinding', 'looker', '--clusterrole=looker', '--user=looker');
   await eventually(() => cluster.kubectl('auth', 'can-i', 'list', 'nodes', '--as=looker'));
   const child = job({ name: 'child', queue: null, cpu: 1 });
   child.metadata.ownerReferences = [ownerReferenceTo(JOBS, (await api.get('Job', 'train')).metadata)];
-  const input = [child, job({ name: 'alone', queue: null, cpu: 1 })].map((it) => stringify(it)).join('---\n');
+  const labelled = job({ name: 'labelled', cpu: 1 });
+  labelled.metadata.ownerReferences = child.metadata.ownerReferences;
+  const malformed = job({ name: 'malformed', cpu: 1 });
+  malformed.metadata.ownerReferences = 'train';
+  const input = [child, labelled, malformed, job({ name: 'alone', queue: null, cpu: 1 })]
+    .map((it) => stringify(it))
+    .join('---\n');
   const as = await cluster.kubeconfigFor({ user: 'looker' });
   const { items, notes } = JSON.parse((await cli(as, ['explain', '-f', '-', '-o', 'json'], { input })).stdout);
   expect(notes).toContainEqual(expect.stringContaining('Judged as written'));
-  expect(items).toMatchObject([{ outlook: 'Unqueued' }, { localQueue: 'default', clusterQueue: 'main' }]);
+  const provided = { outlook: 'Unqueued', summary: 'is not queued: it runs on the quota of Job train', remedies: [] };
+  expect(items).toMatchObject([
+    provided,
+    provided,
+    { summary: 'cannot start: it is not a valid Job' },
+    { localQueue: 'default', clusterQueue: 'main' },
+  ]);
 });

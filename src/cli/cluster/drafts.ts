@@ -1,7 +1,7 @@
 /** The Workloads that the controller would make for jobs that have none. */
 import { randomUUID } from 'node:crypto';
 import { ownerReferenceTo, PODS, type Pod } from '../../api/core.ts';
-import { QUEUE_NAME } from '../../api/keys.ts';
+import { MANAGED, QUEUE_NAME } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type FieldError, type KubeObject, keyOf, type Resource, timestamp } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
@@ -10,17 +10,19 @@ import { priorityFor } from '../../controllers/job/priority.ts';
 import { DEFAULT_QUEUE, inDefaultQueue } from '../../jobs/default-queue.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import type { Find, JobKind } from '../../jobs/kind.ts';
+import { ancestorOf } from '../../jobs/parents.ts';
 import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
 import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
 import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
-import { messageOf } from '../../kube/errors.ts';
+import { ApiError, messageOf, TransportError } from '../../kube/errors.ts';
 import type { Standing } from '../../reports/explanation.ts';
 import { labelAdvice } from '../../reports/queue-obstacles.ts';
 import { seesLocalQueuesIn } from '../../reports/sight.ts';
 import { MAX_JOBS } from './manifests.ts';
 import type { Session } from './session.ts';
+import { lookUpIn } from './subject.ts';
 import type { Survey } from './survey.ts';
 
 /** Or else why there would be none. */
@@ -43,6 +45,8 @@ export class Drafter {
     if (kind === 'unseen')
       return { outlook: 'Unknown', summary: 'takes its pods from an object that you may not read' };
     try {
+      const provider = await this.#providerOf(resource, objects[0] as KubeObject);
+      if (provider) return unqueued(`it runs on the quota of ${provider}`);
       const queued = objects.map((object) => this.#withDefaultQueue(resource, object));
       const [lead] = queued as [KubeObject];
       const made = this.#exemption(resource, kind, lead) ?? this.#make(resource, kind, lead, queued);
@@ -50,6 +54,7 @@ export class Drafter {
       const workloads = made.map((workload) => this.#finish(workload, resource, kind, lead));
       return workloads.find((each) => 'outlook' in each) ?? (workloads as Workload[]);
     } catch (error) {
+      if (error instanceof ApiError || error instanceof TransportError) throw error;
       // Only an object that no dry run has passed can be malformed.
       return never(`it is not a valid ${resource.kind}`, error instanceof TypeError ? [] : [messageOf(error)]);
     }
@@ -68,6 +73,14 @@ export class Drafter {
     return kind.blueprints.bind(((each, ref) => found.get(`${each.kind} ${keyOf(ref)}`)) as Find);
   }
 
+  /** The ancestor whose quota it uses. A gated pod has a Workload, whatever made it. */
+  async #providerOf(resource: Resource, object: KubeObject): Promise<string | undefined> {
+    if (resource === WORKLOADS || (resource === PODS && object.metadata.labels?.[MANAGED])) return undefined;
+    const ancestor = await ancestorOf(this.#survey.state.policy.config, object, lookUpIn(this.#session));
+    if (ancestor?.type !== 'managed') return ancestor && 'its owner';
+    return `${ancestor.resource.kind} ${ancestor.job.metadata.name}`;
+  }
+
   #withDefaultQueue(resource: Resource, object: KubeObject): KubeObject {
     const { namespace, creationTimestamp } = object.metadata;
     const { caches, state } = this.#survey;
@@ -81,11 +94,6 @@ export class Drafter {
     const { state, sight } = this.#survey;
     const { config } = state.policy;
     const { namespace = '' } = job.metadata;
-    const unqueued = (why: string, ...remedies: string[]): Standing => ({
-      outlook: 'Unqueued',
-      summary: `is not queued: ${why}`,
-      remedies,
-    });
     if (!asksForQuota(config, job)) {
       const advice = seesLocalQueuesIn(sight, namespace) ? [labelAdvice(state, namespace)] : [];
       return unqueued(`it has no label ${QUEUE_NAME}`, ...advice);
@@ -153,6 +161,10 @@ function ofPods(pods: readonly Pod[], labelKeysToCopy: readonly string[]): Draft
   if (composition.kind === 'empty') return { outlook: 'Unqueued', summary: 'has ended' };
   if (composition.kind === 'malformed') return never(composition.message);
   return { outlook: 'Waits', summary: 'waits for the rest of its group', details: [composition.message] };
+}
+
+function unqueued(why: string, ...remedies: string[]): Standing {
+  return { outlook: 'Unqueued', summary: `is not queued: ${why}`, remedies };
 }
 
 function never(why: string, details: string[] = []): Standing {

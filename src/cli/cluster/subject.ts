@@ -5,7 +5,7 @@ import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, controllerOf, type KubeObject, type Resource } from '../../api/meta.ts';
 import { type LabelSelector, matchesSelector } from '../../api/selectors.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
-import { ancestorOf } from '../../jobs/parents.ts';
+import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
 import { workloadNameOf } from '../../jobs/pods/pod.ts';
 import { DEPLOYMENTS } from '../../jobs/pods/resources.ts';
 import { SERVING_KINDS } from '../../jobs/pods/serving.ts';
@@ -66,13 +66,10 @@ export async function subjectOf(session: Session, target: Target): Promise<Subje
 }
 
 export async function subjectFor(session: Session, { resource, job }: Target, object: KubeObject): Promise<Subject> {
-  const { client } = session;
   const subject = { resource, job, object, queued: { resource, object } };
   const name = ownWorkloadOf(resource, object);
   if (name !== undefined) return { ...subject, ...byName(job, name) };
-  const ancestor = await ancestorOf(lenientConfig(), object, (kind, ref) =>
-    session.ifAllowed(kind.plural, client.get(kind, ref)),
-  );
+  const ancestor = await ancestorOf(lenientConfig(), object, lookUpIn(session));
   if (ancestor?.type !== 'managed') {
     // Another controller may queue a kind that Berth does not know.
     if (QUEUED_RESOURCES.includes(resource) || queueOf(object))
@@ -84,6 +81,11 @@ export async function subjectFor(session: Session, { resource, job }: Target, ob
   const prebuilt = ownWorkloadOf(ancestor.resource, ancestor.job);
   const search = prebuilt === undefined ? byOwner(session, ancestor.resource, ancestor.job) : byName(job, prebuilt);
   return { ...subject, queued: { resource: ancestor.resource, object: ancestor.job }, ...search };
+}
+
+/** An owner that the user may not read counts as absent, and is noted. */
+export function lookUpIn(session: Session): JobLookup {
+  return (kind, ref) => session.ifAllowed(kind.plural, session.client.get(kind, ref));
 }
 
 export function resourceOf({ apiVersion, kind }: KubeObject): Resource | undefined {
