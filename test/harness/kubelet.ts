@@ -82,7 +82,9 @@ export class Kubelet {
 
   /** Ends a pod once it is bound, cutting short a slow termination, and waits until the cluster shows it. */
   async finish(pod: Json | string, outcome: Outcome = 'Succeeded'): Promise<void> {
-    const { metadata } = await this.#order('Pod', pod, outcome);
+    const target = await this.#get('Pod', pod);
+    const { metadata } = target;
+    this.#order(target, outcome);
     const ended = async (): Promise<boolean> => {
       const now = await this.#api.find('Pod', metadata.name, metadata.namespace);
       return now?.metadata.uid !== metadata.uid || isTerminal(now);
@@ -95,12 +97,19 @@ export class Kubelet {
    * Failing takes every retry, each with its back-off, unless `backoffLimit` is 0.
    */
   async finishJob(job: Json | string, outcome: Outcome = 'Succeeded'): Promise<Json> {
-    const target = await this.#order('Job', job, outcome);
-    const finished = async (): Promise<Json> => {
-      const now = await this.#api.get(target);
-      return ['Complete', 'Failed'].some((type) => condition(now, type)?.status === 'True') && now;
-    };
-    return until(finished, { what: `Job ${target.metadata.name} to finish` });
+    const target = await this.#get('Job', job);
+    const { name, namespace } = target.metadata;
+    let finished: Json;
+    // A Job with a time to live can end and be gone between two polls.
+    const watch = await this.#api.watch(
+      'Job',
+      (_, now) => {
+        if (['Complete', 'Failed'].some((type) => condition(now, type)?.status === 'True')) finished = now;
+      },
+      { namespace, fieldSelector: `metadata.name=${name}` },
+    );
+    this.#order(target, outcome);
+    return until(() => finished, { what: `Job ${name} to finish` }).finally(watch.stop);
   }
 
   reset(): void {
@@ -113,11 +122,13 @@ export class Kubelet {
     for (const uid of this.#pods.keys()) this.#forget(uid);
   }
 
-  async #order(kind: string, target: Json | string, outcome: Outcome): Promise<Json> {
-    const object = await this.#api.get(typeof target === 'string' ? { kind, metadata: { name: target } } : target);
-    this.#orders.set(object.metadata.uid, outcome);
+  #get(kind: string, target: Json | string): Promise<Json> {
+    return this.#api.get(typeof target === 'string' ? { kind, metadata: { name: target } } : target);
+  }
+
+  #order({ metadata }: Json, outcome: Outcome): void {
+    this.#orders.set(metadata.uid, outcome);
     for (const tracked of this.#pods.values()) if (this.#ordered(tracked.pod)) void this.#sync(tracked);
-    return object;
   }
 
   #ordered({ metadata }: Json): Outcome | undefined {

@@ -8,6 +8,7 @@ import {
   BACKEND,
   condition,
   eventually,
+  ignore,
   job,
   namespace,
   pod,
@@ -30,6 +31,14 @@ test('kube-scheduler places a Job, whose pods run until told', async () => {
   await eventually(async () => expect((await api.get(train)).status.ready).toBe(2));
   expect((await podsOf(cluster, train)).map(({ spec }) => spec.nodeName).sort()).toEqual(['a', 'b']);
   expect((await cluster.kubelet.finishJob(train)).status.succeeded).toBe(3);
+});
+
+test('the end of a Job is seen even if the Job is deleted at once', async () => {
+  await cluster.addNode({ cpu: 64 });
+  const jobs = await Promise.all([...'abcdefgh'].map((name) => api.create(job({ name, queue: null }))));
+  const watch = await api.watch('Job', (_, it) => condition(it, 'Complete') && api.delete(it).catch(ignore(404)));
+  const ended = await Promise.all(jobs.map((each) => cluster.kubelet.finishJob(each))).finally(watch.stop);
+  expect(ended.map(({ status }) => status.succeeded)).toEqual(jobs.map(() => 1));
 });
 
 test('pods end as their annotations and commands say', async () => {
