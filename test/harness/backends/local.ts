@@ -11,6 +11,8 @@ import type { Backend, BackendOptions } from './backend.ts';
 const CONTROLLERS =
   'job,cronjob,ttl-after-finished,deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,podgc,' +
   'serviceaccount,clusterrole-aggregation,resourcequota,persistentvolume-binder,pv-protection,pvc-protection';
+// Binding a claim can wait for a resync, and two at the default of 15 s would use up a test's time-out.
+const VOLUME_RESYNC = '--pvclaimbinder-sync-period=1s';
 
 /** Each component has a user of its own, so that audit logs and metrics tell them apart. */
 const USERS = ['admin', 'kube-controller-manager', 'kube-scheduler'] as const;
@@ -126,7 +128,7 @@ export async function startLocal({ dir, apiServerOnly }: BackendOptions): Promis
       shared: false,
       monitorsNodes: false,
       startControllers() {
-        if (!apiServerOnly) runClient('kube-controller-manager', `--controllers=${CONTROLLERS}`);
+        if (!apiServerOnly) runClient('kube-controller-manager', `--controllers=${CONTROLLERS}`, VOLUME_RESYNC);
       },
       pids: () => Object.fromEntries(children.entries().map(([name, child]) => [name, child.pid])),
       exposeWebhook: async () => ({ listen: '127.0.0.1', host: '127.0.0.1' }),
