@@ -154,6 +154,9 @@ export interface PodStatus {
   nominatedNodeName?: string;
   containerStatuses?: ContainerStatus[];
   initContainerStatuses?: ContainerStatus[];
+  /** What the pod as a whole holds, from Kubernetes 1.35. */
+  resources?: ResourceRequirements;
+  allocatedResources?: ResourceList;
 }
 
 export interface Pod extends KubeObject {

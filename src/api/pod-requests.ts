@@ -1,4 +1,4 @@
-import type { Container, PodSpec } from './core.ts';
+import type { Container, ContainerStatus, PodSpec, PodStatus } from './core.ts';
 import { type Amounts, nanosOf, type ResourceList, roundUp } from './quantity.ts';
 
 /** Exact amounts, in billionths. Rounding comes last, once per pod. */
@@ -38,13 +38,39 @@ export function containerPeak(
   return raiseTo(running, starting);
 }
 
-/** What a pod asks of a node: its containers' peak, or its pod-level requests, plus overhead. */
-export function podRequests(spec: PodSpec, read?: (container: Container) => Nanos): Nanos {
-  const total = containerPeak(spec, read);
-  for (const [resource, nanos] of nanosIn(spec.resources?.requests)) {
-    if (isPodLevelResource(resource)) total.set(resource, nanos);
+/**
+ * What a pod asks of a node: its containers' peak, or its pod-level requests, plus overhead. With its status, it is
+ * what the pod holds, which differs while it is resized in place.
+ */
+export function podRequests(spec: PodSpec, status?: PodStatus): Nanos {
+  const total = containerPeak(spec, status && ((container) => heldByContainer(container, spec, status)));
+  const asked = nanosIn(spec.resources?.requests);
+  const held = status ? heldWhileResized(asked, status, status) : asked;
+  for (const resource of asked.keys()) {
+    if (isPodLevelResource(resource)) total.set(resource, held.get(resource) ?? 0n);
   }
   return addTo(total, nanosIn(spec.overhead));
+}
+
+function heldByContainer(container: Container, spec: PodSpec, status: PodStatus): Nanos {
+  const asked = nanosIn(container.resources?.requests);
+  const isInit = spec.initContainers?.includes(container);
+  if (isInit && !isSidecar(container)) return asked;
+  const statuses = isInit ? status.initContainerStatuses : status.containerStatuses;
+  const actual = statuses?.find(({ name }) => name === container.name);
+  return heldWhileResized(asked, actual, status);
+}
+
+/** A pod or container holds the larger of what it has and what it asks for, unless its node has refused the resize. */
+function heldWhileResized(
+  asked: Nanos,
+  actual: Pick<ContainerStatus, 'resources' | 'allocatedResources'> | undefined,
+  { conditions }: PodStatus,
+): Nanos {
+  if (!actual?.resources) return asked;
+  const held = raiseTo(nanosIn(actual.resources.requests), nanosIn(actual.allocatedResources));
+  const isInfeasible = conditions?.some(({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible');
+  return isInfeasible ? held : raiseTo(held, asked);
 }
 
 export function rounded(nanos: Nanos): Amounts {

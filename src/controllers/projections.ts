@@ -3,7 +3,7 @@ import { findCondition } from '../api/conditions.ts';
 import type { ContainerStatus, Node, Pod, PodTemplate } from '../api/core.ts';
 import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
-import type { KubeObject, ObjectMeta } from '../api/meta.ts';
+import { controllerOf, type KubeObject, type ObjectMeta } from '../api/meta.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { type StorageKind, storageView } from '../api/storage.ts';
 import { is } from '../api/workload-state.ts';
@@ -40,17 +40,19 @@ export function projectPod({ metadata, spec, status }: Pod, shared: Interner): P
   const conditions = status?.conditions?.filter(
     ({ type, status, reason }) => POD_CONDITIONS.includes(type) && (status !== 'True' || reason),
   );
-  // What a container holds differs from its spec only after a resize, which makes a new generation.
+  // What a pod holds differs from its spec only after a resize, which makes a new generation.
+  const held = metadata.generation === 1 ? undefined : status;
   const sizes = (statuses: ContainerStatus[] | undefined): ContainerStatus[] | undefined =>
-    metadata.generation === 1
-      ? undefined
-      : statuses?.map(({ name, resources, allocatedResources }) => ({ name, resources, allocatedResources }));
+    shared.intern(
+      statuses?.map(({ name, resources, allocatedResources }) => ({ name, resources, allocatedResources })),
+    );
+  const controller = controllerOf(metadata);
   return {
     metadata: {
       ...identity(metadata),
       labels: shared.intern(metadata.labels),
       annotations: shared.intern(filtered(metadata.annotations, (key) => POD_ANNOTATIONS.includes(key))),
-      ownerReferences: metadata.ownerReferences?.filter(({ kind }) => kind === 'DaemonSet'),
+      ownerReferences: shared.intern(controller && [controller]),
     },
     spec: {
       ...view,
@@ -62,8 +64,9 @@ export function projectPod({ metadata, spec, status }: Pod, shared: Interner): P
       phase: status?.phase,
       nominatedNodeName: status?.nominatedNodeName,
       conditions: conditions?.length ? conditions : undefined,
-      containerStatuses: sizes(status?.containerStatuses),
-      initContainerStatuses: sizes(status?.initContainerStatuses),
+      containerStatuses: sizes(held?.containerStatuses),
+      initContainerStatuses: sizes(held?.initContainerStatuses),
+      ...(spec.resources && { resources: held?.resources, allocatedResources: held?.allocatedResources }),
     },
   };
 }

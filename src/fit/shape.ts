@@ -1,6 +1,6 @@
-import type { Container, PodSpec, PodStatus } from '../api/core.ts';
+import type { PodSpec, PodStatus } from '../api/core.ts';
 import type { Labels } from '../api/meta.ts';
-import { isSidecar, type Nanos, nanosIn, podRequests, raiseTo, rounded } from '../api/pod-requests.ts';
+import { podRequests, rounded } from '../api/pod-requests.ts';
 import type { Amounts } from '../api/quantity.ts';
 import type { Address } from './topology/domains.ts';
 
@@ -9,7 +9,7 @@ export interface PodShape {
   readonly namespace: string;
   readonly labels: Labels;
   readonly spec: PodSpec;
-  /** Every non-zero request, and one of `pods`. */
+  /** Every non-zero request, and one of `pods`. For a pod that is resized in place, what it holds meanwhile. */
   readonly requests: Amounts;
   /** Set for a pod that exists, as opposed to one that a template will become. */
   readonly podName?: string;
@@ -41,22 +41,9 @@ export interface TopologyRule {
 export type Placement = string[][];
 
 export function shapeOf(namespace: string, labels: Labels, spec: PodSpec, status?: PodStatus): PodShape {
-  const requests = rounded(podRequests(spec, status && ((container) => heldBy(container, spec, status))));
+  const requests = rounded(podRequests(spec, status));
   for (const [resource, amount] of requests) {
     if (amount <= 0) requests.delete(resource);
   }
   return { namespace, labels, spec, requests: requests.set('pods', 1) };
-}
-
-/** A container that is being resized holds the larger of what it has and what it asks for. */
-function heldBy(container: Container, spec: PodSpec, status: PodStatus): Nanos {
-  const asked = nanosIn(container.resources?.requests);
-  const isInit = spec.initContainers?.includes(container);
-  if (isInit && !isSidecar(container)) return asked;
-  const statuses = isInit ? status.initContainerStatuses : status.containerStatuses;
-  const actual = statuses?.find(({ name }) => name === container.name);
-  if (!actual?.resources) return asked;
-  const held = raiseTo(nanosIn(actual.resources.requests), nanosIn(actual.allocatedResources));
-  const isInfeasible = status.conditions?.some((c) => c.type === 'PodResizePending' && c.reason === 'Infeasible');
-  return isInfeasible ? held : raiseTo(held, asked);
 }

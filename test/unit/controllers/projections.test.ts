@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { Interner } from '../../../src/controllers/interner.ts';
-import { projectJob, projectWorkload } from '../../../src/controllers/projections.ts';
+import { projectJob, projectPod, projectWorkload } from '../../../src/controllers/projections.ts';
+import { shapeOfPod } from '../../../src/fit/occupant.ts';
 import { batchJob } from '../../../src/jobs/batch-job.ts';
 import { job, workload } from '../../harness/builders.ts';
 
@@ -19,6 +20,33 @@ test('a job is whole until it ends, and keeps its outcome then', () => {
   const cached = projectJob(batchJob, ended, new Interner());
   expect(cached.spec.template.spec.containers).toEqual([]);
   expect(batchJob.outcome(cached)).toEqual(batchJob.outcome(ended));
+});
+
+test('a pod keeps its controller, its priority and the node that it is nominated to', () => {
+  const controller = { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: 'web', uid: '1', controller: true };
+  const { metadata, spec, status } = projectPod(
+    {
+      metadata: { name: 'web-0', ownerReferences: [{ kind: 'ConfigMap', name: 'other', uid: '2' }, controller] },
+      spec: { containers: [], priority: 7 },
+      status: { nominatedNodeName: 'n0' },
+    },
+    new Interner(),
+  );
+  expect([metadata.ownerReferences, spec.priority, status.nominatedNodeName]).toEqual([[controller], 7, 'n0']);
+});
+
+const cpu = (cpu) => ({ resources: { requests: { cpu } } });
+
+test.each([
+  [
+    'container',
+    { containers: [{ name: 'main', ...cpu('2') }] },
+    { containerStatuses: [{ name: 'main', ...cpu('7') }] },
+  ],
+  ['pod', { containers: [], ...cpu('2') }, cpu('7')],
+])('a %s that is resized from 7 CPUs to 2 holds 7 until its node has done so', (_, spec, status) => {
+  const cached = projectPod({ metadata: { name: 'p', generation: 2 }, spec, status }, new Interner());
+  expect(shapeOfPod(cached).requests.get('cpu')).toBe(7000);
 });
 
 test('the interner keeps what is in use and forgets the rest', () => {

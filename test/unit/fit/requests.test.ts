@@ -29,6 +29,15 @@ test.each([
   expect(millicores({ containers: [asks(cpu)] }, { containerStatuses: [asks('2')], conditions })).toBe(expected);
 });
 
+test.each([
+  ['growing', '4', [], 4000],
+  ['shrinking', '1', [], 2000],
+  ['infeasible', '4', [{ type: 'PodResizePending', reason: 'Infeasible' }], 2000],
+])('a pod-level resize from 2 CPUs that is %s', (_, cpu, conditions, expected) => {
+  const spec = { containers: [asks('500m')], resources: { requests: { cpu } } };
+  expect(millicores(spec, { resources: { requests: { cpu: '2' } }, conditions })).toBe(expected);
+});
+
 const limits = [{ type: 'Container', defaultRequest: { cpu: '250m' } }];
 
 test.each([
