@@ -28,6 +28,8 @@ export const BERTH_NAMESPACE = 'berth-system';
 export interface ClusterOptions {
   /** Defaults to $BERTH_CRDS, then to `berth`. */
   crds?: Crds;
+  /** More CRDs. They go in before the garbage collector starts, which is slow to notice later ones. */
+  definitions?: Json[];
   /** On the local back end, starts no controller manager and no kube-scheduler. */
   apiServerOnly?: boolean;
   /** `false` leaves bound pods alone. */
@@ -53,6 +55,7 @@ export class Cluster {
   readonly berths = new Set<Berth>();
   readonly #temp: TempDir;
   readonly #sweeper: Sweeper;
+  readonly #companions: (() => Promise<unknown>)[] = [];
   #heartbeats: NodeJS.Timeout | undefined;
   #stopping: Promise<void> | undefined;
 
@@ -166,6 +169,11 @@ export class Cluster {
     this.kubelet.reset();
   }
 
+  /** Has `stop` end something that runs against this cluster. */
+  onStop(end: () => Promise<unknown>): void {
+    this.#companions.push(end);
+  }
+
   stop(): Promise<void> {
     this.#stopping ??= this.#stop();
     return this.#stopping;
@@ -176,6 +184,7 @@ export class Cluster {
     this.kubelet.stop();
     try {
       await Promise.all(this.berths.values().map((berth) => berth.kill()));
+      await Promise.all(this.#companions.map((end) => end()));
       if (this.backend.shared) {
         await this.#clearStoppedBerths();
         await this.#sweeper.sweep('all');
@@ -229,7 +238,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   const { backend = BACKEND, crds = process.env.BERTH_CRDS || 'berth', apiServerOnly = false, timeScale = 1 } = options;
   const start = BACKENDS[backend];
   if (!start) throw new Error(`BERTH_BACKEND must be one of ${Object.keys(BACKENDS).join(', ')}, not "${backend}".`);
-  const definitions = readCrds(crds);
+  const definitions = [...readCrds(crds), ...(options.definitions ?? [])];
   const temp = tempDir();
   let cluster: Cluster | undefined;
   try {

@@ -2,16 +2,27 @@ import { afterAll, beforeAll, beforeEach } from 'vitest';
 import type { Api } from './api.ts';
 import { type Berth, type BerthOptions, startBerth } from './berth.ts';
 import { type Cluster, type ClusterOptions, startCluster } from './cluster.ts';
+import { operatorCrds, simulateOperators } from './operators/index.ts';
+import type { Manager } from './operators/manager.ts';
 
 export * from './index.ts';
 
 export interface FixtureOptions extends ClusterOptions {
   /** Starts one Berth for the whole file. */
   berth?: boolean | BerthOptions;
+  /** The names of the operators to simulate. */
+  operators?: string[];
   /** Runs before Berth starts. What it creates outlasts the resets. */
   setup?: (cluster: Cluster) => Promise<unknown>;
   /** `false` lets the tests of the file build on one another. */
   reset?: boolean;
+}
+
+export interface Fixture {
+  cluster: Cluster;
+  api: Api;
+  berth: Berth;
+  operators: Manager;
 }
 
 /** Stands in for an object that exists only once `beforeAll` has run. */
@@ -30,12 +41,15 @@ function deferred<T extends object>(name: string, current: () => T | undefined):
  * One cluster for the file. After each test, any Berth started during it is stopped, the file's own is started
  * again if the test ended it, and the cluster is reset. A failed test prints what Berth logged meanwhile.
  */
-export function useCluster(options: FixtureOptions = {}): { cluster: Cluster; api: Api; berth: Berth } {
+export function useCluster(options: FixtureOptions = {}): Fixture {
   let cluster: Cluster;
   let berth: Berth | undefined;
+  let operators: Manager | undefined;
 
   beforeAll(async () => {
-    cluster = await startCluster(options);
+    const definitions = [...(options.definitions ?? []), ...operatorCrds(options.operators ?? [])];
+    cluster = await startCluster({ ...options, definitions });
+    if (options.operators) operators = await simulateOperators(cluster, options.operators);
     if (options.setup) await options.setup(cluster).then(() => cluster.keep());
     if (options.berth) berth = await startBerth(cluster, options.berth === true ? {} : options.berth);
   });
@@ -43,8 +57,10 @@ export function useCluster(options: FixtureOptions = {}): { cluster: Cluster; ap
   beforeEach(({ onTestFailed, onTestFinished }) => {
     const earlier = new Map(cluster.berths.values().map((each) => [each, each.output.length]));
     let logged: string[] = [];
+    operators?.errors.clear();
     onTestFailed(() => {
       if (logged.length > 0) console.error(`Berth logged:\n${logged.join('\n')}`);
+      if (operators?.errors.size) console.error(`The simulated operators met:\n${[...operators.errors].join('\n')}`);
     });
     onTestFinished(async () => {
       logged = [...cluster.berths].flatMap((each) => each.output.slice(earlier.get(each)).slice(-200));
@@ -54,6 +70,7 @@ export function useCluster(options: FixtureOptions = {}): { cluster: Cluster; ap
       // A second replica may have pointed the webhooks at itself.
       if (berth && (!berth.running || extras.length > 0)) await berth.restart();
       await cluster.reset();
+      operators?.resume();
     }, 120_000);
   });
 
@@ -63,5 +80,6 @@ export function useCluster(options: FixtureOptions = {}): { cluster: Cluster; ap
     cluster: deferred('the cluster', () => cluster),
     api: deferred('the cluster', () => cluster?.api),
     berth: deferred('Berth', () => berth),
+    operators: deferred('the simulated operators', () => operators),
   };
 }
