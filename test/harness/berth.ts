@@ -10,6 +10,8 @@ import { BERTH_NAMESPACE, type Cluster } from './cluster.ts';
 import { claimPort } from './ports.ts';
 
 export interface BerthOptions {
+  /** The program and its first arguments, in place of the Berth under test. */
+  command?: [string, ...string[]];
   /** Appended to the command line. */
   args?: string[];
   /** Merged over the generated Configuration. */
@@ -38,8 +40,9 @@ export class Berth {
   readonly #spawn: () => Child;
   #child: Child;
 
-  constructor(cluster: Cluster, urls: BerthUrls, args: string[], { env, logFile }: BerthOptions) {
-    const [command, ...prefix] = berthCommand();
+  constructor(cluster: Cluster, urls: BerthUrls, args: string[], options: BerthOptions) {
+    const { env, logFile } = options;
+    const [command, ...prefix] = options.command ?? berthCommand();
     this.urls = urls;
     this.#cluster = cluster;
     this.#spawn = () => {
