@@ -28,9 +28,8 @@ export async function preflight(
   const client = connection.unthrottled(CHECK_TIMEOUT_MS);
   try {
     const username = await whoAmI(client);
-    const problems = (
-      await Promise.all([missingCrds(client), missingPermissions(client, permissions, username)])
-    ).flat();
+    const required = permissions.filter(({ isOptional }) => !isOptional);
+    const problems = (await Promise.all([missingCrds(client), missingPermissions(client, required, username)])).flat();
     if (problems.length > 0) throw new Failure(`the cluster at ${client.server} is not set up for Berth:`, problems);
     await ensureNamespace(client, config.namespace, log);
     return username;

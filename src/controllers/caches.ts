@@ -46,6 +46,7 @@ import {
   type WorkloadPriorityClass,
 } from '../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta.ts';
+import { RESOURCE_QUOTAS, type ResourceQuota } from '../api/resource-quota.ts';
 import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import type { Find, JobKind } from '../jobs/kind.ts';
@@ -78,6 +79,8 @@ export class Caches {
   readonly priorityClasses: Informer<PriorityClass>;
   readonly runtimeClasses: Informer<RuntimeClass>;
   readonly limitRanges: Informer<LimitRange>;
+  /** Empty while Berth's role does not let it watch them. */
+  readonly resourceQuotas: Informer<ResourceQuota>;
   readonly namespaces: Informer<Namespace>;
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
@@ -126,6 +129,9 @@ export class Caches {
     this.priorityClasses = watch(PRIORITY_CLASSES);
     this.runtimeClasses = watch(RUNTIME_CLASSES);
     this.limitRanges = watch(LIMIT_RANGES);
+    this.resourceQuotas = watch(RESOURCE_QUOTAS, {
+      ifForbidden: 'ResourceQuotas are not checked; grant list and watch on resourcequotas',
+    });
     this.namespaces = watch(NAMESPACES, { project: metadataOnly });
     this.nodes = watch(NODES, { project: projectNode });
     this.pods = watch(PODS, {

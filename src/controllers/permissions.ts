@@ -14,6 +14,7 @@ import {
   WORKLOADS,
 } from '../api/kueue/index.ts';
 import type { Resource } from '../api/meta.ts';
+import { RESOURCE_QUOTAS } from '../api/resource-quota.ts';
 import { STORAGE_RESOURCES } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
 import { parentResources } from '../jobs/parents.ts';
@@ -28,6 +29,8 @@ export interface Permission {
   verbs: string[];
   namespace?: string;
   name?: string;
+  /** Berth starts and works without it, since the role of an earlier release lacks it. */
+  isOptional?: boolean;
 }
 
 const WATCH = ['list', 'watch'];
@@ -62,6 +65,7 @@ export function requiredPermissions(config: Configuration): Permission[] {
   const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
+    { ...on(RESOURCE_QUOTAS, WATCH), isOptional: true },
     ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) =>
       on(resource, [...WATCH, 'patch']),
     ),

@@ -21,15 +21,18 @@ export interface InformerOptions<T> extends Selection {
   watchSeconds?: number;
   /** With this, a kind that is not served is no error: the cache is empty until it is. */
   definition?: Definition | undefined;
+  /** With this, a lack of the right to watch is no error: it is logged with this text, and the cache is empty meanwhile. */
+  ifForbidden?: string;
   /** Lets the first list come from the API server's cache, which is far cheaper, once that has this resourceVersion. */
   notOlderThan?: string | undefined;
 }
 
-type State = 'new' | 'first-list' | 'watching' | 'relisting' | 'absent';
+type State = 'new' | 'first-list' | 'watching' | 'relisting' | 'absent' | 'forbidden';
 
 const WATCH_SECONDS = 16;
 const FIRST_RETRY_MS = 100;
 const MAX_RETRY_MS = 3000;
+const FORBIDDEN_RETRY_MS = 10_000;
 /** A watch that lasted this long worked, however it ended. */
 const HEALTHY_WATCH_MS = 1000;
 
@@ -127,10 +130,12 @@ export class Informer<T extends KubeObject> {
   async #step(signal: AbortSignal): Promise<void> {
     try {
       if (this.#state === 'absent') await this.#options.definition?.worthTrying(signal);
+      if (this.#state === 'forbidden') await pause(FORBIDDEN_RETRY_MS, signal);
       await (this.#state === 'watching' ? this.#watch(signal) : this.#list(signal));
     } catch (error) {
       if (signal.aborted) return;
-      if (this.#options.definition && hasStatus(error, 404)) return this.#vanish();
+      if (this.#options.definition && hasStatus(error, 404)) return this.#vanish('absent');
+      if (this.#options.ifForbidden && hasStatus(error, 403)) return this.#doWithout(error);
       if (this.#state === 'absent') this.#state = 'relisting';
       if (this.#state === 'first-list' && hasStatus(error, 401, 403, 404)) throw error;
       if (this.#state === 'watching' && isPositionLost(error)) this.#state = 'relisting';
@@ -142,8 +147,13 @@ export class Informer<T extends KubeObject> {
     }
   }
 
-  #vanish(): void {
-    this.#state = 'absent';
+  #doWithout(error: unknown): void {
+    if (this.#state !== 'forbidden') this.#log.warn({ error: messageOf(error) }, this.#options.ifForbidden);
+    this.#vanish('forbidden');
+  }
+
+  #vanish(state: 'absent' | 'forbidden'): void {
+    this.#state = state;
     for (const key of this.#store.objects.keys()) this.#store.set(key, undefined);
     this.#setServed(false);
   }

@@ -90,7 +90,8 @@ describe('Berth stops and says what to do', () => {
 
   test('with permissions missing, all of which it lists', async () => {
     const text = await failure({ kubeconfig: await cluster.kubeconfigFor({ serviceAccount: 'nobody' }) });
-    for (const { resource } of permissionsFor(defaultConfiguration())) expect(text).toContain(` on ${resource}`);
+    for (const { resource, isOptional } of permissionsFor(defaultConfiguration()))
+      expect(text.includes(` on ${resource}`), resource).toBe(!isOptional);
   });
 
   test('with a namespace that it may not create', async () => {

@@ -7,7 +7,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
   {{- template "berth.rule" list $kueue "admissionchecks, clusterqueues, cohorts, localqueues, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses, workloads" "get, list, watch" }}
-  {{- template "berth.rule" list "" "limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes" "list" }}
+  {{- template "berth.rule" list "" "limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, resourcequotas" "list" }}
   {{- template "berth.rule" list "scheduling.k8s.io" "priorityclasses" "list" }}
   {{- template "berth.rule" list "node.k8s.io" "runtimeclasses" "list" }}
   {{- template "berth.rule" list "storage.k8s.io" "csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments" "list" }}

@@ -1,3 +1,4 @@
+import pino from 'pino';
 import { expect, test } from 'vitest';
 import { Informer } from '../../../src/kube/informer.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
@@ -160,4 +161,18 @@ test("takes its first list from the server's cache if allowed, and the latest if
   const behind = await informerOver([(call) => call.reply({}, 504), list(9, [])], { notOlderThan: '7' });
   await behind.start();
   expect(versions(behind.calls)).toEqual(['7', undefined]);
+});
+
+test('a kind that it can do without is empty while forbidden, with a warning', async () => {
+  const warnings = [];
+  const log = pino({ level: 'warn' }, { write: (line) => warnings.push(JSON.parse(line).msg) });
+  const options = { log, ifForbidden: 'things are not checked' };
+  const never = await informerOver([(call) => call.reply({}, 403)], options);
+  await never.start();
+  expect([never.informer.size, warnings]).toEqual([0, ['things are not checked']]);
+
+  const revoked = await informerOver([list(5, [thing('a', 1)])], options);
+  await revoked.start();
+  (await revoked.watch(0)).reply({}, 403);
+  await until(() => expect(revoked.changes).toEqual(['>a@1', 'a@1>']));
 });
