@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap soak bench bench-core bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap test-peers soak bench bench-core bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -61,6 +61,9 @@ test-chaos: tools ## Inject seeded faults under a stream of Jobs and check that 
 
 test-swap: tools ## Swap the real Kueue and Berth under live jobs (needs KUEUE_BIN and BERTH_UPSTREAM; SWAPS, CASES)
 	$(NODE) test/swap/main.ts
+
+test-peers: tools ## Run the operators' scenarios against the real programs (needs BERTH_UPSTREAM; JOBSET_BIN, LWS_BIN)
+	BERTH_OPERATORS=real $(INTEGRATION) --reporter=verbose test/peers $(ARGS)
 
 soak: tools ## Run a long stream of Jobs and check that memory stays flat
 	$(NODE) test/chaos/soak.ts

@@ -7,7 +7,7 @@ export default defineConfig({
       {
         test: {
           name: 'integration',
-          include: ['test/integration/**/*.test.ts'],
+          include: ['test/integration/**/*.test.ts', 'test/peers/**/*.test.ts'],
           // Each file starts a control plane of its own, unless all must take turns on an existing one.
           maxWorkers: process.env.BERTH_BACKEND === 'existing' ? 1 : 2,
           sequence: { groupOrder: 1 },

@@ -12,6 +12,8 @@ export interface FixtureOptions extends ClusterOptions {
   berth?: boolean | BerthOptions;
   /** The names of the operators to simulate. */
   operators?: string[];
+  /** Those among them, or among what they need, that `setup` starts in their real form. */
+  realOperators?: string[];
   /** Runs before Berth starts. What it creates outlasts the resets. */
   setup?: (cluster: Cluster) => Promise<unknown>;
   /** `false` lets the tests of the file build on one another. */
@@ -49,7 +51,7 @@ export function useCluster(options: FixtureOptions = {}): Fixture {
   beforeAll(async () => {
     const definitions = [...(options.definitions ?? []), ...operatorCrds(options.operators ?? [])];
     cluster = await startCluster({ ...options, definitions });
-    if (options.operators) operators = await simulateOperators(cluster, options.operators);
+    if (options.operators) operators = await simulateOperators(cluster, options.operators, options.realOperators);
     if (options.setup) await options.setup(cluster).then(() => cluster.keep());
     if (options.berth) berth = await startBerth(cluster, options.berth === true ? {} : options.berth);
   });

@@ -10,10 +10,14 @@ import { Api, type Json } from '../api.ts';
 import type { Cluster } from '../cluster.ts';
 import { looseCrd } from '../loose-crd.ts';
 import { installCrds, readManifests } from '../manifests.ts';
+import { jobSetOperator } from './jobset.ts';
+import { leaderWorkerSetOperator } from './leader-worker-set.ts';
 import { Manager } from './manager.ts';
 import type { Operator } from './operator.ts';
+import { trainerOperator } from './train-job.ts';
+import { serveWebhooks } from './webhooks.ts';
 
-export const OPERATORS: Operator[] = [];
+export const OPERATORS: Operator[] = [jobSetOperator, leaderWorkerSetOperator, trainerOperator];
 
 const ALL = OPERATORS.map(({ name }) => name);
 
@@ -40,15 +44,22 @@ export function operatorCrds(names: string[] = ALL, except: string[] = []): Json
 
 /**
  * Installs the CRDs that are missing, and runs the operators until the cluster stops. The garbage collector takes up
- * to 30 seconds to notice a kind that was not among the cluster's `definitions`.
+ * to 30 seconds to notice a kind that was not among the cluster's `definitions`. The operators named in `real` are
+ * left to the caller.
  */
-export async function simulateOperators(cluster: Cluster, names: string[] = ALL): Promise<Manager> {
+export async function simulateOperators(
+  cluster: Cluster,
+  names: string[] = ALL,
+  real: string[] = [],
+): Promise<Manager> {
   const { items } = await cluster.api.request('GET', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
     headers: { accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' },
   });
   const installed = (items ?? []).map(({ metadata }: Json) => metadata.name);
   await installCrds(cluster.api, operatorCrds(names, installed));
-  const controllers = operatorsNamed(names).flatMap((operator) => operator.controllers);
+  const operators = operatorsNamed(names).filter(({ name }) => !real.includes(name));
+  await Promise.all(operators.map(({ name, webhooks }) => webhooks && serveWebhooks(cluster, name, webhooks)));
+  const controllers = operators.flatMap((operator) => operator.controllers);
   const manager = new Manager(new Api(cluster.backend.access), controllers);
   cluster.onStop(() => manager.stop());
   await manager.start();
