@@ -61,6 +61,10 @@ export class Catalog {
     this.#defaultPriority = globalDefault(this.priorityClasses.values());
   }
 
+  get defaultPriority(): PriorityClass | undefined {
+    return this.#defaultPriority;
+  }
+
   limitsIn(namespace: string): LimitRangeItem[] {
     return (this.#limits.get(namespace) ?? []).flatMap(({ spec }) => spec?.limits ?? []);
   }

@@ -5,11 +5,13 @@ import { schedulingView } from '../api/scheduling-view.ts';
 import type { TopologyRequest } from '../api/topology.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
 import { followsOtherPods } from '../fit/changes.ts';
-import { futurePod, rejectionOf } from '../fit/future-pod.ts';
+import { futurePod, type PodDefaults, rejectionOf } from '../fit/future-pod.ts';
 import type { PodShape } from '../fit/shape.ts';
 import type { Catalog, Policy } from './catalog.ts';
 import { flawOf } from './flaws.ts';
-import { limitViolations, quotaRequests, withQuotaDefaults } from './quota-requests.ts';
+import { limitViolations } from './limit-ranges.ts';
+import { isCopiedFromPods, isOfQueuedPods } from './queued-pods.ts';
+import { quotaRequests } from './quota-requests.ts';
 
 const MAX_ASKS = 20_000;
 const MAX_KEY_LENGTH = 8192;
@@ -25,6 +27,8 @@ export interface PodSetDemand {
   readonly perPod: Amounts;
   /** The pod that will exist, before any flavor's injections. */
   readonly pod: PodSpec;
+  /** That pod with what only the scopes of ResourceQuotas look at. */
+  readonly scoped: PodSpec;
   /** That pod on each combination of flavors that has been tried. */
   readonly onFlavors: Map<string, PodShape | { conflict: string }>;
 }
@@ -44,22 +48,22 @@ export interface Ask {
 
 export class Demands {
   readonly #byKey = new Map<string, Ask>();
-  readonly #byPodSets = new WeakMap<object, { namespace: string | undefined; ask: Ask }>();
+  readonly #byPodSets = new WeakMap<object, { origin: string; ask: Ask }>();
   #serial = 0;
   #epoch = 0;
 
   /** Workloads often share one list of pod sets, which spares working out the key. */
   askOf(workload: Workload): Ask {
     const {
-      metadata: { namespace },
       spec: { podSets = [] },
       status,
     } = workload;
+    const origin = originOf(workload);
     const known = status?.reclaimablePods ? undefined : this.#byPodSets.get(podSets);
-    if (known && known.namespace === namespace) return known.ask;
+    if (known?.origin === origin) return known.ask;
     const { key, isShared } = demandKey(workload);
     const ask = this.#intern(key);
-    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { namespace, ask });
+    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { origin, ask });
     return ask;
   }
 
@@ -88,30 +92,35 @@ export class Demands {
   }
 }
 
+/** What a demand depends on besides the pod sets. */
+function originOf(workload: Workload): string {
+  return `${workload.metadata.namespace} ${isOfQueuedPods(workload)} ${isCopiedFromPods(workload)}`;
+}
+
 /** Equal for Workloads that ask for the same thing.  */
 function demandKey(workload: Workload): { key: string; isShared: boolean } {
-  const { namespace, uid, generation } = workload.metadata;
+  const { uid, generation } = workload.metadata;
   if (flawOf(workload)) return { key: JSON.stringify([uid, generation]), isShared: false };
   // Rules about other pods can tell two jobs apart by their own labels.
   const isShared = !podSetsOf(workload).some(({ template }) => followsOtherPods(template));
   const podSets = podSetsOf(workload).map((podSet) => {
     const { name, minCount, topologyRequest, template } = podSet;
-    return [name, podsNeeded(workload, podSet), minCount, topologyRequest, schedulingView(template.spec)];
+    const hasDeadline = template.spec.activeDeadlineSeconds !== undefined;
+    return [name, podsNeeded(workload, podSet), minCount, topologyRequest, schedulingView(template.spec), hasDeadline];
   });
-  return { key: JSON.stringify([namespace, podSets, isShared || uid]), isShared };
+  return { key: JSON.stringify([originOf(workload), podSets, isShared || uid]), isShared };
 }
 
 function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {
   const flaw = flawOf(workload);
   if (flaw) return { kind: 'invalid', reason: 'Inadmissible', message: flaw };
-  const namespace = workload.metadata.namespace ?? '';
   const podSets: PodSetDemand[] = [];
   for (const podSet of podSetsOf(workload)) {
     const demand = podSetDemand(workload, podSet, catalog, policy);
     const view = schedulingView(podSet.template.spec);
-    const defaults = catalog.defaultsFor(namespace, view);
-    const violations = limitViolations(withQuotaDefaults(view, defaults), defaults.limits ?? []);
-    const rejection = policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
+    const defaults = defaultsOf(workload, view, catalog);
+    const violations = limitViolations(demand.pod, defaults?.limits ?? []);
+    const rejection = defaults && policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
     if (rejection) violations.push(rejection);
     if (violations.length > 0) {
       return { kind: 'invalid', reason: 'Pending', message: `pod set ${podSet.name}: ${violations.join(', ')}` };
@@ -129,15 +138,24 @@ function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand 
 /** The template must be well formed. */
 export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: Catalog, policy: Policy): PodSetDemand {
   const view = schedulingView(podSet.template.spec);
-  const defaults = catalog.defaultsFor(workload.metadata.namespace ?? '', view);
+  const defaults = defaultsOf(workload, view, catalog);
+  const pod = futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations });
+  const { activeDeadlineSeconds } = podSet.template.spec;
+  const priorityClassName = view.priorityClassName || (defaults && catalog.defaultPriority?.metadata.name);
   return {
     name: podSet.name,
     count: podsNeeded(workload, podSet),
     minCount: podSet.minCount,
     group: podSet.topologyRequest?.podSetGroupName,
     topologyRequest: podSet.topologyRequest,
-    perPod: quotaRequests(withQuotaDefaults(view, defaults), policy.config.resources),
-    pod: futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations }),
+    perPod: quotaRequests(pod, policy.config.resources),
+    pod,
+    scoped: { ...pod, activeDeadlineSeconds, priorityClassName },
     onFlavors: new Map(),
   };
+}
+
+/** A pod that exists is not touched by the LimitRanges and classes that have come or changed since. */
+function defaultsOf(workload: Workload, spec: PodSpec, catalog: Catalog): PodDefaults | undefined {
+  return isCopiedFromPods(workload) ? undefined : catalog.defaultsFor(workload.metadata.namespace ?? '', spec);
 }
