@@ -71,6 +71,8 @@ export class Local {
   obstacle: string | undefined;
   /** Under admission fair sharing, its recent usage, and that as one weighted number. */
   consumption: Consumption | undefined;
+  usage = 0;
+  /** That number where its ClusterQueue ranks by it, and otherwise 0. */
   standing = 0;
 
   constructor(key: string) {
