@@ -1,14 +1,14 @@
 /** What a pod counts for against quota: its requests, as the configuration excludes and transforms them. */
 import type { Configuration } from '../api/configuration.ts';
-import type { PodSpec } from '../api/core.ts';
+import type { PodSpec, PodStatus } from '../api/core.ts';
 import { addTo, type Nanos, nanosIn, podRequests, rounded } from '../api/pod-requests.ts';
 import type { Amounts } from '../api/quantity.ts';
 
 const NANO = 1_000_000_000n;
 
-/** The pod must have been given its defaults. */
-export function quotaRequests(spec: PodSpec, rules: Configuration['resources']): Amounts {
-  const requests = podRequests(spec);
+/** The pod must have been given its defaults. With its status, this is what it holds while it is resized. */
+export function quotaRequests(spec: PodSpec, rules: Configuration['resources'], status?: PodStatus): Amounts {
+  const requests = podRequests(spec, status);
   for (const resource of requests.keys()) {
     if (rules.excludeResourcePrefixes.some((prefix) => resource.startsWith(prefix))) requests.delete(resource);
   }
