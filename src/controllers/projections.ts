@@ -9,10 +9,11 @@ import { type StorageKind, storageView } from '../api/storage.ts';
 import { is } from '../api/workload-state.ts';
 import { MIRROR_ANNOTATION } from '../fit/occupant.ts';
 import type { JobKind } from '../jobs/kind.ts';
+import { GROUP_NAME } from '../jobs/pods/keys.ts';
 import { filtered } from '../jobs/workload.ts';
 import type { Interner } from './interner.ts';
 
-const POD_ANNOTATIONS = [WORKLOAD, STEERED_TO, MIRROR_ANNOTATION];
+const POD_ANNOTATIONS = [WORKLOAD, STEERED_TO, MIRROR_ANNOTATION, GROUP_NAME];
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const POD_CONDITIONS = ['PodScheduled', 'PodResizePending'];
 
@@ -56,6 +57,7 @@ export function projectPod({ metadata, spec, status }: Pod, shared: Interner): P
     },
     spec: {
       ...view,
+      activeDeadlineSeconds: spec.activeDeadlineSeconds,
       containers: shared.intern(view.containers),
       initContainers: shared.intern(view.initContainers),
       tolerations: shared.intern(view.tolerations),
@@ -85,8 +87,10 @@ export function projectWorkload(workload: Workload, shared: Interner): Workload 
     template: isFinished ? restorable(podSet.template) : podSet.template,
   }));
   const podSets = shared.intern(own);
-  // Pod sets that are new may still differ from others in their counts alone.
-  if (podSets === own) for (const podSet of own ?? []) podSet.template = shared.intern(podSet.template);
+  // Pod sets that are new may still differ from others in their counts or labels alone.
+  for (const podSet of (podSets === own && own) || []) {
+    if (podSet.template) podSet.template = { ...podSet.template, spec: shared.intern(podSet.template.spec) };
+  }
   return {
     ...workload,
     spec: podSets ? { ...spec, podSets } : spec,

@@ -10,7 +10,7 @@ test('Workloads lose nothing, and share a template only if it is equal', () => {
   const given = [workload({ cpu: 1 }), workload({ cpu: 1, pods: 3 }), workload({ cpu: 2 })];
   const cached = given.map((each) => projectWorkload(structuredClone(each), shared));
   expect(cached).toEqual(given);
-  expect(new Set(cached.map(({ spec }) => spec.podSets[0].template)).size).toBe(2);
+  expect(new Set(cached.map(({ spec }) => spec.podSets[0].template.spec)).size).toBe(2);
 });
 
 test('a job is whole until it ends, and keeps its outcome then', () => {
