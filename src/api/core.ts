@@ -84,6 +84,14 @@ export interface Container {
   resources?: ResourceRequirements;
   ports?: ContainerPort[];
   restartPolicy?: string;
+  restartPolicyRules?: { action: string }[];
+}
+
+/** The pods of a StatefulSet that have these ordinals. */
+export interface OrdinalRange {
+  set: string;
+  first: number;
+  count: number;
 }
 
 export interface Volume {
@@ -94,6 +102,8 @@ export interface Volume {
   awsElasticBlockStore?: { volumeID: string };
   iscsi?: { iqn: string; readOnly?: boolean };
   rbd?: { monitors: string[]; image: string; pool?: string; readOnly?: boolean };
+  /** Never on the wire. It stands for a claim template of a StatefulSet, which gives each pod a claim of its own. */
+  perPod?: { spec: ClaimSpec; pods: OrdinalRange[] };
 }
 
 export interface ClaimSpec {
@@ -117,12 +127,16 @@ export interface PodSpec {
   tolerations?: Toleration[];
   topologySpreadConstraints?: SpreadConstraint[];
   hostNetwork?: boolean;
+  hostUsers?: boolean;
   volumes?: Volume[];
   resourceClaims?: { name: string }[];
   priority?: number;
   priorityClassName?: string;
   preemptionPolicy?: string;
   schedulerName?: string;
+  /** The group with which kube-scheduler places the pod: the first in Kubernetes 1.35, the second from 1.36. */
+  workloadRef?: object;
+  schedulingGroup?: object;
   schedulingGates?: { name: string }[];
   activeDeadlineSeconds?: number;
   restartPolicy?: string;
@@ -187,6 +201,7 @@ export interface Job extends KubeObject {
     terminating?: number;
     succeeded?: number;
     failed?: number;
+    completedIndexes?: string;
     failedIndexes?: string;
     uncountedTerminatedPods?: { succeeded?: string[] };
   };
@@ -198,6 +213,7 @@ export interface LimitRangeItem {
   max?: ResourceList;
   default?: ResourceList;
   defaultRequest?: ResourceList;
+  maxLimitRequestRatio?: ResourceList;
 }
 
 export interface LimitRange extends KubeObject {

@@ -18,19 +18,29 @@ export function schedulingView(spec: PodSpec): PodSpec {
     tolerations: spec.tolerations,
     topologySpreadConstraints: spec.topologySpreadConstraints,
     hostNetwork: spec.hostNetwork,
+    hostUsers: spec.hostNetwork ? spec.hostUsers : undefined,
     volumes: volumes?.length ? volumes : undefined,
     resourceClaims: spec.resourceClaims,
     priority: spec.priority,
     priorityClassName: spec.priorityClassName,
     preemptionPolicy: spec.preemptionPolicy,
     schedulerName: spec.schedulerName,
+    workloadRef: spec.workloadRef,
+    schedulingGroup: spec.schedulingGroup,
     schedulingGates: spec.schedulingGates,
   });
 }
 
-function containerView({ name, resources, ports, restartPolicy }: Container, hostNetwork = false): Container {
+function containerView(container: Container, hostNetwork = false): Container {
+  const { name, resources, ports, restartPolicy, restartPolicyRules } = container;
   const onHost = ports?.filter((port) => hostNetwork || port.hostPort);
-  return withoutAbsent({ name, resources, restartPolicy, ports: onHost?.length ? onHost : undefined });
+  return withoutAbsent({
+    name,
+    resources,
+    restartPolicy,
+    restartPolicyRules,
+    ports: onHost?.length ? onHost : undefined,
+  });
 }
 
 function bearsOnPlacement(volume: Volume): boolean {

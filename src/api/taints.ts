@@ -3,8 +3,17 @@ import type { Taint, Toleration } from './core.ts';
 export function tolerates(tolerations: readonly Toleration[] | undefined, taint: Taint): boolean {
   return (tolerations ?? []).some(({ key, operator, value = '', effect }) => {
     if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
+    if (operator === 'Gt') return isAbove(taint.value, value);
+    if (operator === 'Lt') return isAbove(value, taint.value);
     return operator === 'Exists' || ((!operator || operator === 'Equal') && value === (taint.value ?? ''));
   });
+}
+
+/** Both must be 64-bit integers, written without a plus sign or leading zeros. */
+function isAbove(a = '', b = ''): boolean {
+  const isInteger = (text: string): boolean =>
+    /^(0|-?[1-9]\d{0,18})$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text);
+  return isInteger(a) && isInteger(b) && BigInt(a) > BigInt(b);
 }
 
 /** The first taint that keeps a pod with these tolerations away. PreferNoSchedule only affects scoring. */

@@ -2,9 +2,11 @@ import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
 import { type Attempt, explainGang, isImpossible, placeGang, placeGreedily, search } from './gang.ts';
 import { Ledger, type Occupant } from './ledger.ts';
+import { ByClaims, hasOwnClaims, shapesByClaims } from './own-claims.ts';
 import { displaceable, displacing } from './placeholders.ts';
 import { BETWEEN_PODS } from './predicates/index.ts';
 import { COMPLETION_INDEX, isUnforeseeable, rulesOf } from './predicates/pod-terms.ts';
+import { unjudgedIn } from './predicates/unjudged.ts';
 import { type Preparer, Probe, probesFor } from './probe.ts';
 import type { Placement, PodSetRequest, PodShape } from './shape.ts';
 import { Sites } from './sites.ts';
@@ -33,34 +35,39 @@ export class Engine {
   readonly #recheck: View = { ...this.now, rechecks: true };
 
   check(gang: readonly PodSetRequest[]): Verdict {
-    const attempt = this.#attempt(gang);
+    const split = new ByClaims(this.storage, gang);
+    const attempt = this.#attempt(split.parts);
     if (attempt.kind !== 'placed') {
-      return this.never(gang) ?? { kind: 'NotNow', refusal: explainGang(this.now, gang, attempt.kind === 'gaveUp') };
+      const gaveUp = attempt.kind === 'gaveUp';
+      return this.never(gang) ?? { kind: 'NotNow', refusal: explainGang(this.now, split.parts, gaveUp) };
     }
-    const reason = gang.map(({ shape }) => this.doubt(shape)).find((doubt) => doubt !== undefined);
-    const { placement } = attempt;
+    const reason = split.parts.map((part) => this.#doubtOfPart(part)).find((doubt) => doubt !== undefined);
+    const placement = split.joined(attempt.placement);
     return reason ? { kind: 'Unknown', reason, placement } : { kind: 'Fits', placement };
   }
 
   /** A placement on the nodes as they are, without the cost of explaining a failure. */
   place(gang: readonly PodSetRequest[], budget?: number): Placement | undefined {
-    const attempt = this.#attempt(gang, budget);
-    return attempt.kind === 'placed' ? attempt.placement : undefined;
+    const split = new ByClaims(this.storage, gang);
+    const attempt = this.#attempt(split.parts, budget);
+    return attempt.kind === 'placed' ? split.joined(attempt.placement) : undefined;
   }
 
   /** Nodes for the whole gang if it can be placed, and otherwise for as many of its pods as there is room for. */
   placeMost(gang: readonly PodSetRequest[]): Placement {
     const whole = this.place(gang);
     if (whole) return whole;
-    const some = placeGreedily(this.now, probesFor(this.now, gang));
-    const more = displacing(this.now, gang, (probes) => placeGreedily(this.now, probes));
-    return more && more.flat().length > some.flat().length ? more : some;
+    const split = new ByClaims(this.storage, gang);
+    const some = placeGreedily(this.now, probesFor(this.now, split.parts));
+    const more = displacing(this.now, split.parts, (probes) => placeGreedily(this.now, probes));
+    return split.joined(more && more.flat().length > some.flat().length ? more : some);
   }
 
   /** Only a finished search proves that a gang can never fit. */
   never(gang: readonly PodSetRequest[]): Never | undefined {
-    if (!isImpossible(this.emptied, gang)) return undefined;
-    return { kind: 'Never', refusal: explainGang(this.emptied, gang, false) };
+    const { parts } = new ByClaims(this.storage, gang);
+    if (!isImpossible(this.emptied, parts)) return undefined;
+    return { kind: 'Never', refusal: explainGang(this.emptied, parts, false) };
   }
 
   /** Why passing every filter does not settle where this pod runs, if it does not. */
@@ -72,7 +79,10 @@ export class Engine {
     if (rulesOf(shape).some((rule) => isUnforeseeable(rule, shape))) {
       return `a rule between pods names the label ${COMPLETION_INDEX}, which differs from pod to pod`;
     }
-    return spec.resourceClaims?.length ? 'the pods claim devices' : this.storage.doubt(shape);
+    const unjudged = unjudgedIn(spec);
+    if (unjudged) return unjudged;
+    const pods = shapesByClaims(this.storage, shape);
+    return 'doubt' in pods ? pods.doubt : pods.map((pod) => this.storage.doubt(pod)).find(Boolean);
   }
 
   /** What kube-scheduler's filters say of one pod on one node that is in the ledger. */
@@ -107,6 +117,10 @@ export class Engine {
     });
     for (const occupant of taken) this.ledger.remove(occupant);
     return taken.length === room.length;
+  }
+
+  #doubtOfPart({ shape, topology }: PodSetRequest): string | undefined {
+    return topology && hasOwnClaims(shape) ? 'the topology is chosen without regard to the claims' : this.doubt(shape);
   }
 
   #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {

@@ -4,6 +4,7 @@ import type {
   Container,
   ContainerPort,
   NodeSelectorTerm,
+  OrdinalRange,
   PodAffinityTerm,
   PodSpec,
   PodTemplate,
@@ -13,9 +14,23 @@ import type {
   Volume,
 } from '../core.ts';
 import type { FieldError } from '../meta.ts';
+import { CLAIM_TEMPLATES, type ClaimTemplates } from '../pod-set-notes.ts';
 import type { LabelSelector, Requirement } from '../selectors.ts';
 import { annotations, labels } from './labels.ts';
-import { amount, boolean, check, everyField, integer, listOf, mapOf, object, text, where } from './shape.ts';
+import {
+  amount,
+  boolean,
+  check,
+  everyField,
+  integer,
+  listOf,
+  mapOf,
+  object,
+  type Shape,
+  text,
+  where,
+  wrong,
+} from './shape.ts';
 
 const texts = listOf(text);
 const textMap = mapOf(text, text);
@@ -38,6 +53,7 @@ const container = everyField<Container>(
       everyField<ContainerPort>({ containerPort: integer }, { hostPort: integer, hostIP: text, protocol: text }),
     ),
     restartPolicy: text,
+    restartPolicyRules: listOf(object({ action: text })),
   },
 );
 
@@ -97,6 +113,7 @@ const volume = everyField<Volume>(
     awsElasticBlockStore: object({ volumeID: text }),
     iscsi: object({ iqn: text }, { readOnly: boolean }),
     rbd: object({ monitors: texts, image: text }, { pool: text, readOnly: boolean }),
+    perPod: () => wrong('is not a field of a volume'),
   },
 );
 
@@ -113,19 +130,46 @@ const podSpec = everyField<PodSpec>(
     tolerations: listOf(toleration),
     topologySpreadConstraints: listOf(spreadConstraint),
     hostNetwork: boolean,
+    hostUsers: boolean,
     volumes: listOf(volume),
     resourceClaims: listOf(named),
     priority: integer,
     priorityClassName: text,
     preemptionPolicy: text,
     schedulerName: text,
+    workloadRef: object({}),
+    schedulingGroup: object({}),
     schedulingGates: listOf(named),
     activeDeadlineSeconds: integer,
     restartPolicy: text,
   },
 );
 
-const podTemplate = everyField<PodTemplate>({ spec: podSpec }, { metadata: object({}, { labels, annotations }) });
+/** As many as a pod set may have of other volumes. */
+const MAX_CLAIM_TEMPLATES = 256;
+const natural = where((value) => Number.isSafeInteger(value) && Number(value) >= 0, 'must be 0 or more');
+const claimTemplates = everyField<ClaimTemplates>(
+  {
+    templates: (value) =>
+      Array.isArray(value) && value.length > MAX_CLAIM_TEMPLATES
+        ? wrong(`must be at most ${MAX_CLAIM_TEMPLATES}`)
+        : listOf(object({ name: text, spec: claimSpec }))(value),
+    pods: listOf(everyField<OrdinalRange>({ set: text, first: natural, count: natural }, {})),
+  },
+  {},
+);
+
+const claimTemplatesText: Shape = (value) => {
+  try {
+    return claimTemplates(JSON.parse(value as string));
+  } catch {
+    return wrong('must be JSON');
+  }
+};
+
+const notes = object({}, { [CLAIM_TEMPLATES]: claimTemplatesText });
+const metadata = object({}, { labels, annotations: (value) => annotations(value) ?? notes(value) });
+const podTemplate = everyField<PodTemplate>({ spec: podSpec }, { metadata });
 
 /**
  * A template without errors is a `PodTemplate` with valid labels and annotations, whose quantities parse, are not

@@ -269,3 +269,38 @@ test('only a change that a filter could see is reported', () => {
   expect([set(undefined), set(undefined)]).toEqual([true, false]);
   expect(storage.volumesOfClass('disk')).toEqual([]);
 });
+
+describe("a StatefulSet's claim templates", () => {
+  const own = (count, first = 0) => ({
+    name: 'data',
+    perPod: { spec: { storageClassName: 'disk', ...wants() }, pods: [{ set: 'db', first, count }] },
+  });
+  const inZone = (ordinal, zone) => bound(`data-db-${ordinal}`, { spec: on(ZONE, zone) });
+  const onlyWest = storageClass({ allowedTopologies: [{ matchLabelExpressions: [{ key: ZONE, values: ['west'] }] }] });
+
+  test('put each pod where its own claim is bound', () => {
+    const { check, occupancy } = world(inZone(5, 'west'), inZone(6, 'east'), inZone(7, 'west'));
+    expect(check(3, own(3, 5))).toEqual({ kind: 'Fits', placement: [['b', 'a', 'b']] });
+    expect(occupancy.engine.doubt(template([own(3, 5)]))).toBeUndefined();
+  });
+
+  test('make it wait while one of those zones is full, and say so at once if one has no node', () => {
+    const { check, occupancy } = world(inZone(0, 'east'), inZone(1, 'west'), inZone(2, 'north'));
+    occupancy.setPod(pod({ node: 'b', cpu: 8 }));
+    expect(check(2, own(2)).kind).toBe('NotNow');
+    expect(describeVerdict(occupancy.engine.never([{ name: 'main', count: 3, shape: template([own(3)]) }]))).toContain(
+      'the volume of claim "data-db-2" is out of reach',
+    );
+  });
+
+  test('confine the pods that have no claim yet to where one can be made', () => {
+    const { check } = world(onlyWest, inZone(0, 'east'));
+    expect(check(3, own(3))).toMatchObject({ kind: 'Unknown', placement: [['a', 'b', 'b']] });
+    expect(check(10, own(10)).kind).toBe('Never');
+  });
+
+  test('are Unknown for a very large set', () => {
+    const { occupancy } = world(inZone(0, 'east'));
+    expect(occupancy.engine.doubt(template([own(1e9)]))).toMatch(/more than 128 pods/);
+  });
+});
