@@ -3,13 +3,13 @@ import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { VERSION } from '../../src/cli/version.ts';
 import { tool } from '../harness/child.ts';
 import { job, node, queues, ROOT, startBerth, useCluster } from '../harness/vitest.ts';
 import { observe } from './observations.ts';
 
-const SOURCES = ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', 'LICENSE', 'src', 'crds'];
+const SOURCES = ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', 'LICENSE', 'src', 'crds', 'hack'];
 const CONSUMER = `import { describeVerdict, FitChecker, type Verdict } from 'berth/fit';
 
 const fit = new FitChecker({ nodes: [${JSON.stringify(node({ gpu: 4 }))}] });
@@ -55,7 +55,7 @@ const ORIGINS = {
 test.for(Object.keys(ORIGINS))(
   'installed from %s, `berth controller` runs a Job, `kubectl berth` answers and `berth/fit` has its types',
   { timeout: 600_000 },
-  async (origin, { onTestFinished }) => {
+  async (origin) => {
     const [source, project] = ['source', 'project'].map((name) => join(cluster.dir, origin.replaceAll(' ', '-'), name));
     for (const name of SOURCES) cpSync(join(ROOT, name), join(source, name), { recursive: true });
     mkdirSync(project);
@@ -80,3 +80,17 @@ test.for(Object.keys(ORIGINS))(
     expect(items).toMatchObject([{ name: 'main' }]);
   },
 );
+
+test('installed globally from a git URL, the command outlives the clone', { timeout: 600_000 }, async () => {
+  const [source, prefix] = ['source', 'prefix'].map((name) => join(cluster.dir, 'global', name));
+  for (const name of SOURCES) cpSync(join(ROOT, name), join(source, name), { recursive: true });
+  const url = await ORIGINS['a git URL'](source);
+  await run(cluster.dir, 'npm', 'install', '--global', '--prefix', prefix, '--no-audit', url);
+
+  vi.stubEnv('BERTH_BIN', join(prefix, 'bin/berth'));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await startBerth(cluster, { env: { PATH: tool('') } });
+  await queues(cluster, { gpu: 4 });
+  const answer = await run(prefix, join(prefix, 'bin/kubectl-berth'), 'queues', '--kubeconfig', cluster.kubeconfig);
+  expect(answer).toContain('ClusterQueue main');
+});
