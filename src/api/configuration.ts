@@ -55,8 +55,8 @@ export function writtenAt(written: Written, path: string): unknown {
 }
 
 function readDocument(text: string): Record<string, unknown> | FieldError[] {
-  const read = readDocuments(text);
-  if ('errors' in read) return read.errors.map(ofFile);
+  const read = readDocuments(text, { isStrict: true });
+  if ('error' in read) return [ofFile(read.error)];
   const [value, ...more] = read.documents;
   if (value === undefined)
     return [ofFile(`is empty; it needs apiVersion: ${CONFIG_API_VERSION} and kind: Configuration`)];

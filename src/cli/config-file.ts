@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { type Configuration, EMPTY_CONFIGURATION, parseConfiguration, type Written } from '../api/configuration.ts';
+import { textOf } from '../api/documents.ts';
 import type { FieldError } from '../api/meta.ts';
 import { messageOf } from '../kube/errors.ts';
 import { Failure } from './failure.ts';
@@ -19,7 +20,7 @@ export interface CheckedConfig {
 export async function readConfigFile(name: string | undefined): Promise<ConfigFile> {
   if (name === undefined) return { name: '(defaults)', text: EMPTY_CONFIGURATION };
   try {
-    return { name, text: await readFile(name, 'utf8') };
+    return { name, text: textOf(await readFile(name)) };
   } catch (error) {
     throw new Failure(`cannot read --config ${name}: ${messageOf(error)}`);
   }

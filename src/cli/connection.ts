@@ -1,5 +1,6 @@
 /** Reaching the API server, and what to tell the user when that fails. */
 import { type ConnectOptions, KubeClient } from '../kube/client.ts';
+import { CredentialError } from '../kube/credentials.ts';
 import { hasStatus, messageOf, TransportError } from '../kube/errors.ts';
 import { Failure } from './failure.ts';
 
@@ -13,6 +14,10 @@ export async function connect(options: ConnectOptions): Promise<KubeClient> {
 
 /** For a call that any user of the cluster may make. */
 export function connectionFailure(error: unknown, server: string): Failure | undefined {
+  if (error instanceof CredentialError) {
+    const [message = '', ...hint] = error.message.split(/\r?\n/);
+    return new Failure(message, hint);
+  }
   if (error instanceof TransportError) {
     const remedy = 'check that it is up, and the server and certificate authority in the kubeconfig';
     return new Failure(`cannot reach the API server at ${server}: ${messageOf(error.cause)}`, [remedy]);

@@ -1,4 +1,5 @@
 import { pino, stdTimeFunctions } from 'pino';
+import { printableLines } from '../api/printable.ts';
 import { checkConfigFile, readConfigFile } from './config-file.ts';
 import type { ControllerFlags } from './flags.ts';
 
@@ -13,6 +14,7 @@ export async function controllerCommand(flags: ControllerFlags, signal: AbortSig
     base: null,
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
+    hooks: { streamWrite: (line) => printableLines(line) },
   });
   for (const { path, message } of warnings) log.warn({ setting: path }, `${path}: ${message}`);
 

@@ -1,6 +1,7 @@
 /** The commands. Each imports its code when it runs, so that `--help` stays quick. */
 import { basename } from 'node:path';
 import { Command, Option, type OptionValues } from 'commander';
+import { printableLines } from '../api/printable.ts';
 import { ALL_NAMESPACES, CONFIG, FIT, NAMESPACE, OUTPUT } from './client-flags.ts';
 import type { Session } from './cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from './failure.ts';
@@ -35,6 +36,7 @@ function program(name: string): Command {
     .description('A job queue for Kubernetes that starts a job only when it has both quota and nodes')
     .version(VERSION)
     .addHelpText('after', EXIT_CODES)
+    .configureOutput({ outputError: (text, print) => print(printableLines(text)) })
     .enablePositionalOptions()
     .hook('preSubcommand', handDown);
   for (const option of [...CONNECTION_OPTIONS, NAMESPACE, ALL_NAMESPACES, OUTPUT]) root.addOption(option);

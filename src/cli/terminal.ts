@@ -1,17 +1,12 @@
 /** What the commands print. Text from a cluster or a file stays text. */
 import { styleText } from 'node:util';
+import { printable } from '../api/printable.ts';
 
 export type Style = Parameters<typeof styleText>[0];
 
 /** A part of a line: plain text, or text with the style that it has on a terminal. */
 export type Span = string | readonly [style: Style, text: string];
 export type Line = readonly Span[];
-
-const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-
-export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 export function render(lines: readonly Line[], stream: NodeJS.WriteStream): string {
   const show = (span: Span): string =>

@@ -1,5 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
+import { isatty } from 'node:tty';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from './errors.ts';
 import type { ClusterAccess } from './kubeconfig.ts';
 import { pause } from './pacing.ts';
@@ -9,8 +11,14 @@ export interface Credential {
   readonly tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
 }
 
+/** A file could not be read, or a plugin failed. */
+export class CredentialError extends Error {
+  override readonly name = 'CredentialError';
+}
+
 /** How soon a rotated token or certificate file is picked up. */
 const REUSE_MS = 10_000;
+/** Unless there is a terminal: a person may take any time to log in. */
 const PLUGIN_TIMEOUT_MS = 60_000;
 
 /** The current credential. However many requests need a new one, it is fetched once. */
@@ -19,7 +27,8 @@ export class Credentials {
   #current: Credential | undefined;
   #fetching: Promise<Credential> | undefined;
   #staleAt = 0;
-  #rejected = false;
+  /** Until a new one has been asked for, or has come. */
+  #rejected: Credential | undefined;
 
   constructor(access: ClusterAccess) {
     this.#access = access;
@@ -37,7 +46,7 @@ export class Credentials {
   reject(credential: Credential): void {
     if (credential !== this.#current) return;
     this.#current = undefined;
-    this.#rejected = true;
+    this.#rejected = credential;
   }
 
   #refresh(): Promise<Credential> {
@@ -48,17 +57,18 @@ export class Credentials {
   }
 
   async #fetch(): Promise<Credential> {
-    const afresh = this.#rejected;
+    const afresh = this.#rejected !== undefined;
     const done = new AbortController();
     this.#staleAt = performance.now() + REUSE_MS;
     try {
-      const options = await Promise.race([this.#access.authenticate(afresh), pause(PLUGIN_TIMEOUT_MS, done.signal)]);
+      const limit = isatty(0) || isatty(2) ? [] : [pause(PLUGIN_TIMEOUT_MS, done.signal)];
+      const options = await Promise.race([this.#access.authenticate(afresh, done.signal), ...limit]);
       if (!options) throw new Error('the credential plugin did not answer');
-      if (afresh) this.#rejected = false;
       this.#current = credentialOf(options);
+      if (afresh || !isDeepStrictEqual(this.#current, this.#rejected)) this.#rejected = undefined;
       return this.#current;
     } catch (error) {
-      throw new Error(`cannot get credentials for ${this.#access.server}: ${messageOf(error).trim()}`);
+      throw new CredentialError(`cannot get credentials for ${this.#access.server}: ${messageOf(error).trim()}`);
     } finally {
       done.abort();
     }

@@ -1,8 +1,9 @@
+import { getCACertificates } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import { type Dispatcher, Pool, ProxyAgent } from 'undici';
 import { isJsonObject } from '../api/meta.ts';
 import { type Credential, Credentials } from './credentials.ts';
-import { ApiError, ReplyTooLargeError, TransportError } from './errors.ts';
+import { ApiError, messageOf, ReplyTooLargeError, TransportError } from './errors.ts';
 import type { JsonObject } from './json.ts';
 import type { ClusterAccess } from './kubeconfig.ts';
 
@@ -81,7 +82,7 @@ export class Transport {
     const dispatcher = this.#dispatcherFor(credential.tls);
     const { method, body, contentType, accept } = call;
     const headers = { ...credential.headers, 'content-type': contentType, accept };
-    const exchange = new Exchange(call, this.#origin, () => this.#retire(dispatcher));
+    const exchange = new Exchange(call, this.#origin, this.access.proxyUrl, () => this.#retire(dispatcher));
     dispatcher.dispatch({ origin: this.#origin, path: this.#prefix + call.path, method, headers, body }, exchange);
     return exchange.result;
   }
@@ -98,9 +99,10 @@ export class Transport {
 
   #open(tls: Credential['tls']): Dispatcher {
     const uri = this.access.proxyUrl;
-    return uri
-      ? new ProxyAgent({ ...POOL_OPTIONS, uri, requestTls: { ...tls, allowH2: false } })
-      : new Pool(this.#origin, { ...POOL_OPTIONS, connect: tls });
+    if (!uri) return new Pool(this.#origin, { ...POOL_OPTIONS, connect: tls });
+    // kubectl checks an https proxy by the cluster's TLS settings. The system's authorities are trusted too.
+    const proxyTls = { ca: [getCACertificates(), tls.ca ?? []].flat(), rejectUnauthorized: tls.rejectUnauthorized };
+    return new ProxyAgent({ ...POOL_OPTIONS, uri, proxyTls, requestTls: { ...tls, allowH2: false } });
   }
 
   /** Lets running calls finish and dials anew for the next: when one link is half-open, its idle siblings are too. */
@@ -116,6 +118,7 @@ export class Transport {
 class Exchange implements Dispatcher.DispatchHandler {
   readonly #call: Call;
   readonly #origin: string;
+  readonly #proxy: string | undefined;
   readonly #outcome = Promise.withResolvers<string>();
   readonly #timer: NodeJS.Timeout;
   readonly #chunks: Buffer[] = [];
@@ -129,9 +132,10 @@ class Exchange implements Dispatcher.DispatchHandler {
   #bytes = 0;
   #retryAfter: unknown;
 
-  constructor(call: Call, origin: string, onTimeout: () => void) {
+  constructor(call: Call, origin: string, proxy: string | undefined, onTimeout: () => void) {
     this.#call = call;
     this.#origin = origin;
+    this.#proxy = proxy;
     this.#timer = setTimeout(() => {
       onTimeout();
       this.#cut(new Error(`timed out after ${Math.round(call.timeoutMs)} ms`));
@@ -186,7 +190,9 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseError(_: unknown, error: Error): void {
-    this.#cut(error);
+    // The host alone, as the URL may hold a password.
+    const via = this.#proxy && `${messageOf(error)}, through the proxy ${new URL(this.#proxy).host}`;
+    this.#cut(via ? new Error(via, { cause: error }) : error);
   }
 
   #cut(cause: unknown): void {

@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { text as textOf } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import PQueue from 'p-queue';
-import { readDocuments } from '../../api/documents.ts';
+import { readDocuments, textOf } from '../../api/documents.ts';
 import { isJsonObject, type KubeObject, type Resource } from '../../api/meta.ts';
 import { ApiError, hasStatus, isAlreadyExists, messageOf } from '../../kube/errors.ts';
 import { collectionPath, isAddressable } from '../../kube/paths.ts';
@@ -52,15 +52,23 @@ async function documentsIn(file: string): Promise<Document[]> {
   const refuse = (...details: string[]): Failure =>
     new Failure(`cannot read ${file === '-' ? 'standard input' : file}:`, details);
   const stream = file === '-' ? process.stdin : createReadStream(file);
-  const text = await textOf(limited(stream)).catch((error) => Promise.reject(refuse(messageOf(error))));
-  const read = readDocuments(text);
-  if ('errors' in read) throw refuse(...read.errors.slice(0, 5));
-  const documents = read.documents.flatMap((it) => (isJsonObject(it) && Array.isArray(it.items) ? it.items : [it]));
+  const bytes = await buffer(limited(stream)).catch((error) => Promise.reject(refuse(messageOf(error))));
+  const read = readDocuments(textOf(bytes));
+  if ('error' in read) throw refuse(read.error);
+  const documents = read.documents.flatMap(itemsOf);
   const odd = documents.findIndex(
     (it) => !isJsonObject(it) || typeof it.kind !== 'string' || typeof it.apiVersion !== 'string',
   );
   if (odd >= 0) throw refuse(`object ${odd + 1} has no apiVersion or no kind`);
-  return documents;
+  return documents as Document[];
+}
+
+/** A list stands for its items. Those of a JobList, as the API server gives one, do not say that they are Jobs. */
+function itemsOf(document: unknown): unknown[] {
+  if (!isJsonObject(document) || !Array.isArray(document.items)) return [document];
+  const { apiVersion, kind, items } = document;
+  const implied = { apiVersion, kind: (typeof kind === 'string' && kind.replace(/List$/, '')) || undefined };
+  return items.flatMap((it) => itemsOf(isJsonObject(it) && !it.kind && !it.apiVersion ? { ...it, ...implied } : it));
 }
 
 async function* limited(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
@@ -90,8 +98,9 @@ function manifestOf(session: Session, document: Document): Manifest | undefined 
   const object = asJob(document);
   const resource = resourceOf(object);
   if (!resource) return undefined;
-  const { name, generateName, namespace = session.namespace } = Object(object.metadata);
-  const job = { kind: `${document.kind}`, namespace: `${namespace}`, name: `${name ?? generateName ?? ''}` };
+  const { name, generateName, namespace: written = '' } = Object(object.metadata);
+  const namespace = written === '' ? session.namespace : written;
+  const job = { kind: `${document.kind}`, namespace: `${namespace}`, name: `${name || generateName || ''}` };
   if (!isAddressable(job.namespace)) throw new Failure(`${job.kind} ${job.name} has an invalid namespace`);
   if (session.flags.namespace !== undefined && job.namespace !== session.namespace)
     throw new Failure(`${job.kind} ${job.name} is for namespace ${job.namespace}, but -n names ${session.namespace}`);

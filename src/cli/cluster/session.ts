@@ -1,12 +1,12 @@
 /** One command's use of a cluster, with whatever rights its user has. */
-import { stringify } from 'yaml';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { ApiError, hasStatus, messageOf } from '../../kube/errors.ts';
 import type { ClientFlags } from '../client-flags.ts';
 import { connect, connectionFailure } from '../connection.ts';
 import { type ExitCode, Failure } from '../failure.ts';
-import { type Line, printable, render, write } from '../terminal.ts';
+import { type Line, render, write } from '../terminal.ts';
+import { dataText } from '../views/data.ts';
 
 const SHOWN_UNSEEN = 8;
 
@@ -53,10 +53,7 @@ export class Session {
   #textOf(data: object, lines: () => readonly Line[]): string {
     const whole = { ...data, unseen: [...this.unseen].sort(), notes: [...this.notes] };
     const { output } = this.flags;
-    if (!output) return render([...lines(), ...this.#footnotes()], process.stdout);
-    if (output === 'yaml') return stringify(whole, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
-    // The escapes are JSON's own, so the values stay as they are.
-    return `${JSON.stringify(whole, null, 2).split('\n').map(printable).join('\n')}\n`;
+    return output ? dataText(whole, output) : render([...lines(), ...this.#footnotes()], process.stdout);
   }
 
   #footnotes(): Line[] {

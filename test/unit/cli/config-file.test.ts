@@ -130,10 +130,10 @@ resources:
   test.each([
     ['', /is empty/],
     ['- a', /must be a map/],
-    ['a: [', /line 1/],
+    ['a: ]', /line 1/],
     ['a: *missing', /alias/],
     ['a: &a {b: *a}', /alias/],
-    [`${EMPTY_CONFIGURATION}kind: Configuration`, /unique.*line 3/],
+    [`${EMPTY_CONFIGURATION}kind: Configuration`, /duplicated mapping key at line 3/],
     [`${EMPTY_CONFIGURATION}---\n${EMPTY_CONFIGURATION}`, /2 documents/],
     [EMPTY_CONFIGURATION.replace('v1beta2', 'v1beta1'), /v1beta1 is not supported/],
   ])('%j is explained', (text, message) => {
