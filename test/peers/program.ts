@@ -12,11 +12,17 @@ export interface Program {
   /** The variable that gives its path. */
   variable: string;
   /** Each port that it opens must be turned off, or bound to `webhook.host`. $KUBECONFIG is set for it. */
-  command(setting: Setting): { args: string[]; env?: NodeJS.ProcessEnv };
+  command(setting: Setting): Command | Promise<Command>;
   webhooks?: (WebhookRule & { path: string })[];
 }
 
+export interface Command {
+  args: string[];
+  env?: NodeJS.ProcessEnv;
+}
+
 export interface Setting {
+  cluster: Cluster;
   kubeconfig: string;
   /** `certDir` holds tls.crt and tls.key. */
   webhook: { host: string; port: number; certDir: string };
@@ -38,7 +44,7 @@ export async function startProgram(cluster: Cluster, program: Program): Promise<
   file('tls.crt', endpoint.cert);
   file('tls.key', endpoint.key);
   const webhook = { host: endpoint.listen, port: endpoint.port, certDir };
-  const { args, env } = program.command({ kubeconfig, webhook, file });
+  const { args, env } = await program.command({ cluster, kubeconfig, webhook, file });
   const child = new Child(resolve(process.env[variable] ?? ''), args, { env: { KUBECONFIG: kubeconfig, ...env } });
   cluster.onStop(() => child.stop('SIGKILL'));
   const registered = registerWebhooks(cluster, operator, endpoint, webhooks);

@@ -10,6 +10,7 @@ import { Api, type Json } from '../api.ts';
 import type { Cluster } from '../cluster.ts';
 import { looseCrd } from '../loose-crd.ts';
 import { installCrds, readManifests } from '../manifests.ts';
+import { FRAMEWORK_OPERATORS } from './frameworks.ts';
 import { jobSetOperator } from './jobset.ts';
 import { leaderWorkerSetOperator } from './leader-worker-set.ts';
 import { Manager } from './manager.ts';
@@ -17,7 +18,7 @@ import type { Operator } from './operator.ts';
 import { trainerOperator } from './train-job.ts';
 import { serveWebhooks } from './webhooks.ts';
 
-export const OPERATORS: Operator[] = [jobSetOperator, leaderWorkerSetOperator, trainerOperator];
+export const OPERATORS: Operator[] = [jobSetOperator, leaderWorkerSetOperator, trainerOperator, ...FRAMEWORK_OPERATORS];
 
 const ALL = OPERATORS.map(({ name }) => name);
 
