@@ -8,6 +8,8 @@ export interface PeerOptions extends FixtureOptions {
   operators: string[];
   /** What `make test-peers` runs. An operator that has no program here is simulated there too. */
   programs?: Program[];
+  /** It runs these as well if their variables are set, and otherwise simulates them. */
+  optionalPrograms?: Program[];
 }
 
 /**
@@ -16,9 +18,15 @@ export interface PeerOptions extends FixtureOptions {
  */
 export function usePeers(options: PeerOptions): Fixture & { witness: Witness; test: TestAPI } {
   const isReal = process.env.BERTH_OPERATORS === 'real';
-  const programs = isReal ? (options.programs ?? []) : [];
+  const { present = [], absent = [] } = Object.groupBy(options.optionalPrograms ?? [], ({ variable }) =>
+    process.env[variable] ? 'present' : 'absent',
+  );
+  const programs = isReal ? [...(options.programs ?? []), ...present] : [];
   const absence = isReal && absenceOf(programs);
   if (absence) process.stderr.write(`Skipped the scenarios of ${options.operators.join(', ')}: ${absence}.\n`);
+  for (const { operator, variable } of isReal && !absence ? absent : []) {
+    process.stderr.write(`Skipped the real ${operator}, and simulated it: set ${variable}.\n`);
+  }
 
   const witness = new Witness();
   let children: Child[] = [];
