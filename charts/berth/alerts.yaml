@@ -18,6 +18,21 @@ groups:
         annotations:
           summary: Berth is up, but no replica leads.
           description: Berth starts no job. Unless Kueue holds the Lease, as it does before a swap, read the log of deployment/berth.
+      - alert: BerthCacheStale
+        expr: max by (resource) (berth_cache_stale_seconds{job="berth-metrics"}) > 60
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Berth cannot watch {{ $labels.resource }}.
+          description: It starts no job that depends on them. The log of deployment/berth has the error; check its role and its link to the API server.
+      - alert: BerthReconcileFailing
+        expr: max by (reconciler) (berth_reconcile_failing_seconds{job="berth-metrics"}) > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: Berth's {{ $labels.reconciler }} reconciler has failed on one object for ten minutes.
+          description: The log of deployment/berth names the object and the error. Look for a missing right, or a webhook or policy that refuses Berth's write.
       - alert: BerthClusterQueueInactive
         expr: |
           max by (cluster_queue) (kueue_cluster_queue_status{job="berth-metrics", status="pending"}) == 1

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isRefusal, messageOf } from '../kube/errors.ts';
-import { type Lead, runElected } from '../kube/lease.ts';
+import { type Eyesight, type Lead, runElected } from '../kube/lease.ts';
 import { LEASES, OWN_HOLDER } from '../kube/lease-lock.ts';
 import { backOff, pause } from '../kube/pacing.ts';
 import { Failure } from './failure.ts';
@@ -12,6 +12,7 @@ import { Failure } from './failure.ts';
 export interface LeadershipOptions {
   client: KubeClient;
   election: Configuration['leaderElection'];
+  eyesight: Eyesight;
   /** Another process held the lease when this one started. */
   onFollowing(): void;
   log: Logger;
@@ -20,7 +21,7 @@ export interface LeadershipOptions {
 
 /** Runs `lead` for each term until `signal` is aborted. With no election there is one term. */
 export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<void> {
-  const { client, election, log, signal } = o;
+  const { client, election, eyesight, log, signal } = o;
   if (!election.leaderElect) return void (await lead({ client, signal }));
 
   const { resourceNamespace: namespace, resourceName: name } = election;
@@ -33,7 +34,7 @@ export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<v
   };
   void noticeOtherLeader({ ...o, signal: AbortSignal.any([signal, won.signal]) }, identity);
   try {
-    await runElected({ client, namespace, name, identity, ...timing, log, signal }, (term) => {
+    await runElected({ client, namespace, name, identity, ...timing, eyesight, log, signal }, (term) => {
       won.abort();
       return lead(term);
     });

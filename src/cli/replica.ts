@@ -3,7 +3,7 @@ import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import { formatDuration } from '../api/duration.ts';
-import { Metrics, runControllers } from '../controllers/index.ts';
+import { Lookout, Metrics, runControllers } from '../controllers/index.ts';
 import type { Settings } from '../controllers/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Term } from '../kube/lease.ts';
@@ -37,6 +37,7 @@ interface Replica {
   client: KubeClient;
   settings: Settings;
   metrics: Metrics;
+  lookout: Lookout;
   readiness: Readiness;
   log: Logger;
   /** Aborted by a signal to the process, or by `fail`. */
@@ -62,7 +63,17 @@ export async function runReplica({ flags, configure, provisional, log, signal: s
   const readiness = new Readiness(signal, () => log.info('ready'));
   listeners.health?.serve(healthListener(config.health, readiness));
   const metrics = serveMetrics(listeners, client, config, log);
-  const replica: Replica = { client, settings, metrics, readiness, log, signal, fail: (it) => failed.abort(it) };
+  const lookout = new Lookout(client, config, log);
+  const replica: Replica = {
+    client,
+    settings,
+    metrics,
+    lookout,
+    readiness,
+    log,
+    signal,
+    fail: (it) => failed.abort(it),
+  };
 
   try {
     const username = await unlessAborted(preflight(client, config, permissionsFor(config), log), signal);
@@ -88,7 +99,7 @@ function serveMetrics(listeners: Listeners, client: KubeClient, config: Configur
 }
 
 async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
-  const { client, settings, readiness, log, signal } = replica;
+  const { client, settings, lookout, readiness, log, signal } = replica;
   const election = settings.config.leaderElection;
   // Until the role is known, the registration may be a predecessor's that this replica is about to replace.
   const registered = Promise.withResolvers<void>();
@@ -100,7 +111,7 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
     registered.resolve();
     readiness.done('role');
   };
-  await runLeadership({ client, election, onFollowing, log, signal }, async (term) => {
+  await runLeadership({ client, election, eyesight: lookout, onFollowing, log, signal }, async (term) => {
     // Pods of the first admitted job must meet the steering webhook.
     await registrar.lead(term).catch(cannotRegister);
     registered.resolve();
@@ -110,7 +121,7 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
 }
 
 async function lead(replica: Replica, { client, signal, handover }: Term): Promise<string | undefined> {
-  const { settings, metrics, readiness, log } = replica;
+  const { settings, metrics, lookout, readiness, log } = replica;
   const idleRole = metrics.role;
   const synced = syncDeadline(replica, signal);
   const onSynced = (): void => {
@@ -119,7 +130,7 @@ async function lead(replica: Replica, { client, signal, handover }: Term): Promi
   };
   if (idleRole === 'follower') metrics.role = 'leader';
   try {
-    const forNext = await runControllers({ client, settings, metrics, log, signal, handover, onSynced });
+    const forNext = await runControllers({ client, settings, metrics, lookout, log, signal, handover, onSynced });
     // A term lost before its caches were synced leaves a follower, which needs none.
     readiness.done('role');
     return forNext;
@@ -129,13 +140,16 @@ async function lead(replica: Replica, { client, signal, handover }: Term): Promi
   }
 }
 
-/** Stops the replica unless the returned function is called in time, or `signal` is aborted first. */
-function syncDeadline({ settings, fail }: Replica, signal: AbortSignal): () => void {
+/**
+ * Stops the replica unless the returned function is called in time, or `signal` is aborted first. One that is ready
+ * goes on, since the webhooks need it.
+ */
+function syncDeadline({ settings, readiness, fail }: Replica, signal: AbortSignal): () => void {
   const limit = settings.config.controller.cacheSyncTimeout;
   const failure = new Failure(`the caches did not sync within ${formatDuration(limit)}`, [
     'check the health of the API server, or raise controller.cacheSyncTimeout',
   ]);
-  const timer = setTimeout(() => signal.aborted || fail(failure), limit);
+  const timer = setTimeout(() => signal.aborted || !readiness.obstacle || fail(failure), limit);
   return () => clearTimeout(timer);
 }
 

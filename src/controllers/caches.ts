@@ -53,13 +53,16 @@ import type { Find, JobKind } from '../jobs/kind.ts';
 import { queuesPods } from '../jobs/pods/serving.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Definitions } from '../kube/definitions.ts';
-import { Informer, type InformerOptions } from '../kube/informer.ts';
+import { type Cache, Informer, type InformerOptions } from '../kube/informer.ts';
 import { TimeSlice } from '../kube/pacing.ts';
 import { Interner } from './interner.ts';
 import { GatedCaches } from './pod-group/caches.ts';
 import { metadataOnly, projectJob, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
 
 export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
+
+/** Room changes by the second, so a silent watch of nodes or pods is found out sooner than others. */
+const ROOM_WATCH_SECONDS = 8;
 
 /** Everything that the leader watches. */
 export class Caches {
@@ -96,13 +99,15 @@ export class Caches {
   readonly requestsOf: (workload: string) => ProvisioningRequest[];
   readonly templatesOf: (workload: string) => PodTemplateObject[];
   readonly #definitions: Definitions;
-  readonly #optional: { start(signal: AbortSignal): Promise<void> }[] = [];
-  readonly #all: { start(signal: AbortSignal): Promise<void> }[] = [];
+  readonly #optional: Cache[] = [];
+  readonly #required: Cache[] = [];
+  /** Those that no admission rests on. One kind's broken conversion webhook must not stop the other kinds' jobs. */
+  readonly #peripheral: ReadonlySet<Cache>;
 
   constructor(client: KubeClient, config: Configuration, log: Logger, workloadsSince?: string) {
     const watch = <T extends KubeObject>(resource: Resource<T>, options?: Partial<InformerOptions<T>>): Informer<T> => {
-      const informer = new Informer(client, resource, { log, ...options });
-      (options?.definition ? this.#optional : this.#all).push(informer);
+      const informer = new Informer(client, resource, { log, isPatient: true, ...options });
+      (options?.definition ? this.#optional : this.#required).push(informer);
       return informer;
     };
     this.#definitions = new Definitions(client, log);
@@ -133,10 +138,11 @@ export class Caches {
       ifForbidden: 'ResourceQuotas are not checked; grant list and watch on resourcequotas',
     });
     this.namespaces = watch(NAMESPACES, { project: metadataOnly });
-    this.nodes = watch(NODES, { project: projectNode });
+    this.nodes = watch(NODES, { project: projectNode, watchSeconds: ROOM_WATCH_SECONDS });
     this.pods = watch(PODS, {
       project: (pod) => projectPod(pod, shared),
       fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+      watchSeconds: ROOM_WATCH_SECONDS,
     });
     this.gated = queuesPods(config) ? new GatedCaches(config, watch, watchIfServed) : undefined;
     this.autoscalerStatus = watch(CONFIG_MAPS, {
@@ -166,13 +172,35 @@ export class Caches {
       const owner = controllerOf(metadata);
       return owner ? [ownerKey(owner.kind, keyOf({ namespace: metadata.namespace, name: owner.name }))] : [];
     });
+    this.#peripheral = new Set([
+      ...[this.#definitions.cache, this.podTemplates, this.provisioningRequests],
+      ...[...this.jobs.values(), ...this.blueprints.values(), ...(this.gated?.parents.values() ?? [])],
+    ]);
+  }
+
+  get all(): Cache[] {
+    return [this.#definitions.cache, ...this.#required, ...this.#optional];
+  }
+
+  /** Whether some watch is lost. What has not been seen to happen may then have happened all the same. */
+  get isAnyStale(): boolean {
+    return this.all.some(({ freshness }) => freshness.isStale);
+  }
+
+  /** The resources that admissions rest on, and whose watch is lost. */
+  get blindSpots(): string[] {
+    return pluralsOf(this.all.filter((cache) => cache.freshness.isStale && !this.#peripheral.has(cache)));
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    const start = (informers: { start(signal: AbortSignal): Promise<void> }[]): Promise<unknown> =>
+    const start = (informers: Cache[]): Promise<unknown> =>
       Promise.all(informers.map((informer) => informer.start(signal)));
-    await Promise.all([start(this.#all), start([this.#definitions]).then(() => start(this.#optional))]);
+    await Promise.all([start(this.#required), start([this.#definitions.cache]).then(() => start(this.#optional))]);
   }
+}
+
+export function pluralsOf(caches: readonly Cache[]): string[] {
+  return [...new Set(caches.map(({ resource }) => resource.plural))];
 }
 
 function owningWorkload({ metadata }: KubeObject): string[] {

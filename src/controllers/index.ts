@@ -9,6 +9,7 @@ import type { Context } from './context.ts';
 import { feedState } from './feed.ts';
 import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
+import type { Lookout } from './lookout.ts';
 import type { Metrics } from './metrics/index.ts';
 import { SteeringReconciler } from './pod/steering.ts';
 import { gatedReconcilers, PodReports } from './pod-group/index.ts';
@@ -19,6 +20,7 @@ import { SchedulingLoop } from './scheduling-loop.ts';
 import type { Settings } from './settings.ts';
 import { WorkloadReconciler } from './workload/reconciler.ts';
 
+export { Lookout } from './lookout.ts';
 export { Metrics } from './metrics/index.ts';
 export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
@@ -30,6 +32,7 @@ export interface Term {
   client: KubeClient;
   settings: Settings;
   metrics: Metrics;
+  lookout: Lookout;
   log: Logger;
   signal: AbortSignal;
   /** What the last term returned, if nobody has led since. */
@@ -42,7 +45,7 @@ export interface Term {
  * resourceVersion at which the Workloads show every decision so far, unless one may yet land.
  */
 export async function runControllers(term: Term): Promise<string | undefined> {
-  const { client, settings, metrics, log, signal, handover, onSynced } = term;
+  const { client, settings, metrics, lookout, log, signal, handover, onSynced } = term;
   const caches = new Caches(client, settings.config, log, handover);
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
   let isLive = false;
@@ -78,12 +81,14 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     ([kind, informer]) => new JobReconciler(context, kind, informer, owners, workloads.queue),
   );
 
+  lookout.caches = caches;
+  const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
   try {
     await caches.start(signal);
     await feedState(context);
     isLive = true;
     metrics.watch({ state, workloads: caches.workloads });
-    loop.wake();
+    loop.start();
     for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
       await reconciler.start();
     log.info(
@@ -96,6 +101,8 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     if (!signal.aborted) throw error;
   } finally {
     metrics.watch(undefined);
+    unfollow();
+    lookout.caches = undefined;
     await workers.idle();
   }
   const isInDoubt = state.entries.values().some(({ grant, eviction }) => grant?.assumed ?? eviction);

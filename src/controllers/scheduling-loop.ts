@@ -1,21 +1,37 @@
 import { type Decision, Scheduler } from '../admission/scheduler.ts';
+import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
+import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, Worth } from '../kube/work-queue.ts';
 import type { Context } from './context.ts';
 import { runSlice } from './slice.ts';
 
-/** Runs the scheduler whenever the state has changed, in slices, and never waits for a write. */
+/**
+ * Runs the scheduler whenever the state has changed, in slices, and never waits for a write. It decides nothing on a
+ * stale cache.
+ */
 export class SchedulingLoop {
   readonly #context: Context;
   readonly #scheduler: Scheduler;
   readonly #signal: AbortSignal;
   readonly #timer: WorkQueue;
   #isDue = false;
+  #isPaused = false;
 
   constructor(context: Context, signal: AbortSignal) {
     this.#context = context;
     this.#scheduler = new Scheduler(context.state);
     this.#signal = signal;
     this.#timer = context.workers.queue('scheduling-timer', () => this.wake());
+    const { caches } = context;
+    for (const { freshness } of caches.all) freshness.onRecovered(() => this.#isPaused && this.wake());
+  }
+
+  /** Runs the first pass, once the state has been rebuilt. */
+  start(): void {
+    this.#context.caches.workloads.onChange((next, old) => {
+      if (next && !old && !isReserved(next)) this.#excuseIfBlind(next);
+    });
+    this.wake();
   }
 
   wake(): void {
@@ -23,8 +39,26 @@ export class SchedulingLoop {
     this.#isDue = true;
     setImmediate(() => {
       this.#isDue = false;
-      if (!this.#signal.aborted) this.#run();
+      if (!this.#signal.aborted && this.#canSee()) this.#run();
     });
+  }
+
+  #canSee(): boolean {
+    const { caches, log } = this.#context;
+    const stale = caches.blindSpots;
+    const isBlind = stale.length > 0;
+    if (isBlind && !this.#isPaused) log.warn({ stale }, 'admitting nothing until these caches are current');
+    if (!isBlind && this.#isPaused) log.info('admitting again');
+    this.#isPaused = isBlind;
+    return !isBlind;
+  }
+
+  #excuseIfBlind(workload: Workload): void {
+    const { caches, recorder } = this.#context;
+    const stale = caches.blindSpots;
+    if (stale.length === 0) return;
+    const message = `Berth admits nothing until it can watch ${stale.join(', ')} again`;
+    recorder.record(WORKLOADS, workload, 'Warning', 'CacheStale', message);
   }
 
   #run(): void {

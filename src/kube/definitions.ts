@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'pino';
 import type { KubeObject, Resource } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
-import { type Definition, Informer } from './informer.ts';
+import { type Cache, type Definition, Informer } from './informer.ts';
 import { backOff, pause } from './pacing.ts';
 
 export const DEFINITIONS: Resource = {
@@ -25,13 +25,13 @@ export class Definitions {
     const project = ({ metadata: { name, uid, resourceVersion } }: KubeObject): KubeObject => ({
       metadata: { name, uid, resourceVersion },
     });
-    this.#informer = new Informer(client, DEFINITIONS, { log, metadataOnly: true, project });
+    this.#informer = new Informer(client, DEFINITIONS, { log, metadataOnly: true, project, isPatient: true });
     this.#informer.onChange((next) => next && this.#changes.emit(next.metadata.name));
   }
 
-  /** It must have resolved before an informer that depends on it starts. */
-  start(signal: AbortSignal): Promise<void> {
-    return this.#informer.start(signal);
+  /** It must have started before an informer that depends on it does. */
+  get cache(): Cache {
+    return this.#informer;
   }
 
   of({ plural, group }: Resource): Definition {

@@ -1,8 +1,10 @@
 import type { Logger } from 'pino';
 import { type KubeObject, keyOf, type Resource } from '../api/meta.ts';
 import type { KubeClient, Selection } from './client.ts';
-import { ApiError, hasStatus, messageOf } from './errors.ts';
+import { ApiError, hasStatus, messageOf, TransportError } from './errors.ts';
+import { Freshness } from './freshness.ts';
 import { backOff, pause, TimeSlice } from './pacing.ts';
+import { collectionPath } from './paths.ts';
 import { type ChangeHandler, Store } from './store.ts';
 import { type WatchEvent, watch } from './watch.ts';
 
@@ -23,22 +25,35 @@ export interface InformerOptions<T> extends Selection {
   definition?: Definition | undefined;
   /** With this, a lack of the right to watch is no error: it is logged with this text, and the cache is empty meanwhile. */
   ifForbidden?: string;
+  /** A first list that is refused is tried again, like any later one, rather than thrown. */
+  isPatient?: boolean;
   /** Lets the first list come from the API server's cache, which is far cheaper, once that has this resourceVersion. */
   notOlderThan?: string | undefined;
+}
+
+/** An informer, whatever its kind. */
+export interface Cache {
+  readonly resource: Resource;
+  readonly freshness: Freshness;
+  start(signal: AbortSignal): Promise<void>;
+  tryOut(signal: AbortSignal): Promise<void>;
 }
 
 type State = 'new' | 'first-list' | 'watching' | 'relisting' | 'absent' | 'forbidden';
 
 const WATCH_SECONDS = 16;
+/** Only a watch that the server ends shows that events get through, so one that is in doubt is kept short. */
+const TRIAL_SECONDS = 1;
 const FIRST_RETRY_MS = 100;
 const MAX_RETRY_MS = 3000;
 const FORBIDDEN_RETRY_MS = 10_000;
 /** A watch that lasted this long worked, however it ended. */
-const HEALTHY_WATCH_MS = 1000;
+const HEALTHY_WATCH_MS = 900;
 
 /** A cache of one kind, kept current by list and watch. Stored objects are shared: never change one. */
-export class Informer<T extends KubeObject> {
+export class Informer<T extends KubeObject> implements Cache {
   readonly resource: Resource<T>;
+  readonly freshness = new Freshness();
   readonly #client: KubeClient;
   readonly #options: InformerOptions<T>;
   readonly #log: Logger;
@@ -111,6 +126,24 @@ export class Informer<T extends KubeObject> {
     return this.#list(new AbortController().signal, namespace);
   }
 
+  /** Rejects unless this kind can be listed and watched now, or done without. It stores nothing. */
+  async tryOut(signal: AbortSignal): Promise<void> {
+    const { namespace, labelSelector, fieldSelector, definition, ifForbidden } = this.#options;
+    try {
+      const { metadata } = await this.#client.request<{ metadata: { resourceVersion: string } }>({
+        method: 'GET',
+        path: collectionPath(this.resource, namespace),
+        query: { labelSelector, fieldSelector, limit: 1 },
+        signal,
+      });
+      const { resourceVersion } = metadata;
+      const options = { ...this.#options, resourceVersion, timeoutSeconds: TRIAL_SECONDS, signal };
+      await watch(this.#client, this.resource, options, () => {});
+    } catch (error) {
+      if (!(definition && hasStatus(error, 404)) && !(ifForbidden && hasStatus(error, 403))) throw error;
+    }
+  }
+
   /**
    * Stores the reply to a write or get ahead of the watch, so that the next reconcile sees it. A reply that the
    * stream has passed is dropped: the object may have been deleted since. Under a selector only cached objects are
@@ -128,23 +161,37 @@ export class Informer<T extends KubeObject> {
   }
 
   async #step(signal: AbortSignal): Promise<void> {
+    const timeoutSeconds = this.#nextWatchSeconds();
+    const overdueAt = performance.now() + timeoutSeconds * 1000;
     try {
       if (this.#state === 'absent') await this.#options.definition?.worthTrying(signal);
       if (this.#state === 'forbidden') await pause(FORBIDDEN_RETRY_MS, signal);
-      await (this.#state === 'watching' ? this.#watch(signal) : this.#list(signal));
+      await (this.#state === 'watching' ? this.#watch(timeoutSeconds, signal) : this.#list(signal));
+      if (this.freshness.isStale) this.#log.info('the cache is current again');
+      this.freshness.confirmed();
     } catch (error) {
       if (signal.aborted) return;
       if (this.#options.definition && hasStatus(error, 404)) return this.#vanish('absent');
       if (this.#options.ifForbidden && hasStatus(error, 403)) return this.#doWithout(error);
-      if (this.#state === 'absent') this.#state = 'relisting';
-      if (this.#state === 'first-list' && hasStatus(error, 401, 403, 404)) throw error;
+      if (this.#state === 'absent' || this.#state === 'forbidden') this.#state = 'relisting';
+      if (this.#state === 'first-list' && !this.#options.isPatient && hasStatus(error, 401, 403, 404)) throw error;
+      const isCut = this.#state === 'watching' && error instanceof TransportError && performance.now() < overdueAt;
+      if (isCut) this.freshness.cut();
+      else this.freshness.failed();
       if (this.#state === 'watching' && isPositionLost(error)) this.#state = 'relisting';
-      const level = isPositionLost(error) || this.#failures === 0 ? 'debug' : 'warn';
+      // The server's cache may not yet have the version that a first list asks for.
+      const isFirstTry = this.#state === 'first-list' && this.#failures === 0;
+      const level = isPositionLost(error) || isFirstTry || !this.freshness.isStale ? 'debug' : 'warn';
       this.#log[level]({ error: messageOf(error), state: this.#state }, 'lost track of the API server; retrying');
       const asked = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
       const delay = Math.max(asked, backOff(++this.#failures, FIRST_RETRY_MS, MAX_RETRY_MS));
       await pause(Math.min(delay, MAX_RETRY_MS), signal);
     }
+  }
+
+  #nextWatchSeconds(): number {
+    if (this.freshness.isInDoubt) return TRIAL_SECONDS;
+    return Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 2));
   }
 
   #doWithout(error: unknown): void {
@@ -156,6 +203,7 @@ export class Informer<T extends KubeObject> {
     this.#state = state;
     for (const key of this.#store.objects.keys()) this.#store.set(key, undefined);
     this.#setServed(false);
+    this.freshness.confirmed();
   }
 
   #setServed(isServed: boolean): void {
@@ -196,9 +244,8 @@ export class Informer<T extends KubeObject> {
     this.#setServed(true);
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
+  async #watch(timeoutSeconds: number, signal: AbortSignal): Promise<void> {
     const resourceVersion = this.#position;
-    const timeoutSeconds = Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 2));
     const options = { ...this.#options, resourceVersion, timeoutSeconds, signal };
     const began = performance.now();
     const worked = (): boolean => this.#position !== resourceVersion || performance.now() - began >= HEALTHY_WATCH_MS;

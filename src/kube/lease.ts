@@ -1,11 +1,23 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from './client.ts';
-import { hasStatus, isRefusal, messageOf } from './errors.ts';
+import { hasStatus, isConflict, isRefusal, messageOf } from './errors.ts';
 import { type Held, LeaseLock, type LockOptions } from './lease-lock.ts';
 import { pause } from './pacing.ts';
 
+/**
+ * A leader that is blind says so on the Lease, and passes it only to a replica that has shown that it can see. So a
+ * fault that all replicas share moves nothing.
+ */
+export interface Eyesight {
+  /** The resources that this replica, as the leader, has long been unable to watch. */
+  blindTo(): string[];
+  /** Whether it could watch all that a leader must. It never rejects. */
+  canSee(signal: AbortSignal): Promise<boolean>;
+}
+
 export interface ElectionOptions extends LockOptions {
   client: KubeClient;
+  eyesight?: Eyesight;
   renewDeadlineMs: number;
   retryPeriodMs: number;
   log: Logger;
@@ -80,6 +92,7 @@ class Election {
   readonly #log: Logger;
   readonly #lock: LeaseLock;
   #attempted = false;
+  #mayVolunteerAt = 0;
 
   constructor(o: ElectionOptions) {
     this.#o = o;
@@ -102,6 +115,7 @@ class Election {
       try {
         const claim = await this.#lock.claim();
         if (claim.kind === 'held') return claim;
+        if (claim.kind === 'taken' && claim.isBlind) void this.#volunteer();
         if (claim.kind === 'taken' && claim.holder !== leader) {
           leader = claim.holder;
           this.#log.info({ leader }, 'waiting for the lease');
@@ -117,11 +131,29 @@ class Election {
     return undefined;
   }
 
+  async #volunteer(): Promise<void> {
+    const { eyesight, signal, leaseDurationMs } = this.#o;
+    if (!eyesight || performance.now() < this.#mayVolunteerAt) return;
+    this.#mayVolunteerAt = Number.POSITIVE_INFINITY;
+    const canSee = await eyesight.canSee(signal);
+    if (canSee && !signal.aborted) {
+      await this.#lock.volunteer().catch((error) => {
+        this.#log[isConflict(error) ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot offer to take over');
+      });
+    }
+    this.#mayVolunteerAt = performance.now() + (canSee ? 0 : leaseDurationMs);
+  }
+
   /** Renewals go on until `lead` has returned, so that a slow stop never overlaps the next leader. */
   async #serve({ sentAt, handover }: Held, lead: Lead): Promise<'lost' | 'finished'> {
     const mandate = new Mandate(this.#o.renewDeadlineMs, sentAt);
-    const term = this.#termUnder(mandate);
-    const renewing = this.#renew(mandate);
+    const relieved = new AbortController();
+    let successor: string | undefined;
+    const term = this.#termUnder(mandate, relieved.signal);
+    const renewing = this.#renew(mandate, (volunteer) => {
+      successor = volunteer;
+      relieved.abort(new Error('no longer the leader: another replica takes over'));
+    });
     let lost = false;
     let forNext: string | undefined;
     try {
@@ -134,33 +166,43 @@ class Election {
       lost = mandate.signal.aborted && !this.#o.signal.aborted;
       mandate.end('the term is over');
       await renewing;
-      if (!lost) await this.#release(forNext);
+      if (!lost) await (successor ? this.#giveWay(successor) : this.#release(forNext));
     }
     if (lost) this.#log.warn({ error: messageOf(mandate.signal.reason) }, 'lost the lease; campaigning again');
-    return lost ? 'lost' : 'finished';
+    return lost || successor ? 'lost' : 'finished';
   }
 
-  #termUnder(mandate: Mandate): Term {
+  #termUnder(mandate: Mandate, relieved: AbortSignal): Term {
     const { client, leaseDurationMs, renewDeadlineMs } = this.#o;
-    const signal = AbortSignal.any([mandate.signal, this.#o.signal]);
+    const signal = AbortSignal.any([mandate.signal, relieved, this.#o.signal]);
     const check = (): void => {
       if (!mandate.holds()) throw mandate.signal.reason;
     };
     return { client: client.fenced({ check, signal, timeoutMs: leaseDurationMs - renewDeadlineMs }), signal };
   }
 
-  async #renew(mandate: Mandate): Promise<void> {
+  async #renew(mandate: Mandate, onVolunteer: (identity: string) => void): Promise<void> {
     await pause(this.#o.retryPeriodMs, mandate.signal);
     while (mandate.holds()) {
       const next = performance.now() + this.#o.retryPeriodMs;
       try {
-        const claim = await this.#lock.claim();
+        const claim = await this.#lock.claim(this.#o.eyesight?.blindTo());
         if (claim.kind === 'held') mandate.extend(claim.sentAt);
+        if (claim.kind === 'held' && claim.successor) onVolunteer(claim.successor);
         if (claim.kind === 'taken') mandate.end(`${JSON.stringify(claim.holder)} holds the lease`);
       } catch (error) {
         this.#log.warn({ error: messageOf(error) }, 'cannot renew the lease');
       }
       await pause(Math.max(0, next - performance.now()), mandate.signal);
+    }
+  }
+
+  async #giveWay(successor: string): Promise<void> {
+    try {
+      await this.#lock.passTo(successor);
+      this.#log.warn({ successor }, 'gave the lease to a replica that can watch the cluster');
+    } catch (error) {
+      this.#log.warn({ error: messageOf(error) }, 'cannot pass the lease on; campaigning again');
     }
   }
 

@@ -16,12 +16,13 @@ interface WatchFailure {
 
 export interface WatchOptions extends Selection {
   resourceVersion: string;
-  /** When the server is asked to end the watch. One that outlives this by a quarter has stalled, and is cut. */
+  /** When the server is asked to end the watch. One that outlives this by a quarter, and by 4 s, has stalled and is cut. */
   timeoutSeconds: number;
   signal: AbortSignal;
 }
 
 const NEWLINE = 0x0a;
+const MIN_SLACK_MS = 4000;
 
 /** Runs one watch to its end. An error that the server reports inside the stream is thrown like any other. */
 export function watch<T extends KubeObject>(
@@ -51,7 +52,7 @@ export function watch<T extends KubeObject>(
   return client.stream({
     path,
     accept: metadataOnly ? METADATA_ONLY : undefined,
-    timeoutMs: timeoutSeconds * 1250,
+    timeoutMs: timeoutSeconds * 1000 + Math.max(timeoutSeconds * 250, MIN_SLACK_MS),
     signal,
     onData,
   });

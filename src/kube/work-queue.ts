@@ -19,13 +19,20 @@ export interface WorkQueue {
 /** `worth` is what this run was queued at, so that a reconciler can put off a write that is worth less. */
 type Reconcile = (key: string, worth: Worth) => Promise<void> | void;
 
+export interface Failing {
+  readonly reconciler: string;
+  /** The longest that any of its keys has failed without a break, or 0. */
+  readonly forMs: number;
+}
+
 interface Reconciler {
   readonly name: string;
   readonly reconcile: Reconcile;
   /** The keys that are queued or running. */
   readonly tasks: Map<string, Task>;
   readonly timers: Map<string, Timer>;
-  readonly failures: Map<string, number>;
+  /** Oldest first. */
+  readonly failures: Map<string, { readonly count: number; readonly since: number }>;
 }
 
 interface Task extends Linked<Task> {
@@ -87,6 +94,13 @@ export class Workers {
       add: (key, worth) => this.#add(owner, key, worth),
       addAfter: (key, worth, delayMs) => this.#addAfter(owner, key, worth, delayMs),
     };
+  }
+
+  failing(): Failing[] {
+    return this.#reconcilers.map(({ name, failures }) => {
+      const [oldest] = failures.values();
+      return { reconciler: name, forMs: oldest ? performance.now() - oldest.since : 0 };
+    });
   }
 
   /** Resolves when no reconcile is running. Once the signal is aborted, none starts. */
@@ -226,8 +240,9 @@ export class Workers {
       await owner.reconcile(key, worth);
       owner.failures.delete(key);
     } catch (err) {
-      const failures = (owner.failures.get(key) ?? 0) + 1;
-      owner.failures.set(key, failures);
+      const { count = 0, since = performance.now() } = owner.failures.get(key) ?? {};
+      const failures = count + 1;
+      owner.failures.set(key, { count: failures, since });
       // A 409 means that the cache is behind, and the watch is about to cure that.
       const stale = isConflict(err) || isAlreadyExists(err);
       const fields = { queue: owner.name, key, failures };

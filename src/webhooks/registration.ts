@@ -5,6 +5,12 @@ import { apiVersionOf, type KubeObject, type Resource } from '../api/meta.ts';
 import { type Hook, pathOf, type Scope } from './hook.ts';
 
 export const REGISTRATION_NAME = 'berth';
+/**
+ * The API server runs mutating configurations in the order of their names, and never goes back to a webhook that did
+ * not match. So Berth's must come after any that may add a queue label. Earlier releases named it `berth` too.
+ */
+export const LAST_NAME = 'zz-berth';
+export const REGISTRATION_NAMES = [REGISTRATION_NAME, LAST_NAME];
 /** Annotation: a digest of the webhooks, which the readiness probe uses to tell this registration from an older one. */
 export const REVISION = 'berth.dev/revision';
 

@@ -176,10 +176,11 @@ describe("as the chart's service account, Berth", () => {
     await dispatcher.close();
     expect([status, strangers]).toEqual([200, 403]);
     const used = readFileSync(join(CHART, 'alerts.yaml'), 'utf8').match(/\b(kueue|berth)_\w+(?=\{)/g);
-    for (const name of used)
-      expect(text).toMatch(
-        name === 'berth_leader' ? /^berth_leader 1$/m : new RegExp(`^${name}\\{.*cluster_queue=`, 'm'),
-      );
+    const labelOf = { berth_cache_stale_seconds: 'resource', berth_reconcile_failing_seconds: 'reconciler' };
+    for (const name of used) {
+      const series = new RegExp(`^${name}\\{.*${labelOf[name] ?? 'cluster_queue'}=`, 'm');
+      expect(text).toMatch(name === 'berth_leader' ? /^berth_leader 1$/m : series);
+    }
     expect(text).toMatch(/^berth_workloads_refused_by_nodes\{.*verdict="Never".*\} 1$/m);
     expect(text).toMatch(/^kueue_cluster_queue_status\{.*status="pending"/m);
   });

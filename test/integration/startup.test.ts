@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { defaultConfiguration } from '../../src/api/configuration.ts';
 import { permissionsFor } from '../../src/cli/permissions.ts';
+import { grant } from '../harness/roles.ts';
 import {
   BERTH_NAMESPACE,
   Berth,
@@ -36,26 +37,6 @@ function editedKubeconfig(edit) {
   const path = join(cluster.dir, 'edited.kubeconfig');
   writeFileSync(path, stringify(config));
   return path;
-}
-
-/** A kubeconfig whose user has these permissions and no others. */
-async function granted(name, permissions) {
-  const apiVersion = 'rbac.authorization.k8s.io/v1';
-  const rules = permissions.map((it) => ({
-    apiGroups: [it.group],
-    resources: [it.resource],
-    verbs: it.verbs,
-    resourceNames: it.name && [it.name],
-  }));
-  await api.create({ apiVersion, kind: 'ClusterRole', metadata: { name }, rules });
-  await api.create({
-    apiVersion,
-    kind: 'ClusterRoleBinding',
-    metadata: { name },
-    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name },
-    subjects: [{ kind: 'ServiceAccount', name, namespace: BERTH_NAMESPACE }],
-  });
-  return cluster.kubeconfigFor({ serviceAccount: name });
 }
 
 describe('Berth stops and says what to do', () => {
@@ -96,7 +77,7 @@ describe('Berth stops and says what to do', () => {
 
   test('with a namespace that it may not create', async () => {
     const read = { group: '', resource: 'namespaces', verbs: ['get'] };
-    const kubeconfig = await granted('no-namespace', [read, ...permissionsFor(defaultConfiguration())]);
+    const kubeconfig = await grant(cluster, 'no-namespace', [read, ...permissionsFor(defaultConfiguration())]);
     expect(await failure({ kubeconfig, config: { namespace: 'absent' } })).toContain('kubectl create namespace absent');
   });
 
@@ -124,7 +105,7 @@ describe('Berth stops and says what to do', () => {
 });
 
 test('it runs on the permissions that it asks for, logs JSON, and releases the lease when stopped', async () => {
-  const kubeconfig = await granted('least', permissionsFor(defaultConfiguration()));
+  const kubeconfig = await grant(cluster, 'least', permissionsFor(defaultConfiguration()));
   const berth = await startBerth(cluster, { kubeconfig, config: { pprofBindAddress: ':8083' } });
   expect((await fetch(`${berth.urls.health}/healthz`)).status).toBe(200);
   expect((await api.get(...LEASE)).spec.holderIdentity).toBeTruthy();

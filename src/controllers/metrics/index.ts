@@ -13,6 +13,7 @@ import { quotaGauges } from './quota-gauges.ts';
 import { Tallies } from './tallies.ts';
 import { createdAt, secondsBetween, tallyTransition } from './transitions.ts';
 import type { View } from './view.ts';
+import { Vitals } from './vitals.ts';
 
 /** With no labels it has a series even between terms, of 0. */
 const LEADER: Measure = {
@@ -24,6 +25,7 @@ const LEADER: Measure = {
 /** Kueue's metrics, under its names and labels, and Berth's own. */
 export class Metrics {
   role: 'leader' | 'follower' | 'standalone' = 'follower';
+  readonly vitals: Vitals;
   #view: View | undefined;
   readonly #tallies: Tallies;
 
@@ -33,6 +35,7 @@ export class Metrics {
     this.#tallies = new Tallies(registry, view, role);
     registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, view, role);
     registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, view);
+    this.vitals = new Vitals(registry);
   }
 
   /** Starts or ends a term. Its series end with it, so that a sum over all replicas is that of the leader. */

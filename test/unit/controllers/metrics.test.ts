@@ -124,6 +124,8 @@ describe('the catalogue', () => {
     expect(Object.fromEntries(found)).toEqual({
       ...Object.fromEntries(expected),
       berth_leader: ['gauge', [], undefined],
+      berth_cache_stale_seconds: ['gauge', ['resource'], undefined],
+      berth_reconcile_failing_seconds: ['gauge', ['reconciler'], undefined],
       berth_holds: ['gauge', ['cluster_queue'], undefined],
       berth_workloads_refused_by_nodes: ['gauge', ['cluster_queue', 'predicate', 'verdict'], undefined],
     });

@@ -176,3 +176,46 @@ test('a kind that it can do without is empty while forbidden, with a warning', a
   (await revoked.watch(0)).reply({}, 403);
   await until(() => expect(revoked.changes).toEqual(['>a@1', 'a@1>']));
 });
+
+test.each([
+  ['is refused', (call) => call.reply({}, 403)],
+  ['reports a 500', (call) => call.emit('ERROR', { code: 500 })],
+  ['ends at once', (call) => call.response.end()],
+  ['stalls', () => {}],
+])('a watch that %s leaves the cache stale until a short one has run to its end', async (_, fault) => {
+  const { informer, watch, start } = await informerOver([list(5, [])], { watchSeconds: 2 });
+  let recoveries = 0;
+  informer.freshness.onRecovered(() => recoveries++);
+  await start();
+  fault(await watch(0));
+  const trial = await watch(1);
+  trial.emit('ADDED', thing('a', 6));
+  await until(() => expect(informer.size).toBe(1));
+  expect([informer.freshness.isStale, trial.query.timeoutSeconds]).toEqual([true, '1']);
+  trial.response.end();
+  await watch(2);
+  expect([informer.freshness.isStale, recoveries]).toEqual([false, 1]);
+});
+
+test('one cut does not make the cache stale, but two in a row do', async () => {
+  const { informer, watch, start } = await informerOver([list(5, [])]);
+  await start();
+  (await watch(0)).cut();
+  const second = await watch(1);
+  expect(informer.freshness.isStale).toBe(false);
+  second.cut();
+  await watch(2);
+  expect(informer.freshness.isStale).toBe(true);
+});
+
+test('the cache is stale during a relist, but that is not failing', async () => {
+  const held = Promise.withResolvers();
+  const { informer, watch, start } = await informerOver([list(5, []), held.resolve]);
+  await start();
+  (await watch(0)).reply({}, 410);
+  const call = await held.promise;
+  expect([informer.freshness.staleForMs > 0, informer.freshness.failingForMs]).toEqual([true, 0]);
+  list(9, [])(call);
+  await watch(1);
+  expect(informer.freshness.staleForMs).toBe(0);
+});

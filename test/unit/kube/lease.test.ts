@@ -4,7 +4,7 @@ import { runElected } from '../../../src/kube/lease.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 /** Serves one Lease. `state.fault` answers in its place while it is set. */
-async function election(lead, { spec, metadata, fault, ...clientOptions } = {}) {
+async function election(lead, { spec, metadata, fault, eyesight, ...clientOptions } = {}) {
   const state = { lease: spec && { metadata: { ...metadata, ...thing('lock', 1).metadata }, spec }, fault };
   const { client, calls } = await mockServer((call, n) => {
     if (state.fault) return state.fault(call);
@@ -16,7 +16,16 @@ async function election(lead, { spec, metadata, fault, ...clientOptions } = {}) 
   const stop = lifetime();
   const terms = [];
   const timing = { leaseDurationMs: 3000, renewDeadlineMs: 2000, retryPeriodMs: 20 };
-  const options = { client, namespace: 'ns', name: 'lock', identity: 'me', log, signal: stop.signal, ...timing };
+  const options = {
+    client,
+    namespace: 'ns',
+    name: 'lock',
+    identity: 'me',
+    log,
+    signal: stop.signal,
+    eyesight,
+    ...timing,
+  };
   const done = runElected(options, (term) => {
     terms.push(term);
     return lead ? lead(term) : once(term.signal, 'abort').then(() => undefined);
@@ -90,4 +99,38 @@ test('a handover reaches the next leader, unless another program has led in betw
   const later = await election(undefined, { metadata, spec: { ...spec, renewTime: '2999-01-01T00:00:00.000000Z' } });
   await until(() => expect([...next.terms, ...later.terms].map(({ handover }) => handover)).toEqual(['42', undefined]));
   expect(next.state.lease.metadata.annotations).toEqual({});
+});
+
+test('a blind leader passes the Lease to a volunteer, but not once it can see again', async () => {
+  let blindTo = [];
+  const { state, terms } = await election(undefined, { eyesight: { blindTo: () => blindTo } });
+  const notes = () => state.lease.metadata.annotations;
+  const volunteer = () => {
+    const annotations = { ...notes(), 'berth.dev/successor': 'other' };
+    state.lease = { ...state.lease, metadata: { ...thing('lock', 1).metadata, annotations } };
+  };
+  await until(() => expect(terms).toHaveLength(1));
+  volunteer();
+  await until(() => expect(notes()).toEqual({}));
+  blindTo = ['pods', 'nodes'];
+  await until(() => expect(notes()).toEqual({ 'berth.dev/blind': 'me pods,nodes' }));
+  expect(terms[0].signal.aborted).toBe(false);
+
+  volunteer();
+  await until(() => expect(state.lease.spec).toMatchObject({ holderIdentity: 'other', leaseTransitions: 1 }));
+  expect([terms[0].signal.aborted, notes()]).toEqual([true, {}]);
+});
+
+test.each([
+  ['other pods', 'me'],
+  ['earlier pods', undefined],
+])('with the Lease marked blind by "%s", the volunteer is %s', async (mark, successor) => {
+  const { state, calls } = await election(undefined, {
+    spec: { holderIdentity: 'other', leaseDurationSeconds: 60 },
+    metadata: { annotations: { 'berth.dev/blind': mark } },
+    eyesight: { canSee: async () => true },
+  });
+  await until(() => expect(calls.length).toBeGreaterThan(10));
+  expect(state.lease.metadata.annotations['berth.dev/successor']).toBe(successor);
+  expect(state.lease.spec.holderIdentity).toBe('other');
 });

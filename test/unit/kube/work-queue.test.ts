@@ -134,3 +134,20 @@ test('background work does not start between the steps of an admission', async (
   await vi.runAllTimersAsync();
   expect(ran).toEqual(['create', 'admit', 'event']);
 });
+
+test('tells how long its oldest failure has lasted', async () => {
+  const broken = new Set(['a', 'b']);
+  const { queue, workers } = queueOf(1, (key) => broken.has(key) && Promise.reject(new Error('broken')));
+  const seconds = () => Math.round(workers.failing()[0].forMs / 1000);
+  for (const key of broken) {
+    queue.add(key, Worth.start);
+    await vi.advanceTimersByTimeAsync(100_000);
+  }
+  expect(seconds()).toBe(200);
+  broken.delete('a');
+  await vi.advanceTimersByTimeAsync(40_000);
+  expect(seconds()).toBe(140);
+  broken.clear();
+  await vi.advanceTimersByTimeAsync(40_000);
+  expect(workers.failing()).toEqual([{ reconciler: 'test', forMs: 0 }]);
+});
