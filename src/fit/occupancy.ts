@@ -5,6 +5,7 @@ import { Changes } from './changes.ts';
 import { Engine } from './engine.ts';
 import type { Occupant } from './ledger.ts';
 import { Lessons } from './lessons.ts';
+import { Nominees } from './nominees.ts';
 import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from './occupant.ts';
 import type { PodSetRequest } from './shape.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
@@ -18,6 +19,11 @@ export interface Resident {
   readonly workload: string | undefined;
   occupant: Occupant | undefined;
   slot: Slot | undefined;
+}
+
+/** Whether a pod is bound and is not being deleted. */
+export function isOnNode({ occupant }: Resident): boolean {
+  return occupant !== undefined && !occupant.terminating;
 }
 
 export interface SetReservation extends PodSetRequest {
@@ -39,7 +45,14 @@ export class Occupancy {
   readonly #reservations = new Map<string, readonly SlotSet[]>();
   /** Bound pods that found every slot of their pod set taken. */
   readonly #unseated = new WeakMap<SlotSet, Set<Resident>>();
+  readonly #nominees = new Nominees(this.engine.ledger);
+  readonly #onPod: (workload: string, pod: string) => void;
   #changes = new Changes();
+
+  /** `onPod` is told when a Workload's pod has gone, or the room that it takes has changed. */
+  constructor(onPod: (workload: string, pod: string) => void = () => {}) {
+    this.#onPod = onPod;
+  }
 
   /** Gives homeless slots their turn, then hands over what has changed since the last call. */
   takeChanges(): Changes {
@@ -78,28 +91,21 @@ export class Occupancy {
     const old = this.#residents.get(key);
     // A pod that is deleted before it was bound never takes room.
     const isGone = isTerminal(pod) || (!nodeName && (!workload || pod.metadata.deletionTimestamp !== undefined));
-    if (isGone || old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload) this.deletePod(key);
+    if (isGone || old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload) this.#dismiss(key);
+    this.#nominate(key, pod);
     if (isGone) return;
     const known = this.#residents.get(key);
     const resident = known ?? this.#admit(key, pod, workload);
     resident.pod = pod;
+    const before = resident.occupant;
     if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
     else if (!known) this.#seat(resident);
+    if (workload !== undefined && resident.occupant !== before) this.#onPod(workload, key);
   }
 
   deletePod(key: string): void {
-    const resident = this.#residents.get(key);
-    if (!resident) return;
-    const { workload, occupant, slot } = resident;
-    this.#residents.delete(key);
-    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
-    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
-    if (occupant) this.#vacate(occupant);
-    const set = slot?.set ?? this.setOf(resident);
-    if (set) this.#unseated.get(set)?.delete(resident);
-    if (!slot) return;
-    this.#reopen(slot, occupant);
-    this.#passOn(slot);
+    this.#nominate(key, undefined);
+    this.#dismiss(key);
   }
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
@@ -138,8 +144,8 @@ export class Occupancy {
     return new Map(this.setsOf(workload).flatMap(({ name, seating }) => (seating ? [[name, seating] as const] : [])));
   }
 
-  residentsOf(workload: string): Iterable<Resident> {
-    return this.#residentsOf.get(workload) ?? [];
+  residentsOf(workload: string): IteratorObject<Resident> {
+    return (this.#residentsOf.get(workload) ?? new Set<Resident>()).values();
   }
 
   /** Gives back the slots of pods that will not be needed again, unused room first. */
@@ -164,20 +170,22 @@ export class Occupancy {
     this.hosts.release(workload);
   }
 
-  /** When the oldest of the Workload's slots that no pod has ever filled was promised. */
+  /** Since when the slots that no pod has ever filled have been waiting for one, if any of them can lapse. */
   unusedSince(workload: string): number | undefined {
-    const oldest = this.#slotsOf(workload).reduce(
-      (min, s) => (s.used || s.domain ? min : Math.min(min, s.since)),
-      Infinity,
-    );
+    const oldest = this.#idleSlotsOf(workload).reduce((min, { since }) => Math.min(min, since), Infinity);
     return Number.isFinite(oldest) ? oldest : undefined;
   }
 
-  /** Gives back the slots promised by that time that no pod has ever filled, and counts them. An assignment stands. */
-  lapse(workload: string, promisedBy: number): number {
-    const lapsed = this.#slotsOf(workload).filter((slot) => !slot.used && !slot.domain && slot.since <= promisedBy);
+  /** Gives back the slots that have been waiting since that time, and counts them. */
+  lapse(workload: string, waitingSince: number): number {
+    const lapsed = this.#idleSlotsOf(workload).filter(({ since }) => since <= waitingSince);
     for (const slot of lapsed) this.slots.drop(slot);
     return lapsed.length;
+  }
+
+  /** Gives the unused slots their whole time again, as the next step of a job may be about to start. */
+  renew(workload: string, now: number): void {
+    for (const slot of this.#idleSlotsOf(workload)) slot.since = now;
   }
 
   /** All the room that would be freed if the Workload stopped: its bound pods and its held slots. */
@@ -218,6 +226,38 @@ export class Occupancy {
     const all: Slot[] = [];
     for (const { slots } of this.#reservations.get(workload) ?? []) for (const slot of slots) all.push(slot);
     return all;
+  }
+
+  /** While a pod of the gang is on a node, the others may be waiting for it to end. A topology assignment stands. */
+  #idleSlotsOf(workload: string): Slot[] {
+    if (this.residentsOf(workload).some(isOnNode)) return [];
+    return this.#slotsOf(workload).filter(({ used, domain }) => !used && !domain);
+  }
+
+  #dismiss(key: string): void {
+    const resident = this.#residents.get(key);
+    if (!resident) return;
+    const { workload, occupant, slot } = resident;
+    this.#residents.delete(key);
+    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
+    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
+    if (occupant) this.#vacate(occupant);
+    const set = slot?.set ?? this.setOf(resident);
+    if (set) this.#unseated.get(set)?.delete(resident);
+    if (slot) {
+      this.#reopen(slot, occupant);
+      this.#passOn(slot);
+    }
+    if (workload !== undefined) this.#onPod(workload, key);
+  }
+
+  #nominate(key: string, pod: Pod | undefined): void {
+    const change = this.#nominees.set(key, pod);
+    if (!change) return;
+    this.slots.assurance.disturb();
+    if (change.left !== undefined) this.#changes.freed.add(change.left);
+    const node = change.taken === undefined ? undefined : this.engine.ledger.node(change.taken);
+    if (node) this.slots.review(node);
   }
 
   #admit(key: string, pod: Pod, workload: string | undefined): Resident {

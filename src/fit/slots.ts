@@ -15,8 +15,10 @@ export interface SlotSet {
   readonly name: string;
   /** The pod that the template and the flavors led Berth to expect. */
   readonly expected: PodShape;
-  /** What room is reserved for: the expected pod, until a real one turns out larger. */
+  /** What room is reserved for: the expected pod, and what the real ones have shown to be true of them all. */
   shape: PodShape;
+  /** The rules of its real pods so far and two of those pods, or `mixed` once they are known to differ. */
+  sample?: { readonly rules: string; readonly pods: Set<string> } | 'mixed';
   count: number;
   /** Whether its pods are pointed at their slots. */
   readonly steered: boolean;
@@ -33,10 +35,12 @@ export interface SlotSet {
 /** Room for one pod. It is filled by a bound pod, held in the ledger, or homeless. */
 export interface Slot {
   readonly set: SlotSet;
-  /** When it was promised. */
-  readonly since: number;
+  /** When it was promised, or the last pod of its gang left the nodes. */
+  since: number;
   readonly domain: Address | undefined;
   hold: Occupant | undefined;
+  /** What its room is for instead, while its taker is unbound and has rules that the pod set lacks. */
+  ownShape?: PodShape | undefined;
   /** The pod that fills it or is on its way to it. */
   taker: { slot: Slot | undefined; readonly occupant: Occupant | undefined } | undefined;
   /** Whether a pod has ever filled it. */
@@ -80,7 +84,7 @@ export class Slots {
   hold(slot: Slot, node: string, shape: PodShape): void {
     this.#lift(slot, slot.hold?.shape === shape ? node : undefined);
     slot.hold = { node, shape, workload: slot.set.workload, promised: true };
-    // Any other shape is that of a pod which an earlier leader pointed here.
+    // Any other shape is that of one real pod.
     if (shape === slot.set.shape) this.assurance.planned(slot.hold);
     else this.assurance.disturb();
     this.#byHold.set(slot.hold, slot);
@@ -88,10 +92,23 @@ export class Slots {
     this.#changes().arrived = true;
   }
 
+  /** Holds a node for a slot's own shape. The open slots of its gang that are in the way there lose their home. */
+  move(slot: Slot, node: string): void {
+    const shape = shapeFor(slot);
+    this.hold(slot, node, shape);
+    for (const occupant of [...(this.#engine.ledger.node(node)?.occupants ?? [])]) {
+      const other = this.#byHold.get(occupant);
+      if (other?.set.gang !== slot.set.gang || other.taker) continue;
+      if (this.honours(slot.hold as Occupant, shape)) return;
+      this.unhouse(other);
+    }
+  }
+
   /** A bound pod now takes the room itself, so the slot takes none. */
   fill(slot: Slot, node: string): void {
     this.#lift(slot, node);
     slot.used = true;
+    slot.ownShape = undefined;
   }
 
   unhouse(slot: Slot): void {
@@ -102,7 +119,7 @@ export class Slots {
   }
 
   take(slot: Slot, taker: NonNullable<Slot['taker']>): void {
-    this.leave(slot);
+    if (slot.taker !== taker) this.leave(slot);
     slot.set.open.delete(slot);
     slot.taker = taker;
     taker.slot = slot;
@@ -112,6 +129,8 @@ export class Slots {
     if (slot.taker) slot.taker.slot = undefined;
     slot.taker = undefined;
     slot.set.open.add(slot);
+    if (slot.ownShape && !slot.hold) this.#unsettled.add(slot.set.gang);
+    slot.ownShape = undefined;
   }
 
   /** The open slot that a pod on this node should take: one that is there, else one that is nowhere, else any. */
@@ -181,7 +200,7 @@ export class Slots {
       for (const [index, slot] of slots.entries()) {
         const node = placement?.[position]?.[index];
         if (node === undefined) break;
-        this.hold(slot, node, slot.set.shape);
+        this.hold(slot, node, shapeFor(slot));
       }
     }
   }
@@ -202,10 +221,14 @@ export class Slots {
 
 /** Slots that could stand in for each other. */
 export function alike(slots: readonly Slot[]): [Slot, ...Slot[]][] {
-  return [...Map.groupBy(slots, ({ domain, set }) => domain ?? set).values()] as [Slot][];
+  return [...Map.groupBy(slots, ({ ownShape, domain, set }) => ownShape ?? domain ?? set).values()] as [Slot][];
 }
 
 export function requestFor(slots: readonly [Slot, ...Slot[]]): PodSetRequest {
-  const [{ set, domain }] = slots;
-  return { name: set.name, shape: set.shape, count: slots.length, within: domain };
+  const [slot] = slots;
+  return { name: slot.set.name, shape: shapeFor(slot), count: slots.length, within: slot.domain };
+}
+
+function shapeFor({ ownShape, set }: Slot): PodShape {
+  return ownShape ?? set.shape;
 }

@@ -1,14 +1,18 @@
 import type { Affinity, Pod, PodSpec } from '../api/core.ts';
-import { STEERED_TO } from '../api/keys.ts';
-import type { Labels } from '../api/meta.ts';
+import { MANAGED, STEERED_TO } from '../api/keys.ts';
+import { controllerOf, type Labels } from '../api/meta.ts';
 import { HOSTNAME } from '../api/topology.ts';
-import type { Occupancy, Resident } from './occupancy.ts';
+import type { Occupancy } from './occupancy.ts';
 import { shapeOfPod } from './occupant.ts';
 import { isEmptyTerm } from './predicates/node-affinity.ts';
+import { relocate, sharedDomainKey } from './relocation.ts';
 import type { PodShape } from './shape.ts';
 import { alike, requestFor, type Slot, type SlotSet } from './slots.ts';
 import { selectorFor } from './topology/seating.ts';
 import type { Never, NotNow } from './verdict.ts';
+
+/** The controllers that are known to make a pod again. */
+const REPLACERS = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
 
 export type Steering =
   /** Require this node. */
@@ -23,31 +27,45 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   const resident = occupancy.resident(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
-  const { engine, slots } = occupancy;
+  const { engine, slots, lessons } = occupancy;
   const real = shapeOfPod(resident.pod);
   // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
   const slot =
     resident.slot ?? (set.seating ? slotByRank(occupancy, set, resident.pod) : nextSlot(occupancy, set, now));
   if (!slot) return { kind: 'free' };
-  slots.leave(slot);
-  const { hold } = slot;
-  const isRefused = hold !== undefined && !slots.honours(hold, real);
-  // A real pod that is refused where the planned one is not is harder to place, whatever its size.
-  if (isLarger(real, set.shape) || (isRefused && slots.honours(hold, set.shape)))
-    replanFor(occupancy, resident, set, real);
-  else if (isRefused) slots.unhouse(slot);
+  slots.take(slot, resident);
+  const sharesDomain = !slot.domain && sharedDomainKey(engine, set, real) !== undefined;
+  const plan = lessons.observe(set, real, {
+    sharesDomain,
+    isHarder: () => !!slot.hold && !slots.honours(slot.hold, real) && slots.honours(slot.hold, set.shape),
+  });
+  if (plan) replan(occupancy, slot, plan);
 
   // A gang starts whole or not at all, whereas a later pod needs only its own room.
   const lacking = (): Slot[] => [...slots.homelessOf(set.gang)].filter((s) => s === slot || !(slot.used || s.used));
   if (lacking().length > 0) slots.house(set.gang);
-  const sets = alike(lacking());
-  if (!slot.hold || sets.length > 0) {
-    const verdict = engine.check(sets.map(requestFor));
-    return verdict.kind === 'NotNow' || verdict.kind === 'Never' ? { kind: 'wait', verdict } : { kind: 'free' };
+  const isMisplaced = slot.hold ? !slots.honours(slot.hold, real) : slot.ownShape !== undefined;
+  if (isMisplaced || (sharesDomain && slot.hold && !slot.ownShape)) {
+    relocate(engine, slots, slot, real);
+    if (slots.homelessOf(set.gang).some(() => true)) slots.house(set.gang);
   }
-  slots.take(slot, resident);
-  const isLoose = slot.used || pinDistortsSpread(real.spec) || (set.seating && engine.doubt(real));
+  const missing = lacking();
+  if (!slot.hold || missing.length > 0) {
+    if (!slot.ownShape) slots.leave(slot);
+    const verdict = engine.check(alike(missing).map(requestFor));
+    if (verdict.kind !== 'NotNow' && verdict.kind !== 'Never') return { kind: 'free' };
+    // One pod's own rules prove nothing about the pods of the next attempt.
+    const isOwn = missing.some(({ ownShape }) => ownShape);
+    return { kind: 'wait', verdict: isOwn ? { ...verdict, kind: 'NotNow' } : verdict };
+  }
+  const isLoose =
+    slot.used || isIrreplaceable(resident.pod) || pinDistortsSpread(real.spec) || (set.seating && engine.doubt(real));
   return { kind: isLoose ? 'prefer' : 'pin', node: slot.hold.node };
+}
+
+/** Whether stopping the pod's Workload would delete it for good. A pin cannot be undone, so such a pod gets none. */
+export function isIrreplaceable({ metadata }: Pod): boolean {
+  return metadata.labels?.[MANAGED] !== undefined && !REPLACERS.includes(controllerOf(metadata)?.kind ?? '');
 }
 
 /** The node selector of a pod that is placed by topology. It keeps to its assignment even when it has no room. */
@@ -128,14 +146,15 @@ function slotByRank({ slots }: Occupancy, { seating, byDomain, open }: SlotSet, 
   return free ?? leaving ?? open.values().find((slot) => slot.hold) ?? open.values().next().value;
 }
 
-function isLarger(real: PodShape, planned: PodShape): boolean {
-  return real.requests.entries().some(([resource, amount]) => amount > (planned.requests.get(resource) ?? 0));
-}
-
-function replanFor({ lessons, slots }: Occupancy, { workload = '' }: Resident, set: SlotSet, real: PodShape): void {
-  set.shape = { ...real, spec: { ...real.spec, schedulingGates: undefined } };
-  lessons.learn(workload, set.name, { expected: set.expected, real: set.shape });
-  for (const slot of set.open) slots.unhouse(slot);
+/** Finds new homes for the slots whose pods have not been let go. */
+function replan({ slots }: Occupancy, taken: Slot, shape: PodShape): void {
+  const { set } = taken;
+  set.shape = shape;
+  const waiting = [...slots.homelessOf(set.gang)].filter((slot) => slot.set === set);
+  for (const slot of new Set([taken, ...set.open, ...waiting])) {
+    slot.ownShape = undefined;
+    slots.unhouse(slot);
+  }
 }
 
 /** Under the default policy a pinned pod would see one node only, so its constraint would mean something else. */
