@@ -29,9 +29,8 @@ export class ConsumptionMeter {
     if (!settings || now < this.dueAt) return;
     this.dueAt = Infinity;
     for (const local of this.#state.queues.locals.values()) {
-      const isMetered = local.queue?.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
       const was = local.consumption;
-      const known = isMetered ? (was ?? stored(local, now)) : undefined;
+      const known = local.queue?.object ? (was ?? stored(local, now)) : undefined;
       const isDue = known && now >= known.at + settings.usageSamplingInterval;
       this.#set(local, isDue ? decayed(known, local, settings, now) : known, settings);
       this.dueAt = Math.min(this.dueAt, (local.consumption?.at ?? Infinity) + settings.usageSamplingInterval);
@@ -47,13 +46,27 @@ export class ConsumptionMeter {
     this.#set(local, next, settings);
   }
 
+  /** Takes back what is left of the charge for a reservation that was entered at that time and never written. */
+  refund(local: Local, usage: Usage, enteredAt: number): void {
+    const settings = this.#state.policy.config.admissionFairSharing;
+    if (!settings || !local.consumption) return;
+    const { at } = local.consumption;
+    const amounts = new Map(local.consumption.amounts);
+    // Samples since then have counted it as admitted, too.
+    const sampled = alpha(settings, at - enteredAt);
+    addShare(amounts, usage, -(sampled + (1 - sampled) * alpha(settings, settings.usageSamplingInterval)));
+    this.#set(local, { amounts, at }, settings);
+  }
+
   #set(local: Local, consumption: Consumption | undefined, { resourceWeights }: Settings): void {
     // Weights are per core and per byte.
     const weighted = [...(consumption?.amounts ?? [])].map(
       ([name, amount]) => (own(resourceWeights, name) ?? 1) * (name === 'cpu' ? amount / 1000 : amount),
     );
     const weight = weightOf(local.object?.spec?.fairSharing);
-    const standing = !consumption ? 0 : weight === 0 ? Infinity : weighted.reduce((a, b) => a + b, 0) / weight;
+    local.usage = !consumption ? 0 : weight === 0 ? Infinity : weighted.reduce((a, b) => a + b, 0) / weight;
+    const isRanked = local.queue?.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
+    const standing = isRanked ? local.usage : 0;
     if (consumption !== local.consumption) this.#state.observer.localChanged(local);
     local.consumption = consumption;
     if (standing === local.standing) return;
@@ -86,8 +99,8 @@ function alpha({ usageHalfLifeTime }: Settings, elapsedMs: number): number {
 }
 
 function addShare(amounts: Amounts, usage: Usage, share: number): void {
-  for (const [pair, amount] of share > 0 ? usage : []) {
+  for (const [pair, amount] of share !== 0 ? usage : []) {
     const [, resource] = splitPair(pair);
-    amounts.set(resource, (amounts.get(resource) ?? 0) + share * amount);
+    amounts.set(resource, Math.max(0, (amounts.get(resource) ?? 0) + share * amount));
   }
 }

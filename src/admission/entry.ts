@@ -4,7 +4,7 @@ import { is } from '../api/workload-state.ts';
 import type { RefusedGang } from '../fit/changes.ts';
 import type { PodSetRequest } from '../fit/shape.ts';
 import type { Verdict } from '../fit/verdict.ts';
-import type { Ask } from './demand.ts';
+import type { Ask, PodSetDemand } from './demand.ts';
 import type { Heaped } from './heap.ts';
 import type { Group } from './line.ts';
 import type { PreemptionReason } from './preemption/candidates.ts';
@@ -103,6 +103,8 @@ export interface Wait {
   /** Quota that it is entitled to preempt for, but cannot get. */
   readonly claimable?: Pick<Lack, 'usage' | 'level'> | undefined;
   readonly refused?: readonly RefusedGang[];
+  /** The pods that a ResourceQuota of its namespace would refuse. */
+  readonly barred?: readonly PodSetDemand[] | undefined;
   readonly lack?: Lack | undefined;
   /** Whether it is to be shown even where only its figures are new. */
   readonly isNews?: boolean;

@@ -2,8 +2,18 @@ import type { Admission, Workload } from '../api/kueue/index.ts';
 import { own } from '../api/meta.ts';
 import { amountOrZero } from '../api/quantity.ts';
 import { allotmentsOf } from '../api/topology.ts';
-import { conditionOf, holdsQuota, is, isEligible, podSetsOf, podsNeeded, since } from '../api/workload-state.ts';
-import type { SetReservation } from '../fit/occupancy.ts';
+import {
+  conditionOf,
+  holdsQuota,
+  is,
+  isEligible,
+  isForfeited,
+  needsMorePods,
+  podSetsOf,
+  podsNeeded,
+  since,
+} from '../api/workload-state.ts';
+import { isOnNode, type Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Address } from '../fit/topology/domains.ts';
 import { Seating } from '../fit/topology/seating.ts';
 import { podSetDemand } from './demand.ts';
@@ -11,7 +21,7 @@ import type { Entry, Grant } from './entry.ts';
 import { flawOf, MAX_PODS } from './flaws.ts';
 import { type Choice, gangOf, type Member, type Surroundings } from './members.ts';
 import { reservationsFor } from './node-check.ts';
-import { pairOf, type Usage } from './quota-tree.ts';
+import { addUsage, pairOf, type Usage } from './quota-tree.ts';
 import type { State } from './state.ts';
 
 /**
@@ -19,14 +29,15 @@ import type { State } from './state.ts';
  * Workload shows it, or changes so that it no longer applies. In that case the resourceVersion has moved on, so a write
  * that is still under way cannot land.
  */
-export function grantFor(state: State, { key, grant }: Entry, workload: Workload): Grant | undefined {
+export function grantFor(state: State, entry: Entry, workload: Workload): Grant | undefined {
+  const { key, grant } = entry;
   const shown = workload.status?.admission;
-  if (!shown || !holdsQuota(workload)) {
+  if (!shown || !isCharged(state.occupancy, key, workload)) {
     const stands = grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
-    return stands ? grant : undefined;
+    return stands && !needsMorePods(workload, entry.workload) ? grant : undefined;
   }
   const queue = state.queues.queue(shown.clusterQueue ?? '');
-  const isSameQuota = grant?.queue === queue && flavorsIn(grant.admission) === flavorsIn(shown);
+  const isSameQuota = grant?.queue === queue && quotaIn(grant.admission) === quotaIn(shown);
   const isShown = isSameQuota && domainsIn(grant.admission) === domainsIn(shown);
   const isRevised = isSameQuota && grant.isRevised && !isShown;
   const isSame = isSameQuota && (isShown || isRevised);
@@ -37,11 +48,14 @@ export function grantFor(state: State, { key, grant }: Entry, workload: Workload
   } else {
     reserveOwed(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt);
   }
+  if (!isSame || grant.assumed) state.overuse.measure(key, admission);
+  const usage = usageOf(workload, admission);
+  addUsage(usage, state.overuse.of(key), 1);
   const isAdmitted = is(workload, 'Admitted') !== undefined;
   return {
     queue,
     admission,
-    usage: usageOf(workload, admission),
+    usage,
     reservedAt,
     isAdmitted,
     isRevised,
@@ -49,12 +63,17 @@ export function grantFor(state: State, { key, grant }: Entry, workload: Workload
   };
 }
 
+/** Quota is given back only once the pods have stopped, so a forfeited admission counts while one of them runs. */
+export function isCharged(occupancy: Occupancy, key: string, workload: Workload): boolean {
+  return holdsQuota(workload) || (isForfeited(workload) && occupancy.residentsOf(key).some(isOnNode));
+}
+
 function domainsIn({ podSetAssignments = [] }: Admission): string {
   return podSetAssignments.map(({ topologyAssignment: it }) => it && JSON.stringify(allotmentsOf(it))).join(';');
 }
 
-function flavorsIn({ podSetAssignments = [] }: Admission): string {
-  return podSetAssignments.map(({ flavors = {} }) => Object.values(flavors).sort()).join(';');
+function quotaIn({ podSetAssignments = [] }: Admission): string {
+  return podSetAssignments.map(({ count, flavors = {} }) => [count, ...Object.values(flavors).sort()]).join(';');
 }
 
 /** For each pod set, how many pods hold quota: those admitted, less those that will not be needed again. */

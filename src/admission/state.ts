@@ -1,6 +1,6 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
-import { holdsQuota, is, localQueueKey, wantsQuota } from '../api/workload-state.ts';
+import { is, localQueueKey, wantsQuota } from '../api/workload-state.ts';
 import type { Changes } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
@@ -11,15 +11,17 @@ import { awaitsClearance, termsOf } from './clearance.ts';
 import { ConsumptionMeter } from './consumption.ts';
 import { Demands } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
-import { grantFor } from './grant.ts';
+import { grantFor, isCharged } from './grant.ts';
 import { Holds } from './holds.ts';
 import type { Group } from './line.ts';
 import type { Surroundings } from './members.ts';
+import { Overuse } from './overuse.ts';
 import { Displacements } from './preemption/displacements.ts';
 import { FormerVictims } from './preemption/former-victims.ts';
 import type { Local, Queue } from './queue.ts';
 import { Queues } from './queues.ts';
-import type { Usage } from './quota-tree.ts';
+import { addUsage, type Usage } from './quota-tree.ts';
+import { ResourceQuotas } from './resource-quotas/ledger.ts';
 import { leaveLine, stand } from './standing.ts';
 import { withSeatings } from './topology.ts';
 import { Waker } from './waker.ts';
@@ -42,7 +44,7 @@ export interface Observer {
 export class State implements Surroundings {
   readonly policy: Policy;
   readonly observer: Observer;
-  readonly occupancy = new Occupancy();
+  readonly occupancy = new Occupancy((workload, pod) => this.#podChanged(workload, pod));
   readonly catalog = new Catalog(this.occupancy.engine.namespaces);
   readonly entries = new Map<string, Entry>();
   /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
@@ -52,8 +54,10 @@ export class State implements Surroundings {
   readonly demands = new Demands();
   readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
   readonly holds = new Holds(this);
-  readonly displacements = new Displacements();
+  readonly displacements = new Displacements(this.queues, this.catalog);
   readonly formerVictims = new FormerVictims();
+  readonly overuse = new Overuse(this);
+  readonly resourceQuotas: ResourceQuotas = new ResourceQuotas(this);
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
   readonly leaving = new Set<Entry>();
@@ -88,7 +92,7 @@ export class State implements Surroundings {
   setWorkload(workload: Workload): void {
     this.configure();
     const key = keyOf(workload.metadata);
-    const isLive = holdsQuota(workload) || wantsQuota(workload);
+    const isLive = isCharged(this.occupancy, key, workload) || wantsQuota(workload);
     const old = this.entries.get(key);
     if (old && (!isLive || old.uid !== (workload.metadata.uid ?? ''))) this.deleteWorkload(key);
     if (!isLive) return;
@@ -196,7 +200,6 @@ export class State implements Surroundings {
     this.catalog.reindex();
     this.meter.reset();
     this.demands.clear();
-    this.displacements.forgetAll();
     for (const local of this.queues.rebuild()) {
       for (const entry of local.waiting) {
         stand(this, entry);
@@ -237,6 +240,24 @@ export class State implements Surroundings {
       const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
       if (isNear || nominations.size <= FEW_NOMINEES) group.line.wake(group);
     }
+  }
+
+  #podChanged(workload: string, pod: string): void {
+    const entry = this.entries.get(workload);
+    const grant = entry?.grant;
+    if (!entry || !grant || grant.assumed) return;
+    if (!isCharged(this.occupancy, workload, entry.workload)) {
+      this.deleteWorkload(workload);
+      this.observer.decided(workload);
+      return;
+    }
+    const change = this.overuse.update(workload, pod, grant.admission);
+    if (!change) return;
+    this.configure();
+    const usage = new Map(grant.usage);
+    addUsage(usage, change, 1);
+    this.#hold(entry, { ...grant, usage });
+    this.#counted(entry.local);
   }
 
   #claimEnded({ kind, queue }: Claim, nodes: Iterable<string>): void {
@@ -284,17 +305,22 @@ export class State implements Surroundings {
   #hold(entry: Entry, grant: Grant | undefined, local = entry.local): void {
     const old = entry.grant;
     if (old) this.#charge(entry, old, -1);
+    if (old?.assumed && !grant) this.meter.refund(entry.local, old.usage, old.reservedAt);
     entry.grant = grant;
     entry.local = local;
     if (grant) this.#charge(entry, grant, 1);
     this.#track(entry);
     if (!old) return;
-    if (!grant) this.occupancy.release(entry.key);
+    if (!grant) {
+      this.occupancy.release(entry.key);
+      this.overuse.forget(entry.key);
+    }
     const kept = grant?.queue === old.queue ? grant.usage : undefined;
     for (const [pair, amount] of old.usage) if (amount > (kept?.get(pair) ?? 0)) this.waker.quotaFreed(old.queue);
   }
 
   #track(entry: Entry): void {
+    this.resourceQuotas.track(entry);
     const { grant, workload } = entry;
     if (grant && isLeaving(entry)) this.leaving.add(entry);
     else this.leaving.delete(entry);

@@ -1,7 +1,7 @@
 /** What a Workload's spec and conditions say about where it stands. */
 import { type Condition, findCondition, trueCondition } from './conditions.ts';
 import type { PodTemplate } from './core.ts';
-import { ADMISSION_GATED_BY } from './keys.ts';
+import { ADMISSION_GATED_BY, IN_USE_FINALIZER } from './keys.ts';
 import type { PodSet, Workload } from './kueue/index.ts';
 import { keyOf } from './meta.ts';
 
@@ -37,8 +37,27 @@ export function isReserved(workload: Workload): boolean {
   return workload.status?.admission !== undefined && is(workload, 'QuotaReserved') !== undefined;
 }
 
+/** `spec.active` plays no part: it can be switched back before anything has stopped. */
 export function holdsQuota(workload: Workload): boolean {
-  return isReserved(workload) && isActive(workload) && !is(workload, 'Finished');
+  return isReserved(workload) && !is(workload, 'Finished') && !isForfeited(workload);
+}
+
+/**
+ * Whether a hand-made Workload has been evicted by deactivation, and still shows that admission. No job controller is
+ * there to release it, so it is void from then on, also if the Workload is activated again.
+ */
+export function isForfeited(workload: Workload): boolean {
+  const isDeactivated = is(workload, 'Evicted')?.reason.startsWith('Deactivated') === true;
+  const hasJob = workload.metadata.finalizers?.includes(IN_USE_FINALIZER) === true;
+  return isDeactivated && !hasJob && isReserved(workload) && !is(workload, 'Finished');
+}
+
+/** Begins the message of `NodesFit` while an admitted Workload lacks room that it had. */
+export const LOST_ROOM = 'The job has lost room';
+
+export function hasLostRoom(workload: Workload): boolean {
+  const isRunning = is(workload, 'Admitted') && !is(workload, 'Evicted') && !is(workload, 'Finished');
+  return !!isRunning && conditionOf(workload, 'NodesFit')?.message.startsWith(LOST_ROOM) === true;
 }
 
 /** Whether it counts as pending, even if something keeps it out of the queue for now. */
@@ -80,6 +99,14 @@ export function isEligible(workload: Workload): boolean {
 export function podsNeeded(workload: Workload, { name, count }: NamedPodSet): number {
   const reclaimable = workload.status?.reclaimablePods?.find((entry) => entry.name === name)?.count ?? 0;
   return Math.max(0, count - reclaimable);
+}
+
+/** Whether some pod set needs more pods than it did in an earlier version. */
+export function needsMorePods(workload: Workload, earlier: Workload): boolean {
+  const counts = workload.status?.reclaimablePods;
+  return (earlier.status?.reclaimablePods ?? []).some(
+    ({ name, count }) => count > (counts?.find((entry) => entry.name === name)?.count ?? 0),
+  );
 }
 
 export function localQueueKey({ metadata, spec }: Workload): string {

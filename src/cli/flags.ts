@@ -33,8 +33,17 @@ export const TUNING: Record<keyof Tuning, Option> = {
     '10m',
   ),
   holdExpiryMs: duration('--hold-expiry <duration>', 'end a hold that makes no progress for this long', '1h'),
-  raceTimeoutMs: duration('--race-timeout <duration>', 'requeue a gang that has lost its room for this long', '30s'),
-  slotLapseMs: duration('--slot-lapse <duration>', 'free reserved room that no pod has filled for this long', '10m'),
+  raceTimeoutMs: duration(
+    '--race-timeout <duration>',
+    'requeue a starting gang that has lost room for this long',
+    '30s',
+  ),
+  roomGraceMs: duration('--room-grace <duration>', 'requeue a running gang that has lost room for this long', '1m'),
+  slotLapseMs: duration(
+    '--slot-lapse <duration>',
+    'free the room of a gang that has had no pod on a node for this long',
+    '10m',
+  ),
 };
 
 export const CONNECTION_OPTIONS: readonly Option[] = [

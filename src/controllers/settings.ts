@@ -5,6 +5,8 @@ export interface Settings extends Policy {
   readonly namespace: string;
   /** How long a starting gang's pod may be without a node before the gang is requeued. */
   readonly raceTimeoutMs: number;
-  /** How long room stays reserved for a pod that never comes. */
+  /** The same, for a gang that has run. */
+  readonly roomGraceMs: number;
+  /** How long room stays reserved for a gang that has no pod on a node. */
   readonly slotLapseMs: number;
 }

@@ -1,4 +1,7 @@
+import type { Catalog } from '../catalog.ts';
 import type { Entry } from '../entry.ts';
+import type { Queues } from '../queues.ts';
+import type { QuotaNode } from '../quota-tree.ts';
 
 /** A displacement is remembered this long, and beyond that until some Workload ends. */
 const MEMORY_MS = 3_600_000;
@@ -9,6 +12,7 @@ interface Memory {
   /** By UID, with the priority that each had then. */
   readonly displacers: Map<string, number>;
   readonly priority: number;
+  readonly terms: string;
   at: number;
   ends: number;
   hasReclaimed: boolean;
@@ -20,16 +24,20 @@ interface Memory {
  * so once to get back its queue's nominal quota.
  */
 export class Displacements {
-  #memories = new WeakMap<Entry, Memory>();
+  readonly #queues: Queues;
+  readonly #catalog: Catalog;
+  readonly #memories = new WeakMap<Entry, Memory>();
+  /** By the root of a cohort tree, which is made anew whenever the queues are configured. */
+  readonly #terms = new WeakMap<QuotaNode, string>();
   #ends = 0;
+
+  constructor(queues: Queues, catalog: Catalog) {
+    this.#queues = queues;
+    this.#catalog = catalog;
+  }
 
   workloadEnded(): void {
     this.#ends++;
-  }
-
-  /** Under other quotas or policies, what was a circle may not be one. */
-  forgetAll(): void {
-    this.#memories = new WeakMap();
   }
 
   record(preemptor: Entry, victims: readonly Entry[], now: number): void {
@@ -39,6 +47,7 @@ export class Displacements {
       const memory = this.#memoryOf(victim, now) ?? {
         displacers: new Map(),
         priority: victim.priority,
+        terms: this.#termsOf(victim),
         at: now,
         ends: 0,
         hasReclaimed: false,
@@ -62,6 +71,25 @@ export class Displacements {
   #memoryOf(entry: Entry, now: number): Memory | undefined {
     const memory = this.#memories.get(entry);
     const isFresh = memory?.priority === entry.priority && (now < memory.at + MEMORY_MS || memory.ends === this.#ends);
-    return isFresh ? memory : undefined;
+    return isFresh && memory.terms === this.#termsOf(entry) ? memory : undefined;
+  }
+
+  /** The quotas and policies of a Workload's cohort tree. Under others, what was a circle may not be one. */
+  #termsOf({ grant, local }: Entry): string {
+    const queue = grant?.queue ?? local.queue;
+    if (!queue) return '';
+    const { root } = queue.node;
+    const known = this.#terms.get(root);
+    if (known !== undefined) return known;
+    const queues = this.#queues.kin(queue).map(({ name, spec }) => {
+      const { cohortName, resourceGroups, preemption, flavorFungibility, fairSharing } = spec;
+      return JSON.stringify([name, cohortName, resourceGroups, preemption, flavorFungibility, fairSharing]);
+    });
+    const cohorts = [...this.#queues.cohorts]
+      .filter(([, node]) => node.root === root)
+      .map(([name]) => JSON.stringify([name, this.#catalog.cohorts.get(name)?.spec]));
+    const terms = [...queues, ...cohorts].sort().join();
+    this.#terms.set(root, terms);
+    return terms;
   }
 }

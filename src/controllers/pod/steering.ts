@@ -1,25 +1,37 @@
-import { type NodesFit, ROOM_LOST } from '../../admission/entry.ts';
+import type { NodesFit } from '../../admission/entry.ts';
+import { chargedCounts } from '../../admission/grant.ts';
 import { findCondition } from '../../api/conditions.ts';
-import type { Pod, StatusCondition } from '../../api/core.ts';
-import { TOPOLOGY_GATE } from '../../api/keys.ts';
+import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
+import { POD_SET, TOPOLOGY_GATE } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
-import { holdsQuota, is } from '../../api/workload-state.ts';
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import { holdsQuota, is, podSetsOf } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/describe.ts';
 import { workloadOf } from '../../fit/occupant.ts';
-import { domainSelector, isPinned, isStarting, isStranded, type Steering, steer } from '../../fit/steering.ts';
+import {
+  domainSelector,
+  isIrreplaceable,
+  isPinned,
+  isStarting,
+  isStranded,
+  type Steering,
+  steer,
+} from '../../fit/steering.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
+import { roomLost } from '../workload/room.ts';
 import { failStranded, isGated, ungate } from './gates.ts';
+import { Headcount } from './headcount.ts';
 
-/** Points gated pods at their slots, and requeues a gang whose start lost a race for a node. */
+/** Lets gated pods go within their quota, points them at their slots, and requeues a gang whose start lost a race for a node. */
 export class SteeringReconciler {
   readonly #context: Context;
   readonly #queue: WorkQueue;
   /** Pods without room, and since when. */
   readonly #stuck = new Map<string, number>();
+  readonly #headcount = new Headcount((key) => this.#queue.add(key, Worth.decision));
   readonly #workloadQueue: WorkQueue;
 
   constructor(context: Context, workloadQueue: WorkQueue) {
@@ -31,11 +43,12 @@ export class SteeringReconciler {
   async start(): Promise<void> {
     const { caches, log } = this.#context;
     caches.workloads.onChange((next, old) => {
-      const isKept = next && next.metadata.uid === old?.metadata.uid && holdsQuota(next);
-      if (old && holdsQuota(old) && !isKept) this.#released(keyOf(old.metadata));
-      else if (next && old && isReassigned(next, old)) this.#reassigned(next);
+      if (next && old && isReassigned(next, old)) this.#announceReassignment(next);
+      else if (sameJson(termsOf(next), termsOf(old))) return;
+      this.#revisitPods(keyOf(((next ?? old) as Workload).metadata));
     });
     await follow(caches.pods, log, (key, pod, old) => {
+      this.#headcount.follow(key, pod, old);
       const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
       if (isSettled || pod?.metadata.uid !== old?.metadata.uid) this.#stuck.delete(key);
       if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);
@@ -46,25 +59,15 @@ export class SteeringReconciler {
     for (const key of this.#stuck.keys()) this.#queue.add(key, Worth.decision);
   }
 
-  /** Homeless slots free no room when they go, so nothing else tells the pods that waited for them. */
-  #released(workload: string): void {
-    for (const key of this.#stuck.keys()) {
-      if (this.#context.state.occupancy.resident(key)?.workload === workload) this.#queue.add(key, Worth.decision);
+  #revisitPods(workload: string): void {
+    for (const { pod, occupant } of this.#context.state.occupancy.residentsOf(workload)) {
+      if (!occupant) this.#queue.add(keyOf(pod.metadata), Worth.decision);
     }
   }
 
-  #reassigned(workload: Workload): void {
-    const { state, recorder } = this.#context;
-    recorder.record(
-      WORKLOADS,
-      workload,
-      'Normal',
-      'NodeReplaced',
-      'A failed node was replaced in the topology assignment',
-    );
-    for (const { pod, occupant } of state.occupancy.residentsOf(keyOf(workload.metadata))) {
-      if (!occupant) this.#queue.add(keyOf(pod.metadata), Worth.decision);
-    }
+  #announceReassignment(workload: Workload): void {
+    const message = 'A failed node was replaced in the topology assignment';
+    this.#context.recorder.record(WORKLOADS, workload, 'Normal', 'NodeReplaced', message);
   }
 
   async #reconcile(key: string): Promise<void> {
@@ -83,6 +86,7 @@ export class SteeringReconciler {
 
   async #steer(key: string, pod: Pod): Promise<void> {
     const { state, settings, schedule, now } = this.#context;
+    if (!this.#hasQuota(key, pod)) return;
     const steering = steer(state.occupancy, key, now());
     schedule();
     if (steering.kind !== 'wait') {
@@ -90,14 +94,34 @@ export class SteeringReconciler {
       if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
       return this.#ungate(key, pod, steering);
     }
+    this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
     const { verdict } = steering;
     const isFirst = isStarting(state.occupancy, key);
     if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
       this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
     }
-    // No pod stays gated for good, even if nothing stops its Workload.
+    // No pod stays gated for want of room, even if nothing stops its Workload.
     if (this.#isOverdue(key, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
       await this.#ungate(key, pod, { kind: 'free' });
+  }
+
+  /** If not, the pod is looked at again when its Workload changes or a sibling goes. */
+  #hasQuota(key: string, pod: Pod): boolean {
+    const { caches, recorder, settings } = this.#context;
+    const workload = caches.workloads.get(workloadOf(pod) ?? '');
+    // The pod of a job that has just been deleted or has ended is about to be deleted too. Any other is nobody's.
+    if (!workload || is(workload, 'Finished'))
+      return !workloadOf(pod) || !controllerOf(pod.metadata) || this.#isOverdue(key, settings.raceTimeoutMs);
+    const admission = holdsQuota(workload) && is(workload, 'Admitted') && workload.status?.admission;
+    if (!admission) return false;
+    const podSet = pod.metadata.labels?.[POD_SET] ?? '';
+    const count = chargedCounts(workload, admission).get(podSet) ?? 0;
+    // An earlier version, or Kueue, may have started the job with a pod set that it took to be empty.
+    const isUncounted = podSetsOf(workload).find(({ name }) => name === podSet)?.count === 0;
+    if (isUncounted || this.#headcount.admit(key, pod, count)) return true;
+    const message = `The pod stays gated: Workload ${workload.metadata.name} has quota for ${count} pods in pod set ${podSet}`;
+    recorder.record(PODS, pod, 'Normal', 'NoQuota', message);
+    return false;
   }
 
   async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
@@ -120,13 +144,18 @@ export class SteeringReconciler {
 
   /** A pin cannot be undone, and deleting the pod would spend the Job's backoffLimit. Suspending the job does not. */
   #requeue(pod: Pod, nodesFit: NodesFit): void {
-    this.#context.state.evict(workloadOf(pod) ?? '', {
-      reason: 'NodeFailures',
-      underlyingCause: ROOM_LOST,
-      message: `Requeued because pod ${pod.metadata.name} no longer has the room that was planned for it: ${nodesFit.message}`,
-      nodesFit,
-    });
+    const { state } = this.#context;
+    const workload = workloadOf(pod) ?? '';
+    const wouldLosePods = state.occupancy.residentsOf(workload).some((each) => isIrreplaceable(each.pod));
+    if (!wouldLosePods) state.evict(workload, roomLost(pod, nodesFit));
   }
+}
+
+/** What decides whether a Workload's pods may be let go. */
+function termsOf(workload: Workload | undefined): unknown {
+  if (!workload) return undefined;
+  const counts = workload.status?.admission?.podSetAssignments?.map(({ count }) => count);
+  return [workload.metadata.uid, holdsQuota(workload), !is(workload, 'Admitted'), !is(workload, 'Finished'), counts];
 }
 
 function isReassigned(next: Workload, old: Workload): boolean {

@@ -2,7 +2,7 @@
 import { termsOf } from '../../admission/clearance.ts';
 import { type Clearance, differsInSubstance, HOPELESS, type NodesFit, type Wait } from '../../admission/entry.ts';
 import { formatAmounts } from '../../api/quantity.ts';
-import { admissionGates, conditionOf, is, isReserved, wantsQuota } from '../../api/workload-state.ts';
+import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/describe.ts';
 import type { Verdict } from '../../fit/verdict.ts';
 import type { Draft } from './draft.ts';
@@ -13,7 +13,7 @@ const MAX_RESOURCE_NAME = 317;
 
 export function reserve(draft: Draft): void {
   const { grant } = draft.facts.entry ?? {};
-  if (!grant?.assumed) return;
+  if (!grant?.assumed || needsMorePods(draft.workload, draft.observed)) return;
   const nodesFit = summaryOf(grant.assumed.verdict);
   const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
   draft.status.admission = grant.admission;
@@ -22,7 +22,7 @@ export function reserve(draft: Draft): void {
   showFit(draft, nodesFit);
   for (const type of ['Evicted', 'Preempted']) {
     const past = is(draft.workload, type);
-    if (past) draft.set(type, 'False', 'QuotaReserved', `Previously: ${past.message}`);
+    if (past) draft.set(type, 'False', 'QuotaReserved', `Previously: ${past.message}; at ${past.lastTransitionTime}`);
   }
 }
 

@@ -43,17 +43,20 @@ function readinessDeadline(draft: Draft): ReadinessDeadline | undefined {
   const admittedAt = runningSince(draft);
   const shown = conditionOf(draft.workload, 'PodsReady');
   if (admittedAt === undefined || shown?.status === 'True' || is(draft.workload, 'Evicted')) return undefined;
-  const { timeout, recoveryTimeout } = draft.facts.config.waitForPodsReady;
+  const { config, job } = draft.facts;
+  const { timeout, recoveryTimeout } = config.waitForPodsReady;
+  const earliest = Math.max(admittedAt, job?.unreadySince ?? 0);
   if (shown?.reason !== 'WaitForRecovery') {
     const message = `The pods were not ready within ${formatDuration(timeout)}`;
-    return { cause: 'WaitForStart', at: admittedAt + timeout, message };
+    return { cause: 'WaitForStart', at: earliest + timeout, message };
   }
   if (recoveryTimeout === 0) return undefined;
-  const at = Math.max(admittedAt, Date.parse(shown.lastTransitionTime)) + recoveryTimeout;
+  const patience = job?.isStartingStep ? Math.max(timeout, recoveryTimeout) : recoveryTimeout;
+  const at = Math.max(earliest, Date.parse(shown.lastTransitionTime)) + patience;
   return {
     cause: 'WaitForRecovery',
     at,
-    message: `The pods did not recover within ${formatDuration(recoveryTimeout)}`,
+    message: `The pods did not recover within ${formatDuration(patience)}`,
   };
 }
 

@@ -1,7 +1,8 @@
 import type { Entry, Wait } from '../../admission/entry.ts';
 import { type Condition, withCondition } from '../../api/conditions.ts';
 import type { Configuration } from '../../api/configuration.ts';
-import type { ReclaimablePod, Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+import type { Admission, ReclaimablePod, Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+import type { Loss } from '../../fit/loss.ts';
 import type { ProvisioningFacts } from '../provisioning/standing.ts';
 
 /** How the job behind a Workload stands, for kinds that Berth manages. */
@@ -18,6 +19,19 @@ export interface JobReport {
   readonly lacksPods?: boolean;
   /** Of a StatefulSet: whether it is scaled to zero. */
   readonly isOnHold?: boolean;
+  /** Of a StatefulSet that was scaled: the admission that it is to have now. */
+  readonly resized?: Admission | undefined;
+  /** The time-outs for readiness count from no earlier than this. Infinite while they are not to run at all. */
+  readonly unreadySince?: number | undefined;
+  /** The pods that are not ready belong to a later step, which gets as long to start as the first did. */
+  readonly isStartingStep?: boolean;
+}
+
+/** How the pods of a Workload stand, whatever its job says of them. Each answer is worked out when it is asked for. */
+export interface PodFacts {
+  /** How many pods of a pod set have neither ended nor been deleted. */
+  liveIn(podSet: string): number;
+  loss(): Loss | undefined;
 }
 
 /** All that a Workload's status is computed from, besides the Workload. */
@@ -25,9 +39,11 @@ export interface Facts {
   readonly now: number;
   readonly config: Configuration;
   readonly raceTimeoutMs: number;
+  readonly roomGraceMs: number;
   readonly entry: Entry | undefined;
   readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;
+  readonly pods?: PodFacts;
   readonly provisioning?: ProvisioningFacts;
 }
 

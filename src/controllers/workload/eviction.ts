@@ -1,13 +1,16 @@
 /** The way out and back in: mark, stop, release, requeue. */
 import { type Eviction, ROOM_LOST } from '../../admission/entry.ts';
 import { timestamp } from '../../api/meta.ts';
-import { conditionOf, is, isReserved, since } from '../../api/workload-state.ts';
+import { conditionOf, is, isActive, isForfeited, isReserved, since } from '../../api/workload-state.ts';
 import { showFit } from './admission.ts';
 import { BACKING_OFF, backOff } from './backoff.ts';
 import type { Draft } from './draft.ts';
 
+/** The reason of an eviction for needing quota again that was given back. */
+export const RESTARTED = 'Restarted';
+
 /** After these the Workload is at no fault, and queues again at once unless it is backing off. */
-const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures'];
+const REQUEUED_AT_ONCE = ['Preempted', 'NodeFailures', RESTARTED];
 
 const MAX_ROOM_BACKOFF_MS = 3_600_000;
 
@@ -39,15 +42,20 @@ export function evictAsDecided(draft: Draft): void {
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
 
-/** A Workload without a managed job keeps its quota until whoever made it releases it. */
+/**
+ * A Workload without a managed job keeps its admission until whoever made it releases it, or activates it again after
+ * it has stopped counting.
+ */
 export function release(draft: Draft): void {
+  const { observed, facts } = draft;
   const evicted = is(draft.workload, 'Evicted');
-  if (!evicted || !is(draft.observed, 'Evicted') || !isReserved(draft.observed) || !draft.facts.job?.isStopped) return;
+  const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.entry?.grant);
+  if (!evicted || !is(observed, 'Evicted') || !isReserved(observed) || !isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
   // A check may have answered for this reservation while the job was stopping.
   resetPlacement(draft);
   const { reason, message } = evicted;
-  if (!REQUEUED_AT_ONCE.includes(reason) || draft.facts.job.isSpent) draft.set('Requeued', 'False', reason, message);
+  if (!REQUEUED_AT_ONCE.includes(reason) || facts.job?.isSpent) draft.set('Requeued', 'False', reason, message);
   else if (draft.status.requeueState?.requeueAt) draft.set('Requeued', 'False', BACKING_OFF, message);
   else draft.set('Requeued', 'True', reason, message);
 }

@@ -1,7 +1,10 @@
 /** What the job reports of itself. */
+import { chargedCounts } from '../../admission/grant.ts';
+import type { ReclaimablePod } from '../../api/kueue/index.ts';
 import { conditionOf, is, podSetsOf } from '../../api/workload-state.ts';
 import { sameJson } from '../../kube/json.ts';
 import type { Draft } from './draft.ts';
+import { evict, RESTARTED } from './eviction.ts';
 
 export function finish(draft: Draft): void {
   const { end } = draft.facts.job ?? {};
@@ -12,8 +15,6 @@ export function finish(draft: Draft): void {
 export function reclaim(draft: Draft): void {
   const { job } = draft.facts;
   if (!job) return;
-  const countIn = (list: readonly { name: string; count: number }[] | undefined, podSet: string): number =>
-    list?.find(({ name }) => name === podSet)?.count ?? 0;
   const kept = draft.status.admission && draft.status.reclaimablePods;
   const counts = podSetsOf(draft.workload)
     .map(({ name, count }) => ({
@@ -24,6 +25,27 @@ export function reclaim(draft: Draft): void {
   if (sameJson(counts, draft.status.reclaimablePods ?? [])) return;
   draft.status.reclaimablePods = counts.length > 0 ? counts : undefined;
   draft.isUrgent = true;
+}
+
+/**
+ * A job that makes finished pods again has to queue for the quota that it gave back. The report and the pods come by
+ * different watches, so both must show it.
+ */
+export function requeueIfRestarted(draft: Draft): void {
+  const { workload, status } = draft;
+  const { job, pods } = draft.facts;
+  if (!job || !pods || !status.admission || !status.reclaimablePods || is(workload, 'Evicted')) return;
+  const charged = chargedCounts(workload, status.admission);
+  const regrown = status.reclaimablePods.find(
+    ({ name, count }) => countIn(job.reclaimable, name) < count && pods.liveIn(name) > (charged.get(name) ?? 0),
+  );
+  if (!regrown) return;
+  const message = `Requeued because pod set ${regrown.name} has made finished pods again, whose quota was given back`;
+  evict(draft, { reason: RESTARTED, message });
+}
+
+function countIn(list: readonly ReclaimablePod[] | undefined, podSet: string): number {
+  return list?.find(({ name }) => name === podSet)?.count ?? 0;
 }
 
 export function trackReadiness(draft: Draft): void {

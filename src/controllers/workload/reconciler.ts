@@ -1,8 +1,7 @@
 import type { Entry } from '../../admission/entry.ts';
-import { formatDuration } from '../../api/duration.ts';
-import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
+import { conditionOf, is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
@@ -15,6 +14,7 @@ import type { ProvisioningFacts } from '../provisioning/standing.ts';
 import { awaitsDeactivation } from './activation.ts';
 import { announce, announcePreemption, type Preemption } from './announcements.ts';
 import type { Draft, JobReport } from './draft.ts';
+import { PodWatch } from './pod-watch.ts';
 import { expire, expiryOf } from './retention.ts';
 import { nextStatus } from './status.ts';
 import { stopPolicyOf } from './stop-policy.ts';
@@ -35,6 +35,7 @@ export class WorkloadReconciler {
   /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
   readonly #timers: WorkQueue;
   readonly #refused: WorkQueue;
+  readonly #podWatch: PodWatch;
   readonly #priorities: WorkQueue;
   /** By victim, from the write until the watch shows it. */
   readonly #preemptions = new Map<string, Preemption>();
@@ -47,6 +48,7 @@ export class WorkloadReconciler {
     this.#provisioning = provisioning;
     this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
+    this.#podWatch = new PodWatch(context, (key, ms) => this.#timers.addAfter(key, Worth.start, ms));
     this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
     this.#refused = workers.queue('workload-refused', (key) => {
       state.setAside(key, undefined);
@@ -67,6 +69,7 @@ export class WorkloadReconciler {
         if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), Worth.start);
       }
     });
+    this.#podWatch.start();
     this.#followStopPolicies();
     this.#followChecks();
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
@@ -125,9 +128,10 @@ export class WorkloadReconciler {
     const seen = caches.workloads.get(key);
     if (!seen) return;
     const source = this.#owners.isOrphan(seen) ? this.#owners : this.#pods;
-    const job = this.#owners.report(seen) ?? this.#pods?.report(seen) ?? (source && (await source.confirmGone(seen)));
+    const told = this.#owners.report(seen) ?? this.#pods?.report(seen) ?? (source && (await source.confirmGone(seen)));
     // The facts must be those of the version that is written to.
     if (caches.workloads.get(key) !== seen) return;
+    const job = told && source === this.#owners ? this.#podWatch.confirmed(key, seen, told) : told;
     if (hasFinalizer(seen) && mayLetGo(seen, job)) {
       await setFinalizer(this.#context.client, caches.workloads, seen, false);
       return;
@@ -137,10 +141,22 @@ export class WorkloadReconciler {
       return;
     }
 
-    this.#lapse(key, seen);
-    const { config, raceTimeoutMs } = settings;
-    const facts = { now: now(), config, raceTimeoutMs, entry: state.entries.get(key), wait: state.waitOf(key), job };
-    const draft = nextStatus(seen, { ...facts, provisioning: this.#provisioning });
+    this.#podWatch.lapse(key, seen);
+    const { config, raceTimeoutMs, roomGraceMs } = settings;
+    const facts = {
+      now: now(),
+      config,
+      raceTimeoutMs,
+      roomGraceMs,
+      entry: state.entries.get(key),
+      wait: state.waitOf(key),
+    };
+    const draft = nextStatus(seen, {
+      ...facts,
+      job,
+      pods: this.#podWatch.factsOf(key),
+      provisioning: this.#provisioning,
+    });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
     else if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
@@ -186,20 +202,6 @@ export class WorkloadReconciler {
       ref?.kind === 'WorkloadPriorityClass' ? caches.workloadPriorityClasses.get(ref.name)?.value : undefined;
     if (value === undefined || value === priority || is(workload, 'Finished')) return;
     await patchObserved(client, caches.workloads, workload, { spec: { priority: value } });
-  }
-
-  #lapse(key: string, workload: Workload): void {
-    const { state, settings, recorder, now, schedule } = this.#context;
-    // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
-    if (isReserved(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted')) return;
-    const slots = state.occupancy.lapse(key, now() - settings.slotLapseMs);
-    if (slots > 0) {
-      const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;
-      recorder.record(WORKLOADS, workload, 'Warning', 'SlotsLapsed', message);
-      schedule();
-    }
-    const oldest = state.occupancy.unusedSince(key);
-    if (oldest !== undefined) this.#timers.addAfter(key, Worth.start, oldest + settings.slotLapseMs - now());
   }
 }
 

@@ -8,8 +8,9 @@ import { limitExecution, limitUnreadiness } from './deadlines.ts';
 import { Draft, type Facts } from './draft.ts';
 import { evictAsDecided, release } from './eviction.ts';
 import { awaitReplacements, hold } from './pod-group.ts';
-import { finish, reclaim, trackReadiness } from './progress.ts';
+import { finish, reclaim, requeueIfRestarted, trackReadiness } from './progress.ts';
 import { followProvisioning } from './provisioning.ts';
+import { trackRoom } from './room.ts';
 import { cancelIfStopped, drain, restart } from './stop-policy.ts';
 
 const STEPS: readonly ((draft: Draft) => void)[] = [
@@ -24,11 +25,13 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
   obeyChecks,
   admit,
   evictAsDecided,
+  requeueIfRestarted,
   drain,
   release,
   awaitReplacements,
   // Readiness comes before its deadline: pods may have become ready while no leader was looking.
   trackReadiness,
+  trackRoom,
   limitExecution,
   limitUnreadiness,
   reactivate,

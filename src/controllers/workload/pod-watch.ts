@@ -1,0 +1,104 @@
+import type { Pod } from '../../api/core.ts';
+import { formatDuration } from '../../api/duration.ts';
+import { POD_SET } from '../../api/keys.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import { hasLostRoom, holdsQuota, is, isReserved } from '../../api/workload-state.ts';
+import { lossOf } from '../../fit/loss.ts';
+import { isOnNode, type Resident } from '../../fit/occupancy.ts';
+import { workloadOf } from '../../fit/occupant.ts';
+import type { Context } from '../context.ts';
+import type { JobReport, PodFacts } from './draft.ts';
+
+/** Pods that outlive their job are taken to be left on purpose once none of them has gone for this long. */
+const LINGER_MS = 30_000;
+
+/** What a Workload's pods themselves say, for every kind of job: whether they have stopped, and whether they have room. */
+export class PodWatch {
+  readonly #context: Context;
+  readonly #revisit: (workload: string, afterMs: number) => void;
+  /** The Workloads whose job has stopped and whose pods have not, and when the last of those went. */
+  readonly #lingering = new Map<string, number>();
+
+  constructor(context: Context, revisit: (workload: string, afterMs: number) => void) {
+    this.#context = context;
+    this.#revisit = revisit;
+  }
+
+  start(): void {
+    const { pods, workloads } = this.#context.caches;
+    pods.onChange((next, old) => this.#onPod(next, old));
+    workloads.onChange((next, old) => next || this.#lingering.delete(keyOf((old as Workload).metadata)));
+  }
+
+  factsOf(key: string): PodFacts {
+    const { occupancy } = this.#context.state;
+    const isIn = (podSet: string, { pod: { metadata } }: Resident): boolean =>
+      !metadata.deletionTimestamp && metadata.labels?.[POD_SET] === podSet;
+    return {
+      liveIn: (podSet) => occupancy.residentsOf(key).reduce((sum, each) => sum + Number(isIn(podSet, each)), 0),
+      loss: () => lossOf(occupancy, key),
+    };
+  }
+
+  /**
+   * A job can be deleted, or be reported stopped or ended, before its pods are told to stop. Such a report would free
+   * quota that they still use, so it is held back.
+   */
+  confirmed(key: string, workload: Workload, job: JobReport): JobReport {
+    const { state, now } = this.#context;
+    const isLeaving = is(workload, 'Evicted') ?? workload.metadata.deletionTimestamp;
+    const freesQuota = holdsQuota(workload) && (job.end !== undefined || (job.isStopped && isLeaving));
+    if (!freesQuota || !state.occupancy.residentsOf(key).some(lingers)) {
+      this.#lingering.delete(key);
+      return job;
+    }
+    const since = this.#lingering.get(key) ?? now();
+    this.#lingering.set(key, since);
+    if (now() >= since + LINGER_MS) return job;
+    this.#revisit(key, since + LINGER_MS - now());
+    return { ...job, end: undefined, isStopped: false };
+  }
+
+  /** Gives back the room of pods that have not come in time. */
+  lapse(key: string, workload: Workload): void {
+    const { state, settings, recorder, now, schedule } = this.#context;
+    // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
+    if (isReserved(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted')) return;
+    const slots = state.occupancy.lapse(key, now() - settings.slotLapseMs);
+    if (slots > 0) {
+      const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;
+      recorder.record(WORKLOADS, workload, 'Warning', 'SlotsLapsed', message);
+      schedule();
+    }
+    const oldest = state.occupancy.unusedSince(key);
+    if (oldest !== undefined) this.#revisit(key, oldest + settings.slotLapseMs - now());
+  }
+
+  /** Most events of most pods change nothing in their Workload's status, and do not cost a reconcile. */
+  #onPod(next: Pod | undefined, old: Pod | undefined): void {
+    const { caches, state, now } = this.#context;
+    const { occupancy } = state;
+    const pod = (next ?? old) as Pod;
+    const key = workloadOf(pod);
+    const workload = key === undefined ? undefined : caches.workloads.get(key);
+    if (key === undefined || !workload || !holdsQuota(workload)) return;
+    const resident = occupancy.resident(keyOf(pod.metadata));
+    const hasLeft = !resident || pod.metadata.deletionTimestamp !== undefined;
+    if (hasLeft && this.#lingering.has(key)) this.#lingering.set(key, now());
+    const wasLast = hasLeft && !!pod.spec.nodeName && !occupancy.residentsOf(key).some(isOnNode);
+    if (wasLast) occupancy.renew(key, now());
+    const isDue =
+      (wasLast && occupancy.unusedSince(key) !== undefined) ||
+      this.#lingering.has(key) ||
+      (!old && workload.status?.reclaimablePods !== undefined) ||
+      hasLostRoom(workload) ||
+      occupancy.slots.homelessOf(occupancy.setsOf(key)).some(({ set }) => set.steered);
+    if (isDue) this.#revisit(key, 0);
+  }
+}
+
+/** A pod without a controller has been orphaned on purpose. */
+function lingers({ pod: { metadata } }: Resident): boolean {
+  return !metadata.deletionTimestamp && controllerOf(metadata) !== undefined;
+}

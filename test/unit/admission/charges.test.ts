@@ -1,0 +1,92 @@
+import { describe, expect, test } from 'vitest';
+import { IN_USE_FINALIZER } from '../../../src/api/keys.ts';
+import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
+import { World } from '../../model/world.ts';
+
+const world = (options?) => new World(options).nodes(2, { cpu: 16 }).queue({ name: 'main', cpu: 8 });
+const used = ({ state }) => state.queues.queue('main').holdings.reserved.get(`${FLAVOR}/cpu`) / 1000;
+
+function edit(it, name, change) {
+  const seen = it.workload(name);
+  return it.put({ ...seen, spec: { ...seen.spec, ...change } });
+}
+
+describe.each([
+  ['a job', [IN_USE_FINALIZER]],
+  ['a hand-made Workload', undefined],
+])('%s', (_, finalizers) => {
+  function contended() {
+    const first = workload({ name: 'first', cpu: 8 });
+    first.metadata.finalizers = finalizers;
+    return world({ slowStops: true }).put(first).settle().submit('second', { cpu: 8 });
+  }
+
+  test('keeps its quota when it is deactivated and activated before anything is written', () => {
+    const it = edit(contended(), 'first', { active: false }).decide();
+    edit(it, 'first', { active: true }).settle();
+    expect([it.running, used(it)]).toEqual([['first'], 8]);
+  });
+
+  test('keeps its quota until its pods have stopped, also across a restart', () => {
+    const it = edit(contended(), 'first', { active: false }).settle();
+    expect([it.evictions, it.running]).toEqual([['first'], []]);
+    expect(it.restart().settle().running).toEqual([]);
+    expect([it.stop('first').running, used(it)]).toEqual([['second'], 8]);
+  });
+});
+
+test('a pod is charged what it holds while that is more than was admitted', () => {
+  const it = world().submit('w', { cpu: 2, pods: 2 });
+  const [first] = it.podsOf('w');
+  const resize = (cpu) =>
+    it.put({ ...first, spec: { ...first.spec, containers: [{ name: 'main', resources: { requests: { cpu } } }] } });
+  expect(used(resize('5').submit('next', { cpu: 2 }))).toBe(7);
+  expect([used(it.restart().settle()), it.running]).toEqual([7, ['w']]);
+  expect([used(resize('1').settle()), it.running]).toEqual([6, ['next', 'w']]);
+  expect(used(resize('3').remove('Pod', 'default/w-main-0'))).toBe(6);
+});
+
+test('an admission that was assumed for fewer pods than the job now needs is dropped', () => {
+  const spent = {
+    ...workload({ name: 'w', cpu: 4, pods: 4 }),
+    status: { reclaimablePods: [{ name: 'main', count: 3 }] },
+  };
+  const it = world().put(spent).decide();
+  expect(used(it)).toBe(4);
+  expect([it.settle().running, used(it)]).toEqual([[], 0]);
+});
+
+test.each([
+  ['is refused', (it) => it.state.setAside('default/w', 'refused')],
+  ['is overtaken by a deletion', (it) => it.remove('Workload', 'default/w')],
+])('admission fair sharing refunds an admission whose write %s', (_, drop) => {
+  const config = '\nadmissionFairSharing: {usageHalfLifeTime: 10m, usageSamplingInterval: 5m}\n';
+  const spec = { admissionScope: { admissionMode: 'UsageBasedAdmissionFairSharing' } };
+  const it = world({ config })
+    .put(clusterQueue({ cpu: 8, spec }))
+    .submit('past', { cpu: 2 });
+  const local = it.state.queues.locals.get('default/main');
+  const before = local.standing;
+  it.put(workload({ name: 'w', cpu: 6 })).decide();
+  expect(local.standing).toBeCloseTo(4 * before, 5);
+  drop(it);
+  expect(local.standing).toBeCloseTo(before, 5);
+});
+
+describe('the memory of who displaced whom', () => {
+  const shared = { name: 'main', cohort: 'c', cpu: 1, preemption: { withinClusterQueue: 'LowerPriority' } };
+  const limits = { kind: 'LimitRange', metadata: { name: 'limits', namespace: 'default' }, spec: { limits: [] } };
+
+  test.each([
+    ['a LocalQueue', true, localQueue({ name: 'other' })],
+    ['a LimitRange', true, limits],
+    ['a ClusterQueue of another cohort', true, clusterQueue({ name: 'far', cpu: 1 })],
+    ['the stop policy', true, clusterQueue({ ...shared, spec: { stopPolicy: 'None' } })],
+    ['a quota in the cohort', false, clusterQueue({ name: 'near', cohort: 'c', cpu: 0 })],
+  ])('after an edit of %s is kept: %s', (_, isKept, edited) => {
+    const it = world().queue(shared).submit('low', { cpu: 1 }).submit('high', { cpu: 1, priority: 1 });
+    const { entries, displacements } = it.put(edited).settle().state;
+    const mayPreempt = displacements.safe(entries.get('default/low'), [entries.get('default/high')], false, it.now);
+    expect(mayPreempt).toHaveLength(isKept ? 0 : 1);
+  });
+});
