@@ -40,7 +40,7 @@ export function mayCure(
 ): boolean {
   if (changes.reshaped || (changes.storage && shapes.some(({ spec }) => spec.volumes))) return true;
   if (shapes.some(followsOtherPods)) return !changes.isEmpty;
-  if (verdict.kind === 'Never' || changes.freed.size === 0) return false;
+  if (verdict.kind === 'Never' || verdict.refusal.outages || changes.freed.size === 0) return false;
   const { ledger } = engine;
   const needsRoom = !preempts && ledger.placeholders.size === 0;
   // A pod that leaves one node can lift an anti-affinity or free a volume for others.

@@ -1,4 +1,4 @@
-import type { Refusal, Tally, Verdict } from './verdict.ts';
+import type { Outage, Refusal, Tally, Verdict } from './verdict.ts';
 
 const MAX_CAUSES = 3;
 
@@ -19,7 +19,13 @@ export function describeVerdict(verdict: Verdict): string {
 export function describeRefusal(refusal: Refusal): string {
   const parts = refusal.confinement ? byTopology(refusal, refusal.confinement) : byNodes(refusal);
   if (refusal.gaveUp) parts.push('the search for a placement reached its limit');
+  if (refusal.outages?.length) parts.push(describeOutages(refusal.outages));
   return parts.join('; ');
+}
+
+export function describeOutages(outages: readonly Outage[]): string {
+  const states = outages.map(({ state, nodes }) => `${nodes} ${nodes === 1 ? 'is' : 'are'} ${state}`);
+  return `it needs nodes that are out of service: ${states.join(', ')}`;
 }
 
 function byNodes({ podSet, placed, count, nodes, tallies }: Refusal): string[] {

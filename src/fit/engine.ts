@@ -2,6 +2,7 @@ import type { Namespace } from '../api/core.ts';
 import type { View } from './filter.ts';
 import { type Attempt, explainGang, isImpossible, placeGang, placeGreedily, search } from './gang.ts';
 import { Ledger, type Occupant } from './ledger.ts';
+import { Outages } from './outages.ts';
 import { ByClaims, hasOwnClaims, shapesByClaims } from './own-claims.ts';
 import { displaceable, displacing } from './placeholders.ts';
 import { BETWEEN_PODS } from './predicates/index.ts';
@@ -12,7 +13,7 @@ import type { Placement, PodSetRequest, PodShape } from './shape.ts';
 import { Sites } from './sites.ts';
 import { Storage } from './storage.ts';
 import { Domains } from './topology/domains.ts';
-import type { Never, Objection, Verdict } from './verdict.ts';
+import type { Never, NotNow, Objection, Verdict } from './verdict.ts';
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
 
@@ -32,15 +33,13 @@ export class Engine {
     emptied: false,
   };
   readonly emptied: View = { ...this.now, room: this.ledger.floor, emptied: true };
+  readonly outages = new Outages(this.emptied);
   readonly #recheck: View = { ...this.now, rechecks: true };
 
   check(gang: readonly PodSetRequest[]): Verdict {
     const split = new ByClaims(this.storage, gang);
     const attempt = this.#attempt(split.parts);
-    if (attempt.kind !== 'placed') {
-      const gaveUp = attempt.kind === 'gaveUp';
-      return this.never(gang) ?? { kind: 'NotNow', refusal: explainGang(this.now, split.parts, gaveUp) };
-    }
+    if (attempt.kind !== 'placed') return this.#refusalOf(split.parts, attempt.kind === 'gaveUp');
     const reason = split.parts.map((part) => this.#doubtOfPart(part)).find((doubt) => doubt !== undefined);
     const placement = split.joined(attempt.placement);
     return reason ? { kind: 'Unknown', reason, placement } : { kind: 'Fits', placement };
@@ -66,8 +65,7 @@ export class Engine {
   /** Only a finished search proves that a gang can never fit. */
   never(gang: readonly PodSetRequest[]): Never | undefined {
     const { parts } = new ByClaims(this.storage, gang);
-    if (!isImpossible(this.emptied, parts)) return undefined;
-    return { kind: 'Never', refusal: explainGang(this.emptied, parts, false) };
+    return isImpossible(this.emptied, parts) ? this.#despiteOutages(parts) : undefined;
   }
 
   /** Why passing every filter does not settle where this pod runs, if it does not. */
@@ -121,6 +119,23 @@ export class Engine {
 
   #doubtOfPart({ shape, topology }: PodSetRequest): string | undefined {
     return topology && hasOwnClaims(shape) ? 'the topology is chosen without regard to the claims' : this.doubt(shape);
+  }
+
+  #refusalOf(gang: readonly PodSetRequest[], gaveUp: boolean): NotNow | Never {
+    if (!isImpossible(this.emptied, gang)) return { kind: 'NotNow', refusal: explainGang(this.now, gang, gaveUp) };
+    return (
+      this.#despiteOutages(gang) ?? {
+        kind: 'NotNow',
+        refusal: { ...explainGang(this.now, gang, gaveUp), outages: this.outages.affecting(gang) },
+      }
+    );
+  }
+
+  /** For a gang that does not fit the emptied nodes: whether it would not with all of them in service either. */
+  #despiteOutages(gang: readonly PodSetRequest[]): Never | undefined {
+    if (!this.outages.exist) return { kind: 'Never', refusal: explainGang(this.emptied, gang, false) };
+    const [view, tolerant] = [this.outages.view, this.outages.overlooking(gang)];
+    return isImpossible(view, tolerant) ? { kind: 'Never', refusal: explainGang(view, tolerant, false) } : undefined;
   }
 
   #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {

@@ -20,4 +20,4 @@ export {
 } from './pools/requirement.ts';
 export { intersectRequirements, type Requirements, requirementsOf } from './pools/requirements.ts';
 export type { Placement } from './shape.ts';
-export type { Fits, Never, NotNow, Predicate, Refusal, Tally, Unknown, Verdict } from './verdict.ts';
+export type { Fits, Never, NodeState, NotNow, Outage, Predicate, Refusal, Tally, Unknown, Verdict } from './verdict.ts';

@@ -27,6 +27,16 @@ export interface Tally extends Objection {
   readonly nodes: number;
 }
 
+/** A state of a node that passes. */
+export type NodeState =
+  'cordoned' | 'not ready' | 'unreachable' | 'under pressure' | 'starting' | 'shut down' | 'being removed';
+
+/** So many nodes that a gang could use are in this state. */
+export interface Outage {
+  readonly state: NodeState;
+  readonly nodes: number;
+}
+
 /** Where placing a gang got stuck: every node refused the next pod of this pod set. */
 export interface Refusal {
   readonly podSet: string;
@@ -37,6 +47,8 @@ export interface Refusal {
   readonly tallies: readonly Tally[];
   /** The search ran out of its budget, so a placement may exist. */
   readonly gaveUp: boolean;
+  /** Set if the gang would not fit even if other pods left, until some of these nodes are back. */
+  readonly outages?: readonly Outage[];
   /** Set if there is room, but not close enough together. `placed` is then the most that one domain could take. */
   readonly confinement?: {
     readonly level: string | undefined;
@@ -49,13 +61,13 @@ export interface Fits {
   readonly placement: Placement;
 }
 
-/** The gang would fit if pods left. */
+/** The gang would fit if pods left, or if nodes came back from a state that passes. */
 export interface NotNow {
   readonly kind: 'NotNow';
   readonly refusal: Refusal;
 }
 
-/** The gang would not fit today's nodes even with only DaemonSet and static pods left. */
+/** The gang would not fit today's nodes even with all of them in service, and only DaemonSet and static pods left. */
 export interface Never {
   readonly kind: 'Never';
   readonly refusal: Refusal;

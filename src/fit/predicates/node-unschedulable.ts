@@ -1,7 +1,7 @@
 import { tolerates } from '../../api/taints.ts';
 import type { SiteFilter } from '../filter.ts';
 
-const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
+export const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
 export const nodeUnschedulable: SiteFilter = {
   predicate: 'NodeUnschedulable',

@@ -19,7 +19,7 @@ export interface Domain {
   readonly nodes: number[];
 }
 
-/** The nodes that are Ready and have every level's label, grouped by those labels. */
+/** The nodes that have every level's label, grouped by those labels. */
 export class DomainTree {
   readonly root: Domain = { id: 0, depth: 0, children: [], nodes: [] };
   /** By node index, its place in the order of the tree. */
@@ -28,7 +28,7 @@ export class DomainTree {
 
   constructor(nodes: readonly NodeInfo[], levels: readonly string[]) {
     const placed = nodes.flatMap((node) => {
-      const values = node.present && node.isReady ? valuesAt(node.labels, levels) : undefined;
+      const values = node.present ? valuesAt(node.labels, levels) : undefined;
       return values ? { node, values, key: `${domainKey(values)} ${node.name}` } : [];
     });
     for (const { node, values } of placed.sort((a, b) => (a.key < b.key ? -1 : 1))) this.#add(node.index, values);
@@ -58,21 +58,23 @@ export class DomainTree {
   }
 }
 
-/** A tree for each list of levels in use, kept until a node changes. */
+/** A tree of the Ready nodes for each list of levels in use, kept until a node changes. */
 export class Domains {
   readonly #ledger: Ledger;
   readonly #trees = new Map<string, DomainTree>();
+  readonly #includes: (node: NodeInfo) => boolean;
   #version = -1;
 
-  constructor(ledger: Ledger) {
+  constructor(ledger: Ledger, includes: (node: NodeInfo) => boolean = ({ isReady }) => isReady) {
     this.#ledger = ledger;
+    this.#includes = includes;
   }
 
   of(levels: readonly string[]): DomainTree {
     if (this.#version !== this.#ledger.nodesVersion || this.#trees.size > MAX_CACHED) this.#trees.clear();
     this.#version = this.#ledger.nodesVersion;
     const key = domainKey(levels);
-    const tree = this.#trees.get(key) ?? new DomainTree(this.#ledger.nodes, levels);
+    const tree = this.#trees.get(key) ?? new DomainTree(this.#ledger.nodes.filter(this.#includes), levels);
     this.#trees.set(key, tree);
     return tree;
   }

@@ -67,7 +67,7 @@ test('a message stays short on 5,000 nodes that refuse for many reasons', () => 
     }),
   );
   expect(describeVerdict(new FitChecker({ nodes }).checkGang([{ template: pod({ gpu: 1 }) }]))).toBe(
-    '0/5000 nodes fit pod set "main": 3000 NodeResourcesFit (insufficient example.com/gpu), 1000 NodeUnschedulable, ' +
+    '0/5000 nodes fit pod set "main": 4000 NodeResourcesFit (insufficient example.com/gpu), ' +
       '1000 TaintToleration; no node is large enough, even when empty',
   );
 });

@@ -1,0 +1,104 @@
+/** The states that keep pods off a node for a while: nobody has to change a job, or add a node, for them to end. */
+import type { Toleration } from '../api/core.ts';
+import { tolerates } from '../api/taints.ts';
+import type { View } from './filter.ts';
+import type { NodeInfo } from './ledger.ts';
+import { CORDON } from './predicates/node-unschedulable.ts';
+import { type Probe, probesFor } from './probe.ts';
+import type { PodSetRequest, PodShape } from './shape.ts';
+import { Domains } from './topology/domains.ts';
+import type { NodeState, Outage } from './verdict.ts';
+
+/** By the keys of their taints. A node that is in several states is counted under the first. */
+const STATES: readonly (readonly [NodeState, RegExp])[] = [
+  ['being removed', /^(ToBeDeletedByClusterAutoscaler|karpenter\.sh\/disrupt(ed|ion))$/],
+  ['cordoned', /^node\.kubernetes\.io\/unschedulable$/],
+  ['shut down', /^(node\.kubernetes\.io\/out-of-service|node\.cloudprovider\.kubernetes\.io\/shutdown)$/],
+  ['unreachable', /^node\.kubernetes\.io\/unreachable$/],
+  ['starting', /^(node\.cloudprovider\.kubernetes\.io\/uninitialized|karpenter\.sh\/unregistered)$|\/agent-not-ready$/],
+  ['starting', /^(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io\//],
+  ['not ready', /^node\.kubernetes\.io\/(not-ready|network-unavailable)$/],
+  ['not ready', /^(status-taint\.cluster-autoscaler\.kubernetes\.io|readiness\.k8s\.io)\//],
+  ['under pressure', /^node\.kubernetes\.io\/(memory|disk|pid)-pressure$/],
+];
+
+/** Puts questions as if no node were in such a state, by letting the pods tolerate them all. */
+export class Outages {
+  /** The emptied cluster, in which nodes that are not Ready belong to their Topology too. */
+  readonly view: View;
+  readonly #emptied: View;
+  #version = -1;
+  #exist = false;
+  #tolerations: Toleration[] = [];
+  #shapes = new WeakMap<PodShape, PodShape>();
+
+  constructor(emptied: View) {
+    this.#emptied = emptied;
+    this.view = { ...emptied, domains: new Domains(emptied.ledger, () => true) };
+  }
+
+  /** Whether any node is in such a state. */
+  get exist(): boolean {
+    this.#refresh();
+    return this.#exist;
+  }
+
+  /** The gang to ask {@link view} about. */
+  overlooking(gang: readonly PodSetRequest[]): PodSetRequest[] {
+    this.#refresh();
+    return gang.map((request) => ({ ...request, shape: this.#tolerant(request.shape) }));
+  }
+
+  /** The nodes that only their state keeps from some pod of the gang. */
+  affecting(gang: readonly PodSetRequest[]): Outage[] {
+    const { nodes } = this.view.ledger;
+    const today = probesFor(this.#emptied, gang);
+    const states = new Map<NodeInfo, NodeState>();
+    for (const [position, probe] of probesFor(this.view, this.overlooking(gang)).entries()) {
+      const actual = today[position] as Probe;
+      for (const index of probe.eligible) {
+        const node = nodes[index] as NodeInfo;
+        const isKept = !states.has(node) && !actual.mayUse(node) && probe.resources.hasRoom(index);
+        if (isKept) states.set(node, stateOf(node, actual.request.shape));
+      }
+    }
+    const counts = Map.groupBy(states.values(), (state) => state);
+    return [...counts]
+      .map(([state, { length }]) => ({ state, nodes: length }))
+      .sort((a, b) => (a.state < b.state ? -1 : 1));
+  }
+
+  #tolerant(shape: PodShape): PodShape {
+    let tolerant = this.#shapes.get(shape);
+    if (!tolerant) {
+      const tolerations = [...(shape.spec.tolerations ?? []), ...this.#tolerations];
+      tolerant = { ...shape, spec: { ...shape.spec, tolerations } };
+      this.#shapes.set(shape, tolerant);
+    }
+    return tolerant;
+  }
+
+  #refresh(): void {
+    const { nodes, nodesVersion } = this.view.ledger;
+    if (this.#version === nodesVersion) return;
+    const present = nodes.filter((node) => node.present);
+    const keys = [...new Set(present.flatMap(taintsOf).map(({ key }) => key))];
+    this.#tolerations = keys
+      .filter((key) => STATES.some(([, pattern]) => pattern.test(key)))
+      .sort()
+      .map((key) => ({ key, operator: 'Exists' }));
+    this.#exist = this.#tolerations.length > 0 || present.some(({ isReady }) => !isReady);
+    this.#shapes = new WeakMap();
+    this.#version = nodesVersion;
+  }
+}
+
+function taintsOf({ taints, unschedulable }: NodeInfo): NodeInfo['taints'] {
+  return unschedulable ? [CORDON, ...taints] : taints;
+}
+
+/** Without a taint in its way, a pod is kept off a node only by a Topology, which takes Ready nodes alone. */
+function stateOf(node: NodeInfo, { spec }: PodShape): NodeState {
+  const barring = taintsOf(node).filter((taint) => !tolerates(spec.tolerations, taint));
+  return STATES.find(([, pattern]) => barring.some(({ key }) => pattern.test(key)))?.[0] ?? 'not ready';
+}
