@@ -9,6 +9,8 @@ import type { PodSetRequest, PodShape } from './shape.ts';
 import { Domains } from './topology/domains.ts';
 import type { NodeState, Outage } from './verdict.ts';
 
+const MAX_NAMES = 10;
+
 /** By the keys of their taints. A node that is in several states is counted under the first. */
 const STATES: readonly (readonly [NodeState, RegExp])[] = [
   ['being removed', /^(ToBeDeletedByClusterAutoscaler|karpenter\.sh\/disrupt(ed|ion))$/],
@@ -62,9 +64,15 @@ export class Outages {
         if (isKept) states.set(node, stateOf(node, actual.request.shape));
       }
     }
-    const counts = Map.groupBy(states.values(), (state) => state);
-    return [...counts]
-      .map(([state, { length }]) => ({ state, nodes: length }))
+    return [...Map.groupBy(states.keys(), (node) => states.get(node) as NodeState)]
+      .map(([state, all]) => ({
+        state,
+        nodes: all.length,
+        names: all
+          .map(({ name }) => name)
+          .sort()
+          .slice(0, MAX_NAMES),
+      }))
       .sort((a, b) => (a.state < b.state ? -1 : 1));
   }
 

@@ -35,6 +35,8 @@ export type NodeState =
 export interface Outage {
   readonly state: NodeState;
   readonly nodes: number;
+  /** The first few, in order. */
+  readonly names: readonly string[];
 }
 
 /** Where placing a gang got stuck: every node refused the next pod of this pod set. */

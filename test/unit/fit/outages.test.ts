@@ -22,6 +22,7 @@ test('a gang that needs cordoned nodes waits for them, and names those of its ow
   expect(describeVerdict(verdict)).toMatch(
     /only 4 of its 6 pods; it needs nodes that are out of service: 4 are cordoned$/,
   );
+  expect(verdict.refusal.outages[0].names).toEqual(['down0', 'down1', 'down2', 'down3']);
   expect(engine.never(gang(6))).toBeUndefined();
 });
 
