@@ -1,5 +1,5 @@
 import { messageOf } from '../../kube/errors.ts';
-import { REGISTRATION_NAME, REGISTRATIONS } from '../../webhooks/registration.ts';
+import { REGISTRATION_NAMES, REGISTRATIONS } from '../../webhooks/registration.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { afterDepartures } from '../swap/departures.ts';
@@ -50,7 +50,13 @@ export async function run(session: Session, _args: string[], flags: Flags): Prom
 
 async function berthRegistrations(reader: Reader): Promise<Target[]> {
   const lists = Object.values(REGISTRATIONS).map(async (resource) =>
-    targetsOf(resource, await reader.named(resource, [{ name: REGISTRATION_NAME }])),
+    targetsOf(
+      resource,
+      await reader.named(
+        resource,
+        REGISTRATION_NAMES.map((name) => ({ name })),
+      ),
+    ),
   );
   return (await Promise.all(lists)).flat();
 }
