@@ -55,6 +55,8 @@ export function usePeers(options: PeerOptions): Fixture & { witness: Witness; te
 
 function absenceOf(programs: Program[]): string | undefined {
   if (programs.length === 0) return 'no real program can be run for them';
-  const unset = [...programs.map(({ variable }) => variable), 'BERTH_UPSTREAM'].filter((name) => !process.env[name]);
+  const unset = [...programs.flatMap(({ variable, needs = [] }) => [variable, ...needs]), 'BERTH_UPSTREAM'].filter(
+    (name) => !process.env[name],
+  );
   return unset.length > 0 ? `set ${unset.join(' and ')}` : undefined;
 }

@@ -11,6 +11,8 @@ export interface Program {
   operator: string;
   /** The variable that gives its path. */
   variable: string;
+  /** Other variables without which it cannot run. */
+  needs?: string[];
   /** Each port that it opens must be turned off, or bound to `webhook.host`. $KUBECONFIG is set for it. */
   command(setting: Setting): Command | Promise<Command>;
   webhooks?: (WebhookRule & { path: string })[];

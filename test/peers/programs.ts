@@ -13,7 +13,8 @@ function command(apiVersion: string): Program['command'] {
       metrics: { bindAddress: '0' },
       health: { healthProbeBindAddress: '0' },
     };
-    return { args: ['--config', file('config.json', JSON.stringify(configuration)), '--zap-log-level=info'] };
+    const path = file('config.json', JSON.stringify(configuration));
+    return { args: ['--config', path, '--zap-log-level=info', '--zap-stacktrace-level=panic'] };
   };
 }
 
