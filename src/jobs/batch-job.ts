@@ -29,19 +29,16 @@ export const batchJob: JobKind<Job> = {
     draft.spec.suspend = suspended;
   },
   isActive: (job) => (job.status?.active ?? 0) > 0,
-  isReady(job) {
-    const { ready = 0, succeeded = 0, uncountedTerminatedPods } = job.status ?? {};
-    return ready + succeeded + (uncountedTerminatedPods?.succeeded?.length ?? 0) >= podCount(job);
-  },
+  isReady,
   outcome({ status }) {
     const end = trueCondition(status?.conditions, 'Complete') ?? trueCondition(status?.conditions, 'Failed');
     return end && { succeeded: end.type === 'Complete', message: end.message ?? '' };
   },
-  reclaimable(job) {
-    const { parallelism = 1, completions = parallelism } = job.spec;
-    const done = (job.status?.succeeded ?? 0) + countIndexes(job.status?.failedIndexes);
-    const count = podCount(job) - Math.max(0, completions - done);
-    return parallelism > 1 && count > 0 ? [{ name: MAIN, count }] : [];
+  reclaimable(job, [podSet] = []) {
+    // A Job that was admitted in part has fewer pods than its pod set.
+    const asked = podSet?.count ?? podCount(job);
+    const count = asked - Math.max(podsLeft(job), job.status?.active ?? 0);
+    return asked > 1 && count > 0 && doneCount(job) > 0 ? [{ name: MAIN, count }] : [];
   },
   timeLimitSeconds: (job) => job.spec.activeDeadlineSeconds,
   setCount(draft, _role, count) {
@@ -56,6 +53,33 @@ function podCount({ spec: { parallelism = 1, completions = parallelism } }: Job)
   return Math.min(parallelism, completions);
 }
 
+function isReady(job: Job): boolean {
+  const { ready = 0, active = 0, succeeded = 0, uncountedTerminatedPods, conditions } = job.status ?? {};
+  const isEnding = ['SuccessCriteriaMet', 'FailureTarget'].some((type) => trueCondition(conditions, type));
+  // Without `completions`, no pod is made or replaced after the first success.
+  const isDraining = job.spec.completions === undefined && succeeded > 0 && ready >= active;
+  const done = doneCount(job) + (uncountedTerminatedPods?.succeeded?.length ?? 0);
+  return isEnding || isDraining || ready + done >= podCount(job);
+}
+
+/** The completions that need no more pods: those that succeeded, and the indexes that failed for good. */
+function doneCount({ spec: { completions = Infinity }, status }: Job): number {
+  const {
+    succeeded = 0,
+    completedIndexes,
+    failedIndexes,
+  }: Job['status'] & { completedIndexes?: string } = status ?? {};
+  // For a moment after `completions` is lowered, the status still has the indexes above it.
+  const completed = completedIndexes ? countIndexes(completedIndexes, completions) : succeeded;
+  return completed + countIndexes(failedIndexes, completions);
+}
+
+/** However high its parallelism, the Job will not run more pods at once than this. */
+function podsLeft(job: Job): number {
+  const { parallelism = 1, completions = parallelism } = job.spec;
+  return Math.max(0, completions - doneCount(job));
+}
+
 function minParallelism({ metadata }: Job): number | undefined {
   return positiveInteger(metadata.annotations?.[JOB_MIN_PARALLELISM]);
 }
@@ -64,13 +88,13 @@ function completionsFollow({ metadata }: Job): boolean {
   return metadata.annotations?.[JOB_COMPLETIONS_EQUAL_PARALLELISM] === 'true';
 }
 
-/** How many indexes a list such as `1,3-5` names. */
-function countIndexes(list = ''): number {
-  return list
+/** How many indexes a list such as `1,3-5` names below `limit`. */
+function countIndexes(list: string | undefined, limit: number): number {
+  return (list ?? '')
     .split(',')
     .filter(Boolean)
     .map((range) => range.split('-').map(Number))
-    .reduce((sum, [first = 0, last = first]) => sum + last - first + 1, 0);
+    .reduce((sum, [first = 0, last = first]) => sum + Math.max(0, Math.min(last + 1, limit) - first), 0);
 }
 
 function validate(job: Job, old: Job | undefined): FieldError[] {

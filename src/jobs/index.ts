@@ -4,8 +4,9 @@ import type { JobKind } from './kind.ts';
 import { appWrapper } from './kinds/app-wrapper.ts';
 import { jobSet } from './kinds/jobset.ts';
 import { jaxJob, mpiJob, paddleJob, pyTorchJob, tfJob, xgBoostJob } from './kinds/kubeflow.ts';
-import { rayCluster, rayService } from './kinds/ray-cluster.ts';
+import { rayCluster } from './kinds/ray-cluster.ts';
 import { rayJob } from './kinds/ray-job.ts';
+import { rayService } from './kinds/ray-service.ts';
 import { sparkApplication } from './kinds/spark-application.ts';
 import { trainJob } from './kinds/train-job.ts';
 

@@ -1,6 +1,7 @@
-import type { PodTemplate } from '../api/core.ts';
+import type { Container, PodTemplate } from '../api/core.ts';
 import type { ReclaimablePod } from '../api/kueue/index.ts';
 import type { FieldError, KubeObject, ObjectRef, Resource } from '../api/meta.ts';
+import type { NamedPodSet } from '../api/workload-state.ts';
 import type { Ranks } from './topology.ts';
 
 /** One group of alike pods in a job. Its methods change the job that it was read from, which must be a draft. */
@@ -11,6 +12,8 @@ export interface Role {
   readonly ranks?: Ranks | undefined;
   /** What the pods are made from. Without `write` it is the job's own template, and is changed in place. */
   readonly template: PodTemplate;
+  /** The size that Kueue gives the pod set, which may not be what the operator creates. */
+  readonly nominal?: { readonly count: number; readonly containers?: Container[] } | undefined;
   /** Gives the pods the labels, annotations, node selector, tolerations and gates of `next`. */
   write?(next: PodTemplate): void;
   /** Undoes `write`, where writing the original again would not. */
@@ -41,26 +44,46 @@ export interface JobKind<J extends KubeObject = KubeObject> {
   /** Its name in `integrations.frameworks`. */
   readonly framework: string;
   readonly resource: Resource<J>;
-  /** Template labels that belong to the kind's own controller. They stay on the job and off the Workload. */
+  /** Template labels that belong to the kind's own controller. They stay on the job, and are never compared. */
   readonly ownLabels?: readonly string[];
   readonly blueprints?: Blueprints<J>;
   /** Whether its operator refuses a change to the templates until the last pod has stopped. */
   readonly isLockedWhileActive?: boolean;
   /** Whether its templates are worked out rather than copied. Kueue's then lack some of what Berth's have. */
   readonly isDerived?: boolean;
+  /** Whether its operator keeps its Jobs while it is suspended, and merges the templates into them to resume them. */
+  readonly keepsChildJobs?: boolean;
+  /** Whether its operator, if resumed too soon, takes the pods that are still terminating for failures. */
+  readonly needsOldPodsGone?: boolean;
+  /** Whether an edit makes its operator run a job again that has ended. */
+  readonly isRerunnable?: boolean;
+  /** Whether its CRD has the `scale` subresource. */
+  readonly isScalable?: boolean;
+  /** The pods that its operator will create. */
   roles(job: J): Role[];
   isSuspended(job: J): boolean;
+  /** For a kind with two switches: whether a suspended job has only one of them set. */
+  isHalfSuspended?(job: J): boolean;
+  /** Whether its operator has yet to take down what it would otherwise go on using once the job is resumed. */
+  isWindingDown?(job: J): boolean;
   setSuspended(draft: J, suspended: boolean): void;
   /** Whether any of its pods is still meant to run. */
   isActive(job: J): boolean;
+  /** Whether every pod that can exist now is ready. */
   isReady(job: J): boolean;
+  /** Whether the pods that are not ready belong to a later step of the job, which could not start with the first. */
+  isStartingStep?(job: J): boolean;
+  /** Undefined for as long as its operator may try again. */
   outcome(job: J): Outcome | undefined;
-  reclaimable?(job: J): ReclaimablePod[];
+  /** How many pods of each of its Workload's pod sets, counted from the full size, the job cannot need again. */
+  reclaimable?(job: J, podSets?: readonly NamedPodSet[]): ReclaimablePod[];
+  /** Whether its operator answers this edit with a further set of pods, whatever their size. */
+  redeploys?(job: J, old: J): boolean;
   /** Whether the job is left alone whatever its labels say. */
   isExempt?(job: J): boolean;
   /** A PriorityClass named for the whole job, which outranks those of its pods. */
   priorityClass?(job: J): string | undefined;
-  /** How long after each start the job's own controller ends it. */
+  /** The longest that its pods can run after a start, retries included. Only what its operator enforces counts. */
   timeLimitSeconds?(job: J): number | undefined;
   /** For a kind that can run with fewer pods than it asks for. */
   setCount?(draft: J, role: string, count: number): void;

@@ -9,6 +9,7 @@ import {
   type Resource,
 } from '../api/meta.ts';
 import { JOB_KINDS } from './index.ts';
+import type { JobKind } from './kind.ts';
 import { DEPLOYMENTS, LEADER_WORKER_SETS, PODS, REPLICA_SETS, STATEFUL_SETS } from './pods/resources.ts';
 import { asksForQuota } from './settings.ts';
 
@@ -73,6 +74,15 @@ export async function ancestorOf(
     owner = controllerOf(job.metadata);
   }
   return topmost;
+}
+
+/** The kind of an ancestor that can be suspended. */
+export function kindOfAncestor(ancestor: Ancestor): JobKind | undefined {
+  return JOB_KINDS.find(({ resource }) => ancestor.type === 'managed' && resource === ancestor.resource);
+}
+
+export function isSuspendedAncestor(ancestor: Ancestor): boolean {
+  return ancestor.type === 'managed' && kindOfAncestor(ancestor)?.isSuspended(ancestor.job) === true;
 }
 
 function parentsUnder({ integrations: { frameworks, externalFrameworks } }: Configuration): readonly Parent[] {

@@ -31,17 +31,31 @@ export function started<J extends KubeObject>(
   launches: ReadonlyMap<string, Launch>,
 ): { job: J } | { conflict: string } {
   const draft = structuredClone(job);
+  const done = kind.reclaimable?.(job) ?? [];
   for (const role of kind.roles(draft)) {
     const { name, count, minCount, template } = role;
     const launch = launches.get(name);
-    const injected = inject(template, launch?.injections ?? []);
+    const injected = inject(withoutDefaultSteering(template), launch?.injections ?? []);
     if ('conflict' in injected) return { conflict: `pod set ${name}: ${injected.conflict}` };
-    write(role, injected);
-    if (minCount !== undefined && (launch?.count ?? count) !== count)
-      kind.setCount?.(draft, name, launch?.count ?? count);
+    write(role, kind.keepsChildJobs ? withSteeringSpeltOut(injected) : injected);
+    // A job that was granted all the pods that it still needs keeps its size.
+    const needed = count - (done.find((each) => each.name === name)?.count ?? 0);
+    if (minCount !== undefined && launch?.count !== undefined && launch.count < needed)
+      kind.setCount?.(draft, name, launch.count);
   }
   kind.setSuspended(draft, false);
   return { job: draft };
+}
+
+/** An operator that merges labels into its Jobs would otherwise leave them the `"false"` of an earlier start. */
+function withSteeringSpeltOut({ metadata, spec }: PodTemplate): PodTemplate {
+  return { metadata: { ...metadata, labels: { [STEER]: 'true', ...metadata?.labels } }, spec };
+}
+
+function withoutDefaultSteering(template: PodTemplate): PodTemplate {
+  const { metadata, spec } = template;
+  if (metadata?.labels?.[STEER] !== 'true') return template;
+  return { metadata: { ...metadata, labels: filtered(metadata.labels, (key) => key !== STEER) }, spec };
 }
 
 export function write(role: Role, next: PodTemplate): void {

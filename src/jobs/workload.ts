@@ -6,12 +6,14 @@ import type { PodSet, Workload, WorkloadSpec } from '../api/kueue/index.ts';
 import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
 import { parseNanos } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
-import { isReserved, podSetsOf } from '../api/workload-state.ts';
-import type { JobKind } from './kind.ts';
+import { isReserved, type NamedPodSet, podSetsOf } from '../api/workload-state.ts';
+import type { JobKind, Role } from './kind.ts';
 import { maxExecutionSeconds, queueOf } from './settings.ts';
 import { topologyRequestOf } from './topology.ts';
 
 const MAX_PREFIX = 247;
+/** Of the Job controller's labels, the one that a Workload keeps: pods' rules and provisioners select by it. */
+const JOB_NAME = 'batch.kubernetes.io/job-name';
 
 export type Priority = Pick<WorkloadSpec, 'priority' | 'priorityClassRef'>;
 
@@ -58,14 +60,18 @@ export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodS
     count,
     minCount,
     topologyRequest: topologyRequestOf(template, ranks),
-    template: storedTemplate(template, kind.ownLabels),
+    template: storedTemplate(
+      template,
+      kind.ownLabels?.filter((key) => key !== JOB_NAME),
+    ),
   }));
 }
 
 /**
  * Whether a Workload still stands for its job. A job that may hold injected values is compared by its size alone. One
  * at rest is compared by all that decides where its pods run, so that mending its node selector takes effect. Derived
- * templates may be Kueue's, so while they hold quota only their containers' images and resources count.
+ * templates may be Kueue's, so while they hold quota only their images and resources count. A job that runs on
+ * Kueue's sizes keeps them until it next stops.
  */
 export function standsFor<J extends KubeObject>(
   kind: JobKind<J>,
@@ -75,27 +81,60 @@ export function standsFor<J extends KubeObject>(
 ): boolean {
   const stored = podSetsOf(workload);
   const roles = kind.roles(job);
-  const essence = (template: PodTemplate): string => {
+  const essence = (template: PodTemplate, hasPodSize: boolean): string => {
     const { metadata, spec } = storedTemplate(template, kind.ownLabels);
-    const view = schedulingView(spec);
     const containers = [...(spec.initContainers ?? []), ...spec.containers];
     const images = containers.map(({ image }) => image);
     if (kind.isDerived && isReserved(workload))
-      return canonical([images, containers.map(({ resources }) => resources ?? {})]);
-    const size = [view.containers, view.initContainers, view.resources];
-    return canonical(atRest ? [images, view, metadata?.labels, metadata?.annotations] : [images, size]);
+      return canonical([images, containers.map(({ resources }) => resources ?? {}), hasPodSize && spec.resources]);
+    return atRest
+      ? canonical([images, schedulingView(spec), metadata?.labels, metadata?.annotations])
+      : canonical([images, sizeOf(spec)]);
   };
+  const fits = (podSet: NamedPodSet, { name, count, minCount, template, nominal }: Role): boolean => {
+    // A job that was admitted in part runs with fewer pods than its Workload asks for.
+    const isCut = !atRest && minCount !== undefined && count < podSet.count;
+    const hasPodSize = nominal?.containers !== undefined;
+    return (
+      podSet.name === name &&
+      (podSet.count === count || isCut) &&
+      podSet.minCount === minCount &&
+      essence(podSet.template, hasPodSize) === essence(template, hasPodSize)
+    );
+  };
+  const isRunning = !kind.isSuspended(job) && isReserved(workload);
   return (
     workload.spec.maximumExecutionTimeSeconds === maxExecutionSeconds(job) &&
     stored.length === roles.length &&
     roles.every((role, index) => {
-      const podSet = stored[index];
-      // A job that was admitted in part runs with fewer pods than its Workload asks for.
-      const isCut = !atRest && role.count >= (podSet?.minCount ?? Infinity) && role.count < (podSet?.count ?? 0);
-      const isSameSize = (podSet?.count === role.count || isCut) && podSet?.minCount === role.minCount;
-      return isSameSize && podSet?.name === role.name && essence(podSet.template) === essence(role.template);
+      const podSet = stored[index] as NamedPodSet;
+      // Only Berth states the size of a derived pod as a whole.
+      const mayBeNominal = isRunning && !(role.nominal?.containers && podSet.template.spec.resources);
+      return fits(podSet, role) || (mayBeNominal && fits(podSet, asNominal(role)));
     })
   );
+}
+
+/** Whether an edit gives the job pods that it did not have before: more of them, or of another size. */
+export function outgrows<J extends KubeObject>(kind: JobKind<J>, job: J, old: J): boolean {
+  const before = kind.roles(old);
+  const size = ({ template }: Role): string => canonical(sizeOf(template.spec));
+  const isNew = (role: Role): boolean => {
+    const was = before.find(({ name }) => name === role.name);
+    return !was || role.count > was.count || size(role) !== size(was);
+  };
+  return kind.redeploys?.(job, old) || (!kind.outcome(old) && kind.roles(job).some(isNew));
+}
+
+function sizeOf(spec: PodSpec): unknown {
+  const { containers, initContainers, resources } = schedulingView(spec);
+  return [containers, initContainers, resources];
+}
+
+function asNominal({ nominal, ...role }: Role): Role {
+  const { spec } = role.template;
+  const { count = role.count, containers = spec.containers } = nominal ?? {};
+  return { ...role, count, template: { ...role.template, spec: { ...spec, containers } } };
 }
 
 export function filtered(map: Labels | undefined, keeps: (key: string) => boolean): Labels | undefined {

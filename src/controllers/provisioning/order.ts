@@ -91,7 +91,16 @@ function templateOn(
     toleration.effect !== 'NoExecute' ||
     !toleration.key?.startsWith('node.kubernetes.io/') ||
     spec.tolerations?.some((own) => sameJson(own, toleration)) === true;
-  const { containers, initContainers, resources, overhead, nodeSelector } = pod;
+  const { initContainers, resources, overhead, nodeSelector } = pod;
+  // A request that a limit stood in for may not exceed what the pod asks for as a whole.
+  const whole = spec.resources?.requests ?? {};
+  const containers = pod.containers.map((container, index) => {
+    const stated = spec.containers[index]?.resources?.requests ?? {};
+    const requests = Object.entries(container.resources?.requests ?? {}).filter(
+      ([name]) => name in stated || !(name in whole),
+    );
+    return { ...container, resources: { ...container.resources, requests: Object.fromEntries(requests) } };
+  });
   const tolerations = pod.tolerations?.filter(matters);
   return { ...injected, spec: { ...spec, containers, initContainers, resources, overhead, nodeSelector, tolerations } };
 }

@@ -36,11 +36,12 @@ export const appWrapper: JobKind<AppWrapper> = {
 
 function rolesOf(component: Component): Omit<Role, 'name'>[] {
   const podSets = podSetsIn(component);
-  return podSets.map(({ path, count, ranks }, index) => {
+  return podSets.map(({ path, count, ranks, nominal }, index) => {
     const base = withStoredContainers(uncheckedTemplate(valueAt(component, path)));
     return {
       count,
       ranks,
+      nominal,
       template: overlaid(base, component.podSetInfos?.[index]),
       write(next) {
         const infos = podSets.map((_, each) => component.podSetInfos?.[each] ?? {});

@@ -2,6 +2,7 @@
 import { trueCondition } from '../../api/conditions.ts';
 import type { StatusCondition } from '../../api/core.ts';
 import type { KubeObject, Resource } from '../../api/meta.ts';
+import { equivalent } from '../../api/validation/equivalence.ts';
 import type { Outcome } from '../kind.ts';
 
 export interface Conditions {
@@ -27,6 +28,13 @@ export const bySpecSuspend = {
 
 export function holds(status: Conditions | undefined, type: string): boolean {
   return trueCondition(status?.conditions, type) !== undefined;
+}
+
+/** Whether two specs differ in more than the fields of these names, at any depth. */
+export function differsBeyond(fields: readonly string[], a: object = {}, b: object = {}): boolean {
+  const rest = (spec: object): unknown =>
+    JSON.parse(JSON.stringify(spec, (key, value: unknown) => (fields.includes(key) ? undefined : value)));
+  return !equivalent(rest(a), rest(b));
 }
 
 /** For a kind that ends with the condition `success`, or with `Failed`. */

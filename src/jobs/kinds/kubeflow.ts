@@ -13,23 +13,33 @@ type SpecsField = `${string}ReplicaSpecs`;
 
 interface KubeflowJob extends KubeObject {
   spec?: {
-    runPolicy?: { suspend?: boolean; schedulingPolicy?: { priorityClass?: string } };
+    runPolicy?: {
+      suspend?: boolean;
+      activeDeadlineSeconds?: number;
+      cleanPodPolicy?: string;
+      schedulingPolicy?: { priorityClass?: string };
+    };
+    launcherCreationPolicy?: string;
     runLauncherAsWorker?: boolean;
     [field: SpecsField]: Record<string, { replicas?: number; template?: PodTemplate }> | undefined;
   };
   status?: Conditions & { replicaStatuses?: Record<string, { active?: number }> };
 }
 
-export const pyTorchJob = kubeflow('v1', 'PyTorchJob', 'pytorchReplicaSpecs', ['master', 'worker']);
+export const pyTorchJob = scalable(kubeflow('v1', 'PyTorchJob', 'pytorchReplicaSpecs', ['master', 'worker']));
 export const tfJob = kubeflow('v1', 'TFJob', 'tfReplicaSpecs', ['chief', 'master', 'ps', 'worker', 'evaluator']);
 export const xgBoostJob = kubeflow('v1', 'XGBoostJob', 'xgbReplicaSpecs', ['master', 'worker']);
-export const paddleJob = kubeflow('v1', 'PaddleJob', 'paddleReplicaSpecs', ['master', 'worker']);
-export const jaxJob = kubeflow('v1', 'JAXJob', 'jaxReplicaSpecs', ['worker']);
+export const paddleJob = scalable(kubeflow('v1', 'PaddleJob', 'paddleReplicaSpecs', ['master', 'worker']));
+export const jaxJob = scalable(kubeflow('v1', 'JAXJob', 'jaxReplicaSpecs', ['worker']));
 
 const plainMpiJob = kubeflow('v2beta1', 'MPIJob', 'mpiReplicaSpecs', ['launcher', 'worker']);
 
 export const mpiJob: JobKind<KubeflowJob> = {
   ...plainMpiJob,
+  keepsChildJobs: true,
+  needsOldPodsGone: false,
+  // The deadline is that of the launcher's Job, so it does not count while the launcher waits for the workers.
+  timeLimitSeconds: (job) => (job.spec?.launcherCreationPolicy === 'WaitForWorkersReady' ? undefined : deadline(job)),
   roles(job) {
     const roles = plainMpiJob.roles(job);
     const launcher = roles.find(({ name }) => name === 'launcher');
@@ -39,6 +49,16 @@ export const mpiJob: JobKind<KubeflowJob> = {
     return roles.map((role) => (launcher && isShifted && role.name === 'worker' ? numberedFromOne(role) : role));
   },
 };
+
+function scalable(kind: JobKind<KubeflowJob>): JobKind<KubeflowJob> {
+  return { ...kind, isScalable: true };
+}
+
+/** A job that passes its deadline is marked as failed, but its pods stop only if they are to be cleaned up. */
+function deadline({ spec }: KubeflowJob): number | undefined {
+  const { activeDeadlineSeconds, suspend, cleanPodPolicy = suspend ? 'Running' : 'None' } = spec?.runPolicy ?? {};
+  return cleanPodPolicy === 'None' ? undefined : activeDeadlineSeconds;
+}
 
 function numberedFromOne(role: Role): Role {
   const template = overlaid(role.template, { annotations: { [POD_INDEX_OFFSET]: '1' } });
@@ -54,6 +74,7 @@ function kubeflow(version: string, kind: string, field: SpecsField, types: reado
   return {
     framework: `kubeflow.org/${kind.toLowerCase()}`,
     resource: customResource(`kubeflow.org/${version}`, kind),
+    needsOldPodsGone: true,
     // The training operator takes a replica type in any case, so `worker` must be counted like `Worker`.
     roles: ({ spec }) =>
       types.flatMap((name) =>
@@ -70,10 +91,13 @@ function kubeflow(version: string, kind: string, field: SpecsField, types: reado
     setSuspended(draft, suspend) {
       draft.spec ??= {};
       draft.spec.runPolicy = { ...draft.spec.runPolicy, suspend };
+      // The operators' own default would leave the pods running past the deadline.
+      if (draft.spec.runPolicy.activeDeadlineSeconds !== undefined) draft.spec.runPolicy.cleanPodPolicy ??= 'Running';
     },
     isActive: ({ status }) => Object.values(status?.replicaStatuses ?? {}).some(({ active = 0 }) => active > 0),
     isReady: ({ status }) => holds(status, 'Running'),
     outcome: endsWith('Succeeded'),
+    timeLimitSeconds: deadline,
     priorityClass: ({ spec }) => spec?.runPolicy?.schedulingPolicy?.priorityClass,
   };
 }

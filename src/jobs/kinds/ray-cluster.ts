@@ -1,4 +1,4 @@
-/** RayCluster and RayService, and the cluster that a RayJob has in common with them. */
+/** RayCluster, and what RayJob and RayService have in common with it. */
 import type { Container, PodTemplate } from '../../api/core.ts';
 import type { FieldError, KubeObject } from '../../api/meta.ts';
 import { parseNanos } from '../../api/quantity.ts';
@@ -14,17 +14,20 @@ export interface ClusterSpec {
   enableInTreeAutoscaling?: boolean;
   gcsFaultToleranceOptions?: object;
   headGroupSpec?: { template?: PodTemplate };
-  workerGroupSpecs?: { groupName: string; replicas?: number; numOfHosts?: number; template?: PodTemplate }[];
+  workerGroupSpecs?: (GroupSize & { groupName: string; template?: PodTemplate })[];
+}
+
+interface GroupSize {
+  suspend?: boolean;
+  replicas?: number;
+  minReplicas?: number;
+  maxReplicas?: number;
+  numOfHosts?: number;
 }
 
 interface RayCluster extends KubeObject {
   spec?: ClusterSpec;
-  status?: { state?: string };
-}
-
-interface RayService extends KubeObject {
-  spec?: { rayClusterConfig?: ClusterSpec };
-  status?: Conditions;
+  status?: Conditions & { state?: string };
 }
 
 export const rayCluster: JobKind<RayCluster> = {
@@ -32,24 +35,10 @@ export const rayCluster: JobKind<RayCluster> = {
   resource: customResource('ray.io/v1', 'RayCluster'),
   ...bySpecSuspend,
   roles: (job) => clusterRoles(job, job.spec),
-  isActive: ({ status }) => status?.state === 'ready',
+  isActive: ({ status }) => status?.state === 'ready' || holds(status, 'RayClusterSuspending'),
   isReady: ({ status }) => status?.state === 'ready',
   outcome: () => undefined,
   validate: ({ spec }) => clusterErrors(spec, 'spec'),
-};
-
-export const rayService: JobKind<RayService> = {
-  framework: 'ray.io/rayservice',
-  resource: customResource('ray.io/v1', 'RayService'),
-  roles: (job) => clusterRoles(job, job.spec?.rayClusterConfig),
-  isSuspended: ({ spec }) => spec?.rayClusterConfig?.suspend === true,
-  setSuspended(draft, suspend) {
-    draft.spec = { ...draft.spec, rayClusterConfig: { ...draft.spec?.rayClusterConfig, suspend } };
-  },
-  isActive: ({ status }) => holds(status, 'Ready'),
-  isReady: ({ status }) => holds(status, 'Ready'),
-  outcome: () => undefined,
-  validate: ({ spec }) => clusterErrors(spec?.rayClusterConfig, 'spec.rayClusterConfig'),
 };
 
 /** `sidecars` are the containers that the operator adds to the head. */
@@ -60,13 +49,20 @@ export function clusterRoles({ metadata }: KubeObject, spec: ClusterSpec = {}, s
     metadata.annotations?.['ray.io/ft-enabled']?.toLowerCase() === 'true';
   const [ray, ...others] = head.spec.containers;
   const containers = ray ? [isFaultTolerant ? withRoomForCleanup(ray) : ray, ...others, ...sidecars] : [];
-  const workers = (spec.workerGroupSpecs ?? []).map(({ groupName, replicas = 1, numOfHosts = 1, template }) => ({
-    name: groupName.toLowerCase(),
-    count: replicas * Math.max(1, numOfHosts),
-    template: templateIn(template),
+  const workers = (spec.workerGroupSpecs ?? []).map((group) => ({
+    name: group.groupName.toLowerCase(),
+    count: workerCount(group),
+    nominal: { count: (group.replicas ?? 1) * Math.max(1, group.numOfHosts ?? 1) },
+    template: templateIn(group.template),
   }));
   const template = { ...head, spec: { ...head.spec, containers } };
   return [{ name: 'head', count: 1, template, write: (next) => overwrite(head, next) }, ...workers];
+}
+
+/** KubeRay keeps `replicas` within the group's bounds, with or without its autoscaler. */
+export function workerCount(group: GroupSize): number {
+  const { suspend, replicas = 0, minReplicas = 0, maxReplicas = Infinity, numOfHosts = 1 } = group;
+  return suspend ? 0 : Math.max(minReplicas, Math.min(replicas, maxReplicas)) * Math.max(1, numOfHosts);
 }
 
 export function clusterErrors(spec: ClusterSpec | undefined, path: string): FieldError[] {

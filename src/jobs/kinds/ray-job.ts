@@ -18,6 +18,10 @@ const ENDED = ['Complete', 'Failed', 'ValidationFailed'];
 interface Spec {
   suspend?: boolean;
   shutdownAfterJobFinishes?: boolean;
+  activeDeadlineSeconds?: number;
+  backoffLimit?: number;
+  ttlSecondsAfterFinished?: number;
+  deletionStrategy?: object;
   clusterSelector?: Labels;
   submissionMode?: string;
   submitterPodTemplate?: PodTemplate;
@@ -50,6 +54,7 @@ export const rayJob: JobKind<RayJob> = {
     ENDED.includes(status?.jobDeploymentStatus ?? '')
       ? { succeeded: status?.jobStatus === 'SUCCEEDED', message: status?.message ?? '' }
       : undefined,
+  timeLimitSeconds: ({ spec = {} }) => longestRunSeconds(spec),
   // It runs on a cluster that has quota of its own.
   isExempt: ({ spec }) => selectsCluster(spec) && !spec?.rayClusterSpec,
   validate,
@@ -75,6 +80,14 @@ function submitter(spec: Spec): Role {
         spec.submitterPodTemplate = undefined;
     },
   };
+}
+
+/** The deadline counts anew for each attempt, and the cluster outlives the last one by its time to live. */
+function longestRunSeconds(spec: Spec): number | undefined {
+  const { activeDeadlineSeconds, backoffLimit = 0, ttlSecondsAfterFinished = 0 } = spec;
+  // KubeRay ignores the deadline while it waits for a user to submit, and a deletion strategy can keep the cluster.
+  if (!activeDeadlineSeconds || spec.submissionMode === 'InteractiveMode' || spec.deletionStrategy) return undefined;
+  return (1 + Math.max(0, backoffLimit)) * activeDeadlineSeconds + Math.max(0, ttlSecondsAfterFinished);
 }
 
 function asSent(value: object): unknown {

@@ -1,19 +1,27 @@
-import type { FieldError, KubeObject } from '../../api/meta.ts';
-import type { JobKind } from '../kind.ts';
-import { bySpecSuspend, customResource } from './declaring.ts';
+import type { KubeObject } from '../../api/meta.ts';
+import type { JobKind, Outcome } from '../kind.ts';
+import { bySpecSuspend, customResource, differsBeyond } from './declaring.ts';
 import { type SparkSpec, sparkRole } from './spark-pods.ts';
+import { executorCount, sizeErrors } from './spark-sizes.ts';
 
 const DYNAMIC = 'spark.dynamicAllocation.enabled';
-const ENDED = ['COMPLETED', 'FAILED', 'SUBMISSION_FAILED'];
+/** In every other state the application has a driver, or its operator is about to make one. */
+const IDLE = ['', 'SUSPENDED', 'COMPLETED', 'FAILED'];
+/** By default the operator shows no more executors than this. */
+const MAX_TRACKED_EXECUTORS = 1000;
 
 interface SparkApplication extends KubeObject {
   spec?: SparkSpec & {
     suspend?: boolean;
     mode?: string;
     dynamicAllocation?: { enabled?: boolean };
-    sparkConf?: Record<string, string>;
+    restartPolicy?: { type?: string; onSubmissionFailureRetries?: number };
   };
-  status?: { applicationState?: { state?: string; errorMessage?: string }; executorState?: Record<string, string> };
+  status?: {
+    applicationState?: { state?: string; errorMessage?: string };
+    executorState?: Record<string, string>;
+    submissionAttempts?: number;
+  };
 }
 
 export const sparkApplication: JobKind<SparkApplication> = {
@@ -21,21 +29,21 @@ export const sparkApplication: JobKind<SparkApplication> = {
   resource: customResource('sparkoperator.k8s.io/v1beta2', 'SparkApplication'),
   ...bySpecSuspend,
   isDerived: true,
-  roles: ({ spec }) =>
-    spec ? [sparkRole(spec, 'driver', 1), sparkRole(spec, 'executor', spec.executor?.instances ?? 0)] : [],
-  isActive: isRunning,
+  isRerunnable: true,
+  roles: ({ spec }) => (spec ? [sparkRole(spec, 'driver'), sparkRole(spec, 'executor')] : []),
+  isActive: (job) => !IDLE.includes(stateOf(job)),
   isReady(job) {
-    const up = Object.values(job.status?.executorState ?? {}).filter(
-      (state) => state === 'RUNNING' || state === 'COMPLETED',
-    );
-    return isRunning(job) && up.length >= (job.spec?.executor?.instances ?? 0);
+    if (stateOf(job) !== 'RUNNING') return false;
+    // The driver asks for executors when its program does, and may go on after it has dismissed them.
+    if (executorsIn(job, 'PENDING', 'RUNNING') === 0) return true;
+    return executorsIn(job, 'RUNNING', 'COMPLETED') >= Math.min(executorCount(job.spec ?? {}), MAX_TRACKED_EXECUTORS);
   },
-  outcome({ status }) {
-    const { state = '', errorMessage = '' } = status?.applicationState ?? {};
-    return ENDED.includes(state) ? { succeeded: state === 'COMPLETED', message: errorMessage } : undefined;
-  },
+  isStartingStep: (job) => stateOf(job) === 'RUNNING' && executorsIn(job, 'FAILED', 'UNKNOWN') === 0,
+  outcome,
+  redeploys: (job, old) =>
+    outcome(old) !== undefined && differsBeyond(['suspend', 'timeToLiveSeconds'], job.spec, old.spec),
   validate({ spec }) {
-    const errors: FieldError[] = [];
+    const errors = sizeErrors(spec ?? {});
     if ((spec?.mode ?? 'cluster') !== 'cluster')
       errors.push({ path: 'spec.mode', message: 'must be cluster in a queued job' });
     const message = 'needs an elastic job, and those are not supported';
@@ -46,6 +54,22 @@ export const sparkApplication: JobKind<SparkApplication> = {
   },
 };
 
-function isRunning({ status }: SparkApplication): boolean {
-  return status?.applicationState?.state === 'RUNNING';
+function stateOf({ status }: SparkApplication): string {
+  return status?.applicationState?.state ?? '';
+}
+
+function executorsIn({ status }: SparkApplication, ...states: string[]): number {
+  return Object.values(status?.executorState ?? {}).filter((state) => states.includes(state)).length;
+}
+
+function outcome(job: SparkApplication): Outcome | undefined {
+  const state = stateOf(job);
+  const hasEnded = state === 'COMPLETED' || state === 'FAILED' || (state === 'SUBMISSION_FAILED' && !resubmits(job));
+  const message = job.status?.applicationState?.errorMessage ?? '';
+  return hasEnded ? { succeeded: state === 'COMPLETED', message } : undefined;
+}
+
+function resubmits({ spec, status }: SparkApplication): boolean {
+  const { type, onSubmissionFailureRetries = -1 } = spec?.restartPolicy ?? {};
+  return type === 'Always' || (type === 'OnFailure' && (status?.submissionAttempts ?? 0) <= onSubmissionFailureRetries);
 }

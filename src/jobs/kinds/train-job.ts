@@ -3,14 +3,17 @@ import type { KubeObject } from '../../api/meta.ts';
 import type { Find, JobKind } from '../kind.ts';
 import { nonEmpty, overlayOf } from '../templates.ts';
 import { bySpecSuspend, type Conditions, customResource, endsWith } from './declaring.ts';
+import { replicatedRole } from './jobset.ts';
 import {
   allReady,
   anyActive,
+  awaitsLaterStep,
+  finishedPods,
+  type JobSetSpec,
+  longestRunSeconds,
   type ReplicatedJob,
   type ReplicatedJobStatus,
-  replicatedRole,
-  succeededPods,
-} from './jobset.ts';
+} from './replicated-jobs.ts';
 import {
   CLUSTER_RUNTIMES,
   type JobPatch,
@@ -31,11 +34,14 @@ interface RuntimePatch {
 interface TrainJob extends KubeObject {
   spec?: Overrides & {
     suspend?: boolean;
+    activeDeadlineSeconds?: number;
     runtimeRef?: { kind?: string; name: string };
     runtimePatches?: RuntimePatch[];
   };
   status?: Conditions & { jobsStatus?: ReplicatedJobStatus[] };
 }
+
+const TRAIN_JOBS = customResource<TrainJob>(TRAINER_API, 'TrainJob');
 
 export const trainJob: JobKind<TrainJob> = reading(() => undefined);
 
@@ -44,9 +50,10 @@ function reading(find: Find): JobKind<TrainJob> {
     const runtime = runtimeOf(job, find);
     return runtime ? jobsOf(runtime, job.spec ?? {}, job.spec?.runtimePatches?.flatMap(jobPatches) ?? []) : [];
   };
+  const jobSetOf = (job: TrainJob): JobSetSpec => runtimeOf(job, find)?.spec?.template?.spec ?? {};
   return {
     framework: 'trainer.kubeflow.org/trainjob',
-    resource: customResource(TRAINER_API, 'TrainJob'),
+    resource: TRAIN_JOBS,
     blueprints: {
       resources: [RUNTIMES, CLUSTER_RUNTIMES],
       bind: reading,
@@ -57,6 +64,7 @@ function reading(find: Find): JobKind<TrainJob> {
     },
     isLockedWhileActive: true,
     isDerived: true,
+    keepsChildJobs: true,
     roles: (job) =>
       jobs(job).map((each) => ({
         ...replicatedRole(each),
@@ -71,9 +79,31 @@ function reading(find: Find): JobKind<TrainJob> {
       if (!draft.spec?.runtimePatches?.some(isOwn)) setOwnPatches(draft, []);
     },
     isActive: ({ status }) => anyActive(status?.jobsStatus),
-    isReady: (job) => allReady(jobs(job), job.status?.jobsStatus),
+    isReady(job) {
+      const { jobsStatus = [] } = job.status ?? {};
+      const expected = jobs(job);
+      const isAsStarted =
+        expected
+          .map(({ name }) => name)
+          .sort()
+          .join() ===
+        jobsStatus
+          .map(({ name }) => name)
+          .sort()
+          .join();
+      if (isAsStarted) return allReady(expected, jobsStatus);
+      // The runtime was edited or deleted after the start, so only the status tells which Jobs there are.
+      return anyActive(jobsStatus) && jobsStatus.every(({ active = 0, ready = 0 }) => ready >= active);
+    },
+    isStartingStep: (job) => awaitsLaterStep(jobs(job), job.status?.jobsStatus),
     outcome: endsWith('Complete'),
-    reclaimable: (job) => succeededPods(jobs(job), job.status?.jobsStatus),
+    // A TrainJob does not show how many restarts its JobSet has used.
+    reclaimable: (job, podSets = []) =>
+      finishedPods({ ...jobSetOf(job), replicatedJobs: jobs(job) }, job.status?.jobsStatus ?? [], 0, podSets),
+    timeLimitSeconds(job) {
+      const limits = [job.spec?.activeDeadlineSeconds, longestRunSeconds(jobSetOf(job))].flatMap((each) => each ?? []);
+      return limits.length > 0 ? Math.min(...limits) : undefined;
+    },
   };
 }
 

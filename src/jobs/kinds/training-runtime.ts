@@ -3,7 +3,7 @@ import type { Container, PodSpec, PodTemplate } from '../../api/core.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import { overlaid, templateIn } from '../templates.ts';
 import { customResource } from './declaring.ts';
-import type { ReplicatedJob } from './jobset.ts';
+import type { JobSetSpec, ReplicatedJob } from './replicated-jobs.ts';
 import { merged, mergedBy } from './strategic-merge.ts';
 import {
   asInitializer,
@@ -32,7 +32,7 @@ interface Policy {
 }
 
 export interface Runtime extends KubeObject {
-  spec?: { mlPolicy?: Policy; template?: { spec?: { replicatedJobs?: ReplicatedJob[] } } };
+  spec?: { mlPolicy?: Policy; template?: { spec?: JobSetSpec } };
 }
 
 export interface Overrides {
@@ -60,7 +60,15 @@ export function jobsOf({ spec }: Runtime, overrides: Overrides, patches: readonl
     return {
       name: job.name,
       replicas: SINGLE_JOB_STEPS.includes(step) ? 1 : job.replicas,
-      template: { spec: { parallelism, template: { ...pod, spec: { ...pod.spec, containers } } } },
+      dependsOn: job.dependsOn,
+      template: {
+        spec: {
+          ...job.template?.spec,
+          parallelism,
+          completions: undefined,
+          template: { ...pod, spec: { ...pod.spec, containers } },
+        },
+      },
     };
   });
 }

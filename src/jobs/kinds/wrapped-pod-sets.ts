@@ -7,6 +7,7 @@ import { positiveInteger } from '../settings.ts';
 import type { Ranks } from '../topology.ts';
 import { COMPLETION_INDEX, jobSetRanks } from './jobset.ts';
 import { REPLICA_INDEX } from './kubeflow.ts';
+import { workerCount } from './ray-cluster.ts';
 
 const RANK_PREFIX = 'workload.codeflare.dev.appwrapper/tas-';
 
@@ -21,6 +22,7 @@ interface WrappedPodSet {
   readonly path: string;
   readonly count: number;
   readonly ranks?: Ranks;
+  readonly nominal?: { count: number };
 }
 
 /** A component's template is any JSON at all. */
@@ -64,9 +66,19 @@ function inferred(component: object): WrappedPodSet[] {
     const pods = Math.min(number(`${path}.parallelism`), number(`${path}.completions`, Infinity));
     return { path: `${path}.template`, count: replicas * pods, ranks };
   };
+  const workers = (path: string): number =>
+    workerCount({
+      suspend: valueAt(component, `${path}.suspend`) === true,
+      replicas: number(`${path}.replicas`, 0),
+      minReplicas: number(`${path}.minReplicas`, 0),
+      maxReplicas: number(`${path}.maxReplicas`, Infinity),
+      numOfHosts: number(`${path}.numOfHosts`),
+    });
   const ray = (path: string): WrappedPodSet[] => [
     { path: `${path}.headGroupSpec.template`, count: 1 },
-    ...items(`${path}.workerGroupSpecs`).flatMap((group) => replicated(group)),
+    ...items(`${path}.workerGroupSpecs`).flatMap((group) =>
+      replicated(group).map((podSet) => ({ ...podSet, count: workers(group), nominal: { count: podSet.count } })),
+    ),
   ];
 
   switch (`${text('template.apiVersion')} ${text('template.kind')}`) {
