@@ -1,11 +1,19 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { is } from '../../api/workload-state.ts';
-import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
+import { is, isActive, isReserved } from '../../api/workload-state.ts';
+import { ancestorOf, isSuspendedAncestor, type JobLookup } from '../../jobs/parents.ts';
 import { ownerKey } from '../caches.ts';
 import type { ManagedJob } from './managed-job.ts';
 
-/** Suspends a child job while its ancestor has no admitted Workload. Returns false if the job is nobody's child. */
+export function mayRun(workload: Workload): boolean {
+  const isOver = workload.metadata.deletionTimestamp || is(workload, 'Evicted') || is(workload, 'Finished');
+  return !isOver && is(workload, 'Admitted') !== undefined && isReserved(workload) && isActive(workload);
+}
+
+/**
+ * Suspends a child job while its ancestor has no admitted Workload, or has been stopped to give its quota back. Returns
+ * false if the job is nobody's child.
+ */
 export async function superviseChild(job: ManagedJob): Promise<boolean> {
   const { caches, client, settings } = job.context;
   // A child can reach the cache before its parent does.
@@ -20,7 +28,7 @@ export async function superviseChild(job: ManagedJob): Promise<boolean> {
   // An operator may need a last Job to clean up before it lets the ancestor go.
   if (metadata.deletionTimestamp) return true;
   const admitsIt = (workload: Workload): boolean =>
-    is(workload, 'Admitted') !== undefined &&
+    (isSuspendedAncestor(ancestor) ? mayRun(workload) : is(workload, 'Admitted') !== undefined) &&
     workload.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) === true;
   if (caches.workloadsOwnedBy(ownerKey(kind, keyOf(metadata))).some(admitsIt)) return true;
   // The Workload of a pod group or a StatefulSet has owners but no controller, so the index lacks it.

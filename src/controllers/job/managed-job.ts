@@ -71,6 +71,16 @@ export class ManagedJob {
     if (!(await this.unlock())) await this.become(restored(kind, object, workload));
   }
 
+  /** Sets the switch that a half suspended job lacks. Returns whether that changed it: its CRD may have only one. */
+  async suspendWholly(): Promise<boolean> {
+    const { kind, object } = this;
+    if (!kind.isHalfSuspended?.(object)) return false;
+    const draft = structuredClone(object);
+    kind.setSuspended(draft, true);
+    await this.become(draft);
+    return this.#informer.get(keyOf(object.metadata))?.metadata.resourceVersion !== object.metadata.resourceVersion;
+  }
+
   /** Returns whether that took a write. Apply cannot remove a field of another manager, so it is a patch. */
   async unlock(): Promise<boolean> {
     const status = this.kind.unlock?.(this.object);

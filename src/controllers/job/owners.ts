@@ -1,11 +1,13 @@
 import { JOB_UID } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, controllerOf, type KubeObject, keyOf, type OwnerReference } from '../../api/meta.ts';
+import { podSetsOf } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { isAtRest } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { Context } from '../context.ts';
 import type { JobReport } from '../workload/draft.ts';
+import { ChildJobs } from './child-jobs.ts';
 import { Starts } from './starts.ts';
 
 export interface Owner {
@@ -24,13 +26,15 @@ const GONE: JobReport = {
 
 /** Tells the Workload reconciler how each Workload's job stands, so that only it has to write Workload status. */
 export class Owners {
-  /** By Workload UID: why the job reconciler has given up on it. */
+  /** By Workload UID: why the job reconciler has given up on it. It ends so once its job has stopped. */
   readonly failures = new Map<string, NonNullable<JobReport['end']>>();
   readonly starts = new Starts();
+  readonly childJobs: ChildJobs;
   readonly #context: Context;
 
   constructor(context: Context) {
     this.#context = context;
+    this.childJobs = new ChildJobs(context);
     context.caches.workloads.onChange((next, old) => next || this.failures.delete(old?.metadata.uid ?? ''));
   }
 
@@ -54,11 +58,14 @@ export class Owners {
     const { kind } = owner;
     const outcome = kind.outcome(job);
     const finished = outcome && { reason: outcome.succeeded ? 'Succeeded' : 'Failed', message: outcome.message };
+    const isStopped = isAtRest(kind, job) && !kind.isActive(job) && !this.starts.isInDoubt(job);
+    const failure = isStopped ? this.failures.get(uid) : undefined;
     return {
-      end: finished ?? (job.metadata.deletionTimestamp ? GONE.end : this.failures.get(uid)),
-      isStopped: isAtRest(kind, job) && !kind.isActive(job) && !this.starts.isInDoubt(job),
-      isReady: kind.isReady(job),
-      reclaimable: kind.reclaimable?.(job) ?? [],
+      end: finished ?? (job.metadata.deletionTimestamp ? GONE.end : failure),
+      isStopped,
+      isReady: kind.isReady(job) || (!!kind.keepsChildJobs && this.childJobs.areReadyButForFailedIndexes(workload)),
+      ...(kind.isStartingStep?.(job) && { isStartingStep: true }),
+      reclaimable: kind.reclaimable?.(job, podSetsOf(workload)) ?? [],
     };
   }
 

@@ -1,7 +1,9 @@
+import type { Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
-import { is, isActive, isReserved } from '../../api/workload-state.ts';
+import { is, isReserved } from '../../api/workload-state.ts';
+import { workloadOf } from '../../fit/occupant.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { mayHaveAncestor } from '../../jobs/parents.ts';
 import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
@@ -13,12 +15,16 @@ import { follow, ownerKey } from '../caches.ts';
 import type { Context } from '../context.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workload/announcements.ts';
-import { superviseChild } from './children.ts';
+import { mayRun, superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
 import { ManagedJob } from './managed-job.ts';
 import type { Owners } from './owners.ts';
+import { priorityOf } from './priority.ts';
 import { calledOff } from './starts.ts';
 import { adoptWorkload, createWorkload, isMatch, updateTimeLimit, updateWorkload } from './workload-upkeep.ts';
+
+/** The reasons of a Workload that finished because its job did. */
+const OUTCOMES = ['Succeeded', 'Failed'];
 
 /** Keeps the jobs of one kind running exactly while their Workloads are admitted. */
 export class JobReconciler {
@@ -49,13 +55,15 @@ export class JobReconciler {
   }
 
   async start(): Promise<void> {
-    const { caches, log } = this.#context;
+    const { caches, settings, log } = this.#context;
     const retry = retryOnPriorityChange(caches, this.#stalled, this.#queue);
     caches.workloads.onChange((next, old) => {
       const owner = this.#owners.ownerOf((next ?? old) as Workload);
       if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);
       else if (!next || !old) retry();
-      if (old && is(old, 'Admitted') && !(next && is(next, 'Admitted'))) this.#recheckChildren(old.metadata.namespace);
+      const hasLost = (holds: (workload: Workload) => unknown): boolean =>
+        !!old && !!holds(old) && !(next && holds(next));
+      if (hasLost(mayRun) || hasLost((each) => is(each, 'Admitted'))) this.#recheckChildren(old?.metadata.namespace);
     });
     caches.namespaces.onChange((next, old) => {
       if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
@@ -63,11 +71,16 @@ export class JobReconciler {
         if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), Worth.start);
       }
     });
-    for (const parents of caches.jobs.values()) {
+    for (const [kind, parents] of caches.jobs) {
       parents.onChange((next, old) => {
-        if (next && old && queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
+        if (!next || !old) return;
+        const isStopped = kind.isSuspended(next) && !kind.isSuspended(old) && !mayHaveAncestor(settings.config, next);
+        if (isStopped || queueOf(next) !== queueOf(old)) this.#recheckChildren(next.metadata.namespace);
       });
     }
+    if (this.#kind.keepsChildJobs)
+      this.#owners.childJobs.onFailedIndexes((key) => this.#workloadQueue.add(key, Worth.start));
+    if (this.#kind.needsOldPodsGone) caches.pods.onChange((next, old) => next || this.#onPodGone(old as Pod));
     for (const resource of this.#kind.blueprints?.resources ?? []) {
       caches.blueprints.get(resource)?.onChange(() => {
         for (const { metadata } of this.#informer.values()) this.#queue.add(keyOf(metadata), Worth.start);
@@ -92,6 +105,12 @@ export class JobReconciler {
     if (!end) return;
     const message = `Workload ${keyOf(next.metadata)} finished: ${end.reason}${end.message && `: ${end.message}`}`;
     recorder.record(this.#kind.resource, job, 'Normal', 'FinishedWorkload', message);
+  }
+
+  #onPodGone(pod: Pod): void {
+    const workload = this.#context.caches.workloads.get(workloadOf(pod) ?? '');
+    const owner = workload && mayRun(workload) ? this.#owners.ownerOf(workload) : undefined;
+    if (owner?.kind === this.#kind) this.#queue.add(owner.key, Worth.start);
   }
 
   #recheckChildren(namespace: string | undefined): void {
@@ -131,49 +150,68 @@ export class JobReconciler {
     }
     if (!this.#isManaged(object)) return;
     if (!job.isAtRest) return job.stop(undefined, 'The job has no Workload');
-    if (this.#kind.isActive(object)) return;
+    if ((await job.suspendWholly()) || this.#kind.isActive(object)) return;
     const prebuilt = prebuiltWorkloadOf(object);
     if (!(await (prebuilt ? adoptWorkload(job, prebuilt) : createWorkload(job)))) this.#stalled.add(key);
   }
 
   async #follow(job: ManagedJob, workload: Workload): Promise<void> {
     const { object } = job;
-    const { starts, failures } = this.#owners;
-    if (starts.isInDoubt(object) && (!mayRun(workload) || failures.has(workload.metadata.uid ?? '')))
-      return job.become(calledOff(this.#kind, object, workload));
+    const kind = this.#kind;
+    const failure = this.#owners.failures.get(workload.metadata.uid ?? '');
+    if (this.#owners.starts.isInDoubt(object) && (!mayRun(workload) || failure))
+      return job.become(calledOff(kind, object, workload));
+    if (await job.suspendWholly()) return;
     if (workload.metadata.deletionTimestamp) return job.stop(workload, 'The Workload is being deleted');
-    if (!this.#isManaged(object) && job.isAtRest) return job.deleteWorkload(workload, 'the job is no longer managed');
-    if (is(workload, 'Finished')) return job.stop(workload, 'The Workload has finished');
-    if (job.isAtRest && this.#kind.blueprints?.missing(object))
-      return job.deleteWorkload(workload, `${this.#kind.blueprints.missing(object)} doesn't exist`);
-    if (await updateTimeLimit(job, workload)) return;
+    const isSuspended = kind.isSuspended(object);
+    if (!this.#isManaged(object) && isSuspended) return job.deleteWorkload(workload, 'the job is no longer managed');
     const isPrebuilt = prebuiltWorkloadOf(object) !== undefined;
-    if (!isPrebuilt && (await updateWorkload(job, workload))) return;
+    const finished = is(workload, 'Finished');
+    if (finished && kind.isRerunnable && !isPrebuilt && job.isAtRest && OUTCOMES.includes(finished.reason))
+      return job.deleteWorkload(workload, 'the job is to run again');
+    if (finished) return job.stop(workload, 'The Workload has finished');
+    if (failure) return job.stop(workload, failure.message);
+    if (job.isAtRest && kind.blueprints?.missing(object))
+      return job.deleteWorkload(workload, `${kind.blueprints.missing(object)} doesn't exist`);
+    if (await updateTimeLimit(job, workload)) return;
+    if (!isPrebuilt) {
+      if ('missing' in priorityOf(this.#context.caches, kind, object)) this.#stalled.add(keyOf(object.metadata));
+      if (await updateWorkload(job, workload)) return;
+    }
     const evicted = is(workload, 'Evicted');
+    const why = (evicted ?? is(workload, 'DeactivationTarget'))?.message ?? 'Not admitted by a ClusterQueue';
     // Once its quota is released the Workload is updated in place, which keeps its history and `spec.active`.
-    if (evicted && isReserved(workload) && job.isAtRest) return;
+    if (!mayRun(workload) && (!job.isAtRest || (evicted && isReserved(workload)))) return job.stop(workload, why);
     // Quota and nodes were granted for the Workload's templates, so a job that was edited since may not start on them.
-    const isExact = !isPrebuilt && job.isAtRest && isReserved(workload);
-    const isMoved = isExact && queueOf(object) !== workload.spec.queueName;
-    if (isMoved || !isMatch(job, workload, isExact)) {
-      if (isPrebuilt) return this.#fail(workload, 'OutOfSync', 'The prebuilt Workload does not match the job');
+    const isEditable = !isPrebuilt && isSuspended && isReserved(workload);
+    const isMoved = isEditable && queueOf(object) !== workload.spec.queueName;
+    if (isMoved || !isMatch(job, workload, isEditable && job.isAtRest)) {
+      if (isPrebuilt) return this.#fail(job, workload, 'OutOfSync', 'The prebuilt Workload does not match the job');
       return job.deleteWorkload(workload, 'it no longer matches the job');
     }
-    if (!mayRun(workload) || job.isStopping)
-      return job.stop(
-        workload,
-        (evicted ?? is(workload, 'DeactivationTarget'))?.message ?? 'Not admitted by a ClusterQueue',
-      );
-    if (this.#kind.isSuspended(object)) await this.#start(job, workload);
+    // A job that is made from a blueprint can be compared with its Workload only at rest.
+    if (job.isStopping || (kind.blueprints && isSuspended && !job.isAtRest)) return job.stop(workload, why);
+    if (isSuspended && mayRun(workload) && !this.#isTooSoon(job, workload)) await this.#start(job, workload);
+  }
+
+  /** Whether the job's last run has left something that its operator would trip over. */
+  #isTooSoon(job: ManagedJob, { metadata }: Workload): boolean {
+    const [oldPod] = this.#kind.needsOldPodsGone ? this.#context.state.occupancy.residentsOf(keyOf(metadata)) : [];
+    const isTooSoon = oldPod !== undefined || this.#kind.isWindingDown?.(job.object) === true;
+    if (isTooSoon) job.record('Normal', 'StartDelayed', 'The job starts once the pods of its last run are gone');
+    return isTooSoon;
   }
 
   async #start(job: ManagedJob, workload: Workload): Promise<void> {
-    if (this.#owners.failures.has(workload.metadata.uid ?? '') || (job.isAtRest && (await job.unlock()))) return;
+    if (job.isAtRest && (await job.unlock())) return;
     const launches = launchesOf(this.#context.state, workload);
     if ('missing' in launches)
-      return this.#fail(workload, 'FailedToStart', `ResourceFlavor ${launches.missing} is gone`);
+      return this.#fail(job, workload, 'FailedToStart', `ResourceFlavor ${launches.missing} is gone`);
     const next = started(this.#kind, job.object, launches);
-    if ('conflict' in next) return this.#fail(workload, 'FailedToStart', next.conflict);
+    if ('conflict' in next) return this.#fail(job, workload, 'FailedToStart', next.conflict);
+    if (this.#kind.keepsChildJobs && job.isAtRest) await this.#owners.childJobs.reset(job, workload);
+    // The quota may have been given back during those writes.
+    if (this.#context.caches.workloads.get(keyOf(workload.metadata)) !== workload) return;
     try {
       await this.#owners.starts.attempt(job.object, () => job.become(next.job));
     } finally {
@@ -182,8 +220,10 @@ export class JobReconciler {
     job.record('Normal', 'Started', `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`);
   }
 
-  async #fail({ metadata }: Workload, reason: string, message: string): Promise<void> {
+  /** Gives up on the Workload. It keeps its quota until the job has stopped. */
+  async #fail(job: ManagedJob, { metadata }: Workload, reason: string, message: string): Promise<void> {
     this.#owners.failures.set(metadata.uid ?? '', { reason, message });
+    this.#queue.add(keyOf(job.object.metadata), Worth.start);
     this.#workloadQueue.add(keyOf(metadata), Worth.start);
   }
 
@@ -198,9 +238,4 @@ export class JobReconciler {
     if (!namespace) return false;
     return matchesSelector(settings.config.managedJobsNamespaceSelector, namespace.metadata.labels);
   }
-}
-
-function mayRun(workload: Workload): boolean {
-  const isOver = workload.metadata.deletionTimestamp || is(workload, 'Evicted') || is(workload, 'Finished');
-  return !isOver && is(workload, 'Admitted') !== undefined && isReserved(workload) && isActive(workload);
 }

@@ -7,7 +7,7 @@ import { isReserved } from '../../api/workload-state.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../jobs/workload.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
-import { mergePatch } from '../../kube/json.ts';
+import { mergePatch, sameJson } from '../../kube/json.ts';
 import { patchObserved } from '../patching.ts';
 import type { ManagedJob } from './managed-job.ts';
 import { isNewClass, priorityOf } from './priority.ts';
@@ -82,6 +82,9 @@ export async function updateWorkload(job: ManagedJob, workload: Workload): Promi
   const priority = priorityOf(context.caches, kind, object);
   if ('missing' in priority) job.record('Warning', 'ErrWorkloadCompose', `${priority.missing} doesn't exist`);
   else if (isNewClass(priority.priorityClassRef, workload)) Object.assign(spec, priority);
+  // The pods of a job that waits can be given another PriorityClass, or none.
+  else if (isReshaped && !sameJson(priority.priorityClassRef, spec.priorityClassRef))
+    Object.assign(spec, { priorityClassRef: undefined, ...priority });
   const gates = (holder: { annotations?: Record<string, string> }): object => ({
     annotations: { [ADMISSION_GATED_BY]: holder.annotations?.[ADMISSION_GATED_BY] },
   });
@@ -97,7 +100,10 @@ export async function updateWorkload(job: ManagedJob, workload: Workload): Promi
 }
 
 /** Backfill trusts the limit, so a prebuilt Workload gets it too. Returns whether that took a write. */
-export async function updateTimeLimit({ kind, object, context }: ManagedJob, workload: Workload): Promise<boolean> {
+export async function updateTimeLimit(job: ManagedJob, workload: Workload): Promise<boolean> {
+  const { kind, object, context } = job;
+  // Its pods were made from the blueprint as it was then.
+  if (kind.blueprints && !job.isAtRest) return false;
   const limit = timeLimitOf(kind, object);
   if (limit === workload.metadata.annotations?.[TIME_LIMIT]) return false;
   const metadata = { annotations: { [TIME_LIMIT]: limit ?? null } };
