@@ -37,3 +37,19 @@ test.each([
   expect(status).toBe(1);
   expect(stderr).toContain(`'${flag} <`);
 });
+
+/** The controller's heap limit in MiB. Node takes the limit on a process's data for a container's. */
+function heapUnder(limitMiB, env = {}) {
+  const report = `import v8 from 'node:v8';
+    process.on('exit', () => console.error(v8.getHeapStatistics().heap_size_limit / 2 ** 20));`;
+  const preload = `data:text/javascript,${encodeURIComponent(report)}`;
+  const command = [process.execPath, '--import', preload, 'src/cli/bin.ts', 'controller', '--help'];
+  const script = `ulimit -d ${limitMiB * 1024} && exec "$@"`;
+  return Number(spawnSync('sh', ['-c', script, 'sh', ...command], { env: { ...process.env, ...env } }).stderr);
+}
+
+test("the controller's heap follows the memory limit, unless the user has sized it", () => {
+  const young = 24;
+  expect([heapUnder(1024), heapUnder(2048)]).toEqual([768 + young, 1536 + young]);
+  expect(heapUnder(2048, { NODE_OPTIONS: '--max-old-space-size=300' })).toBe(300 + young);
+});
