@@ -4,11 +4,19 @@ import type { Resource } from '../api/meta.ts';
 import { type Permission, requiredPermissions } from '../controllers/index.ts';
 import { LEASES } from '../kube/lease-lock.ts';
 import { SECRETS } from '../webhooks/certificate-secret.ts';
-import { REGISTRATION_NAME, REGISTRATIONS } from '../webhooks/registration.ts';
+import { LAST_NAME, REGISTRATION_NAME, REGISTRATIONS } from '../webhooks/registration.ts';
 
 const METRICS_AUTH: Permission[] = [
   { group: 'authentication.k8s.io', resource: 'tokenreviews', verbs: ['create'] },
   { group: 'authorization.k8s.io', resource: 'subjectaccessreviews', verbs: ['create'] },
+];
+
+const { group, plural: resource } = REGISTRATIONS.mutating;
+
+/** To keep the mutating webhooks under the name that puts them last, in place of the one that earlier releases used. */
+export const TO_RUN_LAST: Permission[] = [
+  { group, resource, verbs: ['get', 'list', 'watch', 'update'], name: LAST_NAME, isOptional: true },
+  { group, resource, verbs: ['delete'], name: REGISTRATION_NAME, isOptional: true },
 ];
 
 /** Everything that `berth controller` does with this configuration. */
@@ -17,6 +25,7 @@ export function permissionsFor(config: Configuration): Permission[] {
   return [
     ...requiredPermissions(config),
     ...Object.values(REGISTRATIONS).flatMap((kind) => keeping(kind, REGISTRATION_NAME, undefined, ['list', 'watch'])),
+    ...TO_RUN_LAST,
     // The readiness probe is a dry-run Workload.
     { group: WORKLOADS.group, resource: WORKLOADS.plural, verbs: ['create'], namespace },
     ...(certs.enable ? keeping(SECRETS, certs.webhookSecretName, namespace) : []),

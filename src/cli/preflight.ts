@@ -66,7 +66,11 @@ async function missingCrds(client: KubeClient): Promise<string[]> {
   ];
 }
 
-async function missingPermissions(client: KubeClient, permissions: Permission[], username: string): Promise<string[]> {
+export async function missingPermissions(
+  client: KubeClient,
+  permissions: Permission[],
+  username: string,
+): Promise<string[]> {
   const reviews = new PQueue({ concurrency: PARALLEL_REVIEWS });
   const lines = await Promise.all(
     permissions.map(async (permission) => {

@@ -21,7 +21,10 @@ import { MetricsGate, metricsListener, processRegistry } from './metrics-endpoin
 import { permissionsFor } from './permissions.ts';
 import { preflight } from './preflight.ts';
 import { VERSION } from './version.ts';
-import { cannotRegister, startWebhooks } from './webhook-service.ts';
+import { cannotRegister, startWebhooks, unreachable } from './webhook-service.ts';
+
+/** Long enough for a new pod's address to reach every node. */
+const UNREACHABLE_MS = 45_000;
 
 export interface ReplicaOptions {
   flags: ControllerFlags;
@@ -78,7 +81,16 @@ export async function runReplica({ flags, configure, provisional, log, signal: s
   try {
     const username = await unlessAborted(preflight(client, config, permissionsFor(config), log), signal);
     const synced = syncDeadline(replica, signal);
-    const started = startWebhooks({ client, config, endpoints, listeners, username, log, signal });
+    const started = startWebhooks({
+      client,
+      config,
+      endpoints,
+      listeners,
+      username,
+      vitals: metrics.vitals,
+      log,
+      signal,
+    });
     const registrar = await unlessAborted(started, signal);
     synced();
     readiness.done('hooks');
@@ -103,9 +115,18 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
   const election = settings.config.leaderElection;
   // Until the role is known, the registration may be a predecessor's that this replica is about to replace.
   const registered = Promise.withResolvers<void>();
-  const onReady = (): void => readiness.done('probe');
   void registered.promise.then(() =>
-    probeWebhooks({ client, namespace: settings.namespace, behindService: client.inCluster, onReady, log, signal }),
+    probeWebhooks({
+      client,
+      namespace: settings.namespace,
+      inForce: (type) => registrar.inForce(type),
+      behindService: client.inCluster,
+      patienceMs: UNREACHABLE_MS,
+      onReady: () => readiness.done('probe'),
+      onUnreachable: (cause) => replica.fail(unreachable(cause, settings.config.webhook.port)),
+      log,
+      signal,
+    }),
   );
   const onFollowing = (): void => {
     registered.resolve();

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Configuration } from '../api/configuration.ts';
 import { tlsOptionsOf } from '../api/configuration-tls.ts';
+import type { Vitals } from '../controllers/metrics/vitals.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { CertificateSecret } from '../webhooks/certificate-secret.ts';
@@ -16,12 +17,15 @@ import { KUEUE_HOOKS } from '../webhooks/kueue-hooks.ts';
 import { podHooks } from '../webhooks/pod-hooks.ts';
 import { PROBE_HOOKS } from '../webhooks/probe.ts';
 import { Registrar } from '../webhooks/registrar.ts';
+import { LAST_NAME, REGISTRATION_NAME } from '../webhooks/registration.ts';
 import { webhookListener } from '../webhooks/server.ts';
 import { standby } from '../webhooks/standby.ts';
 import { steeringHook } from '../webhooks/steering-hook.ts';
 import type { Endpoints } from './endpoints.ts';
 import { Failure } from './failure.ts';
 import type { Listeners } from './listeners.ts';
+import { TO_RUN_LAST } from './permissions.ts';
+import { missingPermissions } from './preflight.ts';
 
 export interface WebhookOptions {
   client: KubeClient;
@@ -29,6 +33,7 @@ export interface WebhookOptions {
   endpoints: Endpoints;
   listeners: Listeners;
   username: string;
+  vitals: Vitals;
   log: Logger;
   signal: AbortSignal;
 }
@@ -47,11 +52,12 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
     registrar?.refresh();
   };
 
-  const [certificates, defaults] = await Promise.all([
+  const [certificates, defaults, mutatingName] = await Promise.all([
     source.load().catch((error) => {
       throw new Failure(`cannot get the webhooks' certificate from ${source.origin}: ${messageOf(error)}`);
     }),
     watchDefaultQueues({ client, log, signal }, () => registrar?.refresh()),
+    mutatingNameFor(o).catch(cannotRegister),
   ]);
   install(certificates);
   void followCertificates(source, certificates, { log, signal, onChange: install });
@@ -63,13 +69,31 @@ export async function startWebhooks(o: WebhookOptions): Promise<Registrar> {
   const { destination } = o.endpoints;
   registrar = new Registrar({
     client,
-    enrolment: () => ({ hooks, destination, caBundle, username }),
+    enrolment: () => ({ hooks, destination, caBundle, username, mutatingName }),
     isStandby,
     log,
     signal,
   });
   await registrar.start().catch(cannotRegister);
+  o.vitals.follow(registrar);
+  o.vitals.follow({ caches: [defaults.cache], failing: () => [] });
   return registrar;
+}
+
+async function mutatingNameFor({ client, username, log }: WebhookOptions): Promise<string> {
+  const missing = await missingPermissions(client, TO_RUN_LAST, username);
+  if (missing.length === 0) return LAST_NAME;
+  log.warn({ error: missing.join('') }, 'a job whose queue label comes from another webhook may start unqueued');
+  return REGISTRATION_NAME;
+}
+
+export function unreachable(cause: string, port: number): Failure {
+  return new Failure(`the API server cannot reach the webhooks on port ${port} of Berth's pods. The usual causes:`, [
+    `a firewall between the control plane and the nodes, as in a private GKE cluster: allow TCP port ${port}`,
+    "a pod network that the control plane has no route to, as on EKS with Calico or Cilium: set the chart's hostNetwork=true",
+    `a NetworkPolicy in Berth's namespace: allow ingress to port ${port}`,
+    `the API server says: ${cause}`,
+  ]);
 }
 
 export function cannotRegister(error: unknown): never {

@@ -3,10 +3,11 @@ import { LOCAL_QUEUES } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
 import { DEFAULT_QUEUE } from '../jobs/default-queue.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
+import { type Cache, Informer } from '../kube/informer.ts';
 
 /** The namespaces that have a default LocalQueue. */
 export interface DefaultQueues {
+  readonly cache: Cache;
   namespaces(): string[];
   has(namespace: string | undefined): boolean;
 }
@@ -22,6 +23,7 @@ export async function watchDefaultQueues(
   });
   await queues.start(signal);
   return {
+    cache: queues,
     namespaces: () => [...queues.values()].flatMap(({ metadata }) => metadata.namespace ?? []),
     has: (namespace) => queues.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined,
   };

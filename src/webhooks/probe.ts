@@ -3,8 +3,9 @@
  * revision of each registration; the mutating probe marks it, and the validating probe refuses it if it is marked.
  */
 import type { Logger } from 'pino';
+import { MANAGER } from '../api/keys.ts';
 import { WORKLOADS } from '../api/kueue/index.ts';
-import type { KubeObject, Labels, Resource } from '../api/meta.ts';
+import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, messageOf } from '../kube/errors.ts';
 import { backOff, pause } from '../kube/pacing.ts';
@@ -12,11 +13,11 @@ import type { Hook } from './hook.ts';
 import {
   HOOK_TYPES,
   type HookType,
+  KNOCK,
   PROBE_PATH,
   probeLabel,
-  REGISTRATION_NAME,
-  REGISTRATIONS,
   REVISION,
+  type Registration,
 } from './registration.ts';
 
 const MARK = 'berth.dev/probed';
@@ -25,6 +26,11 @@ const PROOF = 'both of the probe webhooks answered';
 const PROBE_MANAGER = 'berth-probe';
 /** Failures before this attempt, about two seconds in, are the API server catching up. */
 const WARN_FROM_ATTEMPT = 8;
+/**
+ * The certificate need not name the Service that is knocked at: to object to it, the API server has reached a pod. An
+ * installation that was not made by the chart may lack that Service.
+ */
+const NOT_THE_NETWORK = /x509: |service "[^"]*" not found/;
 const workloads: Resource = WORKLOADS;
 
 export const PROBE_HOOKS: readonly Hook[] = [
@@ -48,27 +54,38 @@ type Outcome =
 export interface ProbeOptions {
   client: KubeClient;
   namespace: string;
-  /** A Service routes only to ready pods, so behind one a call that fails must be enough to get ready. */
+  /** Read from the cluster: on a follower, the registration in force is the leader's. */
+  inForce(type: HookType): Promise<Registration | undefined>;
+  /** A Service routes only to ready pods, so behind one a knock that gets through must be enough to get ready. */
   behindService: boolean;
+  /** How long knocks may go unanswered. */
+  patienceMs: number;
   onReady(): void;
+  onUnreachable(cause: string): void;
   log: Logger;
   signal: AbortSignal;
 }
 
-/** Probes until the webhooks answer or `signal` is aborted. It never rejects. */
-export async function probeWebhooks({
-  client,
-  namespace,
-  behindService,
-  onReady,
-  log,
-  signal,
-}: ProbeOptions): Promise<void> {
+/** Probes until the webhooks answer, prove to be unreachable, or `signal` is aborted. It never rejects. */
+export async function probeWebhooks(o: ProbeOptions): Promise<void> {
+  const { behindService, patienceMs, onReady, log, signal } = o;
   let complaint: string | undefined;
+  let mustKnock = behindService;
+  let blockedSince: number | undefined;
   for (let attempt = 1; !signal.aborted; attempt++) {
-    const outcome = await probe(client, namespace);
-    if (outcome.kind === 'answered' || (behindService && outcome.kind === 'refused')) onReady();
-    if (outcome.kind === 'answered') return log.info('the API server reaches the webhooks');
+    const outcome = await probe(o).catch(noCall);
+    if (outcome.kind === 'answered') {
+      onReady();
+      return log.info('the API server reaches the webhooks');
+    }
+    const knocked = mustKnock && outcome.kind === 'refused' ? await knock(o).catch(noCall) : undefined;
+    if (knocked?.kind === 'answered') {
+      mustKnock = false;
+      onReady();
+    }
+    blockedSince = knocked?.kind === 'refused' ? (blockedSince ?? performance.now()) : undefined;
+    if (knocked?.kind === 'refused' && performance.now() - (blockedSince ?? 0) >= patienceMs)
+      return o.onUnreachable(knocked.cause);
     if (attempt >= WARN_FROM_ATTEMPT && outcome.cause !== complaint) {
       complaint = outcome.cause;
       const remedy = behindService ? 'the webhook Service' : '--webhook-url and webhook.port';
@@ -78,18 +95,25 @@ export async function probeWebhooks({
   }
 }
 
-async function probe(client: KubeClient, namespace: string): Promise<Outcome> {
-  try {
-    const labels = Object.fromEntries(await Promise.all(HOOK_TYPES.map((type) => revisionLabel(client, type))));
-    return await submit(client, probeWorkload(namespace, labels));
-  } catch (error) {
-    return { kind: 'no-call', cause: messageOf(error) };
-  }
+async function probe({ client, namespace, inForce }: ProbeOptions): Promise<Outcome> {
+  const labels: Labels = {};
+  for (const type of HOOK_TYPES)
+    labels[probeLabel(type)] = (await inForce(type))?.metadata.annotations?.[REVISION] ?? '';
+  return submit(client, probeWorkload({ namespace, labels }), PROBE_MANAGER);
 }
 
-async function submit(client: KubeClient, workload: KubeObject): Promise<Outcome> {
+/** Whether the network lets the API server through to Berth's pods. What cannot be tried counts as answered. */
+async function knock({ client, namespace, inForce }: ProbeOptions): Promise<Outcome> {
+  if (!(await inForce('validating'))?.webhooks?.some(({ name }) => name === KNOCK.name)) return { kind: 'answered' };
+  const workload = probeWorkload({ namespace, labels: { [KNOCK.label]: 'true' }, annotations: { [MARK]: '' } });
+  const outcome = await submit(client, workload, MANAGER.berth);
+  if (outcome.kind !== 'refused') return outcome;
+  return outcome.cause.includes(KNOCK.name) && !NOT_THE_NETWORK.test(outcome.cause) ? outcome : { kind: 'answered' };
+}
+
+async function submit(client: KubeClient, workload: KubeObject, fieldManager: string): Promise<Outcome> {
   try {
-    await client.create(workloads, workload, { dryRun: true, fieldManager: PROBE_MANAGER });
+    await client.create(workloads, workload, { dryRun: true, fieldManager });
     return { kind: 'no-call', cause: 'it has not picked up their registration' };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
@@ -97,16 +121,14 @@ async function submit(client: KubeClient, workload: KubeObject): Promise<Outcome
   }
 }
 
-/** Read from the cluster: on a follower, the registration in force is the leader's. */
-async function revisionLabel(client: KubeClient, type: HookType): Promise<[string, string]> {
-  const registration = await client.get(REGISTRATIONS[type], { name: REGISTRATION_NAME });
-  return [probeLabel(type), registration?.metadata.annotations?.[REVISION] ?? ''];
+function noCall(error: unknown): Outcome {
+  return { kind: 'no-call', cause: messageOf(error) };
 }
 
-function probeWorkload(namespace: string, labels: Labels): KubeObject & { spec: unknown } {
+function probeWorkload(metadata: Partial<ObjectMeta>): KubeObject & { spec: unknown } {
   const template = { spec: { containers: [{ name: 'probe', image: 'none' }] } };
   return {
-    metadata: { name: 'berth-webhook-probe', namespace, labels },
+    metadata: { ...metadata, name: 'berth-webhook-probe' },
     spec: { podSets: [{ name: 'main', count: 1, template }] },
   };
 }

@@ -2,13 +2,15 @@ import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, isRefusal, messageOf } from '../kube/errors.ts';
-import { Informer } from '../kube/informer.ts';
+import { type Cache, Informer } from '../kube/informer.ts';
 import type { Term } from '../kube/lease.ts';
 import { backOff, pause } from '../kube/pacing.ts';
+import type { Failing } from '../kube/work-queue.ts';
 import {
   type Enrolment,
   HOOK_TYPES,
   type HookType,
+  nameOf,
   REGISTRATION_NAME,
   REGISTRATIONS,
   REVISION,
@@ -21,6 +23,9 @@ import type { Standby } from './standby.ts';
 /** Bounds the rate of writes if something else keeps editing the registrations. */
 const PASS_INTERVAL_MS = 250;
 const REFUSED_RETRY_MS = 5000;
+/** How long the mutating configuration of an earlier release stays, emptied, before it is deleted. */
+const RETIREMENT_MS = 5000;
+const FORMER = { name: REGISTRATION_NAME };
 
 export interface RegistrarOptions {
   client: KubeClient;
@@ -37,6 +42,7 @@ export interface RegistrarOptions {
  * It replaces rather than applies: an apply would leave a condition or an address that someone else has added.
  */
 export class Registrar {
+  readonly caches: Cache[] = [];
   readonly #o: RegistrarOptions;
   readonly #passes = new PQueue({ concurrency: 1 });
   /** By type, the resourceVersion and the revision that were last known to agree. */
@@ -46,6 +52,8 @@ export class Registrar {
   #term: Term | undefined;
   #refreshing = false;
   #stale = false;
+  #failingSince: number | undefined;
+  #deleteFormerAt = 0;
 
   constructor(o: RegistrarOptions) {
     this.#o = o;
@@ -55,14 +63,30 @@ export class Registrar {
     return this.#term?.signal.aborted === false;
   }
 
+  failing(): Failing[] {
+    return [
+      { reconciler: 'webhook-registration', forMs: this.#failingSince ? performance.now() - this.#failingSince : 0 },
+    ];
+  }
+
+  /** As the cluster has it. While an earlier release leads, that is under the name which it uses. */
+  async inForce(type: HookType): Promise<Registration | undefined> {
+    const live = await this.#o.client.get(REGISTRATIONS[type], { name: nameOf(type, this.#o.enrolment()) });
+    return live ?? (type === 'mutating' ? this.#former() : undefined);
+  }
+
   /** Resolves once both registrations exist. */
   async start(): Promise<void> {
     const { client, log, signal } = this.#o;
     await this.#sync();
-    const fieldSelector = `metadata.name=${REGISTRATION_NAME}`;
-    const informers = HOOK_TYPES.map((type) => new Informer(client, REGISTRATIONS[type], { fieldSelector, log }));
-    for (const informer of informers) informer.onChange(() => this.refresh());
-    await Promise.all(informers.map((informer) => informer.start(signal)));
+    for (const type of HOOK_TYPES) {
+      for (const name of new Set([REGISTRATION_NAME, nameOf(type, this.#o.enrolment())])) {
+        const informer = new Informer(client, REGISTRATIONS[type], { fieldSelector: `metadata.name=${name}`, log });
+        informer.onChange(() => this.refresh());
+        this.caches.push(informer);
+      }
+    }
+    await Promise.all(this.caches.map((cache) => cache.start(signal)));
   }
 
   /** Resolves once both registrations are this replica's, and keeps them so for the term. */
@@ -99,8 +123,11 @@ export class Registrar {
       try {
         return await this.#passes.add(async () => {
           for (const type of HOOK_TYPES) await this.#settle(type);
+          await this.#retireFormer();
+          this.#failingSince = undefined;
         });
       } catch (error) {
+        this.#failingSince ??= performance.now();
         // A 404 or a 409 means that the object changed under us.
         const raced = hasStatus(error, 404, 409);
         if (!raced && isRefusal(error)) throw error;
@@ -113,20 +140,48 @@ export class Registrar {
   async #settle(type: HookType): Promise<void> {
     const { client, log } = this.#o;
     const resource = REGISTRATIONS[type];
-    const live = await client.get(resource, { name: REGISTRATION_NAME });
+    const found = await this.inForce(type);
     const wanted = registrationOf(type, this.#o.enrolment());
+    const live = found?.metadata.name === wanted.metadata.name ? found : undefined;
     const revision = wanted.metadata.annotations?.[REVISION];
     const stateOf = ({ metadata }: Registration): string => `${metadata.resourceVersion}/${revision}`;
     if (live && this.#settled.get(type) === stateOf(live)) return;
-    if (live && !this.leads && (this.#written.get(type) === revision || !(await this.#o.isStandby()))) return;
+    if (found && !this.leads && (this.#written.get(type) === revision || !(await this.#o.isStandby()))) return;
 
-    const writer = (this.leads && this.#term?.client) || client;
     const written = await (live
-      ? writer.update(resource, replacementOf(live, wanted))
+      ? this.#writer.update(resource, replacementOf(live, wanted))
       : client.create(resource, wanted));
     this.#written.set(type, revision);
     this.#settled.set(type, stateOf(written));
     if (written.metadata.resourceVersion !== live?.metadata.resourceVersion)
       log.info({ type }, 'registered the webhooks');
+  }
+
+  get #writer(): KubeClient {
+    return (this.leads && this.#term?.client) || this.#o.client;
+  }
+
+  async #former(): Promise<Registration | undefined> {
+    if (this.#o.enrolment().mutatingName === FORMER.name) return undefined;
+    return this.#o.client.get(REGISTRATIONS.mutating, FORMER);
+  }
+
+  /**
+   * A follower of an earlier release makes its configuration again as soon as that is deleted, but lets an empty one
+   * be. It probes with the revision that it finds there, so that must be the one in force.
+   */
+  async #retireFormer(): Promise<void> {
+    const { log, signal } = this.#o;
+    const former = await this.#former();
+    if (!former || !(this.leads || (await this.#o.isStandby()))) return;
+    if (former.webhooks?.length) {
+      const { metadata } = registrationOf('mutating', this.#o.enrolment());
+      await this.#writer.update(REGISTRATIONS.mutating, replacementOf(former, { metadata, webhooks: [] }));
+      this.#deleteFormerAt = performance.now() + RETIREMENT_MS;
+    }
+    const leftMs = this.#deleteFormerAt - performance.now();
+    if (leftMs > 0) return void pause(leftMs, signal).then(() => this.refresh());
+    await this.#writer.delete(REGISTRATIONS.mutating, FORMER, { uid: former.metadata.uid });
+    log.info(FORMER, 'deleted the mutating webhook configuration of an earlier release');
   }
 }

@@ -39,6 +39,8 @@ export interface Enrolment {
   caBundle: string | undefined;
   /** Berth's own user. */
   username: string;
+  /** One of `REGISTRATION_NAMES`. */
+  mutatingName: string;
 }
 
 export const REGISTRATIONS: Record<HookType, Resource<Registration>> = {
@@ -53,6 +55,16 @@ export function probeLabel(type: HookType): string {
 
 export const PROBE_PATH: Record<HookType, string> = { mutating: '/mutate-probe', validating: '/validate-probe' };
 
+/** The webhook that is called through the Service `NAME-probe`, which routes to pods that are not ready as well. */
+export const KNOCK = { name: 'knock.workloads.kueue.x-k8s.io.berth.dev', label: 'berth.dev/knock' };
+
+/** AKS adds terms to the selectors of every configuration that lacks this, and adds them again when they are removed. */
+const NO_ENFORCER = { 'admissions.enforcer/disabled': 'true' };
+
+export function nameOf(type: HookType, { mutatingName }: Pick<Enrolment, 'mutatingName'>): string {
+  return type === 'mutating' ? mutatingName : REGISTRATION_NAME;
+}
+
 export function registrationOf(type: HookType, enrolment: Enrolment): Registration {
   const hooks = enrolment.hooks.filter((hook) => hook.type === type);
   const ordinary = hooks.flatMap((hook) => hook.scopes().map((scope) => webhookOf(hook, scope, enrolment)));
@@ -61,12 +73,13 @@ export function registrationOf(type: HookType, enrolment: Enrolment): Registrati
   const probes = hooks
     .filter((hook) => hook.path === PROBE_PATH[type])
     .map((hook) => ({ ...webhookOf(hook, probeScope, enrolment), timeoutSeconds: 3 }));
+  const knocks = type === 'validating' ? probes.flatMap(knockOf) : [];
   const resource = REGISTRATIONS[type];
   return {
     apiVersion: apiVersionOf(resource),
     kind: resource.kind,
-    metadata: { name: REGISTRATION_NAME, annotations: { [REVISION]: revision } },
-    webhooks: [...ordinary, ...probes],
+    metadata: { name: nameOf(type, enrolment), annotations: { ...NO_ENFORCER, [REVISION]: revision } },
+    webhooks: [...ordinary, ...probes, ...knocks],
   };
 }
 
@@ -82,6 +95,15 @@ export function replacementOf(live: Registration, wanted: Registration): Registr
       clientConfig: { ...webhook.clientConfig, caBundle: webhook.clientConfig.caBundle ?? injected },
     })),
   };
+}
+
+/** It alone sees Berth's own writes, so no other webhook's failure can hide its own. */
+function knockOf(probe: Webhook): Webhook[] {
+  const { service, caBundle } = probe.clientConfig;
+  if (!service) return [];
+  const clientConfig = { service: { ...service, name: `${service.name}-probe` }, caBundle };
+  const objectSelector = { matchLabels: { [KNOCK.label]: 'true' } };
+  return [{ ...probe, name: KNOCK.name, clientConfig, objectSelector, matchConditions: [] }];
 }
 
 function webhookOf(hook: Hook, scope: Scope, { destination, caBundle, username }: Enrolment): Webhook {

@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { parse, parseAllDocuments } from 'yaml';
 import type { Json } from './api.ts';
-import { type Berth, startBerth } from './berth.ts';
+import { type Berth, type BerthOptions, startBerth } from './berth.ts';
 import { ROOT, tool } from './child.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -29,7 +29,11 @@ export async function renderChart(values: Json = {}, namespace = 'kueue-system',
 }
 
 /** Runs what the installed Deployment would: as its account, with its arguments and its ConfigMap, on free ports. */
-export async function startInstalledBerth(cluster: Cluster, namespace: string): Promise<Berth> {
+export async function startInstalledBerth(
+  cluster: Cluster,
+  namespace: string,
+  { command }: BerthOptions = {},
+): Promise<Berth> {
   const { serviceAccountName, containers, volumes } = (await cluster.api.get('Deployment', 'berth', namespace)).spec
     .template.spec;
   const [{ args, volumeMounts }] = containers;
@@ -39,6 +43,7 @@ export async function startInstalledBerth(cluster: Cluster, namespace: string): 
   const { configMap } = volumes.find(({ name }: Json) => name === mount.name);
   const { data } = await cluster.api.get('ConfigMap', configMap.name, namespace);
   return startBerth(cluster, {
+    command,
     kubeconfig: await cluster.kubeconfigFor({ serviceAccount: serviceAccountName, namespace }),
     config: parse(data[basename(file)]),
     args: args.slice(1).filter((arg: string) => !isConfig(arg)),

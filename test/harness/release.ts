@@ -24,8 +24,11 @@ export function unpackRelease(cluster: Cluster): string {
   return directory;
 }
 
+export function releaseCommand(cluster: Cluster): [string, string] {
+  return [process.execPath, join(unpackRelease(cluster), 'src/cli/bin.ts')];
+}
+
 /** As `startBerth`, but of the release. */
 export function startRelease(cluster: Cluster, options: BerthOptions = {}): Promise<Berth> {
-  const bin = join(unpackRelease(cluster), 'src/cli/bin.ts');
-  return startBerth(cluster, { ...options, command: [process.execPath, bin] });
+  return startBerth(cluster, { ...options, command: releaseCommand(cluster) });
 }

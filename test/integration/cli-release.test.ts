@@ -5,7 +5,7 @@ import { observe } from './observations.ts';
 import { paste } from './pasting.ts';
 
 const STEERING = 'berth.dev/placement';
-const WEBHOOKS = ['MutatingWebhookConfiguration berth', 'ValidatingWebhookConfiguration berth'];
+const WEBHOOKS = ['MutatingWebhookConfiguration zz-berth', 'ValidatingWebhookConfiguration berth'];
 
 const { cluster, api } = useCluster({ backend: 'local' });
 const { gone, matches, runs, waits } = observe(cluster);

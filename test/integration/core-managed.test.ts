@@ -69,7 +69,7 @@ describe('a default LocalQueue', () => {
     await berth.restart();
     await api.delete(queue);
     await eventually(async () =>
-      expect(JSON.stringify(await api.get('MutatingWebhookConfiguration', 'berth'))).not.toContain('unlabelled'),
+      expect(JSON.stringify(await api.get('MutatingWebhookConfiguration', 'zz-berth'))).not.toContain('unlabelled'),
     );
     await berth.stop();
     await eventually(() => dryRun(unlabelled('new')));

@@ -137,7 +137,8 @@ test("a little of everything gives Kueue's values, and a deleted queue leaves no
 
 test('a follower adds nothing to a sum, and as leader it has the gauges but not the counts of the last', async () => {
   const follower = await startBerth(cluster, { config: CONFIG });
-  expect(await scrape(follower)).toMatchObject([{ name: 'kueue_build_info' }, { name: 'berth_leader', value: 0 }]);
+  const ofWork = (await scrape(follower)).filter(({ name }) => !/^berth_(cache|reconcile)_/.test(name));
+  expect(ofWork).toMatchObject([{ name: 'kueue_build_info' }, { name: 'berth_leader', value: 0 }]);
   const before = valuesOf(await scrape(berth));
   await berth.stop();
   await eventually(async () => {

@@ -71,8 +71,9 @@ describe('Berth stops and says what to do', () => {
 
   test('with permissions missing, all of which it lists', async () => {
     const text = await failure({ kubeconfig: await cluster.kubeconfigFor({ serviceAccount: 'nobody' }) });
-    for (const { resource, isOptional } of permissionsFor(defaultConfiguration()))
-      expect(text.includes(` on ${resource}`), resource).toBe(!isOptional);
+    const required = permissionsFor(defaultConfiguration()).filter(({ isOptional }) => !isOptional);
+    for (const { resource } of required) expect(text).toContain(` on ${resource}`);
+    expect(text).not.toMatch(/resourcequotas|zz-berth/);
   });
 
   test('with a namespace that it may not create', async () => {

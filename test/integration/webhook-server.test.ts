@@ -1,28 +1,35 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { connect } from 'node:tls';
+import { connect, createServer as createTlsServer } from 'node:tls';
 import { pino } from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { unreachable } from '../../src/cli/webhook-service.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { CertificateSecret } from '../../src/webhooks/certificate-secret.ts';
 import { bundleOf, renew } from '../../src/webhooks/keyring.ts';
 import { PROBE_HOOKS, probeWebhooks } from '../../src/webhooks/probe.ts';
-import { Registrar } from '../../src/webhooks/registrar.ts';
+import { HOOK_TYPES, registrationOf } from '../../src/webhooks/registration.ts';
+import { serveWebhooks } from '../harness/operators/webhooks.ts';
 import {
+  BACKEND,
   BERTH_NAMESPACE,
+  claimPort,
   clusterQueue,
   eventually,
   flavor,
+  job,
   KUEUE,
+  pod,
   startBerth,
   useCluster,
   workload,
 } from '../harness/vitest.ts';
 
 const { cluster, api } = useCluster({ apiServerOnly: true, kubelet: false });
-const MUTATING = ['MutatingWebhookConfiguration', 'berth'];
+const MUTATING = ['MutatingWebhookConfiguration', 'zz-berth'];
 const VALIDATING = ['ValidatingWebhookConfiguration', 'berth'];
 const DRY = { dryRun: 'All' };
 const badFlavor = () => flavor({ nodeLabels: { 'not a key': 'a' } });
@@ -108,23 +115,97 @@ test("a follower is ready on the leader's registration, and puts in its own once
   await eventually(() => expect(api.create(badFlavor(), DRY)).rejects.toThrow(/denied/));
 });
 
-test('behind a Service with no ready pod, the probe does not wait for ever', async () => {
-  const stop = new AbortController();
-  const common = { client: await ownClient(), log: pino({ enabled: false }), signal: stop.signal };
-  const destination = { kind: 'service', namespace: BERTH_NAMESPACE, name: 'absent' };
-  await new Registrar({
-    ...common,
-    isStandby: async () => false,
-    enrolment: () => ({ hooks: PROBE_HOOKS, destination, username: 'berth' }),
-  }).start();
-  let ready = false;
-  const onReady = () => {
-    ready = true;
-    stop.abort();
+test("AKS's enforcer leaves the registrations alone, even ones that it had edited", async () => {
+  const term = { key: 'kubernetes.azure.com/managedby', operator: 'NotIn', values: ['aks'] };
+  const hasTerm = ({ namespaceSelector }) => namespaceSelector.matchExpressions?.some(({ key }) => key === term.key);
+  /** One round of what AKS does for ever. Returns whether it wrote. */
+  const enforce = async (target) => {
+    const { metadata, webhooks } = await api.get(...target);
+    if (metadata.annotations['admissions.enforcer/disabled'] === 'true' || webhooks.every(hasTerm)) return false;
+    for (const { namespaceSelector: it } of webhooks) it.matchExpressions = [...(it.matchExpressions ?? []), term];
+    await api.patch(...target, { webhooks });
+    return true;
   };
-  await probeWebhooks({ ...common, namespace: BERTH_NAMESPACE, behindService: true, onReady });
-  await Promise.all([api.delete(...MUTATING), api.delete(...VALIDATING)]);
-  expect(ready).toBe(true);
+  const round = () => Promise.all([MUTATING, VALIDATING].map(enforce));
+  const berth = await startBerth(cluster);
+  expect(await round()).toEqual([false, false]);
+
+  await berth.stop();
+  await api.patch(...VALIDATING, { metadata: { annotations: { 'admissions.enforcer/disabled': null } } });
+  expect(await round()).toEqual([false, true]);
+  await berth.restart();
+  expect(await round()).toEqual([false, false]);
+  expect((await api.get(...VALIDATING)).webhooks.some(hasTerm)).toBe(false);
+});
+
+test("a Job or a Pod whose queue label comes from Gatekeeper's or Kyverno's webhook is queued", async () => {
+  await startBerth(cluster, { config: { integrations: { frameworks: ['batch/job', 'pod'] } } });
+  for (const engine of ['gatekeeper', 'kyverno']) {
+    const review = ({ metadata }) => Object.assign(metadata.labels, { 'kueue.x-k8s.io/queue-name': 'main' });
+    const rule = { type: 'Mutating', operations: ['CREATE'], label: engine, review };
+    await serveWebhooks(cluster, engine, [
+      { ...rule, group: 'batch', resource: 'jobs' },
+      { ...rule, group: '', resource: 'pods' },
+    ]);
+    const labels = { [engine]: 'yes' };
+    expect((await api.create(job({ queue: null, labels }), DRY)).spec.suspend, engine).toBe(true);
+    const { schedulingGates } = (await api.create(pod({ labels }), DRY)).spec;
+    expect(schedulingGates, engine).toContainEqual({ name: 'kueue.x-k8s.io/admission' });
+  }
+});
+
+describe.skipIf(BACKEND !== 'local')('behind a Service with no ready pod, a replica', () => {
+  /** Probes as a pod would. The probe's Service, if there is one, leads to `server`. */
+  async function outcomeWith(server, patienceMs = 60_000) {
+    const destination = { kind: 'service', namespace: BERTH_NAMESPACE, name: 'hooks' };
+    const enrolment = { hooks: PROBE_HOOKS, destination, username: 'berth', mutatingName: MUTATING[1] };
+    const port = await claimPort();
+    if (server) {
+      await once(server.listen(port, '127.0.0.1'), 'listening');
+      onTestFinished(() => void server.close());
+      const metadata = { name: 'hooks-probe', namespace: BERTH_NAMESPACE };
+      const spec = { type: 'ExternalName', externalName: 'localhost' };
+      await api.create({ apiVersion: 'v1', kind: 'Service', metadata, spec });
+    }
+    for (const type of HOOK_TYPES) {
+      const registration = registrationOf(type, enrolment);
+      for (const { clientConfig } of registration.webhooks) clientConfig.service.port = port;
+      await api.create(registration);
+    }
+    const stop = new AbortController();
+    const outcome = Promise.withResolvers();
+    const probing = probeWebhooks({
+      client: await ownClient(),
+      namespace: BERTH_NAMESPACE,
+      inForce: (type) => api.get(...(type === 'mutating' ? MUTATING : VALIDATING)),
+      behindService: true,
+      patienceMs,
+      onReady: () => outcome.resolve('ready'),
+      onUnreachable: (cause) => outcome.resolve(unreachable(cause, 9443).render()),
+      log: pino({ enabled: false }),
+      signal: stop.signal,
+    });
+    await outcome.promise;
+    stop.abort();
+    await probing;
+    return outcome.promise;
+  }
+
+  test('gets ready once the API server has reached a pod', async () => {
+    const { serving } = await renew(undefined, `hooks.${BERTH_NAMESPACE}.svc`, Date.now());
+    let connections = 0;
+    expect(await outcomeWith(createTlsServer(serving).on('connection', () => connections++))).toBe('ready');
+    expect(connections).toBeGreaterThan(0);
+  });
+
+  test('never gets ready if calls go unanswered, and names the usual causes', async () => {
+    const silent = createServer((socket) => socket.on('error', () => {}).resume());
+    expect(await outcomeWith(silent, 1000)).toMatch(/port 9443.*GKE.*hostNetwork.*NetworkPolicy.*failed calling/s);
+  });
+
+  test('does not wait for ever if the installation has no Service for the probe', async () => {
+    expect(await outcomeWith(undefined)).toBe('ready');
+  });
 });
 
 describe('self-managed certificates', () => {

@@ -30,6 +30,8 @@ metadata:
   {{- $registrations := "mutatingwebhookconfigurations, validatingwebhookconfigurations" }}
   {{- template "berth.rule" list "admissionregistration.k8s.io" $registrations "create" }}
   {{- template "berth.rule" list "admissionregistration.k8s.io" $registrations "get, list, watch, update" "berth" }}
+  {{- template "berth.rule" list "admissionregistration.k8s.io" "mutatingwebhookconfigurations" "get, list, watch, update" "zz-berth" }}
+  {{- template "berth.rule" list "admissionregistration.k8s.io" "mutatingwebhookconfigurations" "delete" "berth" }}
   {{- if ne $settings.metricsPort "0" }}
     {{- template "berth.rule" list "authentication.k8s.io" "tokenreviews" "create" }}
     {{- template "berth.rule" list "authorization.k8s.io" "subjectaccessreviews" "create" }}

@@ -2,7 +2,7 @@
 import { PODS } from '../../api/core.ts';
 import { KUEUE_GROUP, STEERING_GATE } from '../../api/keys.ts';
 import { keyOf, type Resource } from '../../api/meta.ts';
-import { REGISTRATION_NAME, REGISTRATIONS } from '../../webhooks/registration.ts';
+import { REGISTRATION_NAMES, REGISTRATIONS } from '../../webhooks/registration.ts';
 import { NAME_LABEL } from '../cluster/installation.ts';
 import { type Finding, finding, onceStopped, type Scene } from './finding.ts';
 import { type Target, targetsOf, titleOf } from './kubectl.ts';
@@ -28,7 +28,7 @@ export async function leftoverFindings(scene: Scene): Promise<Finding[]> {
   ]);
   const registrations = [...mutating, ...validating];
   const kueues = registrations.filter(isKueues);
-  const berths = registrations.filter(({ object }) => object.metadata.name === REGISTRATION_NAME);
+  const berths = registrations.filter(({ object }) => REGISTRATION_NAMES.includes(object.metadata.name));
   const visibility = services.filter(({ object }) => object.metadata.name.endsWith(`.visibility.${KUEUE_GROUP}`));
   return [
     ...finding('kueue-webhooks', onceStopped(kueue), kueues.map(titleOf), {
