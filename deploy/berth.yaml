@@ -2383,6 +2383,14 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch, update]
     resourceNames: ["berth"]
+  - apiGroups: ["admissionregistration.k8s.io"]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [get, list, watch, update]
+    resourceNames: ["zz-berth"]
+  - apiGroups: ["admissionregistration.k8s.io"]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [delete]
+    resourceNames: ["berth"]
   - apiGroups: ["authentication.k8s.io"]
     resources: [tokenreviews]
     verbs: [create]
@@ -3531,6 +3539,24 @@ spec:
     - name: webhook
       port: 443
       targetPort: webhook
+---
+# Source: berth/templates/webhook-service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-webhook-probe
+  namespace: "kueue-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+  publishNotReadyAddresses: true
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
 
 ---
 # Source: berth/templates/deployment.yaml
@@ -3544,6 +3570,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   replicas: 2
+  progressDeadlineSeconds: 180
   selector:
     matchLabels:
       app.kubernetes.io/name: berth
@@ -3588,6 +3615,7 @@ spec:
             - --hold-after=10m
             - --hold-expiry=1h
             - --race-timeout=30s
+            - --room-grace=1m
             - --slot-lapse=10m
             - --log-level=info
           ports:

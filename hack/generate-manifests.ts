@@ -1,13 +1,16 @@
-/** Writes the chart's values.schema.json, then deploy/berth.yaml from the chart. */
+/** Writes the chart's CRDs and values.schema.json, then deploy/berth.yaml from the chart. */
 import { execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DEFAULT_NAMESPACE } from '../src/api/configuration.ts';
 import { ROOT, tool } from '../test/harness/child.ts';
+import { CRD_DIRECTORY } from './generate-crds.ts';
 import { renderValuesSchema } from './values-schema.ts';
 
 const CHART = join(ROOT, 'charts/berth');
 export const VALUES_SCHEMA = join(CHART, 'values.schema.json');
+/** A copy of crds/, since Flux and others drop a link. */
+const DEFINITIONS = join(CHART, 'definitions');
 export const MANIFEST = join(ROOT, 'deploy/berth.yaml');
 
 const HEADER = `# Generated from charts/berth by \`make manifests\`. Do not edit.
@@ -24,6 +27,8 @@ export function renderManifest(): string {
 }
 
 if (import.meta.main) {
+  rmSync(DEFINITIONS, { recursive: true, force: true });
+  cpSync(CRD_DIRECTORY, DEFINITIONS, { recursive: true });
   writeFileSync(VALUES_SCHEMA, renderValuesSchema());
   writeFileSync(MANIFEST, renderManifest());
 }

@@ -16,6 +16,7 @@ function fieldNames({ properties, items }: Schema): Schema {
   return { properties: Object.fromEntries(fields), additionalProperties: false };
 }
 
+/** `helm upgrade --reuse-values` brings no new defaults, so a value that an earlier release lacked is optional. */
 const values = z.strictObject({
   image: z.strictObject({
     repository: z.string().min(1),
@@ -30,6 +31,7 @@ const values = z.strictObject({
   holdAfter: duration,
   holdExpiry: duration,
   raceTimeout: duration,
+  roomGrace: duration.optional(),
   slotLapse: duration,
   logLevel: z.enum(['trace', 'debug', 'info', 'warn', 'error']),
   configFile: z.string().nullish(),
@@ -46,6 +48,8 @@ const values = z.strictObject({
     alerts: z.strictObject({ enabled: z.boolean(), labels: text }),
   }),
   replicas: z.int32().min(0),
+  hostNetwork: z.boolean().optional(),
+  progressDeadlineSeconds: z.int32().min(1).optional(),
   resources: object.optional(),
   podSecurityContext: object.optional(),
   podAnnotations: text,

@@ -13,6 +13,7 @@ minValuesPolicy: strict
 holdAfter: 10m
 holdExpiry: 1h
 raceTimeout: 30s
+roomGrace: 1m
 slotLapse: 10m
 logLevel: info
 
@@ -34,7 +35,7 @@ userRoles:
   install: true
 
 metrics:
-  # Service accounts that may scrape: [{namespace: monitoring, name: prometheus}].
+  # Service accounts that may scrape: [{namespace: monitoring, name: prometheus}]. The ServiceMonitor brings its own.
   readers: []
   # These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.
   serviceMonitor:
@@ -46,6 +47,10 @@ metrics:
     labels: {}
 
 replicas: 2
+# True where the control plane has no route to pods, as on EKS with Calico or Cilium. Berth's ports are then the node's.
+hostNetwork: false
+# How long a new pod may take to get ready before the installation counts as failed.
+progressDeadlineSeconds: 180
 resources:
   requests:
     cpu: 500m

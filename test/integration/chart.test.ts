@@ -254,8 +254,7 @@ test('berth-viewer, which nobody has at first, leaves the commands nothing unsee
 
 test('`helm upgrade` updates the CRDs, and a new configuration replaces the pods', async () => {
   const next = join(cluster.dir, 'next');
-  cpSync(CHART, next, { recursive: true, filter: (path) => !path.endsWith('definitions') });
-  cpSync(`${CHART}/../../crds`, join(next, 'definitions'), { recursive: true });
+  cpSync(CHART, next, { recursive: true });
   const file = join(next, `definitions/workloads.${K}.yaml`);
   writeFileSync(file, readFileSync(file, 'utf8').replace('- kwl', '- next'));
   const before = (await ownPods()).map(({ metadata }) => metadata.uid);

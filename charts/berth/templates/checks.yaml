@@ -19,10 +19,6 @@
   {{- end }}
 {{- end }}
 
-{{- if and .Values.crds.install (not (.Files.Glob "definitions/*.yaml")) }}
-  {{- fail "the chart has no CRDs: definitions is a link to crds/, so copy the chart with `helm package` or `cp -rL`" }}
-{{- end }}
-
 {{- if and (eq $settings.metricsPort "0") (or .Values.metrics.serviceMonitor.enabled .Values.metrics.alerts.enabled) }}
   {{- fail "metrics.serviceMonitor and metrics.alerts need metrics, but config.metrics.bindAddress is \"0\"" }}
 {{- end }}

@@ -7,6 +7,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  progressDeadlineSeconds: {{ .Values.progressDeadlineSeconds | default 180 }}
   selector:
     matchLabels: {{- include "berth.selector" . | nindent 6 }}
   strategy:
@@ -14,7 +15,8 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxSurge: 1
-      maxUnavailable: 0
+      {{- /* On the host's network a new pod may have no node until an old one has left its ports. */}}
+      maxUnavailable: {{ empty .Values.hostNetwork | ternary 0 1 }}
     {{- else }}
     type: Recreate
     {{- end }}
@@ -27,6 +29,10 @@ spec:
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: berth
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}{{ dict $field . | toYaml | nindent 6 }}{{ end }}
@@ -47,8 +53,10 @@ spec:
             - --config=/etc/berth/config.yaml
             {{- /* YAML reads a bare `off` as false. */}}
             - --fit={{ .Values.fit | default "off" }}
-            {{- range list "assumeExtendedTolerations" "minValuesPolicy" "holdAfter" "holdExpiry" "raceTimeout" "slotLapse" "logLevel" }}
+            {{- range list "assumeExtendedTolerations" "minValuesPolicy" "holdAfter" "holdExpiry" "raceTimeout" "roomGrace" "slotLapse" "logLevel" }}
+            {{- if hasKey $.Values . }}
             - --{{ kebabcase . }}={{ get $.Values . }}
+            {{- end }}
             {{- end }}
           {{- with .Values.env }}
           env: {{- toYaml . | nindent 12 }}

@@ -21,7 +21,11 @@ metadata:
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
-{{- with .Values.metrics.readers }}
+{{- $readers := .Values.metrics.readers }}
+{{- if .Values.metrics.serviceMonitor.enabled }}
+  {{- $readers = append $readers (dict "namespace" .Release.Namespace "name" "berth-metrics-reader") }}
+{{- end }}
+{{- with $readers }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

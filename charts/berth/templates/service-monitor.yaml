@@ -1,4 +1,23 @@
 {{- if .Values.metrics.serviceMonitor.enabled -}}
+{{- /* OpenShift lets no ServiceMonitor name a file, so Prometheus gets the token of an account that can only scrape. */ -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-metrics-reader
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: berth-metrics-token
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    kubernetes.io/service-account.name: berth-metrics-reader
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -13,7 +32,10 @@ spec:
     - port: metrics
       scheme: https
       interval: {{ .Values.metrics.serviceMonitor.interval }}
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        credentials:
+          name: berth-metrics-token
+          key: token
       {{- /* The metrics port shows the webhooks' certificate. */}}
       tlsConfig:
         serverName: berth-webhook.{{ .Release.Namespace }}.svc

@@ -1,6 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, lstatSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Command } from 'commander';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { MANIFEST, renderManifest, VALUES_SCHEMA } from '../../../hack/generate-manifests.ts';
 import { renderValuesSchema } from '../../../hack/values-schema.ts';
@@ -36,6 +38,41 @@ test("the chart passes Helm's linter, and has the package's version", async () =
 test('the CRDs are those of crds/', async () => {
   const definitions = (await renderChart()).filter(({ kind }) => kind === 'CustomResourceDefinition');
   expect(definitions.map(({ spec }) => spec)).toEqual(readCrds('berth').map(({ spec }) => spec));
+});
+
+test('a copy of the chart without links, as Flux makes one, is whole', async () => {
+  const copy = mkdtempSync(join(tmpdir(), 'berth-chart-'));
+  onTestFinished(() => rmSync(copy, { recursive: true }));
+  cpSync(CHART, copy, { recursive: true, filter: (path) => !lstatSync(path).isSymbolicLink() });
+  expect(await helm(['template', 'berth', copy])).toBe(await helm(['template', 'berth', CHART]));
+});
+
+test("the probe's Service alone routes to pods that are not ready", async () => {
+  const { find } = await render();
+  const { spec } = find('Service', 'berth-webhook');
+  expect(spec.publishNotReadyAddresses).toBeUndefined();
+  expect(find('Service', 'berth-webhook-probe').spec).toEqual({ ...spec, publishNotReadyAddresses: true });
+});
+
+test("on the host's network, an old pod may leave its ports to a new one", async () => {
+  const [own, hosted] = await Promise.all([render(), render({ hostNetwork: true })]);
+  expect([own.template.spec.hostNetwork, own.strategy.rollingUpdate.maxUnavailable]).toEqual([undefined, 0]);
+  expect(hosted.template.spec).toMatchObject({ hostNetwork: true, dnsPolicy: 'ClusterFirstWithHostNet' });
+  expect(hosted.strategy.rollingUpdate.maxUnavailable).toBe(1);
+});
+
+test('the ServiceMonitor names no file, which OpenShift refuses, but the token of an account that may scrape', async () => {
+  const readers = [{ namespace: 'monitoring', name: 'prometheus' }];
+  const { find } = await render({ metrics: { readers, serviceMonitor: { enabled: true } } });
+  const [endpoint] = find('ServiceMonitor').spec.endpoints;
+  expect(JSON.stringify(endpoint)).not.toMatch(/File"/);
+  const { type, metadata } = find('Secret', endpoint.authorization.credentials.name);
+  expect([type, endpoint.authorization.credentials.key]).toEqual(['kubernetes.io/service-account-token', 'token']);
+  const { name, namespace } = find(
+    'ServiceAccount',
+    metadata.annotations['kubernetes.io/service-account.name'],
+  ).metadata;
+  expect(find('ClusterRoleBinding', 'berth-metrics-reader').subjects).toMatchObject([...readers, { name, namespace }]);
 });
 
 describe('flags', () => {
