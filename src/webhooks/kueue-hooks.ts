@@ -1,3 +1,4 @@
+import { IN_USE_FINALIZER } from '../api/keys.ts';
 import { CLUSTER_QUEUES, COHORTS, RESOURCE_FLAVORS, WORKLOADS } from '../api/kueue/index.ts';
 import type { FieldError, KubeObject, Resource } from '../api/meta.ts';
 import {
@@ -9,7 +10,7 @@ import {
 import { WORKLOAD_NEEDS_REVIEW } from './conditions.ts';
 import type { Hook } from './hook.ts';
 
-/** The rules of the queueing API that its CRD schemas cannot hold. */
+/** The rules of the queueing API that its CRD schemas cannot hold, and its one default. */
 export const KUEUE_HOOKS: readonly Hook[] = [
   {
     ...validating(WORKLOADS, validateWorkload),
@@ -19,7 +20,24 @@ export const KUEUE_HOOKS: readonly Hook[] = [
   validating(CLUSTER_QUEUES, validateClusterQueue),
   validating(COHORTS, validateCohort),
   validating(RESOURCE_FLAVORS, validateResourceFlavor),
+  finalizing(CLUSTER_QUEUES),
+  finalizing(RESOURCE_FLAVORS),
 ];
+
+/** An object that is deleted right after its creation must already be held back if it is in use. */
+function finalizing<T extends KubeObject>(resource: Resource<T>): Hook<T> {
+  return {
+    type: 'mutating',
+    resource,
+    operations: ['CREATE'],
+    failurePolicy: 'Fail',
+    scopes: () => [{ name: 'all' }],
+    review({ object }) {
+      const finalizers = [...new Set([...(object.metadata?.finalizers ?? []), IN_USE_FINALIZER])];
+      return { object: { ...object, metadata: { ...object.metadata, finalizers } } };
+    },
+  };
+}
 
 function validating<T extends KubeObject>(
   resource: Resource<T>,
