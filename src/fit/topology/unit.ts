@@ -1,6 +1,4 @@
 import type { View } from '../filter.ts';
-import type { NodeInfo } from '../ledger.ts';
-import { byTightness } from '../packing.ts';
 import type { Probe } from '../probe.ts';
 import type { TopologyRule } from '../shape.ts';
 import { Capacity } from './capacity.ts';
@@ -77,12 +75,11 @@ export class Unit {
     return start ? domainsAt(start, depth) : [];
   }
 
-  /** The tightest node that holds all the pods comes first, if there is one. */
+  /** The tightest node that holds all the pods comes first, if there is one. Equal nodes keep the order of the tree. */
   #fullestFirst(domain: Domain): number[] {
     const [capacity] = this.#capacities;
-    const { nodes } = this.#view.ledger;
-    const order = byTightness(this.#view);
-    const compare = (a: number, b: number): number => order(nodes[a] as NodeInfo, nodes[b] as NodeInfo);
+    const { slack } = this.#view.room;
+    const compare = (a: number, b: number): number => (slack[a] as number) - (slack[b] as number);
     const roomy = domain.nodes.filter((node) => capacity.ofNode(node) > 0);
     const whole = roomy.filter((node) => capacity.ofNode(node) >= this.probes[0].request.count);
     if (whole.length === 0) return roomy.sort(compare);
