@@ -9,7 +9,12 @@ const ANCESTRY = ['parent_cohort', 'root_cohort'];
 
 export function queueGauges({ admissionFairSharing }: Configuration): Record<string, Measure> {
   return {
-    ...twins('pending_workloads', 'Workloads that wait.', ['status'], () => (subject) => pending(localsOf(subject))),
+    ...twins(
+      'pending_workloads',
+      'Workloads that wait.',
+      ['status'],
+      (view) => (subject) => pending(view, localsOf(subject)),
+    ),
     ...twins('reserving_active_workloads', 'Workloads that hold quota.', [], () => ({ holdings }) => [
       [[], holdings.entries.size],
     ]),
@@ -50,7 +55,7 @@ export function queueGauges({ admissionFairSharing }: Configuration): Record<str
         'Recent usage, by weight, as admission fair sharing ranks it.',
         ['cluster_queue'],
         () =>
-          ({ queue, standing }) => [[[queue?.name ?? ''], standing]],
+          ({ queue, usage }) => [[[queue?.name ?? ''], usage]],
       ),
     }),
   };
@@ -71,10 +76,12 @@ function admitted({ holdings }: Queue | Local): Sample {
   return [[], holdings.admittedCount];
 }
 
-/** A Workload is active while it has a turn to come without anything else changing. */
-function pending(locals: readonly Local[]): Sample[] {
+/** A Workload is active while it has a turn to come without anything else changing, or waits only for its victims. */
+function pending({ state }: View, locals: readonly Local[]): Sample[] {
   const all = locals.flatMap(pendingIn);
-  const active = all.filter(({ group }) => group && group.position >= 0).length;
+  const active = all.filter(
+    ({ group }) => group && (group.position >= 0 || state.claims.of(group)?.kind === 'nomination'),
+  ).length;
   return [
     [['active'], active],
     [['inadmissible'], all.length - active],

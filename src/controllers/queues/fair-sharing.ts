@@ -31,13 +31,11 @@ export function consumptionStatus(
   object: LocalQueue,
   { consumption, queue }: Local,
 ): LocalQueueStatus['fairSharing'] {
-  if (!consumption) {
-    // The status is the only copy of the history until the meter has read it.
-    const mayBeMetered =
-      !queue?.object || queue.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
-    return config.admissionFairSharing && mayBeMetered ? object.status?.fairSharing : undefined;
-  }
-  const amounts = [...consumption.amounts].map(([name, amount]) => [name, formatAverage(name, amount)]);
+  // The status is the only copy of the history until the meter has read it.
+  if (!consumption) return config.admissionFairSharing && object.status?.fairSharing;
+  const covered = queue?.spec.resourceGroups?.flatMap(({ coveredResources }) => coveredResources) ?? [];
+  const idle = covered.map((name): [string, number] => [name, 0]);
+  const amounts = [...idle, ...consumption.amounts].map(([name, amount]) => [name, formatAverage(name, amount)]);
   return {
     // The schema requires a share, though a LocalQueue borrows nothing.
     weightedShare: 0,
