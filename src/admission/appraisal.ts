@@ -50,17 +50,17 @@ export function appraise(bid: Bid, picks: readonly Pick[], isComplete: boolean):
     if (never) return refused(nodeCause(bid, podSet, gang, never, usage));
     return beyond.length > 0 ? lacking(beyond) : offer(undefined, undefined);
   }
-  const isKept = short.length === 0 && isWithheld(bid, usage);
+  const isKept = short.length === 0 && isWithheld(bid, picks);
   const isPromised = short.length === 0 && isNominated(bid, usage);
   const nodes = short.length > 0 || isKept || isPromised ? checkNever(state, gang) : checkNodes(state, gang);
   if (nodes?.kind === 'go') return offer(asksNodes ? nodes : undefined, undefined);
-  if (nodes?.verdict.kind === 'Never') return refused(nodeCause(bid, podSet, gang, nodes, usage));
+  if (nodes && !isCurable(nodes)) return refused(nodeCause(bid, podSet, gang, nodes, usage));
   if (isKept) return refused(withheldCause(podSet));
 
   if (isRemediable && bid.reach !== 'free' && preempts(queue)) {
     const preempting = withVictims(bid, usage, bindingPart(gang), (victims) => {
       const after = checkNodes(state, gang);
-      return after.kind === 'go' && !isWithheld(bid, usage) ? offer(asksNodes ? after : undefined, victims) : undefined;
+      return after.kind === 'go' && !isWithheld(bid, picks) ? offer(asksNodes ? after : undefined, victims) : undefined;
     });
     if (preempting) return preempting;
   }
@@ -119,17 +119,22 @@ function isShortWith(bid: Bid, usage: Usage, coming: readonly Charge[], going: r
 }
 
 /** Whether the free quota is needed by claims that rank ahead. */
-function isWithheld(bid: Bid, usage: Usage): boolean {
+function isWithheld(bid: Bid, picks: readonly Pick[]): boolean {
   // A nominee's plan has cost evictions already, so nothing that came later may upset it.
-  if (bid.only) return false;
+  if (bid.paidFor && picks.every(({ flavor }, index) => flavor.metadata.name === bid.paidFor?.[index])) return false;
+  const usage = usageOfPicks(picks);
   const ahead = bid.state.claims.ahead(bid.queue, bid.entry, levelOf(bid, usage));
   return ahead.length > 0 && isShortWith(bid, usage, ahead);
+}
+
+/** Whether the end of other pods could help. It cannot while the gang needs nodes that are out of service. */
+function isCurable({ verdict }: NodeRefusal): boolean {
+  return verdict.kind === 'NotNow' && !verdict.refusal.outages;
 }
 
 function nodeCause(bid: Bid, podSet: string, gang: readonly Member[], nodes: NodeRefusal, usage: Usage): Cause {
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
-  const lack =
-    nodes.verdict.kind === 'NotNow' ? { gang: bindingPart(gang), usage, level: levelOf(bid, usage) } : undefined;
+  const lack = isCurable(nodes) ? { gang: bindingPart(gang), usage, level: levelOf(bid, usage) } : undefined;
   return { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes, lack };
 }

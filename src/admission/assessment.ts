@@ -8,13 +8,15 @@ import { isLeaving, type Wait } from './entry.ts';
 import { searchFlavors } from './flavor-search.ts';
 import { mayUse } from './holds.ts';
 import type { Group } from './line.ts';
-import { needsOf, totalsOf } from './needs.ts';
+import { needsOf, totalsOf, usageOfPicks } from './needs.ts';
+import { contestable, covers, rivalsOf } from './preemption/takeover.ts';
 import type { Queue } from './queue.ts';
 import type { State } from './state.ts';
 
 /** With victims in the offer, the Workload runs once they have left. */
 export type Assessment =
-  | { kind: 'run'; bid: Bid; offer: Offer }
+  /** `takesOver` are others' nominations, which end in its favour. */
+  | { kind: 'run'; bid: Bid; offer: Offer; takesOver?: readonly Nomination[] }
   /** `refusal` is absent if no flavor was tried. */
   | { kind: 'wait'; wait: Wait; refusal?: { bid: Bid; causes: readonly Cause[] } };
 
@@ -25,10 +27,10 @@ export function assess(state: State, queue: Queue, group: Group, now: number): A
   const bid = bidOf(state, queue, group, now);
   if (!('entry' in bid)) return { kind: 'wait', wait: bid };
   const own = state.claims.of(group);
-  if (!own) return amongHolds(bid, group);
+  if (!own) return asFormerNominee(bid, group) ?? afresh(bid, group);
   return state.claims.without(
     [own],
-    () => (own.kind === 'nomination' && asNominee(bid, group, own)) || amongHolds(bid, group),
+    () => (own.kind === 'nomination' && asNominee(bid, group, own)) || afresh(bid, group),
   );
 }
 
@@ -48,8 +50,8 @@ export function bidOf(state: State, queue: Queue, group: Group, now: number): Bi
 /** A preemptor sticks to its plan for as long as that works, so that it never picks further victims needlessly. */
 function asNominee(bid: Bid, group: Group, nomination: Nomination): Assessment | undefined {
   const { claims, entries } = bid.state;
-  const podSets = bid.podSets.map((podSet, index) => ({ ...podSet, count: nomination.counts[index] ?? podSet.count }));
-  const planned: Bid = { ...bid, podSets, only: nomination.flavors };
+  const podSets = bid.podSets.map((podSet, i) => ({ ...podSet, count: nomination.podSets[i]?.count ?? podSet.count }));
+  const planned: Bid = { ...bid, podSets, only: nomination.flavors, paidFor: nomination.flavors };
   const isStopping = (key: string): boolean => {
     const victim = entries.get(key);
     return victim?.grant !== undefined && isLeaving(victim);
@@ -57,11 +59,20 @@ function asNominee(bid: Bid, group: Group, nomination: Nomination): Assessment |
   // Nominees all fit together in the end, so one whose victims have gone need not wait for another's.
   const others = nomination.victims.some(isStopping) ? [] : [...claims.nominations];
   const usable = usableHolds(bid, group);
+  // It starts elsewhere only if its queue would choose that over the flavors that are being cleared for it.
+  const choice = claims.without(usable, () => run({ ...planned, only: undefined, reach: 'leaving' }));
+  if (choice?.kind === 'run' && !choice.offer.victims) return choice;
   return (
-    claims.without(usable, () => run({ ...planned, only: undefined, reach: 'free' })) ??
     claims.without([...usable, ...others], () => onOwnRoom(run({ ...planned, reach: 'free' }), nomination)) ??
     claims.without(usable, () => run({ ...planned, reach: 'leaving' }))
   );
+}
+
+/** The plan is lost with the leader, but the victims are not: what they release comes before any new ones. */
+function asFormerNominee(bid: Bid, group: Group): Assessment | undefined {
+  const { claims, formerVictims } = bid.state;
+  if (formerVictims.of(bid.entry).length === 0) return undefined;
+  return claims.without(usableHolds(bid, group), () => run({ ...bid, reach: 'leaving' }));
 }
 
 /** The same way to run, but on exactly the nominated room, if that is free by now. Other room may be spoken for. */
@@ -75,6 +86,25 @@ function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assess
   const nodes = room.map(({ node }) => node);
   const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
   return { kind: 'run', bid, offer: { ...offer, nodes: { ...result.offer.nodes, reservations } } };
+}
+
+/** Taking over from a nominee comes after starting at once, and before evicting anybody. */
+function afresh(bid: Bid, group: Group): Assessment {
+  const result = amongHolds(bid, group);
+  const isSettled = result.kind === 'run' ? !result.offer.victims?.length : result.wait.isHopeless;
+  if (isSettled || rivalsOf(bid).length === 0) return result;
+  const likely = result.kind === 'run' ? result.offer : searchFlavors({ ...bid, reach: 'rank' });
+  const rivals = likely.kind === 'offer' ? contestable(bid, usageOfPicks(likely.picks)) : [];
+  const usable = rivals.length > 0 ? usableHolds(bid, group) : [];
+  for (const index of rivals.keys()) {
+    const takesOver = rivals.slice(0, index + 1);
+    const offer = bid.state.claims.without([...usable, ...takesOver], () =>
+      searchFlavors({ ...bid, reach: 'leaving' }),
+    );
+    if (offer.kind === 'offer' && offer.victims && covers(usageOfPicks(offer.picks), takesOver))
+      return { kind: 'run', bid, offer, takesOver };
+  }
+  return result;
 }
 
 /** Held room is a last resort for those who may use it, and the others are told that it is what they wait for. */

@@ -18,4 +18,6 @@ export interface Bid {
   readonly reach: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
   /** For each need, the only flavor to try. */
   readonly only?: readonly string[];
+  /** For each need, the flavor on which victims have been evicted for it. */
+  readonly paidFor?: readonly string[];
 }

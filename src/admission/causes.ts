@@ -1,6 +1,7 @@
 /** Why flavors were passed over, and how that reads. */
 import { formatAmount } from '../api/quantity.ts';
 import type { RefusedGang } from '../fit/changes.ts';
+import type { PodSetDemand } from './demand.ts';
 import type { Lack, NodesFit, Wait } from './entry.ts';
 import { type Cell, type Pair, splitPair } from './quota-tree.ts';
 
@@ -18,6 +19,14 @@ export type Cause = {
       /** It asks for more than the queue could have with its whole cohort tree idle. */
       readonly isBeyondReach?: boolean;
       readonly claimable?: Wait['claimable'];
+    }
+  | {
+      /** A ResourceQuota of its namespace would refuse its pods, on any flavor. */
+      readonly kind: 'resourceQuota';
+      readonly text: string;
+      /** It would do so even in an empty namespace. */
+      readonly isBeyondReach: boolean;
+      readonly podSets: readonly PodSetDemand[];
     }
   | {
       readonly kind: 'nodes';
@@ -44,6 +53,23 @@ export function withheldCause(podSet: string): Cause {
 }
 
 export function waitFor(causes: readonly Cause[]): Wait {
+  const bar = causes.find((cause) => cause.kind === 'resourceQuota');
+  if (!bar) return waitForFlavors(causes);
+  const others = causes.filter(({ kind }) => kind !== 'resourceQuota');
+  const wait = others.length > 0 ? waitForFlavors(others) : undefined;
+  // One namespace's limit lays no claim to what all share, and by itself keeps nobody behind it waiting.
+  return {
+    ...wait,
+    reason: 'Pending',
+    message: wait ? `${bar.text}; ${wait.message}` : bar.text,
+    isHopeless: bar.isBeyondReach || wait?.isHopeless === true,
+    barred: bar.podSets,
+    claimable: undefined,
+    lack: undefined,
+  };
+}
+
+function waitForFlavors(causes: readonly Cause[]): Wait {
   const ofNodes = causes.filter((cause) => cause.kind === 'nodes');
   const ofQuota = causes.filter((cause) => cause.kind === 'quota');
   const shortOf = ofQuota.flatMap(({ short }) => short ?? []);

@@ -1,5 +1,6 @@
 import type { Ledger, Occupant } from '../fit/ledger.ts';
 import type { Placement, PodSetRequest } from '../fit/shape.ts';
+import type { PodSetDemand } from './demand.ts';
 import { byQueueOrder, type Entry } from './entry.ts';
 import type { Group } from './line.ts';
 import type { Queue } from './queue.ts';
@@ -19,9 +20,10 @@ interface Stake {
 export interface Nomination extends Stake {
   readonly kind: 'nomination';
   readonly victims: readonly string[];
-  /** For each need its flavor, and for each pod set its count. */
+  /** For each need, its flavor. */
   readonly flavors: readonly string[];
-  readonly counts: readonly number[];
+  /** With the counts that it is to get. */
+  readonly podSets: readonly PodSetDemand[];
 }
 
 /** A long-waiting Workload's claim on nodes as they drain. */
@@ -112,6 +114,10 @@ export class Claims {
     } finally {
       for (const claim of lowered) this.#raise(claim);
     }
+  }
+
+  get raisedNominations(): Nomination[] {
+    return [...this.nominations].filter((claim) => this.#raised.has(claim));
   }
 
   nominationsIn(queues: readonly Queue[]): Nomination[] {

@@ -1,7 +1,7 @@
 import type { PodSpec } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
+import { onlyFlavorsOf, templateView } from '../api/pod-set-notes.ts';
 import type { Amounts } from '../api/quantity.ts';
-import { schedulingView } from '../api/scheduling-view.ts';
 import type { TopologyRequest } from '../api/topology.ts';
 import { type NamedPodSet, podSetsOf, podsNeeded } from '../api/workload-state.ts';
 import { followsOtherPods } from '../fit/changes.ts';
@@ -24,6 +24,8 @@ export interface PodSetDemand {
   /** Pod sets of one group get the same flavors. */
   readonly group: string | undefined;
   readonly topologyRequest: TopologyRequest | undefined;
+  /** Set for pods that join others, whose flavors they must have. */
+  readonly onlyFlavors: readonly string[] | undefined;
   readonly perPod: Amounts;
   /** The pod that will exist, before any flavor's injections. */
   readonly pod: PodSpec;
@@ -106,7 +108,15 @@ function demandKey(workload: Workload): { key: string; isShared: boolean } {
   const podSets = podSetsOf(workload).map((podSet) => {
     const { name, minCount, topologyRequest, template } = podSet;
     const hasDeadline = template.spec.activeDeadlineSeconds !== undefined;
-    return [name, podsNeeded(workload, podSet), minCount, topologyRequest, schedulingView(template.spec), hasDeadline];
+    return [
+      name,
+      podsNeeded(workload, podSet),
+      minCount,
+      topologyRequest,
+      templateView(template),
+      onlyFlavorsOf(template),
+      hasDeadline,
+    ];
   });
   return { key: JSON.stringify([originOf(workload), podSets, isShared || uid]), isShared };
 }
@@ -117,7 +127,7 @@ function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand 
   const podSets: PodSetDemand[] = [];
   for (const podSet of podSetsOf(workload)) {
     const demand = podSetDemand(workload, podSet, catalog, policy);
-    const view = schedulingView(podSet.template.spec);
+    const view = templateView(podSet.template);
     const defaults = defaultsOf(workload, view, catalog);
     const violations = limitViolations(demand.pod, defaults?.limits ?? []);
     const rejection = defaults && policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
@@ -137,7 +147,7 @@ function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand 
 
 /** The template must be well formed. */
 export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: Catalog, policy: Policy): PodSetDemand {
-  const view = schedulingView(podSet.template.spec);
+  const view = templateView(podSet.template);
   const defaults = defaultsOf(workload, view, catalog);
   const pod = futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations });
   const { activeDeadlineSeconds } = podSet.template.spec;
@@ -148,6 +158,7 @@ export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: C
     minCount: podSet.minCount,
     group: podSet.topologyRequest?.podSetGroupName,
     topologyRequest: podSet.topologyRequest,
+    onlyFlavors: onlyFlavorsOf(podSet.template),
     perPod: quotaRequests(pod, policy.config.resources),
     pod,
     scoped: { ...pod, activeDeadlineSeconds, priorityClassName },

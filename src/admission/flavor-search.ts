@@ -4,16 +4,30 @@ import type { Bid } from './bid.ts';
 import type { Cause } from './causes.ts';
 import { mismatch } from './flavor-match.ts';
 import { type Need, needsOf, type Pick, usageOfPicks } from './needs.ts';
+import { hasPreempted } from './preemption/victims.ts';
+import { barOf } from './resource-quotas/check.ts';
 import { topologyMismatch } from './topology.ts';
 
 /** How often the search may start over because the nodes refused a combination of flavors. */
 const MAX_ROUNDS = 32;
 
+/** The best way to run. A ResourceQuota is no reason to preempt, but what victims give back of it counts. */
+export function searchFlavors(bid: Bid): Appraisal {
+  const bar = bid.reach === 'rank' ? undefined : barOf(bid);
+  if (bar?.isBeyondReach) return { kind: 'refused', causes: [bar] };
+  const result = searchNeeds(bid);
+  if (!bar || bid.reach === 'ever') return result;
+  if (result.kind === 'refused') return { kind: 'refused', causes: [bar, ...result.causes] };
+  if (result.victims) return result;
+  const isComing = bid.reach !== 'free' && hasPreempted(bid) && !barOf(bid, []);
+  return isComing ? { ...result, victims: [] } : { kind: 'refused', causes: [bar] };
+}
+
 /**
  * Chooses a flavor for each need in turn. The nodes can be asked only about the whole gang, that is, at the last
  * need. So when they refuse it, the search starts over without one of the earlier choices.
  */
-export function searchFlavors(bid: Bid): Appraisal {
+function searchNeeds(bid: Bid): Appraisal {
   const needs = needsOf(bid.podSets, bid.queue, bid.state.policy);
   if ('uncovered' in needs) {
     const text = `resource ${needs.uncovered} unavailable in ClusterQueue`;
@@ -50,7 +64,7 @@ export function searchFlavors(bid: Bid): Appraisal {
 /** How good an offer is for the need that was met last. Lower is better. */
 interface Merit {
   readonly offer: Offer;
-  /** 0 if it fits, 1 if it reclaims from other queues only, 2 if it preempts in its own. */
+  /** 0 if it fits, 1 if it waits for what is leaving anyway, 2 if it evicts in other queues only, 3 if in its own. */
   readonly harm: number;
   readonly level: number;
 }
@@ -98,13 +112,18 @@ function meritOf({ queue }: Bid, offer: Offer, earlier: Offer | undefined): Meri
     earlier.level >= offer.level &&
     cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
   const preemptsOwn = offer.victims?.some(({ reason }) => reason === 'InClusterQueue');
-  return { offer, harm: !offer.victims || isFree ? 0 : preemptsOwn ? 2 : 1, level: isWithin ? 0 : offer.level };
+  const harm = !offer.victims || isFree ? 0 : offer.victims.length === 0 ? 1 : preemptsOwn ? 3 : 2;
+  return { offer, harm, level: isWithin ? 0 : offer.level };
 }
 
-function mismatchOf({ state, queue }: Bid, { podSets }: Need, flavor: ResourceFlavor): Appraisal | undefined {
-  for (const { name, pod, topologyRequest } of podSets) {
-    const text = mismatch(pod, flavor) ?? topologyMismatch(topologyRequest, flavor, queue, state.catalog);
-    if (text) return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: name, text }] };
+function mismatchOf({ state, queue }: Bid, { podSets, group }: Need, flavor: ResourceFlavor): Appraisal | undefined {
+  const { name } = flavor.metadata;
+  for (const podSet of podSets) {
+    const text =
+      podSet.onlyFlavors?.includes(name) === false
+        ? `flavor ${name} is not that of the running pods`
+        : (mismatch(podSet.pod, flavor) ?? topologyMismatch(podSet, group, flavor, queue, state.catalog));
+    if (text) return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: podSet.name, text }] };
   }
   return undefined;
 }

@@ -1,9 +1,6 @@
 /** What the API server refuses in a pod's resources, once it has given the pod its defaults. */
 import type { LimitRangeItem, PodSpec } from '../api/core.ts';
 import { containerPeak, isPodLevelResource, type Nanos, nanosIn, podRequests } from '../api/pod-requests.ts';
-import type { ResourceList } from '../api/quantity.ts';
-
-type Range = LimitRangeItem & { maxLimitRequestRatio?: ResourceList };
 
 const NANO = 1_000_000_000n;
 
@@ -34,7 +31,7 @@ export function limitViolations(pod: PodSpec, items: readonly LimitRangeItem[]):
   return [...new Set([...violations, ...podLevelViolations(pod)])];
 }
 
-function outOfRange({ min, max, maxLimitRequestRatio }: Range, requests: Nanos, limits: Nanos): string[] {
+function outOfRange({ min, max, maxLimitRequestRatio }: LimitRangeItem, requests: Nanos, limits: Nanos): string[] {
   const faults: string[] = [];
   for (const [resource, least] of nanosIn(min)) {
     const request = requests.get(resource);

@@ -1,7 +1,7 @@
 import type { Offer } from './appraisal.ts';
 import { assess } from './assessment.ts';
 import type { Bid } from './bid.ts';
-import { type Claim, roomOf } from './claims.ts';
+import { type Claim, type Nomination, roomOf } from './claims.ts';
 import { clear } from './clearance.ts';
 import { differsInSubstance, type Entry, isRefusedByPods, ROOM_LOST, type Wait } from './entry.ts';
 import { FairRanking } from './fair-ranking.ts';
@@ -11,9 +11,11 @@ import { preempts } from './preemption/candidates.ts';
 import { evictionOf } from './preemption/eviction.ts';
 import { countedOn } from './preemption/trial.ts';
 import type { Queue } from './queue.ts';
+import { isOfQueuedPods } from './queued-pods.ts';
 import type { Usage } from './quota-tree.ts';
 import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
 import { repair } from './repair.ts';
+import { barOf } from './resource-quotas/check.ts';
 import type { State } from './state.ts';
 import { withSeatings } from './topology.ts';
 
@@ -111,6 +113,7 @@ export class Scheduler {
     const [suspect] = state.occupancy.hosts.suspects;
     if (suspect && state.occupancy.hosts.suspects.delete(suspect))
       return this.#revisit(state.entries.get(suspect), repair);
+    state.resourceQuotas.wake((group) => this.#mayPass(group));
     for (const queue of state.stirred) {
       this.#ranking.update(queue);
       if (queue.line.unexamined.size > 0) this.#blocked.add(queue);
@@ -153,6 +156,14 @@ export class Scheduler {
     }
   }
 
+  /** Whether a group is worth judging again after a change in its ResourceQuotas. A preemptor's victims may make up the rest. */
+  #mayPass({ head: entry, wait }: Group): boolean {
+    if (!wait?.barred) return true;
+    const queue = entry.local.queue as Queue;
+    const bar = barOf({ state: this.#state, entry, queue, podSets: wait.barred, now: this.#now, reach: 'free' });
+    return !bar || (!bar.isBeyondReach && preempts(queue) && wait.blocks === true);
+  }
+
   #nextNominee(): Claim | undefined {
     for (const group of this.#nominees) {
       const claim = this.#state.claims.of(group);
@@ -177,8 +188,8 @@ export class Scheduler {
     const state = this.#state;
     const assessment = assess(state, queue, group, this.#now);
     if (assessment.kind === 'wait') return this.#refuse(queue, group, assessment.wait);
-    const { bid, offer } = assessment;
-    if (offer.victims) return this.#nominate(bid, offer);
+    const { bid, offer, takesOver = [] } = assessment;
+    if (offer.victims) return this.#nominate(bid, offer, takesOver);
     if (state.isAwaitingReadiness) return this.#park(queue, group, AWAITS_READINESS);
     const admission = withSeatings(admissionOf(queue, bid.podSets, offer.picks), new Map(), offer.nodes?.delayed);
     state.waker.crowds.leave(group);
@@ -194,18 +205,22 @@ export class Scheduler {
     return { kind: 'admitted', workload: bid.entry.key };
   }
 
-  #nominate(bid: Bid, { victims = [], picks, level, nodes }: Offer): Decision {
+  #nominate(bid: Bid, { victims = [], picks, level, nodes }: Offer, takesOver: readonly Nomination[]): Decision {
     const { state, entry, queue, podSets } = bid;
     const old = state.claims.of(entry.group as Group);
     const keys = victims.map((victim) => victim.entry.key);
     // One that found enough already on its way out waits for all of that.
     const leaving = keys.length > 0 ? [] : countedOn(bid);
-    const awaited = old?.kind === 'nomination' ? old.victims : leaving.map(({ key }) => key);
-    state.displacements.record(
-      entry,
-      victims.map((victim) => victim.entry),
-      this.#now,
-    );
+    const inherited = old?.kind === 'nomination' ? [old, ...takesOver] : takesOver;
+    const awaited = inherited.length > 0 ? inherited.flatMap((each) => each.victims) : leaving.map(({ key }) => key);
+    const displaced = [...victims.map((victim) => victim.entry), ...takesOver.map(({ group }) => group.head)];
+    state.displacements.record(entry, displaced, this.#now);
+    for (const { group } of takesOver) {
+      state.claims.delete(group);
+      state.formerVictims.forget(group.head);
+      state.resourceQuotas.changed(group.head.workload.metadata.namespace);
+      group.line.wake(group);
+    }
     for (const victim of victims) state.evict(victim.entry.key, evictionOf(bid, victim));
     const group = state.isolate(entry);
     const sets = nodes?.reservations ?? [];
@@ -221,7 +236,7 @@ export class Scheduler {
       ),
       victims: [...new Set([...state.formerVictims.of(entry), ...awaited, ...keys])],
       flavors: picks.map(({ flavor }) => flavor.metadata.name),
-      counts: podSets.map(({ count }) => count),
+      podSets,
     });
     state.stirred.add(queue);
     this.#nomineesDueAt = Math.min(this.#nomineesDueAt, this.#now + NOMINEE_RECHECK_MS);
@@ -242,11 +257,14 @@ export class Scheduler {
   }
 
   #refuse(queue: Queue, refused: Group, wait: Wait): Decision {
-    const { claims, holds } = this.#state;
+    const { claims, holds, resourceQuotas } = this.#state;
     // Another pod's anti-affinity may select this Workload's labels and not those of others that are in its group, or join it.
-    const group = isRefusedByPods(wait) ? this.#state.isolate(refused.head) : refused;
+    // Likewise, Workloads of queued pods differ in how many of those exist.
+    const isOwn = isRefusedByPods(wait) || (wait.barred && isOfQueuedPods(refused.head.workload));
+    const group = isOwn ? this.#state.isolate(refused.head) : refused;
+    if (claims.of(group)?.kind === 'nomination') resourceQuotas.changed(group.head.workload.metadata.namespace);
     // A hold outlasts a passing lack of quota, which a job that used the held room may have caused.
-    if (claims.of(group)?.kind !== 'hold' || !wait.blocks) {
+    if (claims.of(group)?.kind !== 'hold' || !wait.blocks || wait.barred) {
       const precedence = precedenceOf(queue, wait);
       if (precedence) claims.set({ kind: 'precedence', group, queue, room: [], ...precedence });
       else claims.delete(group);
@@ -267,6 +285,7 @@ export class Scheduler {
     group.wait = { ...wait, isNews };
     if (isNews || group.toldAt === -Infinity) Object.assign(group, { toldAt: this.#now, told: wait.message });
     group.line.unexamined.delete(group);
+    if (wait.barred || claims.of(group)?.kind === 'nomination') this.#state.resourceQuotas.bar(group);
     waker.crowds.refused(group, wait, preempts(group.head.local.queue as Queue), claims.holds.size === 0);
     if (isNews) for (const { key } of group.members.items) observer.explained(key);
     return { kind: 'waits', workload: group.head.key, wait };

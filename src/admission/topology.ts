@@ -1,15 +1,18 @@
 /** Between a pod set's topology request, its flavors' Topology and the assignment in its status. */
-import type { Admission, ResourceFlavor } from '../api/kueue/index.ts';
+import type { Admission, ResourceFlavor, ResourceGroup } from '../api/kueue/index.ts';
+import { podRequests } from '../api/pod-requests.ts';
 import { asksForTopology, assignmentOf, slicesOf, type TopologyRequest } from '../api/topology.ts';
 import type { TopologyRule } from '../fit/shape.ts';
 import type { Seating } from '../fit/topology/seating.ts';
 import type { Catalog } from './catalog.ts';
 import { flavorNamesOf } from './checks.ts';
+import type { PodSetDemand } from './demand.ts';
 import type { Queue } from './queue.ts';
 
 /** Why a pod set cannot use a flavor, as far as topology goes. */
 export function topologyMismatch(
-  request: TopologyRequest | undefined,
+  { topologyRequest: request, pod }: PodSetDemand,
+  { coveredResources }: ResourceGroup,
   flavor: ResourceFlavor,
   queue: Queue,
   catalog: Catalog,
@@ -17,6 +20,14 @@ export function topologyMismatch(
   const { name } = flavor.metadata;
   const levels = levelsOf(flavor, catalog);
   if (asksForTopology(request)) {
+    // A group that covers nothing the pod requests, such as credits, stands for no nodes.
+    if (
+      !levels &&
+      !podRequests(pod)
+        .keys()
+        .some((resource) => coveredResources.includes(resource))
+    )
+      return undefined;
     const rule = levels ? ruleOf(request, levels) : 'it has no Topology';
     return typeof rule === 'string' ? `flavor ${name} cannot place the pods by topology: ${rule}` : undefined;
   }
@@ -33,8 +44,9 @@ export function ruleOn(
   const [flavor, ...others] = flavors.filter(({ spec }) => spec?.topologyName);
   const levels = flavor && levelsOf(flavor, catalog);
   if (!levels) {
-    const isOwed = asksForTopology(request) && flavors.length === 0;
-    return isOwed ? { conflict: 'it asks for a topology, but for no resource, so it gets no flavor' } : undefined;
+    if (flavor || !asksForTopology(request)) return undefined;
+    const why = flavors.length === 0 ? 'for no resource, so it gets no flavor' : 'none of its flavors has a Topology';
+    return { conflict: `it asks for a topology, but ${why}` };
   }
   const other = others.find(({ spec }) => spec?.topologyName !== flavor.spec?.topologyName);
   const rule = other

@@ -70,7 +70,12 @@ export async function feedState({
     await feed(informer, (key, object) => occupancy.setStorage(kind, key, object));
   }
   await feed(caches.nodes, (name, node) => (node ? occupancy.setNode(node) : occupancy.deleteNode(name)));
-  await feed(caches.pods, (key, pod) => (pod ? occupancy.setPod(pod) : occupancy.deletePod(key)));
+  await feed(caches.resourceQuotas, (key, quota) => state.resourceQuotas.setQuota(key, quota));
+  await feed(caches.pods, (key, pod) => {
+    state.resourceQuotas.setPod(key, pod);
+    if (pod) occupancy.setPod(pod);
+    else occupancy.deletePod(key);
+  });
   await feed(caches.workloads, (key, workload) => (workload ? state.setWorkload(workload) : state.deleteWorkload(key)));
 }
 

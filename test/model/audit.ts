@@ -1,9 +1,13 @@
 /** What must hold of a world, worked out from its objects with arithmetic of its own. */
 import { expect } from 'vitest';
 import { isLeaving } from '../../src/admission/entry.ts';
-import { amountOf } from '../../src/api/quantity.ts';
+import type { Decision } from '../../src/admission/scheduler.ts';
+import { amountOf, amountsOf } from '../../src/api/quantity.ts';
 import type { Json } from '../harness/api.ts';
+import { GPU } from '../harness/builders.ts';
 import { World } from './world.ts';
+
+const RESOURCES = ['cpu', GPU];
 
 /** Quota held by a queue in a flavor. */
 type Charge = { queue: string; pair: string; amount: number };
@@ -42,7 +46,14 @@ function accounts(world: World, charges: Charge[], pair: string): Json[] {
       mine.reduce((sum, c) => sum + c.amount, 0),
     );
     const most = quota + ((spec.cohortName ?? spec.parentName) ? read('borrowingLimit', Infinity) : 0);
-    const account = { name, quota, used, most, kept: Math.max(0, quota - read('lendingLimit', Infinity)) };
+    const account = {
+      name,
+      parent: spec.cohortName ?? spec.parentName,
+      quota,
+      used,
+      most,
+      kept: Math.max(0, quota - read('lendingLimit', Infinity)),
+    };
     found.push(account);
     return account;
   };
@@ -62,6 +73,36 @@ function borrows(world: World, charges: Charge[], queue: string, pairs: string[]
   return pairs.some((pair) =>
     accounts(world, charges, pair).some(({ name, used, quota }) => name === queue && used > quota),
   );
+}
+
+/** From the queue up to its root. */
+function ancestry(world: World, name: string | undefined, kind = 'ClusterQueue'): string[] {
+  const spec = world.objects.get(`${kind}/${name}`)?.spec;
+  return name ? [name, ...ancestry(world, spec?.cohortName ?? spec?.parentName, 'Cohort')] : [];
+}
+
+/** The shares of the two sides of the fork between two queues. */
+function sharesOf(world: World, charges: Charge[], ...queues: [string, string]): number[] {
+  const lines = queues.map((queue) => ancestry(world, queue));
+  const pairs = world.all('ResourceFlavor').flatMap(({ metadata }) => RESOURCES.map((r) => `${metadata.name}/${r}`));
+  const books = pairs.map((pair) => ({ pair, all: accounts(world, charges, pair) }));
+  const find = (all: Json[], name: string): Json => all.find((account) => account.name === name);
+  const ceiling = (all: Json[], { parent, kept, most }: Json): number =>
+    parent ? Math.min(most, kept + ceiling(all, find(all, parent))) : most;
+  return lines.map((line, side) => {
+    const name = line.findLast((each) => !lines[1 - side]?.includes(each)) as string;
+    const ratios = RESOURCES.map((resource) => {
+      let [borrowed, lendable] = [0, 0];
+      for (const { all } of books.filter(({ pair }) => pair.endsWith(`/${resource}`))) {
+        const { used, quota, parent } = find(all, name);
+        borrowed += Math.max(0, used - quota);
+        lendable += ceiling(all, find(all, parent));
+      }
+      return lendable ? (1000 * borrowed) / lendable : 0;
+    });
+    const weight = Number(world.objects.get(`ClusterQueue/${name}`)?.spec.fairSharing?.weight ?? 1);
+    return weight === 0 ? Math.max(...ratios) * 1e200 : Math.max(...ratios) / weight;
+  });
 }
 
 /** Neither what is written nor what is assumed passes a limit, and no node holds more than it has. */
@@ -147,12 +188,110 @@ export function auditPreemption(world: World, key: string, victims: readonly str
         `${victim} borrows`,
       ).toBe(true);
     }
+    if (reasons[victims.indexOf(victim)] === 'InCohortFairSharing') {
+      const [ours] = sharesOf(world, [...charges([]), ...wanted], own.queue.name, grant.queue.name);
+      const [, theirs] = sharesOf(world, [...charges(victims), ...wanted], own.queue.name, grant.queue.name);
+      expect(ours, `${victim} has the higher share`).toBeLessThanOrEqual(theirs as number);
+    }
+    // One on the preemptor's side may have to go for its share to be low enough.
+    const lowersShare = victims.some((other, index) => {
+      const rival = entries.get(other)?.grant?.queue.name as string;
+      if (reasons[index] !== 'InCohortFairSharing' || other === victim) return false;
+      const [ours, theirs] = sharesOf(world, [...charges([victim]), ...wanted], own.queue.name, rival) as Json;
+      const [without] = sharesOf(world, [...charges([]), ...wanted], own.queue.name, rival) as Json;
+      return ours > without && ours >= theirs;
+    });
     // A reclaimer may have to end within its own quota, and then needs more than the quota that is free.
     const mustNotBorrow =
       reasons.includes('InCohortReclamation') &&
       borrows(world, [...charges([victim]), ...wanted], own.queue.name, pairs);
-    expect(mustNotBorrow || !hasQuota([victim]) || !hasRoom([victim], true), `${victim} was needed`).toBe(true);
+    const isNeeded = mustNotBorrow || lowersShare || !hasQuota([victim]) || !hasRoom([victim], true);
+    expect(isNeeded, `${victim} was needed`).toBe(true);
   }
+}
+
+/**
+ * Returns a listener for decisions. A nominee picks no second round of victims, and does not start on a later flavor
+ * than its plan's in a queue that stops at the first one where it can preempt. `forget` is for events that void plans.
+ */
+export function auditPlans(world: World): { (decision: Decision): void; forget(): void } {
+  const plans = new Map<string, Json>();
+  const audit = ({ kind, workload }: Decision): void => {
+    const { group, grant }: Json = world.state.entries.get(workload);
+    const claim: Json = group && world.state.claims.of(group);
+    const plan = plans.get(workload);
+    const isOnlyPlan = plans.size === 1;
+    if (claim?.kind === 'nomination') plans.set(workload, claim);
+    else plans.delete(workload);
+    if (!plan || !isOnlyPlan) return;
+    expect(kind, `${workload} has its victims already`).not.toBe('preempts');
+    const { whenCanPreempt, whenCanBorrow } = plan.queue.spec.flavorFungibility;
+    if (!grant || plan.flavors.length > 1 || whenCanPreempt !== 'MayStopSearch' || whenCanBorrow !== 'MayStopSearch')
+      return;
+    const order = plan.queue.spec.resourceGroups[0].flavors.map(({ name }: Json) => name);
+    const given = grant.admission.podSetAssignments[0].flavors.cpu;
+    expect(order.indexOf(given), `${workload} gets its flavor`).toBeLessThanOrEqual(order.indexOf(plan.flavors[0]));
+  };
+  audit.forget = (): void => plans.clear();
+  return audit;
+}
+
+/**
+ * At rest, no job that has its turn waits although evicting the lower priorities of its own queue, and whatever else is
+ * fair once those are out, would let it in. It looks at jobs of one pod, and takes one job at most from another queue.
+ */
+export function auditMissedPreemptions(world: World): number {
+  const { entries, claims, queues, occupancy, policy } = world.state;
+  if ([...claims.all].length > 0) return 0;
+  const holders: Json[] = [...entries.values()].filter(({ grant }) => grant);
+  const isFinal = policy.config.fairSharing?.preemptionStrategies[0] === 'LessThanOrEqualToFinalShare';
+  let examined = 0;
+  for (const { key, grant, workload, priority, local } of entries.values() as Json) {
+    const { queue } = local;
+    const { withinClusterQueue, reclaimWithinCohort } = queue.spec.preemption;
+    const [{ count, template }, ...more] = workload.spec.podSets;
+    // One that was displaced may not preempt in turn.
+    const isFree = !world.evictions.includes(workload.metadata.name) && queue.spec.queueingStrategy !== 'StrictFIFO';
+    if (grant || count > 1 || more.length > 0 || !isFree || withinClusterQueue === 'Never') continue;
+    const requests = [...amountsOf(template.spec.containers[0].resources.requests)];
+    const own = holders.filter((each) => each.grant.queue === queue && each.priority < priority);
+    const isFair = isFinal && reclaimWithinCohort === 'Any';
+    const others = holders.filter((each) => each.grant.queue !== queue && queues.kin(queue).includes(each.grant.queue));
+    for (const { name: flavor, resources } of queue.spec.resourceGroups[0].flavors) {
+      const wanted = requests.map(([r, amount]) => ({ queue: queue.name, pair: `${flavor}/${r}`, amount }));
+      const pairs = wanted.map(({ pair }) => pair);
+      const nominal = (r: string): number => amountOf(r, resources.find(({ name }: Json) => name === r).nominalQuota);
+      if (!isFair && requests.some(([r, amount]) => amount > nominal(r))) continue;
+      const after = (gone: Json[]): Charge[] => [
+        ...holders.flatMap((each) => (gone.includes(each) ? [] : chargesIn(each.grant.admission))),
+        ...wanted,
+      ];
+      const { nodeLabels = {} } = world.objects.get(`ResourceFlavor/${flavor}`).spec ?? {};
+      const hasRoom = (gone: Json[]): boolean =>
+        occupancy.engine.ledger.nodes.some(({ labels, allocatable, occupants }) => {
+          const staying = [...occupants].filter((occupant) => !gone.some((each) => each.key === occupant.workload));
+          const used = (r: string): number => staying.reduce((sum, o) => sum + (o.shape.requests.get(r) ?? 0), 0);
+          const isSelected = Object.entries(nodeLabels).every(([k, v]) => labels[k] === v);
+          return isSelected && requests.every(([r, amount]) => used(r) + amount <= (allocatable.get(r) ?? 0));
+        });
+      const isEnough = (gone: Json[]): boolean => hasRoom(gone) && overdrafts(world, after(gone), pairs).length === 0;
+      examined++;
+      expect(isEnough(own), `${key} could preempt in its queue`).toBe(false);
+      // The choice is beyond doubt only where one other queue runs jobs, and any one of them would do.
+      const [only] = others;
+      if (!isFair || !only || !hasRoom(own) || others.some((each) => each.grant.queue !== only.grant.queue)) continue;
+      const isAllowed = (victim: Json): boolean => {
+        const rival = victim.grant.queue.name;
+        const [ours, theirs] = sharesOf(world, after([...own, victim]), queue.name, rival) as Json;
+        const path = ancestry(world, rival).filter((each) => !ancestry(world, queue.name).includes(each));
+        const isOver = (name: string): boolean => pairs.every((pair) => borrows(world, after([]), name, [pair]));
+        return ours <= theirs && path.every(isOver);
+      };
+      const isMissed = others.every((victim) => isAllowed(victim) && isEnough([...own, victim]));
+      expect(isMissed, `${key} could preempt fairly`).toBe(false);
+    }
+  }
+  return examined;
 }
 
 /** A new leader would hold the same accounts and the same room, and would find nobody left to admit. */

@@ -173,7 +173,8 @@ export class World {
     const mayRun = holdsQuota(seen) && !!is(seen, 'Admitted') && !is(seen, 'Evicted');
     if (!mayRun && (!this.options.slowStops || this.#stopped.delete(name))) this.#removePods(name);
     else if (mayRun && this.podsOf(name).length === 0) this.#startPods(seen);
-    const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable: [] };
+    const reclaimable = seen.status?.reclaimablePods ?? [];
+    const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable };
     const { state, now, policy } = this;
     const facts = {
       now,
@@ -224,11 +225,11 @@ export class World {
   }
 
   #startPods(workload: Json): void {
-    const { name } = workload.metadata;
+    const { name, namespace } = workload.metadata;
     for (const { name: podSet, count, flavors = {} } of workload.status.admission.podSetAssignments) {
       const { template } = workload.spec.podSets.find((each: Json) => each.name === podSet);
       const chosen = Object.values(flavors).map((flavor) => this.objects.get(`ResourceFlavor/${flavor}`)?.spec);
-      const spec = futurePod(template.spec, this.state.catalog.defaultsFor('default', template.spec));
+      const spec = futurePod(template.spec, this.state.catalog.defaultsFor(namespace, template.spec));
       spec.nodeSelector = Object.assign({}, spec.nodeSelector, ...chosen.map((flavor) => flavor?.nodeLabels));
       spec.tolerations = [...(spec.tolerations ?? []), ...chosen.flatMap((flavor) => flavor?.tolerations ?? [])];
       const updates = checkInjections(workload.status.admissionChecks ?? [], podSet);
@@ -236,7 +237,7 @@ export class World {
       for (let i = 0; i < count; i++) {
         const metadata = {
           name: `${name}-${podSet}-${i}`,
-          namespace: 'default',
+          namespace,
           labels: { ...template.metadata?.labels, 'kueue.x-k8s.io/podset': podSet, index: String(i) },
           annotations: { 'kueue.x-k8s.io/workload': name },
         };
@@ -245,7 +246,7 @@ export class World {
         if ('node' in to) this.put({ kind: 'Pod', metadata, spec: { ...spec, nodeName: to.node } });
         // A new leader plans afresh for gangs that have no pods yet, and may not find the old plan again.
         else if (to.kind === 'wait' && this.#replanned.has(name))
-          this.state.evict(`default/${name}`, { reason: 'NodeFailures', message: 'no room' });
+          this.state.evict(keyOf(workload.metadata), { reason: 'NodeFailures', message: 'no room' });
       }
     }
   }
@@ -259,8 +260,11 @@ export class World {
     const { state } = this;
     const { catalog, occupancy } = state;
     if (kind === 'Node') object ? occupancy.setNode(object) : occupancy.deleteNode(key);
-    else if (kind === 'Pod') object ? occupancy.setPod(object) : occupancy.deletePod(key);
-    else if (kind === 'Workload') {
+    else if (kind === 'ResourceQuota') state.resourceQuotas.setQuota(key, object);
+    else if (kind === 'Pod') {
+      state.resourceQuotas.setPod(key, object);
+      object ? occupancy.setPod(object) : occupancy.deletePod(key);
+    } else if (kind === 'Workload') {
       object ? state.setWorkload(object) : state.deleteWorkload(key);
       this.#dirty.add(key);
     } else {

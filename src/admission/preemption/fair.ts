@@ -7,6 +7,7 @@ import {
   contested,
   type Holder,
   isBorrowed,
+  type PreemptionReason,
   type Rules,
   type Victim,
 } from './candidates.ts';
@@ -21,7 +22,7 @@ export function fairRules(
 ): Rules {
   const { node } = contest.bid.queue;
   const counted = <T>(ask: () => T): T => node.charged(contest.usage, 1, ask);
-  const isOwed = counted(() => contested(contest).every((pair) => !node.cell(pair).isBorrowing));
+  const isOwed = (): boolean => counted(() => contested(contest).every((pair) => !node.cell(pair).isBorrowing));
 
   function allows(strategy: Strategy | undefined, { grant }: Holder): boolean {
     const [ours, theirs] = branchesOf(node, grant.queue.node);
@@ -29,14 +30,23 @@ export function fairRules(
     return counted(() => shareOf(ours) <= grant.queue.node.charged(grant.usage, -1, () => shareOf(theirs)));
   }
 
+  function reasonFor(holder: Holder): PreemptionReason | undefined {
+    if (holder.grant.queue.node === node) return 'InClusterQueue';
+    if (isOwed()) return 'InCohortReclamation';
+    return allows(first, holder) ? 'InCohortFairSharing' : undefined;
+  }
+
   function* pick(pool: readonly Holder[]): Iterable<Victim> {
     const refused: Holder[] = [];
+    let isStale = false;
     for (const entry of byShare(contest, pool, false)) {
-      if (entry.grant.queue.node === node) yield { entry, reason: 'InClusterQueue' };
-      else if (isOwed) yield { entry, reason: 'InCohortReclamation' };
-      else if (allows(first, entry)) yield { entry, reason: 'InCohortFairSharing' };
+      const reason = reasonFor(entry);
+      if (reason) yield { entry, reason };
       else refused.push(entry);
+      isStale ||= reason !== undefined && refused.length > 0;
     }
+    // A victim on the preemptor's side lowers its share, so those that were refused before it are judged again.
+    if (isStale) return yield* pick(refused);
     for (const entry of second ? byShare(contest, refused, true) : []) {
       if (allows(second, entry)) yield { entry, reason: 'InCohortFairSharing' };
     }

@@ -6,6 +6,7 @@ import type { Nomination } from '../claims.ts';
 import type { Entry, Grant } from '../entry.ts';
 import type { Queue } from '../queue.ts';
 import type { Pair, Usage } from '../quota-tree.ts';
+import { barOf } from '../resource-quotas/check.ts';
 import type { State } from '../state.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
@@ -84,7 +85,12 @@ export class Trial {
       const cell = this.#bid.queue.node.cell(pair);
       if (amount > 0 && (amount > cell.available || (!mayBorrow && cell.used + amount > cell.quota))) return false;
     }
-    return true;
+    return !this.isBarred;
+  }
+
+  /** Whether a ResourceQuota would refuse the preemptor's pods. */
+  get isBarred(): boolean {
+    return barOf(this.#bid, this.#lifted.keys()) !== undefined;
   }
 
   occupantsOf(entry: Entry): readonly Occupant[] {

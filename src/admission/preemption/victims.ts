@@ -15,6 +15,8 @@ const EXACT_PICKS = 64;
 /** Searches that sparing may spend. Past them, the remaining victims on the chosen nodes all go. */
 const MAX_SPARING_SEARCHES = 128;
 const MAX_BLOCKER_ROUNDS = 8;
+/** The most victims among which each sparing is put to the rules. */
+const MAX_REJUDGED = 64;
 
 /**
  * Runs `then` on the cluster without the victims, or returns undefined if no permitted victims are enough. There may
@@ -30,17 +32,15 @@ export function withVictims<T>(
   const cells = [...usage].map(([pair, amount]) => ({ cell: queue.node.cell(pair), amount }));
   const isWithinNominal = cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
   const holders = reach === 'victims' ? state.displacements.safe(entry, permitted(bid), isWithinNominal, now) : [];
-  const hasPreempted = reach === 'leaving' || state.formerVictims.of(entry).length > 0;
-  if (holders.length === 0 && !hasPreempted) return undefined;
+  if (holders.length === 0 && !hasPreempted(bid)) return undefined;
   const mayJustWait =
-    hasPreempted || holders.some(isLeaving) || cells.some(({ cell, amount }) => amount > cell.available);
+    hasPreempted(bid) || holders.some(isLeaving) || cells.some(({ cell, amount }) => amount > cell.available);
   return Trial.run(bid, usage, gang, (trial) => {
     if ((mayJustWait || gang.length === 0) && trial.hasQuota(true) && trial.nodes.fits()) return then([]);
     const contest = { bid, usage, short: trial.short };
-    for (const rules of rulesFor(
-      contest,
-      holders.filter((holder) => isCandidate(contest, gang, holder)),
-    )) {
+    const { isBarred } = trial;
+    const candidates = holders.filter((holder) => isCandidate(contest, gang, isBarred, holder));
+    for (const rules of rulesFor(contest, candidates)) {
       const victims = choose(trial, rules, rules.pool) ?? (gang.length > 0 && chooseBlockersFirst(trial, rules));
       if (victims) return then(victims);
     }
@@ -48,15 +48,22 @@ export function withVictims<T>(
   });
 }
 
-/** A Workload that stands in the way on a node counts even if it uses nothing of what is short. */
-function isCandidate(contest: Contest, gang: readonly PodSetRequest[], holder: Holder): boolean {
+/** Whether victims have been evicted for it already, by this leader or an earlier one. */
+export function hasPreempted({ state, entry, reach }: Bid): boolean {
+  return reach === 'leaving' || state.formerVictims.of(entry).length > 0;
+}
+
+/** A Workload that stands in the way on a node, or in a ResourceQuota, counts even if it uses nothing of what is short. */
+function isCandidate(contest: Contest, gang: readonly PodSetRequest[], isBarred: boolean, holder: Holder): boolean {
   const {
     state: { occupancy },
     queue,
+    entry,
   } = contest.bid;
   if (isLeaving(holder) || (holder.grant.queue !== queue && !isBorrowed(contest, holder))) return false;
   return (
     contest.short.some((pair) => holder.grant.usage.get(pair)) ||
+    (isBarred && holder.workload.metadata.namespace === entry.workload.metadata.namespace) ||
     (gang.length > 0 &&
       occupancy.occupantsOf(holder.key).some((occupant) => isInTheWay(occupancy.engine, gang, occupant)))
   );
@@ -72,21 +79,46 @@ function rulesFor(contest: Contest, candidates: readonly Holder[]): Rules[] {
 
 /** On success the victims stay lifted. */
 function choose(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
-  const needed = fewest(trial, rules.pick(pool), () => trial.hasQuota(rules.mayBorrow));
+  const hasQuota = (): boolean => trial.hasQuota(rules.mayBorrow);
+  const isOwn = ({ grant }: Holder): boolean => grant.queue === trial.queue;
+  const needed = fewest(trial, rules.pick(pool), hasQuota);
   if (!needed) return undefined;
   // Staying within nominal quota is the price of evicting from other queues. If it evicts from none, it may borrow.
-  if (needed.every(({ reason }) => reason === 'InClusterQueue'))
+  if (needed.every(({ entry }) => isOwn(entry)))
     return rules.mayBorrow ? needed : spare(trial, needed, () => trial.hasQuota(true));
-  // Sparing a Workload of the preemptor's own queue raises its share, so the rest must pass the rules afresh.
+  // Sparing a Workload on the preemptor's side raises its share, so the rest must pass the rules afresh.
+  const victims = rejudged(trial, rules, needed);
+  if (victims) return victims;
   for (const { entry } of needed) trial.restore(entry);
-  const victims: Victim[] = [];
-  for (const victim of rules.pick(needed.map(({ entry }) => entry))) {
+  return fewest(trial, rules.pick(pool.filter(isOwn)), () => trial.hasQuota(true)) ?? fewestFair(trial, rules, pool);
+}
+
+/** The lifted victims with the reasons that the rules give for just this set, if they allow all of it. */
+function rejudged(trial: Trial, rules: Rules, victims: readonly Victim[]): Victim[] | undefined {
+  const left = new Set(victims.map(({ entry }) => entry));
+  for (const entry of left) trial.restore(entry);
+  const allowed: Victim[] = [];
+  for (const victim of rules.pick([...left])) {
     trial.lift(victim.entry);
-    victims.push(victim);
+    left.delete(victim.entry);
+    allowed.push(victim);
   }
-  if (victims.length === needed.length) return victims;
-  for (const { entry } of victims) trial.restore(entry);
-  return undefined;
+  for (const entry of left) trial.lift(entry);
+  return left.size === 0 ? allowed : undefined;
+}
+
+/** Also evicts those on the preemptor's side without whose leaving its share would be too high for the rest. */
+function fewestFair(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
+  const hasQuota = (): boolean => trial.hasQuota(rules.mayBorrow);
+  let kept = enough(trial, Iterator.from(rules.pick(pool)).take(MAX_REJUDGED), hasQuota);
+  for (const { entry } of kept?.toReversed() ?? []) {
+    trial.restore(entry);
+    const rest = (kept ?? []).filter((victim) => victim.entry !== entry);
+    const fewer = hasQuota() && trial.nodes.fits() ? rejudged(trial, rules, rest) : undefined;
+    if (fewer) kept = fewer;
+    else trial.lift(entry);
+  }
+  return kept;
 }
 
 /**
@@ -118,6 +150,16 @@ function fewest<V extends { entry: Holder }>(
   picks: Iterable<V>,
   hasQuota: () => boolean,
 ): V[] | undefined {
+  const taken = enough(trial, picks, hasQuota);
+  return taken && spare(trial, taken, hasQuota);
+}
+
+/** Lifts picks until there is enough. If there never is, it puts them all back. */
+function enough<V extends { entry: Holder }>(
+  trial: Trial,
+  picks: Iterable<V>,
+  hasQuota: () => boolean,
+): V[] | undefined {
   const taken: V[] = [];
   let askedAt = 0;
   for (const pick of picks) {
@@ -126,9 +168,9 @@ function fewest<V extends { entry: Holder }>(
     if (!hasQuota()) continue;
     if (!trial.nodes.isCheap && taken.length > EXACT_PICKS && taken.length < askedAt * 1.25) continue;
     askedAt = taken.length;
-    if (trial.nodes.fits()) return spare(trial, taken, hasQuota);
+    if (trial.nodes.fits()) return taken;
   }
-  if (askedAt < taken.length && hasQuota() && trial.nodes.fits()) return spare(trial, taken, hasQuota);
+  if (askedAt < taken.length && hasQuota() && trial.nodes.fits()) return taken;
   for (const { entry } of taken) trial.restore(entry);
   return undefined;
 }

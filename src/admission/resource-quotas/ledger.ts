@@ -75,9 +75,10 @@ export class ResourceQuotas {
     if (this.#barred.has(namespace)) this.#changed.add(namespace);
   }
 
-  /** Notes that a group's present wait is for a ResourceQuota. */
+  /** Notes that a group's present wait may be for a ResourceQuota. */
   bar(group: Group): void {
     const { namespace = '' } = group.head.workload.metadata;
+    if (!this.#accounts.has(namespace)) return;
     this.#barred.set(namespace, (this.#barred.get(namespace) ?? new Map()).set(group, group.wait));
   }
 

@@ -2,7 +2,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { clusterQueue, flavor, KUEUE, node, pod, workload } from '../../harness/builders.ts';
-import { auditLimits, auditPreemption, auditRebuild } from '../../model/audit.ts';
+import { auditLimits, auditMissedPreemptions, auditPlans, auditPreemption, auditRebuild } from '../../model/audit.ts';
 import { World } from '../../model/world.ts';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
@@ -152,14 +152,17 @@ function play(world, each, index, queues) {
 }
 
 test('no limit is passed, every eviction is allowed and needed, a rebuild agrees, and all comes to rest', async () => {
-  const seen = { admitted: 0, preempts: 0, holds: 0, waits: 0 };
+  const seen = { admitted: 0, preempts: 0, holds: 0, waits: 0, waitsRightly: 0 };
   const property = fc.property(scenario, (given) => {
     const world = build(given);
+    const plans = auditPlans(world);
     world.onDecision = (decision) => {
+      plans(decision);
       seen[decision.kind]++;
       if (decision.kind === 'preempts') auditPreemption(world, decision.workload, decision.victims);
     };
     for (const [index, each] of given.events.entries()) {
+      if (each.do === 'reprioritise') plans.forget();
       play(world, each, index, given.queues.length);
       auditLimits(world);
       if (each.do === 'settle') auditRebuild(world);
@@ -169,6 +172,7 @@ test('no limit is passed, every eviction is allowed and needed, a rebuild agrees
     world.wait(0);
     auditLimits(world);
     auditRebuild(world);
+    seen.waitsRightly += auditMissedPreemptions(world);
     expect([world.state.leaving.size, world.state.claims.nominations.size]).toEqual([0, 0]);
     expect(world.all('Pod').filter(({ spec }) => !spec.nodeName)).toEqual([]);
     const unexplained = world.all('Workload').filter(({ metadata }) => world.why(metadata.name) === undefined);

@@ -88,10 +88,7 @@ describe('reclaimable pods', () => {
 
   test('are not asked for again after an eviction', () => {
     const world = reclaim(cluster(4).submit('w', { cpu: 1, pods: 4 }), 3);
-    const { reclaimablePods } = world.workload('w').status;
-    const requeued = world.submit('high', { cpu: 4, priority: 1 }).workload('w');
-    // Once quota is released the count comes from the job, which a World does not model.
-    world.put({ ...requeued, status: { ...requeued.status, reclaimablePods } }).finish('high');
+    world.submit('high', { cpu: 4, priority: 1 }).finish('high');
     expect(world.evictions).toEqual(['w']);
     expect(world.assignments('w')).toMatchObject([{ count: 1, resourceUsage: { cpu: '1' } }]);
   });

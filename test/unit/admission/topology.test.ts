@@ -351,3 +351,35 @@ test.each([
 ])('a short last slice alone never makes a gang hopeless: %o is %s', (cpus, verdict) => {
   expect(placed(cpus).submit('w', asks(5, BY_RACK)).reason('w', 'NodesFit')).toBe(verdict);
 });
+
+test('unconstrained pods on equal nodes stay in one block, whatever the nodes are called', () => {
+  const world = placed({});
+  for (const [name, block] of Object.entries({ n1: 'a', n2: 'b', n3: 'a', n4: 'b' }))
+    world.put(at(name, { cpu: 1, labels: { block, rack: block } }));
+  expect(domains(world.submit('w', asks(2, { unconstrained: true })), 'w')).toEqual(['n1=1', 'n3=1']);
+});
+
+describe('credits on a flavor without a Topology', () => {
+  function credited(strategy, cpuFlavor = 'default-flavor') {
+    const config = `resources: {transformations: [{input: cpu, strategy: ${strategy}, outputs: {cpu_credits: 1}}]}`;
+    const groupOf = (resource, name) => ({
+      coveredResources: [resource],
+      flavors: [{ name, resources: [{ name: resource, nominalQuota: 9 }] }],
+    });
+    const spec = { resourceGroups: [groupOf('cpu', cpuFlavor), groupOf('cpu_credits', 'credits')] };
+    return placed({ a1x: 4 }, { config, queue: { spec } })
+      .put(flavor({ name: 'credits' }), flavor({ name: 'plain' }))
+      .submit('w', asks(2, { required: HOST }));
+  }
+
+  test('do not keep a job from its topology', () => {
+    const world = credited('Retain');
+    expect(world.assignments('w')[0].flavors).toEqual({ cpu: 'default-flavor', cpu_credits: 'credits' });
+    expect(domains(world, 'w')).toEqual(['a1x=2']);
+  });
+
+  test('do not stand in for one', () => {
+    expect(credited('Replace').why('w')).toMatch(/none of its flavors has a Topology/);
+    expect(credited('Retain', 'plain').why('w')).toMatch(/flavor plain cannot place the pods by topology/);
+  });
+});

@@ -1,0 +1,66 @@
+/**
+ * Under fair sharing, what victims release goes to the lowest share, and not to whoever asked first. So a Workload may
+ * take over the nomination of one that has yet to start, which costs no eviction.
+ */
+import type { Bid } from '../bid.ts';
+import type { Nomination } from '../claims.ts';
+import { shareOf } from '../fair-share.ts';
+import { addUsage, type Usage } from '../quota-tree.ts';
+import { branchesOf } from './candidates.ts';
+import { Trial } from './trial.ts';
+
+const MAX_TAKEN_OVER = 8;
+
+/** The nominations that a Workload with this usage may take over, that of the highest share first. */
+export function contestable(bid: Bid, usage: Usage): Nomination[] {
+  const rivals = rivalsOf(bid).filter((rival) => covers(usage, [rival]));
+  if (rivals.length === 0) return [];
+  const { node } = bid.queue;
+  const taken: Nomination[] = [];
+  /** How far its side's share is above the bidder's, with both counted in. */
+  const leadOf = (rival: Nomination): number => {
+    const [ours, theirs] = branchesOf(node, rival.queue.node);
+    const borrows = rival.queue.node.path
+      .slice(theirs.path.length - 1)
+      .every((each) => rival.usage.keys().some((pair) => each.cell(pair).isBorrowing));
+    return borrows ? shareOf(theirs) - shareOf(ours) : 0;
+  };
+  Trial.run(bid, usage, [], () =>
+    node.charged(usage, 1, () => {
+      while (taken.length < MAX_TAKEN_OVER) {
+        const [next] = rivals
+          .filter((rival) => !taken.includes(rival) && covers(usage, [...taken, rival]))
+          .map((rival) => ({ rival, lead: leadOf(rival) }))
+          .sort((a, b) => b.lead - a.lead);
+        if (!next || next.lead <= 0) break;
+        taken.push(next.rival);
+        next.rival.queue.node.charge(next.rival.usage, -1);
+      }
+      for (const rival of taken) rival.queue.node.charge(rival.usage, 1);
+    }),
+  );
+  return taken;
+}
+
+/** Whether a usage needs all that was claimed, so that none of the victims goes for nothing. */
+export function covers(usage: Usage, nominations: readonly Nomination[]): boolean {
+  const claimed = nominations.reduce((total: Usage, each) => addUsage(total, each.usage), new Map());
+  return claimed.entries().every(([pair, amount]) => amount <= (usage.get(pair) ?? 0));
+}
+
+/** The latest first. What a queue has made room for among its own Workloads stays its own. */
+export function rivalsOf({ state, queue, entry, now }: Bid): Nomination[] {
+  const { reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
+  if (!state.policy.config.fairSharing || reclaimWithinCohort === 'Never') return [];
+  const rivals = state.claims
+    .raisedIn(state.queues.kin(queue))
+    .filter(
+      (rival) =>
+        rival.queue !== queue &&
+        (reclaimWithinCohort === 'Any' || rival.group.head.priority <= entry.priority) &&
+        rival.victims.every((key) => key !== entry.key && state.entries.get(key)?.local.queue !== rival.queue),
+    );
+  const heads = rivals.map(({ group }) => group.head);
+  const safe = new Set(state.displacements.safe(entry, heads, false, now));
+  return rivals.filter(({ group }) => safe.has(group.head)).reverse();
+}
