@@ -1,5 +1,5 @@
 /** What `berth explain` says of one Workload. `-o json` prints this, so fields may be added but never changed. */
-import type { Tally } from '../fit/verdict.ts';
+import type { Outage, Tally } from '../fit/verdict.ts';
 import type { JobRef } from './job-ref.ts';
 
 export type Outlook =
@@ -38,6 +38,22 @@ export interface Explanation extends Standing {
   readonly nodes?: readonly NodeShortage[] | undefined;
   readonly victims?: readonly Victim[] | undefined;
   readonly podSets?: readonly Assignment[] | undefined;
+  /** Its last preemption, and then its last eviction if that was of another kind. */
+  readonly evictions?: readonly PastEviction[] | undefined;
+}
+
+export interface PastEviction {
+  readonly kind: 'Preempted' | 'Evicted';
+  /** In RFC 3339. Where the status has lost the time, `before` is when the job got quota again. */
+  readonly at?: string;
+  readonly before?: string;
+  readonly why: string;
+  /** The preemptor, if it still exists and the user may see it. */
+  readonly by?: JobRef | undefined;
+  /** The preemptor's. */
+  readonly clusterQueue?: string | undefined;
+  /** How often it has been preempted in all. */
+  readonly count?: number;
 }
 
 export interface Place {
@@ -81,6 +97,8 @@ export interface NodeShortage {
   readonly placed: number;
   readonly refusals: readonly Tally[];
   readonly nearestMiss: Miss | undefined;
+  /** Set if no room is enough until some of these nodes are back in service. */
+  readonly outages?: readonly Outage[] | undefined;
 }
 
 export interface Miss {

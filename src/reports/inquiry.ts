@@ -12,15 +12,16 @@ import { keyOf } from '../api/meta.ts';
 import { isEligible, podSetsOf } from '../api/workload-state.ts';
 import { describeVerdict } from '../fit/describe.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
-import type { Explanation, Victim } from './explanation.ts';
+import { resourceQuotaIn } from './controller-words.ts';
+import type { Explanation, NodeShortage, Victim } from './explanation.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
-import { isOnlyUnwell } from './node-obstacles.ts';
+import { outageText } from './node-obstacles.ts';
 import { Places } from './places.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
 import { blockerIn, remediesFor } from './remedies.ts';
 import { type Shortages, shortagesOf } from './shortages.ts';
 import { asFarAsSeen, isWhole, type Sight } from './sight.ts';
-import { standingOf } from './standing.ts';
+import { NODES_IN_SERVICE, standingOf } from './standing.ts';
 import { type Findings, ofDraft, ofSubmitted } from './weighing.ts';
 
 export class Inquiry {
@@ -116,7 +117,7 @@ export class Inquiry {
     if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
     const judged = this.#sight.queues ? this.#judge(entry, isDraft) : undefined;
     const findings = isDraft ? ofDraft(judged, this.#sight) : ofSubmitted(judged, told, this.#sight);
-    const place = findings.outlook === 'Never' ? undefined : this.#places.of(entry);
+    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#places.of(entry);
     return { ...subject, ...findings, place };
   }
 
@@ -188,19 +189,25 @@ export class Inquiry {
       const assessment = assess(this.#state, queue, group, this.#now);
       if (assessment.kind === 'run') return undefined;
       const { wait, refusal } = assessment;
-      if (!refusal) return { outlook: 'Never', summary: 'cannot start as it is', details: [wait.message] };
+      const waits = isDraft ? 'would wait' : 'waits';
+      if (!refusal) {
+        const details = [wait.message];
+        if (wait.isHopeless) return { outlook: 'Never', summary: 'cannot start as it is', details };
+        const awaited = resourceQuotaIn(wait.message);
+        return { outlook: 'Waits', summary: awaited ? `${waits} for ${awaited}` : waits, details };
+      }
       const own = claims.of(group);
       return claims.without(own ? [own] : [], () => {
         const shortages = shortagesOf(refusal.bid, refusal.causes);
         const isHopeless = wait.isHopeless === true;
-        const ailing = shortages.misses.find(isOnlyUnwell)?.node.name;
-        const awaited = isHopeless ? ailing && `node ${ailing} to recover` : lacked(shortages);
+        const awaited = isHopeless ? undefined : lacked(shortages);
+        const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
         return {
           outlook: awaited ? 'Waits' : 'Never',
-          summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
+          summary: awaited ? `${waits} for ${awaited}` : whyNever(queue, shortages),
           quota: shortages.quota,
           nodes: shortages.nodes,
-          details: [...shortages.others, ...(wait.note ? [wait.note] : [])],
+          details: [...outages, ...shortages.others, ...(wait.note ? [wait.note] : [])],
           remedies: remediesFor({ bid: refusal.bid, group, shortages, isHopeless, priorityClasses: this.#classes }),
         };
       });
@@ -217,8 +224,17 @@ function nodesOf({ room }: Claim): string[] {
 }
 
 function lacked({ quota, nodes }: Shortages): string {
-  if (!nodes.some(({ verdict }) => verdict === 'NotNow')) return 'quota';
-  return quota.some(({ isBeyondReach }) => !isBeyondReach) ? 'quota and for room on the nodes' : 'room on the nodes';
+  const curable = nodes.filter(({ verdict }) => verdict === 'NotNow');
+  if (curable.length === 0) return 'quota';
+  const room = curable.every(({ outages }) => outages?.length) ? inService(curable) : 'room on the nodes';
+  return quota.some(({ isBeyondReach }) => !isBeyondReach) ? `quota and for ${room}` : room;
+}
+
+function inService(shortages: readonly NodeShortage[]): string {
+  const [only, ...more] = shortages.flatMap(({ outages = [] }) => outages);
+  const isUnwell =
+    only?.nodes === 1 && more.length === 0 && ['not ready', 'unreachable', 'under pressure'].includes(only.state);
+  return isUnwell ? `node ${only.names[0]} to recover` : NODES_IN_SERVICE;
 }
 
 function whyNever({ name }: Queue, { quota, nodes }: Shortages): string {

@@ -3,7 +3,8 @@ import type { Taint } from '../api/core.ts';
 import { own } from '../api/meta.ts';
 import { taintText, untolerated } from '../api/taints.ts';
 import type { NearMiss } from '../fit/near-miss.ts';
-import type { Objection } from '../fit/verdict.ts';
+import type { Objection, Outage } from '../fit/verdict.ts';
+import { some } from './job-ref.ts';
 
 export interface Obstacle {
   /** Follows the node's name in a sentence. */
@@ -31,11 +32,12 @@ export function obstacleOn(
   };
 }
 
-/** Whether the node would take the pod but for its health, as during a reboot. */
-export function isOnlyUnwell({ node, shape, objections, lacks }: NearMiss): boolean {
-  const lasting = node.taints?.filter((taint) => !isSymptom(taint));
-  const isTaintOnly = lacks.length === 0 && objections.every(({ predicate }) => predicate === 'TaintToleration');
-  return isTaintOnly && !untolerated(lasting, shape.spec.tolerations);
+export function outageText({ state, nodes, names }: Outage): string {
+  return `${nodes === 1 ? 'Node' : 'Nodes'} ${some(names, 3, nodes)} ${nodes === 1 ? 'is' : 'are'} ${state}`;
+}
+
+export function outageRemedy({ state, nodes, names }: Outage): string[] {
+  return state === 'cordoned' ? [`Have ${some(names, 3, nodes)} uncordoned`] : [];
 }
 
 /** Kubernetes sets these on a node that is unwell. */

@@ -1,9 +1,15 @@
+/**
+ * Who stands where. Every command and every user gets the same order, because it rests on the Workloads' own status.
+ * The scheduler's judgement, which needs more rights, counts only for a job of which the controller has yet to speak.
+ */
 import { byQueueOrder, type Entry } from '../admission/entry.ts';
 import type { Local, Queue } from '../admission/queue.ts';
-import { isEligible } from '../api/workload-state.ts';
+import { conditionOf, isEligible } from '../api/workload-state.ts';
+import { findsNoFlavor, isBehindHead } from './controller-words.ts';
 import type { Place } from './explanation.ts';
 import { jobOf } from './job-ref.ts';
 import type { Sight } from './sight.ts';
+import { inLine, reasonOf } from './standing.ts';
 
 const MAX_AHEAD = 10;
 
@@ -27,9 +33,7 @@ export class Places {
     const queue = this.#sight.workloads ? entry.local.queue : undefined;
     let known = this.#lines.get(queue ?? entry.local);
     if (!known) {
-      const line = lineOf(queue?.locals ?? [entry.local]).filter(
-        (it) => !it.local.isStopped && isEligible(it.workload) && !isPassedOver(it),
-      );
+      const line = placed(lineOf(queue?.locals ?? [entry.local]));
       known = { line, positions: new Map(line.map((each, index) => [each, index])) };
       this.#lines.set(queue ?? entry.local, known);
     }
@@ -40,8 +44,25 @@ export class Places {
   }
 }
 
-/** One that cannot start and blocks nobody has no place. */
-function isPassedOver({ group, local }: Entry): boolean {
-  const { isHopeless = false, blocks } = group?.wait ?? {};
-  return isHopeless && !(blocks && local.queue?.spec.queueingStrategy === 'StrictFIFO');
+/** One that can never start has a place only while it keeps another waiting. */
+function placed(waiting: readonly Entry[]): Entry[] {
+  const line = waiting.filter(({ local, workload }) => !local.isStopped && isEligible(workload));
+  const lastHeldUp = line.findLastIndex((entry) => isBehindHead(messageOf(entry)));
+  return line.filter((entry, index) => !isHopeless(entry) || (index < lastHeldUp && mayBlock(entry)));
+}
+
+function messageOf({ workload, group }: Entry): string {
+  return reasonOf(workload) ?? group?.wait?.message ?? '';
+}
+
+function isHopeless({ workload, group, local }: Entry): boolean {
+  if (reasonOf(workload) !== undefined) return inLine(workload).outlook === 'Never';
+  return !local.object || group?.wait?.isHopeless === true;
+}
+
+function mayBlock(entry: Entry): boolean {
+  const fit = reasonOf(entry.workload)
+    ? conditionOf(entry.workload, 'NodesFit')?.reason
+    : entry.group?.wait?.nodesFit?.kind;
+  return findsNoFlavor(messageOf(entry)) && fit !== 'Never';
 }

@@ -7,9 +7,9 @@ import { findCondition } from '../api/conditions.ts';
 import { formatAmount } from '../api/quantity.ts';
 import type { Outlook } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';
-import { lineOf } from './places.ts';
+import { lineOf, Places } from './places.ts';
 import { type Sight, usageIn } from './sight.ts';
-import { standingOf } from './standing.ts';
+import { isSettled, standingOf } from './standing.ts';
 
 export interface QueueNode {
   readonly kind: 'Cohort' | 'ClusterQueue' | 'LocalQueue';
@@ -48,6 +48,8 @@ export interface Waiter {
   readonly since: string | undefined;
   readonly outlook: Outlook;
   readonly summary: string;
+  /** Its position, as `berth explain` gives it. Absent for one that is not in line, or can never start. */
+  readonly place?: number | undefined;
 }
 
 export class QueueTree {
@@ -55,6 +57,7 @@ export class QueueTree {
   readonly #sight: Sight;
   readonly #namespace: string | undefined;
   readonly #now: number;
+  readonly #places: Places;
 
   /** With a namespace, only the queues that it can submit to are shown. */
   constructor(state: State, sight: Sight, namespace: string | undefined, now: number) {
@@ -62,6 +65,7 @@ export class QueueTree {
     this.#sight = sight;
     this.#namespace = namespace;
     this.#now = now;
+    this.#places = new Places(sight);
   }
 
   get roots(): QueueNode[] {
@@ -143,14 +147,20 @@ export class QueueTree {
     };
   }
 
-  /** Those that have quota and wait for their checks come first. */
+  /** First those that have quota and still wait, such as for checks or for room that they lost, and last those with no place. */
   #waiters(locals: readonly Local[]): Waiter[] {
-    const checked = locals.flatMap(({ holdings }) => [...holdings.entries].filter(({ grant }) => !grant?.isAdmitted));
-    return [...checked, ...lineOf(locals)].map(({ workload, priority }: Entry) => {
+    const waiter = (entry: Entry): Waiter => {
+      const { workload, priority } = entry;
       const { outlook, summary } = standingOf(workload, this.#now);
       const { name, creationTimestamp: since } = workload.metadata;
-      return { job: jobOf(workload), workload: name, priority, since, outlook, summary };
-    });
+      const place = this.#places.of(entry)?.position;
+      return { job: jobOf(workload), workload: name, priority, since, outlook, summary, place };
+    };
+    const holders = locals.flatMap(({ holdings }) =>
+      [...holdings.entries].filter(({ workload }) => !isSettled(workload)),
+    );
+    const line = lineOf(locals).map(waiter);
+    return [...holders.map(waiter), ...line.filter(({ place }) => place), ...line.filter(({ place }) => !place)];
   }
 }
 

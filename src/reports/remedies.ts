@@ -13,7 +13,7 @@ import { formatAmount, formatAmounts } from '../api/quantity.ts';
 import { mergeTolerations, taintText } from '../api/taints.ts';
 import { shapeOf } from '../fit/shape.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
-import { obstacleOn } from './node-obstacles.ts';
+import { obstacleOn, outageRemedy } from './node-obstacles.ts';
 import type { Rival, Shortages } from './shortages.ts';
 
 const MAX_TRIED = 16;
@@ -47,6 +47,7 @@ export function remediesFor(predicament: Predicament): string[] {
   const beyond = shortages.quota.filter(({ isBeyondReach }) => isBeyondReach);
   const ofNodes = shortages.misses.flatMap((miss) => miss.objections.map((it) => obstacleOn(miss, it).remedy ?? []));
   return [
+    ...new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.flatMap(outageRemedy))),
     ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? enoughOnceGone(free, shortages.rivals) : []),
     ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
     ...beyond

@@ -67,15 +67,20 @@ export function nodeShortage(
     placed: verdict.refusal.placed,
     refusals: verdict.refusal.tallies,
     nearestMiss: nearest,
+    outages: verdict.refusal.outages,
   };
 }
 
-/** A lack of closeness has no one node to blame. */
+/** A lack of closeness has no one node to blame, and nodes that are out of service are named as such. */
 export function missOf({ occupancy }: State, { names, shapes, counts, verdict }: RefusedGang): NearMiss | undefined {
-  if (verdict.refusal.confinement) return undefined;
+  const { confinement, outages, placed, podSet } = verdict.refusal;
+  if (confinement || outages?.length) return undefined;
   const { engine } = occupancy;
   const gang = shapes.map((shape, index) => ({ name: names[index] ?? '', shape, count: counts[index] ?? 0 }));
-  return nearestMiss(verdict.kind === 'Never' ? engine.emptied : engine.now, gang, verdict.refusal.podSet);
+  if (verdict.kind === 'NotNow') return nearestMiss(engine.now, gang, podSet);
+  const miss = nearestMiss(engine.outages.view, engine.outages.overlooking(gang), podSet);
+  // A selector that finds nodes for some of the pods is not at fault for leaving out the rest of the cluster.
+  return placed > 0 && miss?.objections.some(({ predicate }) => predicate === 'NodeAffinity') ? undefined : miss;
 }
 
 export function describeMiss(miss: NearMiss, rivals: readonly Rival[] = []): Miss {

@@ -27,10 +27,12 @@ export interface Sight {
   readonly autoscalers: boolean;
   /** The controller's Configuration. */
   readonly settings: boolean;
+  /** Set if the user may look for it, but none that can be used was found. */
+  readonly assumesSettings?: boolean;
 }
 
 /** Whether a decision would be the controller's own. */
-export function isWhole({ namespace: _, ...parts }: Sight): boolean {
+export function isWhole({ namespace: _, assumesSettings: __, ...parts }: Sight): boolean {
   return Object.values(parts).every(Boolean);
 }
 

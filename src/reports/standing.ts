@@ -3,20 +3,34 @@ import { HOPELESS } from '../admission/entry.ts';
 import { formatDuration } from '../api/duration.ts';
 import { ADMISSION_GATED_BY } from '../api/keys.ts';
 import type { AdmissionCheckState, Workload } from '../api/kueue/index.ts';
-import { admissionGates, conditionOf, is, isActive, isEligible, isReserved, since } from '../api/workload-state.ts';
+import {
+  admissionGates,
+  conditionOf,
+  hasLostRoom,
+  is,
+  isActive,
+  isEligible,
+  isReserved,
+  since,
+} from '../api/workload-state.ts';
+import * as words from './controller-words.ts';
 import type { Standing } from './explanation.ts';
 import { some } from './job-ref.ts';
 
-/** Kueue has no words for a hopeless wait, but its causes tell. */
-const NO_QUEUE = /^(Local|Cluster)Queue \S* doesn't exist|^No LocalQueue is named/;
-const INCURABLE = /maximum capacity|unavailable in ClusterQueue|untolerated taint|doesn't match (ClusterQueue|node)/;
-const CURABLE = /unused|topology|preempt|more$/i;
-
 export const UNTOLD = 'waits; the controller has yet to say why';
+export const NODES_IN_SERVICE = 'nodes that are out of service';
 export const STRANDED = 'is admitted, but fits no node';
 
 export function standingOf(workload: Workload, now: number): Standing {
   return endOf(workload) ?? (isReserved(workload) ? withQuota(workload, now) : withoutQuota(workload, now));
+}
+
+/** Whether it is admitted and has, by its status, nothing to wait for. */
+export function isSettled(workload: Workload): boolean {
+  return (
+    is(workload, 'Admitted') !== undefined &&
+    (!!workload.metadata.deletionTimestamp || standingOf(workload, 0).outlook === 'Admitted')
+  );
 }
 
 /** How it ended, or what only a person can undo. */
@@ -58,6 +72,12 @@ function withQuota(workload: Workload, now: number): Standing {
     return waits(`has quota, and waits for AdmissionCheck ${namesOf(open)}`, ...messagesOf(open));
   }
   const age = `Admitted ${span(now - admittedAt)} ago`;
+  if (fit && hasLostRoom(workload))
+    return waits(
+      'has lost room on the nodes',
+      fit.message,
+      `That began ${span(now - Date.parse(fit.lastTransitionTime))} ago`,
+    );
   if (is(workload, 'PodsReady')) return { outlook: 'Admitted', summary: 'is running', details: [age] };
   if (fit?.reason === 'Never') return { outlook: 'Never', summary: STRANDED, details: doubts };
   const summary = conditionOf(workload, 'PodsReady') ? 'is admitted, and not all its pods are ready' : 'is admitted';
@@ -81,18 +101,33 @@ function withoutQuota(workload: Workload, now: number): Standing {
   return { ...backOff, details: [...details, `It is queued again in ${span(Date.parse(requeueAt) - now)}`] };
 }
 
-function inLine(workload: Workload): Standing {
-  const { message = '', observedGeneration } = conditionOf(workload, 'QuotaReserved') ?? {};
+/** Why the controller says that it waits, unless that was said of an earlier spec. */
+export function reasonOf(workload: Workload): string | undefined {
+  const { message, observedGeneration } = conditionOf(workload, 'QuotaReserved') ?? {};
   const isCurrent = (observedGeneration ?? workload.metadata.generation) === workload.metadata.generation;
-  if (!message || !isCurrent) return waits(UNTOLD);
+  return (isCurrent && message) || undefined;
+}
+
+/** Of a Workload that is eligible. */
+export function inLine(workload: Workload): Standing {
+  const message = reasonOf(workload);
+  if (!message) return waits(UNTOLD);
   const fit = conditionOf(workload, 'NodesFit');
   if (fit?.reason === 'Never')
     return { outlook: 'Never', summary: 'cannot start: it fits no node', details: [fit.message] };
-  if (fit?.reason === 'NotNow' && !/quota/.test(message)) return waits('waits for room on the nodes', fit.message);
-  if (NO_QUEUE.test(message)) return { outlook: 'Never', summary: `cannot start: ${message}` };
-  if (message.endsWith(HOPELESS) || (!fit && INCURABLE.test(message) && !CURABLE.test(message)))
+  if (words.namesNoQueue(message)) return { outlook: 'Never', summary: `cannot start: ${message}` };
+  if (words.isHopeless(message))
     return { outlook: 'Never', summary: 'cannot start as it is', details: [message.replace(HOPELESS, '')] };
-  return waits(/unused quota/.test(message) ? 'waits for quota' : 'waits', message);
+  if (words.awaitsVictims(message)) return waits('waits for the jobs that it preempts to stop', message);
+  if (words.isBehindHead(message)) return waits('waits its turn', message);
+  const resourceQuota = words.resourceQuotaIn(message);
+  if (resourceQuota) return waits(`waits for ${resourceQuota}`, message);
+  if (words.lacksQuota(message)) return waits('waits for quota', message);
+  if (fit?.reason !== 'NotNow') return waits('waits', message);
+  return waits(
+    `waits for ${words.awaitsNodesInService(fit.message) ? NODES_IN_SERVICE : 'room on the nodes'}`,
+    fit.message,
+  );
 }
 
 function waits(summary: string, ...details: (string | undefined)[]): Standing {

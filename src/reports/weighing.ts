@@ -1,6 +1,7 @@
 /** What to say when the cluster is seen only in part. The controller's word counts for more than such a judgement. */
 import type { Explanation, Standing } from './explanation.ts';
 import { isWhole, type Sight } from './sight.ts';
+import { UNTOLD } from './standing.ts';
 
 export type Findings = Omit<Explanation, 'job'>;
 
@@ -17,6 +18,11 @@ export function ofSubmitted(judged: Findings | undefined, told: Standing, sight:
   if (!judged) return told;
   const said = (told.details ?? []).map((detail) => `The controller says: ${detail}`);
   const withTold = { ...judged, details: [...(judged.details ?? []), ...said] };
+  // The defaults may charge a job more, or let it preempt where the controller's settings do not.
+  if (sight.assumesSettings && told.outlook === 'Waits' && told.summary !== UNTOLD) {
+    if (judged.outlook === 'Never' && !judged.nodes?.length) return told;
+    if (judged.outlook === 'Preempts' && isWhole(sight)) return withTold;
+  }
   if (isWhole(sight)) return judged.outlook === 'Starts' ? withTold : judged;
   if (judged.outlook === 'Never') return told.outlook === 'Never' || isProof(judged, sight) ? judged : told;
   return told.outlook === 'Never' || !(judged.quota?.length || judged.nodes?.length) ? told : withTold;

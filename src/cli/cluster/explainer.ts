@@ -5,10 +5,12 @@ import type { Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is, isActive } from '../../api/workload-state.ts';
 import { groupNameOf } from '../../jobs/pods/pod.ts';
-import type { Explanation, Standing } from '../../reports/explanation.ts';
+import { evictionsOf } from '../../reports/evictions.ts';
+import type { Explanation, PastEviction, Standing } from '../../reports/explanation.ts';
 import { Inquiry } from '../../reports/inquiry.ts';
 import type { JobRef } from '../../reports/job-ref.ts';
 import { outcomeOf } from '../../reports/outcome.ts';
+import { isSettled } from '../../reports/standing.ts';
 import { Failure } from '../failure.ts';
 import { Drafter, type Drafts } from './drafts.ts';
 import { latecomers, whyLate } from './latecomers.ts';
@@ -23,11 +25,13 @@ export class Explainer {
   readonly #survey: Survey;
   readonly #inquiry: Inquiry;
   readonly #drafter: Drafter;
+  readonly #byUid: ReadonlyMap<string | undefined, Workload>;
 
   private constructor(session: Session, seen: Survey) {
     this.#session = session;
     this.#survey = seen;
     this.#inquiry = new Inquiry(seen.state, seen.sight, [...seen.caches.workloadPriorityClasses.values()], Date.now());
+    this.#byUid = new Map([...seen.caches.workloads.values()].map((workload) => [workload.metadata.uid, workload]));
     this.#drafter = new Drafter(session, seen);
   }
 
@@ -35,20 +39,25 @@ export class Explainer {
     const policy = await policyOf(session);
     if (policy.isKueues && policy.fit === 'enforce')
       session.notes.add('This is what Berth would do. Kueue, which runs here, goes by quota: see --fit advise');
-    return new Explainer(session, await survey(session, policy, true));
+    const seen = await survey(session, policy, true);
+    // Without the queues, nothing is judged that the settings bear on.
+    if (policy.assumedBecause && seen.sight.queues)
+      session.notes.add(`Judged by the default settings, as ${policy.assumedBecause}; give it with --config FILE`);
+    return new Explainer(session, seen);
   }
 
-  /** Every job that has neither started nor ended: those with a Workload, the oldest first, and then the rest. */
+  /** Every job that has neither ended nor got all that it needs: those with a Workload, the oldest first, and then the rest. */
   async waiting(namespace: string | undefined): Promise<Explanation[]> {
     const age = ({ metadata }: Workload): string => `${metadata.creationTimestamp} ${keyOf(metadata)}`;
-    const isWaiting = (it: Workload): boolean => !is(it, 'Finished') && (!is(it, 'Admitted') || !isActive(it));
+    const isWaiting = (it: Workload): boolean => !is(it, 'Finished') && !isSettled(it);
     const workloads = [...this.#survey.caches.workloads.values()];
     const explanations = workloads
       .filter(
         (workload) => isWaiting(workload) && (namespace ?? workload.metadata.namespace) === workload.metadata.namespace,
       )
       .sort((a, b) => (age(a) < age(b) ? -1 : 1))
-      .map((workload) => this.#inquiry.explain(workload));
+      .map((workload) => this.#withPast(this.#inquiry.explain(workload), workload))
+      .filter(({ outlook }) => outlook !== 'Admitted');
     const scope = this.#survey.sight.workloads ? namespace : this.#session.namespace;
     for (const late of await latecomers(this.#session, scope, workloads))
       explanations.push(...(await this.subject(late)).filter(({ workload }) => !workload));
@@ -58,8 +67,9 @@ export class Explainer {
   async subject({ resource, job, object, queued, workloadsAmong }: Subject): Promise<Explanation[]> {
     const workloads = await workloadsAmong(this.#survey.caches.workloads.values());
     const outcome = outcomeOf(resource, object);
-    if (outcome) return [{ job, workload: workloads[0]?.metadata.name, ...outcome }];
-    if (workloads.length > 0) return workloads.map((workload) => ({ ...this.#inquiry.explain(workload), job }));
+    if (outcome) return [this.#withPast({ job, workload: workloads[0]?.metadata.name, ...outcome }, workloads[0])];
+    if (workloads.length > 0)
+      return workloads.map((workload) => this.#withPast({ ...this.#inquiry.explain(workload), job }, workload));
     if (this.#session.unseen.has('workloads'))
       return [{ job, outlook: 'Unknown', summary: 'cannot be explained without the right to list Workloads' }];
     const drafts = await this.#drafter.draft(
@@ -92,6 +102,15 @@ export class Explainer {
       explanations.push(...this.#submit(job, drafts));
     }
     return explanations;
+  }
+
+  /** An eviction that is the present reason is not told twice. */
+  #withPast(explanation: Explanation, workload: Workload | undefined): Explanation {
+    if (!workload) return explanation;
+    const isTold = ({ kind, why }: PastEviction): boolean =>
+      kind === 'Evicted' && (!isActive(workload) || explanation.details?.includes(why) === true);
+    const evictions = evictionsOf(workload, this.#byUid).filter((eviction) => !isTold(eviction));
+    return evictions.length > 0 ? { ...explanation, evictions } : explanation;
   }
 
   #submit(job: JobRef, drafts: Drafts): Explanation[] {

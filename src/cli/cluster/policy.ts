@@ -4,25 +4,34 @@ import { type Configuration, defaultConfiguration, parseConfiguration } from '..
 import { FRAMEWORKS } from '../../api/configuration-schema.ts';
 import { checkConfigFile, readConfigFile } from '../config-file.ts';
 import { TUNING, type Tuning } from '../flags.ts';
-import { configFileOf, flagValue, type Installation, installations } from './installation.ts';
+import { configFileOf, flagValue, type Installation, installations, SETTINGS } from './installation.ts';
 import type { Session } from './session.ts';
 
-export async function policyOf(session: Session): Promise<Policy & { readonly isKueues: boolean }> {
+export interface KnownPolicy extends Policy {
+  readonly isKueues: boolean;
+  /** Why the defaults stand in for the controller's Configuration, if they do. */
+  readonly assumedBecause: string | undefined;
+}
+
+export async function policyOf(session: Session): Promise<KnownPolicy> {
   const { config: path, fit } = session.flags;
   const given = path === undefined ? undefined : checkConfigFile(await readConfigFile(path)).config;
   const [installed] = (await installations(session)) ?? [];
-  const config = given ?? (installed && (await installedConfig(session, installed))) ?? lenientConfig();
+  const found = given ?? (await installedConfig(session, installed));
+  const [config, assumedBecause] = typeof found === 'string' ? [lenientConfig(), found] : [found];
   const tuning = tuningOf(installed?.product === 'berth' ? installed.args : []);
-  return { ...tuning, fit: fit ?? tuning.fit, config, isKueues: installed?.product === 'kueue' };
+  return { ...tuning, fit: fit ?? tuning.fit, config, isKueues: installed?.product === 'kueue', assumedBecause };
 }
 
-/** Settings that Berth would refuse to start with are for `berth check` to report. */
-async function installedConfig(session: Session, installed: Installation): Promise<Configuration | undefined> {
-  const file = await configFileOf(session, installed);
-  const result = file && parseConfiguration(file.text, installed.namespace);
-  if (result?.kind === 'invalid')
-    session.notes.add(`Judged by the default settings, as ${file?.name} cannot be used: see berth check`);
-  return result?.kind === 'valid' ? result.config : undefined;
+/** Or else why there is none. Settings that Berth would refuse to start with are for `berth check` to report. */
+async function installedConfig(session: Session, installed: Installation | undefined): Promise<Configuration | string> {
+  if (installed && flagValue(installed.args, '--config') === undefined)
+    return defaultConfiguration(installed.namespace);
+  const file = installed && (await configFileOf(session, installed));
+  if (!file)
+    return `the controller's Configuration ${session.unseen.has(SETTINGS) ? 'may not be read' : 'was not found'}`;
+  const result = parseConfiguration(file.text, installed.namespace);
+  return result.kind === 'valid' ? result.config : `${file.name} cannot be used (see berth check)`;
 }
 
 /** Not knowing which kinds are queued, it takes them all to be. */

@@ -43,6 +43,12 @@ export class Session {
     }
   }
 
+  /** The answer also rests on what another session read. */
+  adopt({ unseen, notes }: Session): void {
+    for (const what of unseen) this.unseen.add(what);
+    for (const note of notes) this.notes.add(note);
+  }
+
   /** Prints the answer as `-o` asks, with what it rests on. */
   async answer(data: object, lines: () => readonly Line[]): Promise<void> {
     await write(this.#textOf(data, lines)).catch((error) => {

@@ -1,6 +1,5 @@
 /** Reads a cluster once, through the controller's own caches, into the state that it decides from. */
 import { pino } from 'pino';
-import type { Policy } from '../../admission/catalog.ts';
 import { State } from '../../admission/state.ts';
 import { WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../../api/meta.ts';
@@ -11,6 +10,7 @@ import type { Informer } from '../../kube/informer.ts';
 import { makeAllowances, type Sight } from '../../reports/sight.ts';
 import { Failure } from '../failure.ts';
 import { SETTINGS } from './installation.ts';
+import type { KnownPolicy } from './policy.ts';
 import type { Session } from './session.ts';
 
 export interface Survey {
@@ -26,7 +26,7 @@ const ignore = (): void => {};
 const NOBODY = { decided: ignore, explained: ignore, queueChanged: ignore, localChanged: ignore, roomChanged: ignore };
 
 /** `withNodes` adds the nodes and all pods, which is most of the work. What depends on something unseen is not asked for. */
-export async function survey(session: Session, policy: Policy, withNodes: boolean): Promise<Survey> {
+export async function survey(session: Session, policy: KnownPolicy, withNodes: boolean): Promise<Survey> {
   await requireQueues(session);
   const log = pino({ level: 'error' }, { write: (line) => noteUnreadable(session, JSON.parse(line)) });
   const { config } = policy;
@@ -59,6 +59,7 @@ export async function survey(session: Session, policy: Policy, withNodes: boolea
   const sight: Sight = {
     ...{ queues, namespaces, checks, topologies, priorities, runtimes, storage, limits, autoscalers },
     settings: !session.unseen.has(SETTINGS) || session.flags.config !== undefined,
+    assumesSettings: policy.assumedBecause !== undefined,
     nodes: hasNodes && pods,
     workloads: workloads === 'all' && locals === 'all',
     namespace: locals === 'none' ? undefined : session.namespace,

@@ -3,7 +3,7 @@ import { pino } from 'pino';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
-import { DEPLOYMENTS, LEADER_WORKER_SETS } from '../../jobs/pods/resources.ts';
+import { DEPLOYMENTS, LEADER_WORKER_SETS, STATEFUL_SETS } from '../../jobs/pods/resources.ts';
 import { replicasOf } from '../../jobs/pods/serving.ts';
 import { ApiError, isRefusal, TransportError } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informer.ts';
@@ -146,7 +146,9 @@ export class Vigil {
     const isReplicated = queued.resource === DEPLOYMENTS || queued.resource === LEADER_WORKER_SETS;
     const needed = resource === DEPLOYMENTS ? podsAfterRollout(whole) : isReplicated ? replicasOf(whole) : 1;
     const admitted = workloads.filter((workload) => is(workload, 'Admitted') && !is(workload, 'Evicted'));
-    if (this.#o.goal === 'admitted' && admitted.length >= needed)
+    // A StatefulSet that is scaled up keeps its admission while the added pods wait for theirs.
+    const isWhole = resource !== STATEFUL_SETS || podsAdmitted(admitted) >= replicasOf(whole);
+    if (this.#o.goal === 'admitted' && admitted.length >= needed && isWhole)
       return say('reached', { outlook: 'Admitted', summary: 'is admitted' }, workloads[0]);
     const standings = workloads.map((workload) => ({ workload, standing: standingOf(workload, Date.now()) }));
     const worst =
@@ -179,4 +181,9 @@ function podsAfterRollout(object: KubeObject): number {
   const { observedGeneration, replicas = 0, updatedReplicas = 0 } = Object(Reflect.get(object, 'status'));
   const isRolledOut = observedGeneration === object.metadata.generation && updatedReplicas >= replicasOf(object);
   return isRolledOut ? Math.max(replicas, replicasOf(object)) : Infinity;
+}
+
+function podsAdmitted(workloads: readonly Workload[]): number {
+  const assignments = workloads.flatMap(({ status }) => status?.admission?.podSetAssignments ?? []);
+  return assignments.reduce((sum, { count = Infinity }) => sum + count, 0);
 }

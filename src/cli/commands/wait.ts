@@ -31,7 +31,8 @@ export async function run(session: Session, args: string[], values: OptionValues
   const [isKueues] = await Promise.all([runsKueue(session), requireWatches(session, targets)]);
   const latest = new Map(targets.map((target) => [target, unseenYet(target)]));
   const stop = new AbortController();
-  const explainer = sharedReading(() => Explainer.of(session));
+  const judging = new Session(session.client, session.flags);
+  const explainer = sharedReading(() => Explainer.of(judging));
   const follow = async (target: Target): Promise<void> => {
     const note = (sighting: Sighting): void => void latest.set(target, sighting);
     const last = await followOne(session, target, { goal, isKueues, explainer }, deadline, stop.signal, note);
@@ -46,6 +47,8 @@ export async function run(session: Session, args: string[], values: OptionValues
   const isOver = sightings.some(({ state }) => state === 'pointless');
   const result = isOver ? 'pointless' : sightings.every(({ state }) => state === 'reached') ? 'reached' : 'timeout';
   const items = sightings.map(({ explanation }) => explanation);
+  // A goal that is reached is a fact, which rests on no judgement.
+  if (result !== 'reached') session.adopt(judging);
   if (result === 'timeout') await tell([`Gave up after ${formatDuration(timeout)}`]);
   await session.answer({ result, items }, () => explanationLines(items, session.namespace));
   return { reached: EXIT.ok, timeout: EXIT.timeout, pointless: EXIT.no }[result];

@@ -1,4 +1,12 @@
-import type { Explanation, Miss, NodeShortage, Outlook, QuotaShortage, Victim } from '../../reports/explanation.ts';
+import type {
+  Explanation,
+  Miss,
+  NodeShortage,
+  Outlook,
+  PastEviction,
+  QuotaShortage,
+  Victim,
+} from '../../reports/explanation.ts';
 import { counted, label, some } from '../../reports/job-ref.ts';
 import { columns, type Line, type Span, type Style } from '../terminal.ts';
 import { readable } from './amounts.ts';
@@ -73,6 +81,10 @@ function rowsOf(explanation: Explanation): Line[] {
       victims.map((victim) => victimText(victim, here)),
       MAX_VICTIMS,
     ),
+    ...section(
+      'Earlier',
+      (explanation.evictions ?? []).map((eviction) => evictionText(eviction, here)),
+    ),
     ...section('Note', details),
     ...section('Help', remedies),
   ];
@@ -124,4 +136,11 @@ function missText(miss: Miss, verdict: NodeShortage['verdict'], here: string): s
 
 function victimText({ job, clusterQueue, priority, reason }: Victim, here: string): string {
   return `${label(job, here)}, ${reason ? GROUNDS[reason] : 'which is stopping'} (${clusterQueue}, priority ${priority})`;
+}
+
+function evictionText({ kind, at, before, why, by, clusterQueue, count = 1 }: PastEviction, here: string): string {
+  const when = at ? `at ${at}` : `before ${before}`;
+  if (kind === 'Evicted') return `Evicted ${when}: ${why}`;
+  const who = `${by ? label(by, here) : 'a job'}${clusterQueue ? ` of ClusterQueue ${clusterQueue}` : ''}`;
+  return `Preempted ${when} by ${who}, due to ${why}${count > 1 ? `; ${count} times in all` : ''}`;
 }

@@ -23,7 +23,7 @@ function branchLines(node: QueueNode, options: TreeOptions): Line[] {
   const body: Line[] = [
     ...(inactive ? [[['red', inactive]] as const] : []),
     ...columns(usage.map(useRow)),
-    ...columns(shown.map((waiter, index) => waiterRow(waiter, index, options))),
+    ...columns(shown.map((waiter) => waiterRow(waiter, options))),
     ...(more > 0 ? [[['dim', `and ${more} more; name the queue to list them all`]] as const] : []),
   ];
   return [
@@ -43,7 +43,7 @@ function useRow({ flavor, resource, used, quota, borrowed = '0', ratio }: Use): 
   return borrowed === '0' ? figures : [...figures, ['magenta', `borrows ${show(borrowed)}`]];
 }
 
-function waiterRow({ job, since, outlook, summary }: Waiter, index: number, { here, now }: TreeOptions): Line {
+function waiterRow({ job, since, outlook, summary, place }: Waiter, { here, now }: TreeOptions): Line {
   const age = span(now - (Date.parse(since ?? '') || now));
-  return [`${index + 1}. ${label(job, here)}`, age, [outlook === 'Never' ? 'red' : 'yellow', summary]];
+  return [`${place ? `${place}.` : '- '} ${label(job, here)}`, age, [outlook === 'Never' ? 'red' : 'yellow', summary]];
 }

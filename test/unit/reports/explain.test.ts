@@ -93,7 +93,7 @@ describe('a job that waits', () => {
     const { submit } = inquire(new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 }));
     expect(submit('mine', { gpu: 8 })).toMatchObject({
       outlook: 'Waits',
-      summary: expect.stringMatching(/^would wait for /),
+      summary: 'would wait for node node-0 to recover',
     });
     expect(submit('large', { gpu: 9 }).outlook).toBe('Never');
   });

@@ -42,8 +42,8 @@ test('the tree sums its cohorts, and shows borrowing, the line and queues that a
     │  │  default-flavor  example.com/gpu  ████████████████████  10/8  borrows 2
     │  ├─ ClusterQueue speech: 0 admitted, 2 waiting
     │  │     default-flavor  example.com/gpu  ░░░░░░░░░░░░░░░░░░░░  0/4
-    │  │     1. workload/urgent  1m1s  cannot start: it fits no node
-    │  │     2. workload/sweep   1m2s  waits for quota
+    │  │     1. workload/sweep   1m2s  waits for quota
+    │  │     -  workload/urgent  1m1s  cannot start: it fits no node
     │  └─ ClusterQueue vision: 1 admitted, 0 waiting
     │        default-flavor  example.com/gpu  ████████████████████  10/4  borrows 6
     └─ ClusterQueue physics: 0 admitted, 0 waiting
@@ -51,7 +51,7 @@ test('the tree sums its cohorts, and shows borrowing, the line and queues that a
 
     LocalQueue typo in default: 0 admitted, 1 waiting
        LocalQueue typo doesn't exist
-       1. workload/lost  1m  cannot start: LocalQueue typo doesn't exist
+       -  workload/lost  1m  cannot start: LocalQueue typo doesn't exist
     "
   `);
 });

@@ -1,0 +1,161 @@
+import { describe, expect, test } from 'vitest';
+import { evictionsOf } from '../../../src/reports/evictions.ts';
+import { QueueTree } from '../../../src/reports/queue-tree.ts';
+import { standingOf } from '../../../src/reports/standing.ts';
+import { flavor, localQueue, node, pod, workload } from '../../harness/builders.ts';
+import { World } from '../../model/world.ts';
+import { inquire, shown, sightOf, stateOf } from './inquire.ts';
+
+const TENANT = [
+  sightOf({ nodes: false, queues: false, workloads: false }),
+  ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor'],
+];
+const withStatus = (...conditions) => ({ ...workload(), status: { conditions } });
+const pending = (message) => ({ type: 'QuotaReserved', status: 'False', reason: 'Pending', message });
+
+describe.for(['plain', 'preemptible', 'topology', 'unused', 'quota', 'more'])('a flavor named %s', (name) => {
+  const beyond = `insufficient quota for cpu in flavor ${name}, previously considered podsets requests (0) + current podset request (9) > maximum capacity (8)`;
+  const busy = `insufficient unused quota for cpu in flavor ${name}, 1 more needed`;
+  const ofSet = (set, ...causes) => `couldn't assign flavors to pod set ${set}: ${causes.join(', ')}`;
+
+  test.for([
+    [ofSet(name, beyond), 'Never'],
+    [
+      ofSet(
+        'main',
+        `flavor a doesn't match node affinity`,
+        `untolerated taint {${name} true NoSchedule <nil>} in flavor ${name}`,
+      ),
+      'Never',
+    ],
+    [`${ofSet('a', busy)}; ${ofSet('b', beyond)}`, 'Never'],
+    [ofSet('main', beyond, busy), 'Waits'],
+    [ofSet('main', beyond, `flavor ${name} not found`), 'Waits'],
+    [ofSet('main', beyond, `topology "${name}" doesn't allow to fit any of 1 pod(s)`), 'Waits'],
+  ])("leaves the meaning of Kueue's %s", ([message, outlook]) => {
+    expect(standingOf(withStatus(pending(message)), 0).outlook).toBe(outlook);
+  });
+
+  test("leaves the meaning of Berth's wait for room", () => {
+    const world = new World()
+      .nodes(1, { gpu: 8 })
+      .put(flavor({ name }), pod({ name: 'notebook', node: 'node-0', gpu: 4 }));
+    world.queue({ flavors: [{ name, gpu: 8 }] }).submit('mine', { gpu: 8 });
+    expect(standingOf(world.workload('mine'), world.now).summary).toBe('waits for room on the nodes');
+  });
+});
+
+describe.for([
+  ['BestEffortFIFO', { mine: 1, last: 2 }],
+  ['StrictFIFO', { greedy: 1, mine: 2, last: 3 }],
+])('in a %s queue', ([strategy, expected]) => {
+  test('explain and queues give one place, to an admin and to a tenant', () => {
+    const world = new World().nodes(2, { gpu: 8 }).queue({ gpu: 12, strategy }).submit('runs', { pods: 2, gpu: 6 });
+    const annotations = { 'kueue.x-k8s.io/admission-gated-by': 'example.com/gate' };
+    const jobs = {
+      large: { gpu: 9 },
+      gated: { gpu: 1, annotations },
+      greedy: { pods: 13, gpu: 1 },
+      mine: { gpu: 1 },
+      last: { gpu: 2 },
+    };
+    for (const [name, options] of Object.entries(jobs)) world.submit(name, options);
+    for (const [sight, hidden] of [[sightOf(), []], TENANT]) {
+      const { explain } = inquire(world, sight, hidden);
+      const [{ waiting }] = new QueueTree(stateOf(world, sight, hidden), sight, undefined, world.now).roots;
+      expect(Object.fromEntries(Object.keys(jobs).map((name) => [name, explain(name).place?.position]))).toEqual(
+        expected,
+      );
+      expect(Object.fromEntries(waiting.map(({ job, place }) => [job.name, place]))).toEqual(expected);
+      expect(waiting).toHaveLength(5);
+    }
+  });
+});
+
+test("a namespace's part of the tree keeps the places of the whole line", () => {
+  const world = new World()
+    .nodes(1, { gpu: 8 })
+    .queue({ gpu: 8 })
+    .put(localQueue({ namespace: 'far' }));
+  world.submit('runs', { gpu: 8 }).submit('first', { gpu: 1, namespace: 'far' }).submit('mine', { gpu: 1 });
+  const [{ waiting }] = new QueueTree(stateOf(world), sightOf(), 'default', world.now).roots;
+  expect(waiting).toMatchObject([{ job: { name: 'mine' }, place: 2 }]);
+});
+
+test('a selector that other nodes fail is not blamed for a job that is too large', () => {
+  const world = new World().nodes(2, { gpu: 8, labels: { pool: 'a' } }).put(node({ name: 'other', gpu: 8 }));
+  world
+    .put(flavor({ nodeLabels: { pool: 'a' } }))
+    .queue({ gpu: 99 })
+    .submit('mine', { pods: 3, gpu: 8 });
+  const text = shown(inquire(world).explain('mine'));
+  expect(text).toContain('the nodes could never hold all its pods');
+  expect(text).not.toMatch(/label|selector/);
+});
+
+test('a cordon is not blamed for a job that is larger than the node', () => {
+  const world = new World().nodes(1, { gpu: 8, unschedulable: true }).queue({ gpu: 99 }).submit('mine', { gpu: 9 });
+  const text = shown(inquire(world).explain('mine'));
+  expect(text).toMatch(/fits no node.*node-0 has 8 of the 9/s);
+  expect(text).not.toContain('cordon');
+});
+
+test('assumed settings are not held against a job that the controller lets wait', () => {
+  const world = new World({ config: 'resources: {excludeResourcePrefixes: [memory]}' })
+    .nodes(1, { gpu: 8 })
+    .queue({ gpu: 4 });
+  world.submit('runs', { gpu: 4 }).submit('mine', { gpu: 1, memory: '1Gi' });
+  world.options.config = '';
+  expect(inquire(world, sightOf({ assumesSettings: true })).explain('mine').summary).toBe('waits for quota');
+});
+
+describe('a past preemption', () => {
+  test('has its time, its preemptor and its reason, before and after the job starts again', () => {
+    const world = new World()
+      .nodes(1, { gpu: 8 })
+      .queue({ gpu: 8, preemption: { withinClusterQueue: 'LowerPriority' } });
+    world.submit('mine', { gpu: 8 });
+    for (const [index, name] of ['urgent', 'again'].entries()) {
+      world.wait(100).submit(name, { gpu: 8, priority: 1 });
+      const { lastTransitionTime: at } = world
+        .workload('mine')
+        .status.conditions.find(({ type }) => type === 'Evicted');
+      const preemptor = world.workload(name);
+      const past = () => evictionsOf(world.workload('mine'), new Map([[preemptor.metadata.uid, preemptor]]));
+      const expected = [
+        {
+          kind: 'Preempted',
+          at,
+          by: { name },
+          clusterQueue: 'main',
+          why: 'prioritization in the ClusterQueue',
+          count: index + 1,
+        },
+      ];
+      expect(past()).toMatchObject(expected);
+      world.wait(100).finish(name);
+      expect(world.running).toEqual(['mine']);
+      expect(past()).toMatchObject(expected);
+    }
+  });
+
+  test('whose time was not kept, and whose preemptor is gone, says no more than is known', () => {
+    const past = (type, message) => ({
+      type,
+      status: 'False',
+      lastTransitionTime: '2026-01-02T00:00:00Z',
+      message: `Previously: ${message}`,
+    });
+    const message =
+      'Preempted to accommodate a workload (UID: a, JobUID: b) due to Fair Sharing within the cohort; preemptor path: /lab/speech; preemptee path: /lab/main';
+    const evictions = evictionsOf(
+      withStatus(past('Preempted', message), past('Evicted', 'Exceeded the PodsReady timeout')),
+      new Map(),
+    );
+    const job = { kind: 'Job', namespace: 'default', name: 'mine' };
+    expect(shown({ job, outlook: 'Admitted', summary: 'is running', evictions })).toBe(`job/mine is running
+  Earlier  Preempted before 2026-01-02T00:00:00Z by a job of ClusterQueue speech, due to Fair Sharing within the cohort
+           Evicted before 2026-01-02T00:00:00Z: Exceeded the PodsReady timeout
+`);
+  });
+});
