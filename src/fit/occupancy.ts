@@ -9,6 +9,7 @@ import { Nominees } from './nominees.ts';
 import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from './occupant.ts';
 import type { PodSetRequest } from './shape.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
+import { isPinned } from './steering.ts';
 import type { StorageKind } from './storage.ts';
 import { Hosts } from './topology/hosts.ts';
 import type { Seating } from './topology/seating.ts';
@@ -333,6 +334,7 @@ export class Occupancy {
       return;
     }
     this.slots.take(slot, resident);
+    slot.isPinned = isPinned(pod);
     if (occupant) this.slots.fill(slot, node);
     else this.slots.hold(slot, node, shapeOfPod(pod));
   }

@@ -43,6 +43,8 @@ export interface Slot {
   ownShape?: PodShape | undefined;
   /** The pod that fills it or is on its way to it. */
   taker: { slot: Slot | undefined; readonly occupant: Occupant | undefined } | undefined;
+  /** Whether its taker can run on no other node. */
+  isPinned?: boolean;
   /** Whether a pod has ever filled it. */
   used: boolean;
 }
@@ -128,6 +130,7 @@ export class Slots {
   leave(slot: Slot): void {
     if (slot.taker) slot.taker.slot = undefined;
     slot.taker = undefined;
+    slot.isPinned = false;
     slot.set.open.add(slot);
     if (slot.ownShape && !slot.hold) this.#unsettled.add(slot.set.gang);
     slot.ownShape = undefined;
@@ -168,7 +171,7 @@ export class Slots {
   review(node: NodeInfo): void {
     for (const occupant of [...node.occupants].reverse()) {
       const slot = this.#byHold.get(occupant);
-      if (!slot || (slot.taker && !slot.used)) continue;
+      if (!slot || slot.isPinned) continue;
       if (!this.honours(occupant, occupant.shape)) this.unhouse(slot);
     }
   }

@@ -60,6 +60,7 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   }
   const isLoose =
     slot.used || isIrreplaceable(resident.pod) || pinDistortsSpread(real.spec) || (set.seating && engine.doubt(real));
+  slot.isPinned = !isLoose;
   return { kind: isLoose ? 'prefer' : 'pin', node: slot.hold.node };
 }
 

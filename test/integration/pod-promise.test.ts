@@ -147,6 +147,10 @@ describe('quota', () => {
   test('follows a queued Pod that is resized in place', async () => {
     const queue = await setUp('ab', 8);
     const grown = await running(await api.create(pod({ name: 'grown', queue: 'main', cpu: 2 })));
+    // The API server takes a kubelet that reports a container's resources for one that can resize it.
+    const [reported] = grown.status.containerStatuses;
+    const containerStatuses = [{ ...reported, resources: grown.spec.containers[0].resources }];
+    await api.patchStatus(grown, { status: { containerStatuses } });
     const containers = [{ name: 'main', resources: { requests: { cpu: '7' } } }];
     await cluster.kubectl(
       'patch',

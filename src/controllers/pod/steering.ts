@@ -21,6 +21,7 @@ import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
+import { BLIND_RETRY_MS } from '../workload/draft.ts';
 import { roomLost } from '../workload/room.ts';
 import { failStranded, isGated, ungate } from './gates.ts';
 import { Headcount } from './headcount.ts';
@@ -74,6 +75,8 @@ export class SteeringReconciler {
     const { caches, state, settings } = this.#context;
     const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
+    // Neither a pin nor a lost race can be taken back, so neither may rest on stale nodes or pods.
+    if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, Worth.decision, BLIND_RETRY_MS);
     if (isGated(pod)) return this.#steer(key, pod);
     if (isStranded(state.occupancy, key)) return failStranded(this.#context, pod);
     const refusal = unschedulable(pod);
@@ -160,9 +163,8 @@ function termsOf(workload: Workload | undefined): unknown {
 
 function isReassigned(next: Workload, old: Workload): boolean {
   const [after, before] = [next, old].map(({ status }) => status?.admission?.podSetAssignments);
-  return (
-    !!after?.some(({ topologyAssignment }) => topologyAssignment) && !!is(old, 'Admitted') && !sameJson(after, before)
-  );
+  const isPlaced = after?.some(({ topologyAssignment }) => topologyAssignment) && is(old, 'Admitted');
+  return !!isPlaced && !sameJson(after, before) && sameJson(termsOf(next), termsOf(old));
 }
 
 function unschedulable({ spec, status }: Pod): StatusCondition | undefined {

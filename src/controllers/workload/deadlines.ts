@@ -25,7 +25,7 @@ export function limitExecution(draft: Draft): void {
 
 export function limitUnreadiness(draft: Draft): void {
   const deadline = readinessDeadline(draft);
-  if (!deadline || !draft.hasReached(deadline.at)) return;
+  if (!deadline || !draft.hasWaitedUntil(deadline.at)) return;
   const { cause, message } = deadline;
   const strategy = draft.facts.config.waitForPodsReady.requeuingStrategy;
   const count = (draft.status.requeueState?.count ?? 0) + 1;

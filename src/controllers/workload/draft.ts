@@ -5,6 +5,8 @@ import type { Admission, ReclaimablePod, Workload, WorkloadStatus } from '../../
 import type { Loss } from '../../fit/loss.ts';
 import type { ProvisioningFacts } from '../provisioning/standing.ts';
 
+export const BLIND_RETRY_MS = 1000;
+
 /** How the job behind a Workload stands, for kinds that Berth manages. */
 export interface JobReport {
   /** Set when the Workload has nothing more to wait or run for. */
@@ -40,6 +42,8 @@ export interface Facts {
   readonly config: Configuration;
   readonly raceTimeoutMs: number;
   readonly roomGraceMs: number;
+  /** Whether some cache is stale. */
+  readonly isBlind?: boolean;
   readonly entry: Entry | undefined;
   readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;
@@ -87,5 +91,11 @@ export class Draft {
   hasReached(time: number): boolean {
     if (time > this.facts.now) this.wakeAt = Math.min(this.wakeAt, time);
     return time <= this.facts.now;
+  }
+
+  /** As `hasReached`, for a time by which something should have been seen. A stale cache may hide that it was. */
+  hasWaitedUntil(time: number): boolean {
+    const { isBlind, now } = this.facts;
+    return this.hasReached(isBlind ? Math.max(time, now + BLIND_RETRY_MS) : time);
   }
 }

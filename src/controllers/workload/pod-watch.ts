@@ -8,7 +8,7 @@ import { lossOf } from '../../fit/loss.ts';
 import { isOnNode, type Resident } from '../../fit/occupancy.ts';
 import { workloadOf } from '../../fit/occupant.ts';
 import type { Context } from '../context.ts';
-import type { JobReport, PodFacts } from './draft.ts';
+import { BLIND_RETRY_MS, type JobReport, type PodFacts } from './draft.ts';
 
 /** Pods that outlive their job are taken to be left on purpose once none of them has gone for this long. */
 const LINGER_MS = 30_000;
@@ -62,17 +62,19 @@ export class PodWatch {
 
   /** Gives back the room of pods that have not come in time. */
   lapse(key: string, workload: Workload): void {
-    const { state, settings, recorder, now, schedule } = this.#context;
+    const { caches, state, settings, recorder, now, schedule } = this.#context;
     // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
     if (isReserved(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted')) return;
-    const slots = state.occupancy.lapse(key, now() - settings.slotLapseMs);
+    const isBlind = caches.blindSpots.length > 0;
+    const slots = isBlind ? 0 : state.occupancy.lapse(key, now() - settings.slotLapseMs);
     if (slots > 0) {
       const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;
       recorder.record(WORKLOADS, workload, 'Warning', 'SlotsLapsed', message);
       schedule();
     }
     const oldest = state.occupancy.unusedSince(key);
-    if (oldest !== undefined) this.#revisit(key, oldest + settings.slotLapseMs - now());
+    if (oldest !== undefined)
+      this.#revisit(key, Math.max(oldest + settings.slotLapseMs - now(), isBlind ? BLIND_RETRY_MS : 0));
   }
 
   /** Most events of most pods change nothing in their Workload's status, and do not cost a reconcile. */

@@ -151,10 +151,12 @@ export class WorkloadReconciler {
       entry: state.entries.get(key),
       wait: state.waitOf(key),
     };
+    const pods = this.#podWatch.factsOf(key);
     const draft = nextStatus(seen, {
       ...facts,
       job,
-      pods: this.#podWatch.factsOf(key),
+      pods,
+      isBlind: caches.isAnyStale,
       provisioning: this.#provisioning,
     });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);

@@ -31,7 +31,7 @@ export function trackRoom(draft: Draft): void {
   if (!conditionOf(workload, 'NodesFit')?.message.startsWith(lead))
     draft.set('NodesFit', 'False', 'NotNow', lead + describeVerdict({ ...verdict, kind: 'NotNow' }));
   const since = Date.parse(conditionOf(workload, 'NodesFit')?.lastTransitionTime ?? '');
-  if (isRequeued && draft.hasReached(since + facts.roomGraceMs) && pod)
+  if (isRequeued && draft.hasWaitedUntil(since + facts.roomGraceMs) && pod)
     evict(draft, roomLost(pod, { kind: verdict.kind, message: describeVerdict(verdict) }));
 }
 

@@ -84,6 +84,19 @@ test.each([
   expect(steer(occupancy, 'default/p', 0)).toEqual({ kind: expected, node: 'a1' });
 });
 
+test.each([
+  ['is pinned stays', {}, 'a1'],
+  ['only leans to its node moves', { [MANAGED]: 'true' }, 'b1'],
+])('when a foreign pod comes first, the slot of a pod that %s', (_, more, expected) => {
+  const occupancy = racks(['a1', 'b1'], ['a1']);
+  const mine = member('p', { cpu: 4 });
+  occupancy.setPod(withMeta(mine, { labels: { ...mine.metadata.labels, ...more } }));
+  steer(occupancy, 'default/p', 0);
+  occupancy.setPod(pod({ node: 'a1', cpu: 1 }));
+  occupancy.takeChanges();
+  expect(occupancy.heldBy(OWNER).get('main')).toEqual([expected]);
+});
+
 describe('a nominated pod', () => {
   const nominated = (each, nominatedNodeName) => ({ ...each, status: { phase: 'Pending', nominatedNodeName } });
   const foreign = pod({ name: 'foreign', cpu: 3 });

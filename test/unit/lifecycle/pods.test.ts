@@ -5,7 +5,7 @@ import { pod } from '../../harness/builders.ts';
 import { Subject } from './subject.ts';
 
 /** Takes one step some seconds later, with these facts about the pods. */
-function later(it, seconds, { live = 0, loss = undefined }) {
+function later(it, seconds, { live = 0, loss = undefined, isBlind = false }) {
   it.now += 1000 * seconds;
   const pods = { liveIn: () => live, loss: () => loss };
   it.workload = nextStatus(it.workload, {
@@ -14,6 +14,7 @@ function later(it, seconds, { live = 0, loss = undefined }) {
     roomGraceMs: 60_000,
     job: it.job,
     pods,
+    isBlind,
   }).workload;
   return it;
 }
@@ -31,6 +32,12 @@ describe('a running gang that has lost room', () => {
     expect(later(it, 59, { loss: lossFor() }).shows('Evicted')).toBeUndefined();
     expect(later(it, 1, { loss: { verdict } }).shows('Evicted')).toBeUndefined();
     expect(later(it, 0, { loss: lossFor() }).shows('Evicted')).toBe('True NodeFailures');
+  });
+
+  test('is not requeued, for that or for unreadiness, while a cache is stale', () => {
+    const it = later(unready(), 0, { loss: lossFor() });
+    expect(later(it, 7200, { loss: lossFor(), isBlind: true }).shows('Evicted')).toBeUndefined();
+    expect(later(it, 1, { loss: lossFor() }).shows('Evicted')).toBe('True NodeFailures');
   });
 
   test('has the whole grace again after it has found room', () => {
