@@ -101,7 +101,9 @@ export class Transport {
     const uri = this.access.proxyUrl;
     if (!uri) return new Pool(this.#origin, { ...POOL_OPTIONS, connect: tls });
     // kubectl checks an https proxy by the cluster's TLS settings. The system's authorities are trusted too.
-    const proxyTls = { ca: [getCACertificates(), tls.ca ?? []].flat(), rejectUnauthorized: tls.rejectUnauthorized };
+    const ca = [getCACertificates(), tls.ca ?? []].flat();
+    // Given these, undici would speak TLS to a SOCKS proxy as well.
+    const proxyTls = /^https:/i.test(uri) ? { ca, rejectUnauthorized: tls.rejectUnauthorized } : undefined;
     return new ProxyAgent({ ...POOL_OPTIONS, uri, proxyTls, requestTls: { ...tls, allowH2: false } });
   }
 

@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { pipeline } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../../src/kube/client.ts';
 import { loadClusterAccess } from '../../../src/kube/kubeconfig.ts';
@@ -81,6 +84,24 @@ describe('the proxy', () => {
     expect(() => proxyFor('https://example.test', undefined, { HTTPS_PROXY: 'ftp://a:hunter2@b' })).toThrow(
       /^HTTPS_PROXY is not an http, https or socks5 URL$/,
     );
+  });
+
+  test('may be a SOCKS proxy', async () => {
+    const { url, server } = await mockServer((call) => call.reply(a));
+    const greetings = [];
+    const proxy = createServer(async (socket) => {
+      greetings.push((await once(socket, 'data'))[0][0]);
+      socket.write(Uint8Array.of(5, 0));
+      await once(socket, 'data');
+      socket.write(Uint8Array.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0));
+      pipeline(socket, connect(server.address().port, '127.0.0.1'), socket, () => {});
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void proxy.close());
+    const cluster = { server: url, 'proxy-url': `socks5://127.0.0.1:${proxy.address().port}` };
+    const client = await KubeClient.connect({ kubeconfig: kubeconfigFor(cluster) });
+    onTestFinished(() => client.close());
+    expect([await client.get(THINGS, a.metadata), greetings]).toEqual([a, [5]]);
   });
 
   test('is named, without its password, when it fails', async () => {
