@@ -50,5 +50,5 @@ export function awaitsNodesInService(message: string): boolean {
 }
 
 export function resourceQuotaIn(message: string): string | undefined {
-  return /\bResourceQuota [a-z\d][a-z\d.-]*/.exec(message)?.[0];
+  return /^ResourceQuota \S+/.exec(message)?.[0];
 }

@@ -12,16 +12,16 @@ import { keyOf } from '../api/meta.ts';
 import { isEligible, podSetsOf } from '../api/workload-state.ts';
 import { describeVerdict } from '../fit/describe.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
-import { resourceQuotaIn } from './controller-words.ts';
-import type { Explanation, NodeShortage, Victim } from './explanation.ts';
+import type { Explanation, Victim } from './explanation.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
 import { outageText } from './node-obstacles.ts';
 import { Places } from './places.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
 import { blockerIn, remediesFor } from './remedies.ts';
-import { type Shortages, shortagesOf } from './shortages.ts';
+import { shortagesOf } from './shortages.ts';
 import { asFarAsSeen, isWhole, type Sight } from './sight.ts';
-import { NODES_IN_SERVICE, standingOf } from './standing.ts';
+import { standingOf } from './standing.ts';
+import { lacked, whyNever } from './summaries.ts';
 import { type Findings, ofDraft, ofSubmitted } from './weighing.ts';
 
 export class Inquiry {
@@ -81,7 +81,10 @@ export class Inquiry {
     if (claim?.kind !== 'nomination') return;
     for (const key of claim.victims) {
       const victim = state.entries.get(key)?.workload;
-      for (const { pod } of [...state.occupancy.residentsOf(key)]) state.occupancy.deletePod(keyOf(pod.metadata));
+      for (const { pod } of [...state.occupancy.residentsOf(key)]) {
+        state.resourceQuotas.setPod(keyOf(pod.metadata), undefined);
+        state.occupancy.deletePod(keyOf(pod.metadata));
+      }
       state.deleteWorkload(key);
       if (victim && isWhole(this.#sight)) state.setWorkload({ ...victim, status: undefined });
     }
@@ -189,13 +192,7 @@ export class Inquiry {
       const assessment = assess(this.#state, queue, group, this.#now);
       if (assessment.kind === 'run') return undefined;
       const { wait, refusal } = assessment;
-      const waits = isDraft ? 'would wait' : 'waits';
-      if (!refusal) {
-        const details = [wait.message];
-        if (wait.isHopeless) return { outlook: 'Never', summary: 'cannot start as it is', details };
-        const awaited = resourceQuotaIn(wait.message);
-        return { outlook: 'Waits', summary: awaited ? `${waits} for ${awaited}` : waits, details };
-      }
+      if (!refusal) return { outlook: 'Never', summary: 'cannot start as it is', details: [wait.message] };
       const own = claims.of(group);
       return claims.without(own ? [own] : [], () => {
         const shortages = shortagesOf(refusal.bid, refusal.causes);
@@ -204,7 +201,7 @@ export class Inquiry {
         const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
         return {
           outlook: awaited ? 'Waits' : 'Never',
-          summary: awaited ? `${waits} for ${awaited}` : whyNever(queue, shortages),
+          summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
           quota: shortages.quota,
           nodes: shortages.nodes,
           details: [...outages, ...shortages.others, ...(wait.note ? [wait.note] : [])],
@@ -221,25 +218,4 @@ export class Inquiry {
 
 function nodesOf({ room }: Claim): string[] {
   return [...new Set(room.map(({ node }) => node))].sort();
-}
-
-function lacked({ quota, nodes }: Shortages): string {
-  const curable = nodes.filter(({ verdict }) => verdict === 'NotNow');
-  if (curable.length === 0) return 'quota';
-  const room = curable.every(({ outages }) => outages?.length) ? inService(curable) : 'room on the nodes';
-  return quota.some(({ isBeyondReach }) => !isBeyondReach) ? `quota and for ${room}` : room;
-}
-
-function inService(shortages: readonly NodeShortage[]): string {
-  const [only, ...more] = shortages.flatMap(({ outages = [] }) => outages);
-  const isUnwell =
-    only?.nodes === 1 && more.length === 0 && ['not ready', 'unreachable', 'under pressure'].includes(only.state);
-  return isUnwell ? `node ${only.names[0]} to recover` : NODES_IN_SERVICE;
-}
-
-function whyNever({ name }: Queue, { quota, nodes }: Shortages): string {
-  if (nodes.some(({ placed }) => placed > 0)) return 'cannot start: the nodes could never hold all its pods';
-  if (nodes.length > 0) return 'cannot start: it fits no node';
-  if (quota.length > 0) return `cannot start: it asks for more than ClusterQueue ${name} could ever grant`;
-  return `cannot start: no flavor of ClusterQueue ${name} suits it`;
 }

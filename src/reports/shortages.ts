@@ -9,6 +9,7 @@ import { formatAmount } from '../api/quantity.ts';
 import type { RefusedGang } from '../fit/changes.ts';
 import type { Occupant } from '../fit/ledger.ts';
 import { type NearMiss, nearestMiss } from '../fit/near-miss.ts';
+import { resourceQuotaIn } from './controller-words.ts';
 import type { Miss, NodeShortage, QuotaShortage } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';
 import { obstacleOn } from './node-obstacles.ts';
@@ -27,6 +28,8 @@ export interface Shortages {
   readonly nodes: NodeShortage[];
   /** Why flavors are of no use to it at all. */
   readonly others: string[];
+  /** The one in its way, as `ResourceQuota NAME`. What it lacks is among `others`. */
+  resourceQuota?: { readonly name: string | undefined; readonly isBeyondReach: boolean };
   readonly misses: NearMiss[];
   readonly rivals: Rival[];
 }
@@ -46,6 +49,8 @@ export function shortagesOf(bid: Bid, causes: readonly Cause[]): Shortages {
       found.quota.push(quotaShortage(bid, cause.short.pair, cause.short.amount, holders));
       found.rivals.push(...holders.slice(0, MAX_HOLDERS).map((entry) => rivalOf(state, entry)));
     } else found.others.push(cause.text);
+    if (cause.kind === 'resourceQuota')
+      found.resourceQuota = { name: resourceQuotaIn(cause.text), isBeyondReach: cause.isBeyondReach };
   }
   return found;
 }

@@ -23,6 +23,7 @@ export interface Sight {
   readonly priorities: boolean;
   readonly runtimes: boolean;
   readonly storage: boolean;
+  /** LimitRanges, and ResourceQuotas. */
   readonly limits: boolean;
   readonly autoscalers: boolean;
   /** The controller's Configuration. */

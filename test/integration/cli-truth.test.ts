@@ -138,3 +138,19 @@ test('a running job that has lost a node is listed, with when it is requeued', a
     expect(stdout).toMatch(/^job\/mine has lost room on the nodes\n.*is requeued unless/s);
   expect(tree.stdout).toMatch(/job\/mine .*has lost room on the nodes/);
 });
+
+test('a job that its ResourceQuota holds back names it, and wait ends only if that is for good', async () => {
+  await cluster.addNode({ gpu: 8 });
+  await queues(cluster, { gpu: 8 });
+  const metadata = { name: 'team', namespace: 'default' };
+  const quota = await api.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata, spec: { hard: { pods: '3' } } });
+  await api.patchStatus(quota, { status: { hard: { pods: '3' }, used: { pods: '0' } } });
+  await runs(await api.create(job({ name: 'runs', pods: 2, gpu: 1 })), 2);
+  for (const [name, pods] of Object.entries({ mine: 2, many: 4 }))
+    await waits(await api.create(job({ name, pods, gpu: 1 })), /^ResourceQuota/);
+  const told =
+    /^job\/mine waits for ResourceQuota team\n.*has 1 of pods left.*job\/many cannot start.*allows 3 of pods/s;
+  for (const { stdout } of await byBoth('explain job/mine job/many')) expect(stdout).toMatch(told);
+  const waitsOf = (name) => byBoth(`wait job/${name} --for admitted --timeout 0`);
+  expect([...(await waitsOf('mine')), ...(await waitsOf('many'))].map(({ code }) => code)).toEqual([2, 2, 3, 3]);
+});

@@ -53,7 +53,7 @@ export async function survey(session: Session, policy: KnownPolicy, withNodes: b
     hasNodes && sees(caches.runtimeClasses),
     hasNodes && sees(caches.pods),
     hasNodes && sees(...caches.storage.values()),
-    queues && sees(caches.limitRanges),
+    queues && sees(caches.limitRanges, ...(hasNodes ? [caches.resourceQuotas] : [])),
     queues && sees(caches.autoscalerStatus, caches.nodePools, caches.provisioningRequests),
   ]);
   const sight: Sight = {

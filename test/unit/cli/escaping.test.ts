@@ -10,7 +10,7 @@ const ODD = ['\u009b', '\u202e', '\u007f', '\u001b', '\r', '\u0085', '\u2028', '
 const RAW = new RegExp(`[${ODD.join('')}]`);
 const PARTS = [...ODD, '\n', '\\', '"', "'", ' ', '#', ': ', 'u', 'a', 'é', 'on', '0o7', '1e3', '12:30', '~', '-'];
 
-test('-o yaml and -o json hold no control character, and read back as they were', () => {
+test('-o yaml and -o json hold no control character, and read back as they were', async () => {
   const text = fc.string({ unit: fc.constantFrom(...PARTS), maxLength: 60, size: 'medium' });
   const roundTrip = (value) => {
     const data = { items: [{ summary: value }], amounts: { [`k${value}`]: 1 } };
@@ -19,7 +19,7 @@ test('-o yaml and -o json hold no control character, and read back as they were'
     expect([parse(yaml), ...readDocuments(yaml).documents, JSON.parse(json)]).toEqual([data, data, data]);
   };
   for (const part of PARTS) roundTrip(part);
-  fc.assert(fc.property(text, roundTrip), { seed: 1, numRuns: 200 });
+  await fc.assert(fc.property(text, roundTrip), { seed: 1, numRuns: 200 });
   expect(dataText({ outlook: 'Waits' }, 'yaml')).toBe('outlook: Waits\n');
 });
 

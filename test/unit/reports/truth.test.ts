@@ -109,6 +109,42 @@ test('assumed settings are not held against a job that the controller lets wait'
   expect(inquire(world, sightOf({ assumesSettings: true })).explain('mine').summary).toBe('waits for quota');
 });
 
+describe('a ResourceQuota', () => {
+  const limited = (queue = {}) =>
+    new World()
+      .nodes(1, { gpu: 8 })
+      .queue({ gpu: 8, ...queue })
+      .put({
+        apiVersion: 'v1',
+        kind: 'ResourceQuota',
+        metadata: { name: 'team', namespace: 'default' },
+        spec: { hard: { pods: '3' } },
+      });
+
+  test('is named beside what else a job lacks, and the advice allows for it', () => {
+    const world = limited().submit('runs', { pods: 2, gpu: 1 }).submit('mine', { pods: 2, gpu: 1 });
+    const { explain, submit } = inquire(world);
+    expect(explain('mine')).toMatchObject({
+      summary: 'waits for ResourceQuota team',
+      details: ['ResourceQuota team has 1 of pods left, and the pods need 2'],
+      remedies: ['It could start now if you ask for at most 1 pod'],
+    });
+    expect(submit('wide', { pods: 2, gpu: 4 }).summary).toBe(
+      'would wait for ResourceQuota team, for quota and for room on the nodes',
+    );
+    expect(submit('many', { pods: 4, gpu: 1 }).summary).toBe('cannot start: ResourceQuota team would refuse its pods');
+  });
+
+  test("is given back by the victims of a file's earlier job", () => {
+    const world = limited({ preemption: { withinClusterQueue: 'LowerPriority' } }).submit('low', { pods: 2, gpu: 4 });
+    const { submit } = inquire(world);
+    const outlooks = [{ pods: 2, gpu: 3 }, { gpu: 1 }].map(
+      (it, i) => submit(`new${i}`, { ...it, priority: 1 }).outlook,
+    );
+    expect(outlooks).toEqual(['Preempts', 'Starts']);
+  });
+});
+
 describe('a past preemption', () => {
   test('has its time, its preemptor and its reason, before and after the job starts again', () => {
     const world = new World()
