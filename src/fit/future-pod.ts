@@ -1,12 +1,4 @@
-import type {
-  Container,
-  LimitRangeItem,
-  PodSpec,
-  PriorityClass,
-  ResourceRequirements,
-  RuntimeClass,
-  Toleration,
-} from '../api/core.ts';
+import type { Container, LimitRangeItem, PodSpec, PriorityClass, RuntimeClass, Toleration } from '../api/core.ts';
 import { own } from '../api/meta.ts';
 import { containerPeak, isExtendedResource, isPodLevelResource } from '../api/pod-requests.ts';
 import type { ResourceList } from '../api/quantity.ts';
@@ -85,22 +77,14 @@ function withPodLevelRequests(spec: PodSpec): PodSpec {
   return { ...spec, resources: { limits, requests: { ...ofLimits, ...ofContainers, ...requests } } };
 }
 
-function withLimitRanges(container: Container, limits: readonly LimitRangeItem[]): Container {
-  return { ...container, resources: fillFrom(limits, 'Container', container.resources) };
-}
-
-/** Fills missing limits and requests from the LimitRange items of one type. The first to give a value wins. */
-export function fillFrom(
-  items: readonly LimitRangeItem[],
-  type: 'Container' | 'Pod',
-  resources: ResourceRequirements = {},
-): ResourceRequirements {
-  let { limits, requests } = resources;
-  for (const item of items.filter((candidate) => candidate.type === type)) {
+/** Fills a container's missing limits and requests. The first LimitRange item to give a value wins. */
+function withLimitRanges(container: Container, items: readonly LimitRangeItem[]): Container {
+  let { limits, requests } = container.resources ?? {};
+  for (const item of items.filter(({ type }) => type === 'Container')) {
     limits = { ...item.default, ...limits };
     requests = { ...item.defaultRequest, ...requests };
   }
-  return { limits, requests };
+  return { ...container, resources: { limits, requests } };
 }
 
 /** Each is added unless some toleration names the taint, whatever its operator and value. */

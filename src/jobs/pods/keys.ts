@@ -1,5 +1,6 @@
 /** The labels and annotations of queued pods, and of their Workloads. */
-export const GROUP_NAME = 'kueue.x-k8s.io/pod-group-name';
+export { IS_GROUP_WORKLOAD, POD_GROUP_NAME as GROUP_NAME } from '../../api/keys.ts';
+
 export const GROUP_TOTAL = 'kueue.x-k8s.io/pod-group-total-count';
 export const FAST_ADMISSION = 'kueue.x-k8s.io/pod-group-fast-admission';
 export const SERVING = 'kueue.x-k8s.io/pod-group-serving';
@@ -12,7 +13,6 @@ export const POD_INDEX_SOURCE = 'kueue.x-k8s.io/pod-group-pod-index-label';
 /** Pod annotation. Writing it makes the API server refuse a start that is still on its way. */
 export const START_CALLED_OFF = 'berth.dev/start-called-off';
 
-export const IS_GROUP_WORKLOAD = 'kueue.x-k8s.io/is-group-workload';
 export const OWNER_GVK = 'kueue.x-k8s.io/job-owner-gvk';
 export const OWNER_NAME = 'kueue.x-k8s.io/job-owner-name';
 export const COMPONENT_INDEX = 'kueue.x-k8s.io/component-workload-index';
