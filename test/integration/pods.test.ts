@@ -10,6 +10,7 @@ import {
   priorityClass,
   queues,
   readManifests,
+  startBerth,
   useCluster,
   workload,
   workloadOf,
@@ -18,18 +19,19 @@ import { observe } from './observations.ts';
 
 const K = 'kueue.x-k8s.io';
 const UPSTREAM = process.env.BERTH_UPSTREAM;
+const INTEGRATIONS = { frameworks: ['batch/job', 'pod'], labelKeysToCopy: ['team'] };
 const PREEMPTING = { withinClusterQueue: 'LowerPriority' };
 
 const { cluster, api, berth } = useCluster({
-  berth: { config: { integrations: { frameworks: ['batch/job', 'pod'] } } },
+  berth: { config: { integrations: INTEGRATIONS } },
   setup: (it) => Promise.all([it.addNode({ name: 'a', cpu: 4 }), it.addNode({ name: 'b', cpu: 4 })]),
 });
 const { admitted, announced, gone, matches, runs, shows, waits } = observe(cluster);
 
 const queued = (name, options = {}) => api.create(pod({ name, queue: 'main', cpu: 1, ...options }));
-const member = (name, total, { group = 'group', annotations = {}, ...options } = {}) =>
+const member = (name, total, { group = 'group', annotations = {}, labels = {}, ...options } = {}) =>
   queued(name, {
-    labels: { [`${K}/pod-group-name`]: group },
+    labels: { [`${K}/pod-group-name`]: group, ...labels },
     annotations: { [`${K}/pod-group-total-count`]: String(total), ...annotations },
     ...options,
   });
@@ -205,6 +207,33 @@ describe('a pod group', () => {
     await api.delete(doomed);
     await eventually(async () => expect(await api.find(doomed)).toBeUndefined(), { timeout: 60_000 });
   });
+});
+
+test('a label to be copied reaches the Workload from any pod, and a larger copy of a pod does not replace it', async () => {
+  await queues(cluster, { cpu: 4 });
+  const [first, second] = [await member('p', 2), await member('q', 2, { labels: { team: 'x' } })];
+  await running(first, second);
+  await matches(group(), { metadata: { labels: { team: 'x' } } });
+  await cluster.kubelet.finish(first, 'Failed');
+  const annotations = { [`${K}/role-hash`]: first.metadata.annotations[`${K}/role-hash`] };
+  const larger = await member('r', 2, { cpu: 3, annotations });
+  await announced(larger, 'Warning ErrWorkloadCompose');
+  expect(await isGated(larger)).toBe(true);
+  await api.delete(larger);
+  await running(second, await member('s', 2, { annotations }));
+});
+
+test('the time-out for readiness spares a Pod and a group until their pods have nodes', async () => {
+  await berth.stop();
+  const config = { integrations: INTEGRATIONS, waitForPodsReady: { timeout: '2s' } };
+  await startBerth(cluster, { config, args: ['--fit', 'off'] });
+  await queues(cluster, { cpu: 100 });
+  const pods = [await queued('single', { cpu: 5 }), await member('p', 2), await member('q', 2, { cpu: 5 })];
+  await Promise.all([admitted(await workloadOf(cluster, pods[0])), admitted(await workloadOf(cluster, pods[2]))]);
+  await eventually(async () => expect(await Promise.all(pods.map(isGated))).toEqual([false, false, false]));
+  await shows(await api.create(job({ name: 'later', cpu: 50 })), 'Requeued', 'False', 'PodsReadyTimeout');
+  await cluster.addNode({ name: 'large', cpu: 16 });
+  for (const each of pods) await matches(each, { spec: { nodeName: expect.any(String) } });
 });
 
 describe('a prebuilt Workload', () => {

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { looseCrd } from '../harness/loose-crd.ts';
 import {
   clusterQueue,
   condition,
   eventually,
+  flavor,
   installCrds,
   job,
   merge,
@@ -13,6 +14,8 @@ import {
   priorityClass,
   queues,
   readManifests,
+  topology,
+  until,
   useCluster,
   workloadOf,
 } from '../harness/vitest.ts';
@@ -23,11 +26,11 @@ const LWS = 'leaderworkerset.sigs.k8s.io';
 const GROUP = 'leaderworkerset.x-k8s.io';
 const frameworks = ['batch/job', 'deployment', 'statefulset', `${GROUP}/leaderworkerset`];
 
-const { cluster, api } = useCluster({
+const { cluster, api, berth } = useCluster({
   berth: { config: { integrations: { frameworks } } },
-  setup: (it) => it.addNode({ cpu: 16 }),
+  setup: (it) => it.addNode({ name: 'node', cpu: 16 }),
 });
-const { admitted, gone, runs, shows } = observe(cluster);
+const { admitted, gone, matches, runs, shows, waits } = observe(cluster);
 
 const template = (app, cpu = 1) => ({
   metadata: { labels: { app } },
@@ -114,7 +117,6 @@ test('a StatefulSet is one gang, through eviction, a rolling update, scaling and
   const own = await shows(await workloadOf(cluster, db), 'PodsReady', 'True');
   expect(own.metadata.annotations).toMatchObject({ 'kueue.x-k8s.io/job-owner-gvk': 'apps/v1, Kind=StatefulSet' });
   expect(own.spec.podSets).toMatchObject([{ name: 'main', count: 2 }]);
-  await expect(scale(db, 3)).rejects.toThrow(/only to or from 0/);
   const edit = (cpu) => api.patch(db, { spec: { template: { spec: { containers: containers(cpu, 'new') } } } });
   await expect(edit(2)).rejects.toThrow(/requests/);
 
@@ -136,6 +138,139 @@ test('a StatefulSet is one gang, through eviction, a rolling update, scaling and
   expect((await admitted(own)).status.admission.podSetAssignments).toMatchObject([{ count: 3 }]);
   await api.delete(doomed);
   await eventually(async () => expect(await api.find(doomed)).toBeUndefined(), { timeout: 60_000 });
+});
+
+describe('a StatefulSet that is scaled', () => {
+  const set = (replicas, spec = {}) => api.create(app('StatefulSet', 'db', replicas, { spec }));
+  const uids = async (count) => (await api.list('Pod')).slice(0, count).map(({ metadata }) => metadata.uid);
+  const inOrder = (states, label = stateOf) =>
+    eventually(async () => expect((await api.list('Pod')).map(label)).toEqual(states));
+  const addition = () =>
+    until(async () => (await api.list('Workload')).find(({ metadata }) => metadata.annotations?.['berth.dev/adds-to']));
+  const uses = (queue, total) => matches(queue, { status: { flavorsUsage: [{ resources: [{ total }] }] } });
+  const holds = async (own, count) => {
+    await matches(own, { spec: { podSets: [{ count }] }, status: { admission: { podSetAssignments: [{ count }] } } });
+    await workloadsAre(1);
+  };
+
+  test('keeps its pods, and starts the added ones once they have quota and room', async () => {
+    const made = await queues(cluster, { cpu: 3 });
+    const db = await set(2, { podManagementPolicy: 'Parallel' });
+    await inOrder(times(2, 'Running'));
+    const [own, first] = [await workloadOf(cluster, db), await uids(2)];
+    await scale(db, 3);
+    await inOrder(times(3, 'Running'));
+    await holds(own, 3);
+    await uses(made.clusterQueue, '3');
+
+    await cluster.kubectl('scale', 'statefulset/db', '--replicas=5');
+    await shows(await addition(), 'QuotaReserved', 'False', 'Pending', /quota/);
+    await inOrder([...times(3, 'Running'), ...times(2, 'Gated')]);
+    // The place of a pod that is made again is kept for it.
+    const third = await api.get('Pod', 'db-2');
+    await api.delete(third);
+    await eventually(async () => expect((await api.get('Pod', 'db-2')).metadata.uid).not.toBe(third.metadata.uid));
+    await inOrder([...times(3, 'Running'), ...times(2, 'Gated')]);
+    const foreign = await api.create(pod({ name: 'foreign', node: 'node', cpu: 12 }));
+    await api.patch(made.clusterQueue, { spec: clusterQueue({ cpu: 5 }).spec });
+    await shows(await addition(), 'NodesFit', 'False', 'NotNow');
+    await berth.restart();
+    await api.delete(foreign);
+    await inOrder(times(5, 'Running'));
+    await holds(own, 5);
+    await uses(made.clusterQueue, '5');
+    expect(await uids(2)).toEqual(first);
+    expect(cluster.unschedulable).toEqual([]);
+  });
+
+  test('gives quota back as its last pods go, and has to queue for it again', async () => {
+    const made = await queues(cluster, { cpu: 3 });
+    const db = await set(3, { podManagementPolicy: 'Parallel' });
+    await inOrder(times(3, 'Running'));
+    const own = await workloadOf(cluster, db);
+    // The first pod becomes the youngest, as after a rolling update.
+    const [oldest, , last] = await api.list('Pod');
+    await until(() => Date.now() > Date.parse(last.metadata.creationTimestamp) + 1000);
+    await api.delete(oldest);
+    await eventually(async () => expect(await uids(1)).not.toEqual([oldest.metadata.uid]));
+    await inOrder(times(3, 'Running'));
+    const first = await uids(1);
+    await api.patch(last, { metadata: { annotations: { 'sim.berth.dev/terminate-for': 'forever' } } });
+    const waiting = await api.create(job({ cpu: 2 }));
+    await cluster.kubectl('scale', 'statefulset/db', '--replicas=1');
+    await uses(made.clusterQueue, '2');
+    await waits(waiting);
+    await cluster.kubelet.finish(last);
+    await runs(waiting);
+    await matches(oldest, { metadata: { annotations: { 'kueue.x-k8s.io/pod-group-total-count': '1' } } });
+    await scale(db, 2);
+    await waits(await addition());
+    await uses(made.clusterQueue, '3');
+    await scale(db, 1);
+    await api.delete(waiting, { propagationPolicy: 'Background' });
+    await holds(own, 1);
+    await inOrder(['Running']);
+    expect(await uids(1)).toEqual(first);
+  });
+
+  test('adds pods in order, on its own flavor and in its own rack', async () => {
+    await api.create(topology(['rack', 'kubernetes.io/hostname']));
+    const flavors = ['one', 'two'].map((name) => ({ name, cpu: 9 }));
+    for (const { name } of flavors)
+      await api.create(flavor({ name, nodeLabels: { pool: name }, spec: { topologyName: 'default' } }));
+    await queues(cluster, { flavors });
+    const addNode = (name, pool, rack, cpu) => cluster.addNode({ name, cpu, labels: { pool, rack } });
+    await addNode('a1', 'one', 'a', 2);
+    const annotations = { 'kueue.x-k8s.io/podset-required-topology': 'rack' };
+    const db = await set(2, { template: { metadata: { annotations } } });
+    const where = (each) => `${each.spec.nodeName} ${stateOf(each)}`;
+    await inOrder(times(2, 'a1 Running'), where);
+    const [own, first] = [await workloadOf(cluster, db), await uids(2)];
+    await Promise.all([addNode('b1', 'one', 'b', 8), addNode('a9', 'two', 'a', 8)]);
+    await scale(db, 4);
+    await shows(await addition(), 'QuotaReserved', 'False', 'Pending', /flavor two is not that of the running pods/);
+    await addNode('a2', 'one', 'a', 2);
+    await inOrder([...times(2, 'a1 Running'), ...times(2, 'a2 Running')], where);
+    await holds(own, 4);
+    await scale(db, 3);
+    await holds(own, 3);
+    const [{ topologyAssignment }] = (await api.get(own)).status.admission.podSetAssignments;
+    expect(topologyAssignment.slices).toMatchObject([{ podCounts: { individual: [2, 1] } }]);
+    expect(await uids(2)).toEqual(first);
+  });
+});
+
+test('a StatefulSet waits for room in the zones that its claims are bound in, and then runs there', async () => {
+  const ZONE = 'topology.kubernetes.io/zone';
+  const wants = { accessModes: ['ReadWriteOnce'], storageClassName: '', resources: { requests: { storage: '1Gi' } } };
+  await queues(cluster, { cpu: 9 });
+  for (const [ordinal, zone] of ['west', 'east', 'west'].entries()) {
+    const metadata = { name: `data-db-${ordinal}`, namespace: 'default' };
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: ZONE, operator: 'In', values: [zone] }] }];
+    const spec = {
+      accessModes: wants.accessModes,
+      capacity: { storage: '1Gi' },
+      csi: { driver: 'disk.example.com', volumeHandle: metadata.name },
+      claimRef: metadata,
+      nodeAffinity: { required: { nodeSelectorTerms } },
+    };
+    await api.create({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: metadata.name }, spec });
+    const claim = {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata,
+      spec: { ...wants, volumeName: metadata.name },
+    };
+    await matches(await api.create(claim), { status: { phase: 'Bound' } });
+  }
+  await cluster.addNode({ name: 'west', cpu: 4, labels: { [ZONE]: 'west' } });
+  const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: wants }];
+  const db = await api.create(app('StatefulSet', 'db', 3, { spec: { volumeClaimTemplates } }));
+  const own = await shows(await workloadOf(cluster, db), 'NodesFit', 'False', 'Never', /"data-db-1" is out of reach/);
+  await cluster.addNode({ name: 'east', cpu: 2, labels: { [ZONE]: 'east' } });
+  await podsAre(['db-0 west', 'db-1 east', 'db-2 west'], 'default', (it) => `${it.metadata.name} ${it.spec.nodeName}`);
+  expect((await shows(own, 'NodesFit', 'True', 'Fits')).status.schedulingStats).toBeUndefined();
+  expect(cluster.unschedulable).toEqual([]);
 });
 
 test('a LeaderWorkerSet, whose CRD comes late, has a Workload for each replica', async () => {

@@ -1,6 +1,6 @@
 /** The kinds that are held by scheduling gates. */
 import { expect } from 'vitest';
-import { eventually, type Json, pod } from '../harness/index.ts';
+import { condition, eventually, type Json, pod } from '../harness/index.ts';
 import { CHECKED } from './job-cases.ts';
 import { type Case, K, PATIENCE, type Scene } from './scene.ts';
 
@@ -127,6 +127,25 @@ export const POD_CASES: Record<string, Case> = {
       await s.api.patch(first, { spec: { replicas: 0 } });
       await s.shows(first, { QuotaReserved: 'False/OnHold' }, (status) => expect(status.admission).toBeUndefined());
       await s.pods('next', 'Running', 'Running');
+    };
+  },
+
+  async scaled(s) {
+    await s.open(5);
+    const [grown, shrunk] = [await app(s, 'StatefulSet', 'grown', 2), await app(s, 'StatefulSet', 'shrunk', 2)];
+    await s.pods('', ...Array(4).fill('Running'));
+    // Kueue, whose Workloads show no NodesFit, cannot scale a StatefulSet that runs.
+    const step = condition(await s.shows(grown, { PodsReady: 'True' }), 'NodesFit') ? 1 : 0;
+    await s.api.patch(grown, { spec: { replicas: 2 + step } });
+    await s.api.patch(shrunk, { spec: { replicas: 2 - step } });
+    await s.pods('grown', ...Array(2 + step).fill('Running'));
+    await s.pods('shrunk', ...Array(2 - step).fill('Running'));
+    return async () => {
+      for (const name of [`grown-${1 + step}`, 'shrunk-0']) {
+        await replace(s, await s.api.get('Pod', name, s.namespace));
+        await s.pods('', ...Array(4).fill('Running'));
+      }
+      for (const each of [grown, shrunk]) await s.shows(each, { Admitted: 'True', PodsReady: 'True' });
     };
   },
 

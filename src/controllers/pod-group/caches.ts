@@ -34,6 +34,6 @@ export function workloadKeyOf(pod: Pod): string {
 }
 
 function projectQueuedPod({ status, ...pod }: Pod): Pod {
-  const conditions = status?.conditions?.filter(({ type }) => type === 'Ready');
+  const conditions = status?.conditions?.filter(({ type }) => type === 'Ready' || type === 'PodScheduled');
   return { ...pod, status: { phase: status?.phase, reason: status?.reason, conditions } };
 }

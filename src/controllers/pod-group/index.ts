@@ -17,6 +17,7 @@ export function gatedReconcilers(
   const { gated } = reports;
   const groups = new PodGroupReconciler(context, reports, workloadQueue);
   const revisit = (key: string): void => groups.queue.add(key, Worth.start);
-  const parents = [...gated.parents.keys()].map((kind) => new ServingReconciler(context, gated, kind, revisit));
-  return [groups, ...parents, new EnrolmentReconciler(context, gated)];
+  const parents = [...gated.parents.keys()].map((kind) => new ServingReconciler(context, reports, kind, revisit));
+  const additions = { start: () => reports.additions.start(revisit) };
+  return [additions, groups, ...parents, new EnrolmentReconciler(context, gated)];
 }

@@ -3,8 +3,8 @@ import { type Injection, inject } from '../../api/injection.ts';
 import { ADMISSION_GATE, MANAGED, MANAGER } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
-import { START_CALLED_OFF, TERMINATION_TARGET } from '../../jobs/pods/keys.ts';
-import { hasPodFinalizer } from '../../jobs/pods/pod.ts';
+import { GROUP_TOTAL, START_CALLED_OFF, TERMINATION_TARGET } from '../../jobs/pods/keys.ts';
+import { hasPodFinalizer, isGated, isLive, totalOf } from '../../jobs/pods/pod.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { mergePatch } from '../../kube/json.ts';
 import type { Context } from '../context.ts';
@@ -83,6 +83,14 @@ export class PodWriter {
       await this.#delete(pod);
       this.#context.recorder.record(PODS, pod, 'Normal', 'ExcessPodDeleted', 'The group has all its pods already');
     });
+  }
+
+  /** Kueue takes a group to be unready while it has fewer pods than one of them gives as the total. */
+  lowerTotal(pods: readonly Pod[], total: number): Promise<void> {
+    const stale = pods.filter((pod) => total > 0 && isLive(pod) && !isGated(pod) && (totalOf(pod) ?? 0) > total);
+    return this.#each(stale, (pod) =>
+      this.#patch(pod, { metadata: { annotations: { [GROUP_TOTAL]: String(total) } } }),
+    );
   }
 
   release(pods: readonly Pod[]): Promise<void> {

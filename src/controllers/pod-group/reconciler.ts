@@ -8,6 +8,7 @@ import { compose, sharedOwnership } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Roster } from '../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
 import { groupNameOf, isGated, isLive, isWaiting, roleOf, totalOf } from '../../jobs/pods/pod.ts';
+import { groupSize } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
@@ -18,10 +19,10 @@ import { patchObserved } from '../patching.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workload/announcements.ts';
 import { workloadKeyOf } from './caches.ts';
+import { excessOf } from './excess.ts';
 import { releasable } from './finalizers.ts';
 import { Newcomers } from './newcomers.ts';
 import { PodWriter, type Stop } from './pod-writer.ts';
-import { excessOver } from './prebuilt.ts';
 import { ownersAmong, type PodReports } from './reports.ts';
 import { updateWorkload } from './workload-upkeep.ts';
 
@@ -127,12 +128,24 @@ export class PodGroupReconciler {
     // A Workload without quota takes the shape of its pods, so they are counted against it only afterwards.
     if (caches.workloads.get(key)?.metadata.generation !== workload.metadata.generation) return;
     this.#explainStrays(roster, key);
-    // A parent would only make its surplus pods again.
-    await this.#writer.dismiss(parent ? roster.surplus.filter((pod) => !isGated(pod)) : roster.surplus);
+    await this.#writer.dismiss(roster.surplus);
+    if (parent) await this.#writer.lowerTotal(group.pods, groupSize(parent.kind, parent.object));
     if (stop || roster.startable.length === 0) return;
-    const excess = parent ? undefined : excessOver(this.#context.state, workload, roster.startable);
-    if (excess) this.#fail(workload, excess, 'OutOfSync');
-    else await this.#start(key, roster.startable, workload);
+    await this.#start(key, parent ? roster.startable : this.#covered(group, roster.startable, workload), workload);
+  }
+
+  /** Those of the pods that the Workload's quota covers. A role hash may have been copied from a smaller pod. */
+  #covered({ isSingle }: PodGroup, pods: readonly Pod[], workload: Workload): Pod[] {
+    const { state, recorder } = this.#context;
+    return pods.filter((pod) => {
+      const isPrebuilt = prebuiltWorkloadOf(pod) !== undefined;
+      const resource = (isPrebuilt || !isSingle) && excessOf(state, workload, pod);
+      if (!resource) return true;
+      const excess = `${pod.metadata.name} asks for more ${resource} than`;
+      if (isPrebuilt) this.#fail(workload, `pod ${excess} the prebuilt Workload does`, 'OutOfSync');
+      else recorder.record(PODS, pod, 'Warning', 'ErrWorkloadCompose', `Pod ${excess} its pod set, and stays gated`);
+      return false;
+    });
   }
 
   #stopFor(workload: Workload): Stop | undefined {
@@ -157,8 +170,10 @@ export class PodGroupReconciler {
     }
     await this.#writer.start(pods, workload, injectionsOf, () => {
       const current = caches.workloads.get(key);
-      const isSame = current?.metadata.uid === workload.metadata.uid;
-      return !!current && isSame && !this.#stopFor(current) && sameAdmission(current, workload);
+      // A pod that is started once its eviction has been decided would only be deleted.
+      return (
+        !!current && sameAdmission(current, workload) && !this.#stopFor(current) && !state.entries.get(key)?.eviction
+      );
     });
   }
 
@@ -227,5 +242,9 @@ export class PodGroupReconciler {
 }
 
 function sameAdmission(a: Workload, b: Workload): boolean {
-  return is(a, 'Admitted')?.lastTransitionTime === is(b, 'Admitted')?.lastTransitionTime;
+  const termsOf = (workload: Workload): unknown => {
+    const { uid, generation } = workload.metadata;
+    return [uid, generation, is(workload, 'Admitted')?.lastTransitionTime];
+  };
+  return sameJson(termsOf(a), termsOf(b));
 }

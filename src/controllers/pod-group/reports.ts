@@ -2,14 +2,25 @@ import { isTerminal, PODS, type Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
 import { conditionOf, is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { isIrreplaceable } from '../../fit/steering.ts';
 import { refersTo } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
-import { groupNameOf, hasSucceeded, isDeleted, isGated, isLive, isWaiting } from '../../jobs/pods/pod.ts';
-import { type GroupedKind, groupSize, type Serving } from '../../jobs/pods/serving.ts';
+import { groupNameOf, hasSucceeded, isDeleted, isGated, isLive, isWaiting, runsUntil } from '../../jobs/pods/pod.ts';
+import { lastBinding, lastStep } from '../../jobs/pods/readiness.ts';
+import { admittedCount, isAddition, resizedAdmission } from '../../jobs/pods/scaling.ts';
+import {
+  type GroupedKind,
+  groupSize,
+  isAmongFirst,
+  replicasOf,
+  type Serving,
+  statefulSet,
+} from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { isRefusal } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
+import { Additions } from '../serving/additions.ts';
 import type { JobReport } from '../workload/draft.ts';
 import { ON_HOLD } from '../workload/pod-group.ts';
 import type { GatedCaches } from './caches.ts';
@@ -22,12 +33,14 @@ export interface Parent {
 }
 
 const DELETED = { reason: 'OwnerNotFound', message: 'The pod was deleted' };
+const NO_PODS = { end: undefined, isReady: false, reclaimable: [], unreadySince: Infinity };
 
 /** Tells the Workload reconciler how the pods of a Workload stand. */
 export class PodReports {
   /** By Workload UID: why its pods cannot be started. */
   readonly failures = new Map<string | undefined, NonNullable<End>>();
   readonly gated: GatedCaches;
+  readonly additions: Additions;
   readonly #context: Context;
   /** By pod UID, the version on top of which a start was sent. It may land until the pod has a later one. */
   readonly #starts = new Map<string | undefined, string | undefined>();
@@ -35,6 +48,7 @@ export class PodReports {
   constructor(context: Context, gated: GatedCaches) {
     this.#context = context;
     this.gated = gated;
+    this.additions = new Additions(context);
     context.caches.workloads.onChange((next, old) => next || this.failures.delete(old?.metadata.uid));
     gated.pods.onChange((next, old) => (next && this.isInDoubt(next)) || this.#starts.delete(old?.metadata.uid));
   }
@@ -75,17 +89,20 @@ export class PodReports {
     return this.membersOf(workload).length > 0 && !this.parentOf(workload);
   }
 
-  /** The places that the group's pods may fill. A StatefulSet may have been scaled to less than it holds. */
+  /** The places that the group's pods may fill. A StatefulSet may want more than it holds, or less. */
   sizesOf(workload: Workload, parent: Parent | undefined): Size[] {
-    const roles = parent?.kind.roles(parent.object);
-    return podSetsOf(workload).map(({ name, count }) => ({
-      name,
-      count: Math.min(count, roles?.find((role) => role.name === name)?.count ?? count),
-    }));
+    return podSetsOf(workload).map(({ name, count }) => {
+      if (!parent) return { name, count };
+      if (parent.kind !== statefulSet) return { name, count, byParent: { held: count, hasPlace: () => true } };
+      const held = Math.min(count, admittedCount(workload));
+      const places = Math.min(held, replicasOf(parent.object));
+      return { name, count: places, byParent: { held, hasPlace: (pod) => isAmongFirst(parent.object, places, pod) } };
+    });
   }
 
   /** Undefined if the Workload is not one of pods, or the cache does not hold its single pod. */
   report(workload: Workload): JobReport | undefined {
+    if (isAddition(workload)) return { ...NO_PODS, isStopped: !this.additions.isPledged(workload) };
     const { ownerReferences = [], deletionTimestamp, uid } = workload.metadata;
     const group = new PodGroup(this.membersOf(workload));
     const isLeftBehind = isOfGroup(workload) && ownerReferences.length > 0 && !controllerOf(workload.metadata);
@@ -98,21 +115,28 @@ export class PodReports {
     const hasPodsToTake = deletionTimestamp && !parent && ownersAmong(group.pods, workload).some(isWaiting);
     const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.isInDoubt(pod)) && !hasPodsToTake;
     const failure = isStopped ? this.failures.get(uid) : undefined;
+    const unreadySince = parent ? lastStep(group.pods) : lastBinding(group.pods.filter(isIrreplaceable));
+    const progress = { isStopped, isReady, reclaimable, unreadySince };
     const [pod] = group.pods;
     if (pod && group.isSingle) {
       const end = isStopped ? (failure ?? endOf(pod, workload)) : undefined;
-      return { end, isStopped, isReady, reclaimable, isSpent: !isGated(pod) };
+      return { ...progress, end, isSpent: !isGated(pod) };
     }
     if (parent) {
       const isOnHold = isHeld(workload, parent);
       // A parent may make the rest of a group only once its first pod runs.
       const lacksPods = !isOnHold && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
-      return { end: failure, isStopped, isReady, reclaimable, lacksPods, isOnHold };
+      const running = group.pods.filter((each) => runsUntil(each) > now);
+      const resized =
+        parent.kind === statefulSet
+          ? resizedAdmission(workload, this.additions.pledgeTo(workload), running)
+          : undefined;
+      return { ...progress, end: failure, lacksPods, isOnHold, resized };
     }
     const total = sizes.reduce((sum, { count }) => sum + count, 0);
     const message = isStopped && pod ? group.ending(total, now) : undefined;
     const end = message ? { reason: 'Succeeded', message } : failure;
-    return { end, isStopped, isReady, reclaimable, lacksPods: absent > 0 };
+    return { ...progress, end, lacksPods: absent > 0 };
   }
 
   /** A cache can lag, and finishing a Workload cannot be undone, so the API server has the last word. */

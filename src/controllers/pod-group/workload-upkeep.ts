@@ -2,6 +2,7 @@
 import { ADMISSION_GATED_BY } from '../../api/keys.ts';
 import { type PodSet, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
+import { CLAIM_TEMPLATES } from '../../api/pod-set-notes.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { isReserved, type NamedPodSet, podSetsOf } from '../../api/workload-state.ts';
 import { roleFields } from '../../jobs/pods/role-hash.ts';
@@ -79,6 +80,10 @@ export async function updateWorkload(
   return !('missing' in priority);
 }
 
-function essence({ name, count, template: { spec }, topologyRequest }: PodSet): unknown {
-  return [name, count, Array.isArray(spec?.containers) && roleFields(spec), topologyRequest ?? {}];
+function essence({ name, count, template: { metadata, spec }, topologyRequest }: PodSet): unknown {
+  const shape = Array.isArray(spec?.containers) && [
+    roleFields(spec),
+    spec.containers.map((it) => it.resources?.limits ?? {}),
+  ];
+  return [name, count, shape, metadata?.annotations?.[CLAIM_TEMPLATES] ?? '', topologyRequest ?? {}];
 }

@@ -1,15 +1,18 @@
 import type { Pod } from '../../api/core.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { is } from '../../api/workload-state.ts';
 import { refersTo } from '../../jobs/pods/composition.ts';
+import { PodGroup } from '../../jobs/pods/group.ts';
 import { COMPONENT_INDEX } from '../../jobs/pods/keys.ts';
 import { isLive } from '../../jobs/pods/pod.ts';
+import { isStanding } from '../../jobs/pods/scaling.ts';
 import {
   frameworkOf,
   type GroupedKind,
   groupNameIn,
   groupSize,
+  isAmongFirst,
   isMarked,
   MAX_GROUPS,
   olderWorkloadName,
@@ -17,6 +20,7 @@ import {
   type Serving,
   servingPodSets,
   servingWorkload,
+  statefulSet,
 } from '../../jobs/pods/serving.ts';
 import { asksForQuota, queueOf } from '../../jobs/settings.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -25,13 +29,16 @@ import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { GatedCaches } from '../pod-group/caches.ts';
+import type { PodReports } from '../pod-group/reports.ts';
 import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
+import { Scaler } from './scaler.ts';
 
 /** Gives each group of a StatefulSet or a LeaderWorkerSet its Workload. Its keys are `namespace/name/index`. */
 export class ServingReconciler {
   readonly #context: Context;
   readonly #gated: GatedCaches;
+  readonly #scaler: Scaler;
   readonly #kind: GroupedKind;
   readonly #informer: Informer<Serving>;
   readonly #queue: WorkQueue;
@@ -40,11 +47,12 @@ export class ServingReconciler {
   /** Those that wait for a priority class or a name. */
   readonly #stalled = new Set<string>();
 
-  constructor(context: Context, gated: GatedCaches, kind: GroupedKind, revisit: (workload: string) => void) {
+  constructor(context: Context, reports: PodReports, kind: GroupedKind, revisit: (workload: string) => void) {
     this.#context = context;
-    this.#gated = gated;
+    this.#gated = reports.gated;
+    this.#scaler = new Scaler(context, reports);
     this.#kind = kind;
-    this.#informer = gated.parents.get(kind) as Informer<Serving>;
+    this.#informer = reports.gated.parents.get(kind) as Informer<Serving>;
     this.#revisit = revisit;
     this.#queue = context.workers.queue(kind.framework, (key) => this.#reconcile(key));
   }
@@ -73,7 +81,7 @@ export class ServingReconciler {
       if (owner) this.#add(namespace, owner.name, Number(annotations?.[COMPONENT_INDEX] ?? 0));
       else if (!next) retry();
     });
-    if (this.#kind.isIndexed) await follow(this.#gated.pods, log, (_, next, old) => this.#onPod((next ?? old) as Pod));
+    await follow(this.#gated.pods, log, (_, next, old) => this.#onPod((next ?? old) as Pod));
   }
 
   #add(namespace: string | undefined, name: string, index: number): void {
@@ -90,14 +98,16 @@ export class ServingReconciler {
     return this.#kind.isIndexed ? Math.min(replicasOf(parent), MAX_GROUPS) : 1;
   }
 
-  /** A group beyond the replicas, from a rolling update's surge or a scale-down, has a Workload while it has pods. */
+  /** What lies beyond the replicas, from a rolling update's surge or a scale-down, has quota while it has pods. */
   #onPod(pod: Pod): void {
     const { namespace } = pod.metadata;
     const name = frameworkOf(pod) === this.#kind.framework ? this.#kind.parentNameOf(pod) : undefined;
     const parent = name === undefined ? undefined : this.#informer.get(keyOf({ namespace, name }));
     const place = parent && this.#kind.placeOf(parent, pod);
-    if (parent && place && place.index >= this.#groupsOf(parent))
-      this.#add(namespace, parent.metadata.name, place.index);
+    if (!parent || !place) return;
+    const replicas = this.#kind.isIndexed ? this.#groupsOf(parent) : replicasOf(parent);
+    const isBeyond = this.#kind.isIndexed ? place.index >= replicas : !isAmongFirst(parent, replicas, pod);
+    if (isBeyond) this.#add(namespace, parent.metadata.name, place.index);
   }
 
   async #reconcile(key: string): Promise<void> {
@@ -105,15 +115,22 @@ export class ServingReconciler {
     const cut = key.lastIndexOf('/');
     const [parent, index] = [this.#informer.get(key.slice(0, cut)), Number(key.slice(cut + 1))];
     if (!parent || parent.metadata.deletionTimestamp || !isMarked(this.#kind, parent)) return;
-    const { caches } = this.#context;
+    const { caches, now } = this.#context;
     const { namespace, uid } = parent.metadata;
     const named = (name = ''): Workload | undefined => caches.workloads.get(keyOf({ namespace, name }));
     const name = groupNameIn(this.#kind, parent, index, named(olderWorkloadName(this.#kind, parent)));
     const found = named(name);
     const workload = found?.metadata.ownerReferences?.some((owner) => owner.uid === uid) ? found : undefined;
-    const isWanted = index < this.#groupsOf(parent) || this.#gated.podsOf(keyOf({ namespace, name })).some(isLive);
+    const pods = this.#gated.podsOf(keyOf({ namespace, name }));
+    const isWanted = index < this.#groupsOf(parent) || pods.some(isLive);
+    // No event tells that a pod on a lost node is given up on.
+    const deadline = new PodGroup(pods).nextDeadline(now());
+    if (deadline < Infinity) this.#queue.addAfter(key, Worth.start, deadline - now());
+    if (await this.#scaler.sweep(keyOf({ namespace, name }))) return;
     if (workload && !isWanted) return this.#delete(parent, workload, 'its replica is gone');
-    const isDone = workload ? await this.#follow(parent, workload) : !isWanted || (await this.#create(parent, index));
+    const isDone = workload
+      ? await this.#follow(parent, index, workload)
+      : !isWanted || (await this.#create(parent, index));
     if (!isDone) this.#stalled.add(key);
   }
 
@@ -136,19 +153,26 @@ export class ServingReconciler {
     return false;
   }
 
-  async #follow(parent: Serving, workload: Workload): Promise<boolean> {
+  async #follow(parent: Serving, index: number, workload: Workload): Promise<boolean> {
     if (workload.metadata.deletionTimestamp || is(workload, 'Finished')) return true;
-    this.#revisit(keyOf(workload.metadata));
+    const key = keyOf(workload.metadata);
+    this.#revisit(key);
     const isOnHold = groupSize(this.#kind, parent) === 0;
-    const podSets = isOnHold ? undefined : servingPodSets(this.#kind, parent);
-    // The scale subresource passes no webhook, so a StatefulSet can outgrow its quota.
-    const held = podSetsOf(workload);
-    const hasGrown = podSets?.some(({ name, count }) => count > (held.find((it) => it.name === name)?.count ?? 0));
-    const isMoved = !isOnHold && queueOf(parent) !== workload.spec.queueName;
-    if (!isReserved(workload) || is(workload, 'Evicted') || !(hasGrown || isMoved))
-      return updateWorkload(this.#context, { resource: this.#kind.resource, object: parent }, workload, podSets);
-    await this.#delete(parent, workload, hasGrown ? 'it is too small now' : 'the queue has changed');
-    return true;
+    if (!isOnHold && isStanding(workload) && queueOf(parent) !== workload.spec.queueName) {
+      await this.#delete(parent, workload, 'the queue has changed');
+      return true;
+    }
+    const podSets = isOnHold ? undefined : servingPodSets(this.#kind, parent, index);
+    const isDone = await updateWorkload(
+      this.#context,
+      { resource: this.#kind.resource, object: parent },
+      workload,
+      podSets,
+    );
+    // A Workload that has changed meanwhile is looked at again.
+    const isScalable = this.#kind === statefulSet && !isOnHold && isStanding(workload);
+    if (!isScalable || this.#context.caches.workloads.get(key) !== workload) return isDone;
+    return (await this.#scaler.scale(parent, workload)) && isDone;
   }
 
   async #delete(parent: Serving, { metadata }: Workload, why: string): Promise<void> {

@@ -22,6 +22,7 @@ export function hold(draft: Draft): void {
   const { isOnHold, isStopped } = draft.facts.job ?? {};
   const wasHeld = conditionOf(draft.observed, 'QuotaReserved')?.reason === ON_HOLD;
   const message = 'The StatefulSet is scaled to zero';
+  resize(draft);
   if (isOnHold && isReserved(draft.workload)) {
     if (!isStopped || !isReserved(draft.observed)) return;
     dropQuota(draft, ON_HOLD, message);
@@ -29,4 +30,13 @@ export function hold(draft: Draft): void {
   } else if (isOnHold) draft.set('QuotaReserved', 'False', ON_HOLD, message);
   else if (isOnHold === false && wasHeld && !isReserved(draft.workload))
     draft.set('QuotaReserved', 'False', 'Pending', 'The StatefulSet was scaled up');
+}
+
+/** A StatefulSet that is scaled while it runs keeps its admission, with another count. */
+function resize(draft: Draft): void {
+  const { resized } = draft.facts.job ?? {};
+  // The new admission is worked out from the one that was observed.
+  if (!resized || draft.status.admission !== draft.observed.status?.admission) return;
+  draft.status.admission = resized;
+  draft.isUrgent = true;
 }

@@ -10,6 +10,7 @@ import {
 } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type OwnerReference, own, type Resource } from '../../api/meta.ts';
+import { podRequests } from '../../api/pod-requests.ts';
 import type { NamedPodSet } from '../../api/workload-state.ts';
 import { maxExecutionSeconds, queueOf } from '../settings.ts';
 import { type Ranks, topologyRequestOf } from '../topology.ts';
@@ -94,7 +95,10 @@ export function workloadOfPods(
   if (!isSingle) {
     const annotations = { ...metadata.annotations, [IS_GROUP_WORKLOAD]: 'true' };
     const ownerReferences = members.map((pod) => sharedOwnership(PODS, pod));
-    return { metadata: { ...metadata, annotations, ownerReferences }, spec };
+    const labels = filtered(Object.assign({}, ...members.map((pod) => pod.metadata.labels)), (key) =>
+      labelKeysToCopy.includes(key),
+    );
+    return { metadata: { ...metadata, labels, annotations, ownerReferences }, spec };
   }
   const limit = lead.spec.activeDeadlineSeconds;
   return {
@@ -134,7 +138,7 @@ function disagreementIn(pods: readonly Pod[], labelKeysToCopy: readonly string[]
 
 /** The role hash covers neither labels nor volumes, so the fit check is given only those that all the pods have. */
 function commonTemplate(pods: readonly Pod[], count: number): PodTemplate {
-  const { metadata, spec } = pods[0] as Pod;
+  const { metadata, spec } = largest(pods);
   const labels = filtered(metadata.labels, (key) =>
     pods.every((pod) => own(pod.metadata.labels, key) === metadata.labels?.[key]),
   );
@@ -146,4 +150,12 @@ function commonTemplate(pods: readonly Pod[], count: number): PodTemplate {
     metadata: { labels, annotations: metadata.annotations },
     spec: { ...spec, volumes: spec.volumes?.filter(isShared) },
   };
+}
+
+/** Pods that bring their own role hash, or were resized, may differ in size. */
+function largest(pods: readonly Pod[]): Pod {
+  const sized = pods.map((pod) => ({ pod, requests: podRequests(pod.spec) }));
+  return sized.reduce((most, next) =>
+    next.requests.entries().some(([resource, nanos]) => nanos > (most.requests.get(resource) ?? 0n)) ? next : most,
+  ).pod;
 }

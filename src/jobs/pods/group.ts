@@ -7,13 +7,15 @@ import { groupNameOf, hasPodFinalizer, hasSucceeded, isGated, isLive, isReady, r
 export interface Size {
   readonly name: string;
   readonly count: number;
+  /** Set where a parent says which pods are wanted. It ends the others itself, and `held` covers them until it has. */
+  readonly byParent?: { readonly held: number; hasPlace(pod: Pod): boolean };
 }
 
 /** How the pods of a group fill the pod sets of its Workload. */
 export interface Roster {
   /** Gated pods that have a place, and that no pod which is still ending keeps from it. */
   readonly startable: Pod[];
-  /** Live pods beyond their pod set's count: the gated and the newest. */
+  /** Live pods beyond their pod set's count: the gated and the newest. A parent would only make gated ones again. */
   readonly surplus: Pod[];
   /** Live pods of a role that the Workload does not have. */
   readonly strays: Pod[];
@@ -56,7 +58,7 @@ export class PodGroup {
 
   roster(sizes: readonly Size[], now: number): Roster {
     const byRole = Map.groupBy(this.pods, roleOf);
-    const roles = sizes.map(({ name, count }) => this.#fill(byRole.get(name) ?? [], { name, count }, now));
+    const roles = sizes.map((size) => this.#fill(byRole.get(size.name) ?? [], size, now));
     const others = [...byRole].flatMap(([role, pods]) => (sizes.some(({ name }) => name === role) ? [] : pods));
     return {
       startable: roles.flatMap((role) => role.startable),
@@ -78,17 +80,19 @@ export class PodGroup {
     return isOver ? `Pods succeeded: ${Math.min(succeeded, total)}/${total}.` : undefined;
   }
 
-  #fill(pods: readonly Pod[], { name, count }: Size, now: number): Omit<Roster, 'strays'> {
+  #fill(pods: readonly Pod[], { name, count, byParent }: Size, now: number): Omit<Roster, 'strays'> {
     const active = pods.filter((pod) => this.isActive(pod));
     const over = pods.filter((pod) => !this.isActive(pod));
-    const placed = active.slice(0, count);
+    const { held = count, hasPlace = () => true } = byParent ?? {};
+    const placed = active.filter(hasPlace).slice(0, count);
+    const contenders = byParent ? [...new Set([...placed, ...active])].filter((pod) => !isGated(pod)) : active;
     const succeeded = placed.filter(hasSucceeded).length;
-    const free = count - succeeded - pods.filter((pod) => runsUntil(pod) > now).length;
+    const free = held - succeeded - pods.filter((pod) => runsUntil(pod) > now).length;
     const vacant = count - placed.length;
     const remembered = over.filter(hasPodFinalizer);
     return {
       startable: placed.filter(isGated).slice(0, Math.max(0, free)),
-      surplus: active.slice(count).filter(isLive),
+      surplus: contenders.slice(held).filter(isLive),
       replaced: remembered.slice(0, Math.max(0, remembered.length - vacant)),
       // Under fast admission the later pods come only once the first ones run.
       absent: this.isFast && placed.length > 0 ? 0 : vacant,

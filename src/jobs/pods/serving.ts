@@ -1,9 +1,10 @@
 /** The kinds whose controllers make pods without end, and which Berth queues by way of those pods. */
 import type { Configuration } from '../../api/configuration.ts';
-import type { Pod, PodTemplate } from '../../api/core.ts';
+import type { ClaimSpec, OrdinalRange, Pod, PodTemplate } from '../../api/core.ts';
 import { JOB_UID, MANAGED, POD_INDEX_OFFSET, PREBUILT_WORKLOAD, PRIORITY_CLASS, QUEUE_NAME } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, controllerOf, type KubeObject, type Labels, type Resource } from '../../api/meta.ts';
+import { CLAIM_TEMPLATES, type ClaimTemplates } from '../../api/pod-set-notes.ts';
 import type { NamedPodSet } from '../../api/workload-state.ts';
 import type { Ranks } from '../topology.ts';
 import { filtered, workloadName } from '../workload.ts';
@@ -11,11 +12,23 @@ import { baseWorkload, podSetOf, refersTo, sharedOwnership } from './composition
 import * as keys from './keys.ts';
 import { DEPLOYMENTS, LEADER_WORKER_SETS, STATEFUL_SETS } from './resources.ts';
 
+interface ClaimTemplate {
+  metadata?: { name?: string };
+  spec?: ClaimSpec;
+}
+
 export interface Serving extends KubeObject {
   spec?: {
     replicas?: number;
     template?: PodTemplate;
-    leaderWorkerTemplate?: { size?: number; leaderTemplate?: PodTemplate; workerTemplate?: PodTemplate };
+    ordinals?: { start?: number };
+    volumeClaimTemplates?: ClaimTemplate[];
+    leaderWorkerTemplate?: {
+      size?: number;
+      leaderTemplate?: PodTemplate;
+      workerTemplate?: PodTemplate;
+      volumeClaimTemplates?: ClaimTemplate[];
+    };
   };
   status?: { readyReplicas?: number };
 }
@@ -35,6 +48,8 @@ export interface ServingKind {
   roles(parent: Serving): ServingRole[];
   /** What a template is given. Anything that Kueue does not give it too would restart every pod after a swap. */
   marks(parent: Serving, role: ServingRole): { labels?: Labels; annotations?: Labels };
+  /** The pods of a role in one group, by the StatefulSets that make them. */
+  ordinalsOf?(parent: Serving, index: number, role: ServingRole): OrdinalRange[];
 }
 
 /** A kind that owns the Workloads of its pods. */
@@ -76,6 +91,7 @@ export const statefulSet: GroupedKind = {
     role: 'main',
     annotations: { [keys.FAST_ADMISSION]: 'true', [keys.POD_INDEX_SOURCE]: ORDINAL },
   }),
+  ordinalsOf: (parent, _, { count }) => [{ set: parent.metadata.name, first: firstOrdinal(parent), count }],
 };
 
 export const leaderWorkerSet: GroupedKind = {
@@ -103,6 +119,13 @@ export const leaderWorkerSet: GroupedKind = {
     const role = isLeader ? 'leader' : 'worker';
     return { index: Number(index), role: spec?.leaderWorkerTemplate?.leaderTemplate ? role : 'main' };
   },
+  ordinalsOf({ metadata: { name } }, index, role) {
+    const leaders = role.name === 'worker' ? 0 : 1;
+    return [
+      { set: name, first: index, count: leaders },
+      { set: `${name}-${index}`, first: 1, count: role.count - leaders },
+    ].filter(({ count }) => count > 0);
+  },
 };
 
 const GROUPED_KINDS = [statefulSet, leaderWorkerSet];
@@ -127,6 +150,16 @@ export function queuesPods(config: Configuration): boolean {
 
 export function replicasOf({ spec }: Serving): number {
   return spec?.replicas ?? 1;
+}
+
+export function firstOrdinal({ spec }: Serving): number {
+  return spec?.ordinals?.start ?? 0;
+}
+
+/** Whether a pod has one of a StatefulSet's first so many ordinals. Its name tells, since that cannot be edited. */
+export function isAmongFirst(parent: Serving, count: number, { metadata: { name } }: Pod): boolean {
+  const rank = Number(name.slice(name.lastIndexOf('-') + 1)) - firstOrdinal(parent);
+  return rank >= 0 && rank < count;
 }
 
 /** The framework that has marked a pod or a template as its own. */
@@ -190,8 +223,18 @@ export function groupSize(kind: ServingKind, parent: Serving): number {
   return kind.roles(parent).reduce((sum, { count }) => sum + count, 0);
 }
 
-export function servingPodSets(kind: ServingKind, parent: Serving): NamedPodSet[] {
-  return kind.roles(parent).map(({ name, count, template, ranks }) => podSetOf(name, count, template, ranks));
+export function servingPodSets(kind: ServingKind, parent: Serving, index = 0): NamedPodSet[] {
+  const templates = ((parent.spec?.leaderWorkerTemplate ?? parent.spec)?.volumeClaimTemplates ?? []).map(
+    ({ metadata, spec = {} }) => ({ name: metadata?.name ?? '', spec }),
+  );
+  return kind.roles(parent).map((role) => {
+    const podSet = podSetOf(role.name, role.count, role.template, role.ranks);
+    if (templates.length === 0 || !kind.ordinalsOf) return podSet;
+    const { metadata, spec } = podSet.template;
+    const claims: ClaimTemplates = { templates, pods: kind.ordinalsOf(parent, index, role) };
+    const annotations = { ...metadata?.annotations, [CLAIM_TEMPLATES]: JSON.stringify(claims) };
+    return { ...podSet, template: { metadata: { ...metadata, annotations }, spec } };
+  });
 }
 
 export function servingWorkload(
@@ -202,7 +245,7 @@ export function servingWorkload(
 ): Workload {
   const { resource } = kind;
   const name = groupWorkloadName(kind, parent, index);
-  const { metadata, spec } = baseWorkload(name, parent, servingPodSets(kind, parent), labelKeysToCopy);
+  const { metadata, spec } = baseWorkload(name, parent, servingPodSets(kind, parent, index), labelKeysToCopy);
   return {
     metadata: {
       ...metadata,

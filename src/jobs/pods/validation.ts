@@ -1,7 +1,9 @@
 /** What the webhooks refuse of queued pods and of their parents. */
-import type { Pod } from '../../api/core.ts';
+import type { Pod, PodSpec, ResourceRequirements } from '../../api/core.ts';
 import { ADMISSION_GATED_BY, MANAGED, QUEUE_NAME } from '../../api/keys.ts';
 import type { FieldError, KubeObject } from '../../api/meta.ts';
+import { containerPeak, type Nanos, nanosIn } from '../../api/pod-requests.ts';
+import type { ResourceList } from '../../api/quantity.ts';
 import { isDnsLabel, isDnsSubdomain, validateAdmissionGates } from '../../api/validation/index.ts';
 import { annotationPath, changeErrors, labelPath, prebuiltWorkloadOf, queueOf, valueErrors } from '../settings.ts';
 import { topologyErrors } from '../topology.ts';
@@ -17,7 +19,6 @@ import {
   replicasOf,
   type Serving,
   type ServingKind,
-  statefulSet,
 } from './serving.ts';
 
 export function validatePod(pod: Pod, old: Pod | undefined): FieldError[] {
@@ -88,23 +89,43 @@ function membershipErrors(pod: Pod, old: Pod): FieldError[] {
   return paths.map((path) => ({ path, message: 'cannot be changed on a queued pod' }));
 }
 
-/** Pods are replaced one by one on the quota that the group holds, so they must keep their shape and number. */
+/** Pods are replaced one by one on the quota that the group holds, so they must keep their shape. */
 function reshapeErrors(kind: ServingKind, parent: Serving, old: Serving): FieldError[] {
   const [roles, before] = [kind.roles(parent), kind.roles(old)];
-  const [size, oldSize] = [groupSize(kind, parent), groupSize(kind, old)];
   if (roles.length !== before.length)
     return [{ path: 'spec.leaderWorkerTemplate.leaderTemplate', message: 'cannot be added or removed' }];
   const errors = roles.flatMap(({ name, template: { spec } }, index): FieldError[] => {
     const was = before[index]?.template.spec ?? spec;
-    if (roleHash(spec) === roleHash(was)) return [];
+    const path = `spec: pod set ${name}`;
+    if (roleHash(spec) === roleHash(was)) {
+      const message = (resource: string): string => `cannot ask for more ${resource} while it is queued`;
+      return raisedRequests(spec, was).map((resource) => ({ path, message: message(resource) }));
+    }
     const [fields, oldFields] = [roleFields(spec), roleFields(was)];
     const changed = Object.keys({ ...fields, ...oldFields })
       .filter((key) => JSON.stringify(fields[key]) !== JSON.stringify(oldFields[key]))
       .map((key) => (/ontainers$/.test(key) ? `the requests and ports of ${key}` : key));
-    return [{ path: `spec: pod set ${name}`, message: `cannot change ${changed.join(', ')} while it is queued` }];
+    return [{ path, message: `cannot change ${changed.join(', ')} while it is queued` }];
   });
-  if (size === oldSize) return errors;
-  if (kind !== statefulSet) errors.push({ path: 'spec.leaderWorkerTemplate.size', message: 'cannot be changed' });
-  else if (size > 0 && oldSize > 0) errors.push({ path: 'spec.replicas', message: 'can change only to or from 0' });
+  if (kind === leaderWorkerSet && groupSize(kind, parent) !== groupSize(kind, old))
+    errors.push({ path: 'spec.leaderWorkerTemplate.size', message: 'cannot be changed' });
   return errors;
+}
+
+/** A pod's missing request is its limit, and an init container may become a sidecar. The role hash shows neither. */
+function raisedRequests(spec: PodSpec, was: PodSpec): string[] {
+  const orLimits = (resources: ResourceRequirements = {}): ResourceList => ({
+    ...resources.limits,
+    ...resources.requests,
+  });
+  const asks = (pod: PodSpec): Nanos[] => [
+    containerPeak(pod, ({ resources }) => nanosIn(orLimits(resources))),
+    nanosIn(orLimits(pod.resources)),
+  ];
+  const before = asks(was);
+  return asks(spec).flatMap((amounts, level) =>
+    [...amounts]
+      .filter(([resource, nanos]) => nanos > (before[level]?.get(resource) ?? 0n))
+      .map(([resource]) => resource),
+  );
 }

@@ -4,6 +4,7 @@ import { PodReports } from '../../../src/controllers/pod-group/reports.ts';
 import { compose, workloadOfPods } from '../../../src/jobs/pods/composition.ts';
 import { PodGroup } from '../../../src/jobs/pods/group.ts';
 import { held, roleOf } from '../../../src/jobs/pods/pod.ts';
+import { lastBinding, lastStep } from '../../../src/jobs/pods/readiness.ts';
 import { roleHash } from '../../../src/jobs/pods/role-hash.ts';
 import { deployment, leaderWorkerSet, marked, statefulSet } from '../../../src/jobs/pods/serving.ts';
 import { validatePod, validateServing } from '../../../src/jobs/pods/validation.ts';
@@ -81,6 +82,17 @@ describe('a group', () => {
     expect(compose(new PodGroup(pods), ['team']).message).toMatch(message);
   });
 
+  test('gives its Workload a label to be copied that only a later pod has', () => {
+    const group = new PodGroup([member('a', 2), member('b', 2, { labels: { team: 'x', other: 'y' } })]);
+    expect(workloadOfPods(group, compose(group, ['team']), ['team']).metadata.labels).toEqual({ team: 'x' });
+  });
+
+  test('asks for the largest of the pods that bring the same role hash', () => {
+    const annotations = { [`${K}/role-hash`]: 'worker' };
+    const { podSets } = compose(new PodGroup([1, 3, 2].map((cpu) => member(`p${cpu}`, 3, { cpu, annotations }))), []);
+    expect(podSets[0].template.spec.containers[0].resources.requests).toEqual({ cpu: '3' });
+  });
+
   test('keeps its started and its oldest pods', () => {
     const born = (name, second) =>
       merge(member(name, 2), { metadata: { creationTimestamp: `2030-01-01T00:00:0${second}Z` } });
@@ -112,7 +124,7 @@ describe('a group', () => {
     let pods = [member('a', 1)];
     const group = new PodGroup(pods);
     const workload = workloadOfPods(group, compose(group, []), []);
-    const unwatched = { onChange() {} };
+    const unwatched = { onChange() {}, index() {} };
     const reports = new PodReports(
       { caches: { workloads: unwatched }, now: () => NOW },
       { pods: unwatched, podsOf: () => pods, parents: new Map() },
@@ -122,6 +134,27 @@ describe('a group', () => {
     expect(reports.report(workload).isStopped).toBe(false);
     pods = [merge(pods[0], { metadata: { resourceVersion: '2' } })];
     expect(reports.report(workload).isStopped).toBe(true);
+  });
+});
+
+describe('the time for readiness', () => {
+  const at = (minute) => new Date(NOW + 60_000 * minute).toISOString();
+  const since = (type, minute, each) =>
+    merge(each, { status: { conditions: [{ type, status: 'True', lastTransitionTime: at(minute) }] } });
+  const made = (name, minute) => merge(started(member(name, 3)), { metadata: { creationTimestamp: at(minute) } });
+
+  test('does not run for a bare pod until it has a node', () => {
+    const unbound = merge(member('b', 2), { spec: { schedulingGates: [] } });
+    const bound = since('PodScheduled', 40, made('a', 0));
+    expect(lastBinding([bound, unbound])).toBe(Infinity);
+    expect(lastBinding([bound, member('gated', 2)])).toBe(Date.parse(at(40)));
+  });
+
+  test('runs for a pod from when those before it were ready, and is not put off by pods beside it', () => {
+    const [first, second] = [since('Ready', 20, made('a', 0)), since('Ready', 45, made('b', 20))];
+    expect(lastStep([first, made('b', 20)])).toBe(Date.parse(at(20)));
+    expect(lastStep([first, second])).toBe(Date.parse(at(45)));
+    expect(lastStep([first, made('b', 0)])).toBe(0);
   });
 });
 
@@ -156,8 +189,11 @@ describe('validation', () => {
     const plain = (replicas, cpu = 1) => ({ replicas, template: { spec: pod({ cpu }).spec } });
     const led = (size) => ({ leaderWorkerTemplate: { size, workerTemplate: plain(1).template } });
     expect(errors(deployment, plain(1), plain(2, 2))).toBe('');
-    expect(errors(statefulSet, plain(2), plain(0)) + errors(statefulSet, plain(0), plain(3))).toBe('');
-    expect(errors(statefulSet, plain(1), plain(2, 2))).toMatch(/requests and ports of containers.*\n.*to or from 0/);
+    expect(errors(statefulSet, plain(2), plain(0)) + errors(statefulSet, plain(2), plain(3))).toBe('');
+    expect(errors(statefulSet, plain(1), plain(2, 2))).toMatch(/requests and ports of containers/);
+    const limited = (cpu) => ({ template: { spec: pod({ container: { resources: { limits: { cpu } } } }).spec } });
+    expect(errors(statefulSet, limited('1'), limited('8'))).toMatch(/cannot ask for more cpu/);
+    expect(errors(statefulSet, limited('8'), limited('1'))).toBe('');
     expect(errors(leaderWorkerSet, led(2), led(3))).toMatch(/size cannot be changed/);
   });
 });

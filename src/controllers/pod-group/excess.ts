@@ -1,0 +1,15 @@
+import { podSetDemand } from '../../admission/demand.ts';
+import type { State } from '../../admission/state.ts';
+import type { Pod } from '../../api/core.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { podSetsOf } from '../../api/workload-state.ts';
+import { roleOf } from '../../jobs/pods/pod.ts';
+
+/** A resource of which the pod asks for more than its pod set is charged, if there is one. */
+export function excessOf({ catalog, policy }: State, workload: Workload, pod: Pod): string | undefined {
+  const podSet = podSetsOf(workload).find(({ name }) => name === roleOf(pod));
+  if (!podSet) return undefined;
+  const charged = podSetDemand(workload, podSet, catalog, policy).perPod;
+  const asked = podSetDemand(workload, { ...podSet, template: { spec: pod.spec } }, catalog, policy).perPod;
+  return asked.entries().find(([resource, amount]) => amount > (charged.get(resource) ?? 0))?.[0];
+}
