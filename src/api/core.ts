@@ -180,7 +180,7 @@ export interface Pod extends KubeObject {
 
 export interface Node extends KubeObject {
   spec?: { unschedulable?: boolean; taints?: Taint[] };
-  status?: { allocatable?: ResourceList; conditions?: StatusCondition[] };
+  status?: { capacity?: ResourceList; allocatable?: ResourceList; conditions?: StatusCondition[] };
 }
 
 export interface Job extends KubeObject {

@@ -4,6 +4,7 @@ import type { ContainerStatus, Node, Pod, PodTemplate } from '../api/core.ts';
 import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { controllerOf, type KubeObject, type ObjectMeta } from '../api/meta.ts';
+import { isExtendedResource } from '../api/pod-requests.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { type StorageKind, storageView } from '../api/storage.ts';
 import { is } from '../api/workload-state.ts';
@@ -30,6 +31,7 @@ export function projectNode({ metadata, spec, status }: Node): Node {
     metadata: identity(metadata),
     spec: { unschedulable: spec?.unschedulable, taints: spec?.taints },
     status: {
+      capacity: Object.fromEntries(Object.entries(status?.capacity ?? {}).filter(([name]) => isExtendedResource(name))),
       allocatable: status?.allocatable,
       conditions: [{ type: 'Ready', status: findCondition(status?.conditions, 'Ready')?.status ?? 'Unknown' }],
     },
