@@ -1,3 +1,4 @@
+import type { Configuration } from '../api/configuration.ts';
 import type { Pod } from '../api/core.ts';
 import { POD_SET } from '../api/keys.ts';
 import type { Admission } from '../api/kueue/index.ts';
@@ -5,7 +6,9 @@ import { keyOf, own } from '../api/meta.ts';
 import { amountOrZero } from '../api/quantity.ts';
 import type { Surroundings } from './members.ts';
 import { quotaRequests } from './quota-requests.ts';
-import { addUsage, pairOf, type Usage } from './quota-tree.ts';
+import { addUsage, pairOf, splitPair, type Usage } from './quota-tree.ts';
+
+type Assignment = NonNullable<Admission['podSetAssignments']>[number];
 
 const NONE: Usage = new Map();
 
@@ -53,16 +56,29 @@ export class Overuse {
     this.#byWorkload.delete(workload);
   }
 
-  /** A resource that the pod set was given no flavor for has no quota to be charged to. */
-  #excess({ metadata, spec, status }: Pod, { podSetAssignments }: Admission): Usage {
-    const assignment = podSetAssignments?.find(({ name = 'main' }) => name === metadata.labels?.[POD_SET]);
-    if (!assignment?.count) return NONE;
+  #excess(pod: Pod, admission: Admission): Usage {
+    const { count, resourceUsage } = assignmentOf(pod, admission) ?? {};
     const excess: Usage = new Map();
-    for (const [resource, amount] of quotaRequests(spec, this.#around.policy.config.resources, status)) {
-      const flavor = own(assignment.flavors, resource);
-      const share = Math.ceil(amountOrZero(resource, own(assignment.resourceUsage, resource) ?? 0) / assignment.count);
-      if (flavor !== undefined && amount > share) excess.set(pairOf(flavor, resource), amount - share);
+    for (const [pair, amount] of count ? usageOfPod(pod, admission, this.#around.policy.config) : NONE) {
+      const [, resource] = splitPair(pair);
+      const share = Math.ceil(amountOrZero(resource, own(resourceUsage, resource) ?? 0) / (count ?? 1));
+      if (amount > share) excess.set(pair, amount - share);
     }
     return excess;
   }
+}
+
+/** What a real pod holds, on its pod set's flavors. A resource that was given no flavor has no quota to be charged to. */
+export function usageOfPod(pod: Pod, admission: Admission, { resources }: Configuration): Usage {
+  const flavors = assignmentOf(pod, admission)?.flavors;
+  const usage: Usage = new Map();
+  for (const [resource, amount] of quotaRequests(pod.spec, resources, pod.status).set('pods', 1)) {
+    const flavor = own(flavors, resource);
+    if (flavor !== undefined) usage.set(pairOf(flavor, resource), Math.min(amount, Number.MAX_SAFE_INTEGER));
+  }
+  return usage;
+}
+
+function assignmentOf({ metadata }: Pod, { podSetAssignments }: Admission): Assignment | undefined {
+  return podSetAssignments?.find(({ name = 'main' }) => name === metadata.labels?.[POD_SET]);
 }

@@ -13,6 +13,7 @@ import { Demands } from './demand.ts';
 import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from './entry.ts';
 import { grantFor, isCharged } from './grant.ts';
 import { Holds } from './holds.ts';
+import { type Account, Leftovers } from './leftovers.ts';
 import type { Group } from './line.ts';
 import type { Surroundings } from './members.ts';
 import { Overuse } from './overuse.ts';
@@ -58,6 +59,7 @@ export class State implements Surroundings {
   readonly formerVictims = new FormerVictims();
   readonly overuse = new Overuse(this);
   readonly resourceQuotas: ResourceQuotas = new ResourceQuotas(this);
+  readonly leftovers = new Leftovers(this, (account, usage, sign) => this.#chargeLeftover(account, usage, sign));
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
   readonly leaving = new Set<Entry>();
@@ -95,7 +97,11 @@ export class State implements Surroundings {
     const isLive = isCharged(this.occupancy, key, workload) || wantsQuota(workload);
     const old = this.entries.get(key);
     if (old && (!isLive || old.uid !== (workload.metadata.uid ?? ''))) this.deleteWorkload(key);
-    if (!isLive) return;
+    if (!isLive) {
+      const admission = is(workload, 'Finished') && is(workload, 'Admitted') && workload.status?.admission;
+      if (admission) this.#keepLeftovers(key, workload, admission);
+      return;
+    }
     const entry = this.entries.get(key) ?? this.#newEntry(key, workload);
     const grant = grantFor(this, entry, workload);
     if (
@@ -243,6 +249,7 @@ export class State implements Surroundings {
   }
 
   #podChanged(workload: string, pod: string): void {
+    this.leftovers.update(pod);
     const entry = this.entries.get(workload);
     const grant = entry?.grant;
     if (!entry || !grant || grant.assumed) return;
@@ -314,6 +321,7 @@ export class State implements Surroundings {
     if (!grant) {
       this.occupancy.release(entry.key);
       this.overuse.forget(entry.key);
+      if (!old.assumed && old.isAdmitted) this.#keepLeftovers(entry.key, entry.workload, old.admission);
     }
     const kept = grant?.queue === old.queue ? grant.usage : undefined;
     for (const [pair, amount] of old.usage) if (amount > (kept?.get(pair) ?? 0)) this.waker.quotaFreed(old.queue);
@@ -341,6 +349,28 @@ export class State implements Surroundings {
     entry.local.holdings.count(entry, grant, sign);
     this.stirred.add(grant.queue);
     this.observer.queueChanged(grant.queue);
+  }
+
+  #keepLeftovers(key: string, workload: Workload, admission: Admission): void {
+    if (!this.occupancy.residentsOf(key).some(() => true)) return;
+    const [queue, local] = [
+      this.queues.queue(admission.clusterQueue ?? ''),
+      this.queues.local(localQueueKey(workload)),
+    ];
+    this.leftovers.keep(key, { admission, queue, local });
+  }
+
+  #chargeLeftover({ queue, local }: Account, usage: Usage, sign: 1 | -1): void {
+    queue.node.charge(usage, sign);
+    for (const { holdings } of [queue, local]) {
+      for (const total of [holdings.reserved, holdings.admitted]) addUsage(total, usage, sign);
+    }
+    // The queue may have been deleted since.
+    if (this.queues.byName.get(queue.name) !== queue) return;
+    this.stirred.add(queue);
+    if (sign < 0) this.waker.quotaFreed(queue);
+    this.observer.queueChanged(queue);
+    this.observer.localChanged(local);
   }
 
   #counted(local: Local): void {

@@ -37,6 +37,8 @@ export interface NodeInfo {
   /** No filter reads this. It decides only whether the node is part of a Topology. */
   isReady: boolean;
   allocatable: Amounts;
+  /** Devices that are unhealthy count here, and not in what is allocatable. No filter reads this. */
+  capacity: Amounts;
   /** The ledger's `nodesVersion` when any of the above last changed. */
   version: number;
 }
@@ -90,6 +92,7 @@ export class Ledger {
       unschedulable: node.spec?.unschedulable ?? false,
       isReady: trueCondition(node.status?.conditions, 'Ready') !== undefined,
       allocatable: amountsOf(node.status?.allocatable),
+      capacity: amountsOf(node.status?.capacity),
     };
     const info = this.#entry(node.metadata.name);
     if (fingerprint(info) === fingerprint(next)) return false;
@@ -178,6 +181,7 @@ export class Ledger {
       unschedulable: false,
       isReady: false,
       allocatable: new Map(),
+      capacity: new Map(),
       version: this.#nodesVersion,
     };
     this.nodes[info.index] = info;
@@ -201,5 +205,6 @@ function fingerprint(node: Omit<NodeInfo, 'name' | 'index' | 'occupants' | 'vers
     node.unschedulable,
     node.isReady,
     [...node.allocatable],
+    [...node.capacity],
   ]);
 }

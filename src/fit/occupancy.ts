@@ -1,6 +1,6 @@
 import { isTerminal, type Node, type Pod } from '../api/core.ts';
 import { POD_SET, STEERED_TO } from '../api/keys.ts';
-import { type KubeObject, keyOf } from '../api/meta.ts';
+import { controllerOf, type KubeObject, keyOf } from '../api/meta.ts';
 import { Changes } from './changes.ts';
 import { Engine } from './engine.ts';
 import type { Occupant } from './ledger.ts';
@@ -50,7 +50,7 @@ export class Occupancy {
   readonly #onPod: (workload: string, pod: string) => void;
   #changes = new Changes();
 
-  /** `onPod` is told when a Workload's pod has gone, or the room that it takes has changed. */
+  /** `onPod` is told when a Workload's pod has gone or been orphaned, or the room that it takes has changed. */
   constructor(onPod: (workload: string, pod: string) => void = () => {}) {
     this.#onPod = onPod;
   }
@@ -97,11 +97,13 @@ export class Occupancy {
     if (isGone) return;
     const known = this.#residents.get(key);
     const resident = known ?? this.#admit(key, pod, workload);
+    const wasOwned = controllerOf(resident.pod.metadata) !== undefined;
     resident.pod = pod;
     const before = resident.occupant;
     if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
     else if (!known) this.#seat(resident);
-    if (workload !== undefined && resident.occupant !== before) this.#onPod(workload, key);
+    const isOrphaned = wasOwned && controllerOf(pod.metadata) === undefined;
+    if (workload !== undefined && (resident.occupant !== before || isOrphaned)) this.#onPod(workload, key);
   }
 
   deletePod(key: string): void {

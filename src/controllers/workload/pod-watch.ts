@@ -1,16 +1,17 @@
+import { isLeftOver } from '../../admission/leftovers.ts';
 import type { Pod } from '../../api/core.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { POD_SET } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { controllerOf, keyOf } from '../../api/meta.ts';
-import { hasLostRoom, holdsQuota, is, isReserved } from '../../api/workload-state.ts';
+import { keyOf } from '../../api/meta.ts';
+import { hasLostRoom, holdsQuota, is, isReserved, since } from '../../api/workload-state.ts';
 import { lossOf } from '../../fit/loss.ts';
 import { isOnNode, type Resident } from '../../fit/occupancy.ts';
 import { workloadOf } from '../../fit/occupant.ts';
 import type { Context } from '../context.ts';
 import { BLIND_RETRY_MS, type JobReport, type PodFacts } from './draft.ts';
 
-/** Pods that outlive their job are taken to be left on purpose once none of them has gone for this long. */
+/** Pods that outlive their job are taken to be there to stay once none of them has gone for this long. */
 const LINGER_MS = 30_000;
 
 /** What a Workload's pods themselves say, for every kind of job: whether they have stopped, and whether they have room. */
@@ -42,22 +43,33 @@ export class PodWatch {
   }
 
   /**
-   * A job can be deleted, or be reported stopped or ended, before its pods are told to stop. Such a report would free
-   * quota that they still use, so it is held back.
+   * An operator may report a job stopped before its pods are deleted. They would stay charged after its release, and a
+   * preemptor would then look for more victims, so the report is held back.
    */
   confirmed(key: string, workload: Workload, job: JobReport): JobReport {
     const { state, now } = this.#context;
-    const isLeaving = is(workload, 'Evicted') ?? workload.metadata.deletionTimestamp;
-    const freesQuota = holdsQuota(workload) && (job.end !== undefined || (job.isStopped && isLeaving));
-    if (!freesQuota || !state.occupancy.residentsOf(key).some(lingers)) {
+    const isReleased = holdsQuota(workload) && is(workload, 'Evicted') && job.isStopped;
+    if (!isReleased || !state.occupancy.residentsOf(key).some(({ pod }) => isLeftOver(pod))) {
       this.#lingering.delete(key);
       return job;
     }
-    const since = this.#lingering.get(key) ?? now();
-    this.#lingering.set(key, since);
-    if (now() >= since + LINGER_MS) return job;
-    this.#revisit(key, since + LINGER_MS - now());
-    return { ...job, end: undefined, isStopped: false };
+    const began = this.#lingering.get(key) ?? now();
+    this.#lingering.set(key, began);
+    if (now() >= began + LINGER_MS) return job;
+    this.#revisit(key, began + LINGER_MS - now());
+    return { ...job, isStopped: false };
+  }
+
+  /** Nothing else shows who holds the quota of a finished job's pods. */
+  announceLeftovers(key: string, workload: Workload): void {
+    const { state, recorder, now } = this.#context;
+    const finishedAt = since(workload, 'Finished');
+    const pods = finishedAt === undefined ? [] : state.leftovers.podsOf(key);
+    if (finishedAt === undefined || pods.length === 0) return;
+    const left = finishedAt + LINGER_MS - now();
+    const message = `${pods.length} pods of the finished job still run, such as ${pods[0]}. They count against its quota until they end or are deleted`;
+    if (left > 0) this.#revisit(key, left);
+    else recorder.record(WORKLOADS, workload, 'Warning', 'PodsLeftRunning', message);
   }
 
   /** Gives back the room of pods that have not come in time. */
@@ -98,9 +110,4 @@ export class PodWatch {
       occupancy.slots.homelessOf(occupancy.setsOf(key)).some(({ set }) => set.steered);
     if (isDue) this.#revisit(key, 0);
   }
-}
-
-/** A pod without a controller has been orphaned on purpose. */
-function lingers({ pod: { metadata } }: Resident): boolean {
-  return !metadata.deletionTimestamp && controllerOf(metadata) !== undefined;
 }

@@ -142,6 +142,7 @@ export class WorkloadReconciler {
     }
 
     this.#podWatch.lapse(key, seen);
+    this.#podWatch.announceLeftovers(key, seen);
     const { config, raceTimeoutMs, roomGraceMs } = settings;
     const facts = {
       now: now(),

@@ -46,6 +46,34 @@ test('a pod is charged what it holds while that is more than was admitted', () =
   expect(used(resize('3').remove('Pod', 'default/w-main-0'))).toBe(6);
 });
 
+describe('a pod that outlives its job', () => {
+  function finished() {
+    const it = world().submit('w', { cpu: 3, pods: 2 }).submit('next', { cpu: 8 });
+    const ownerReferences = [{ kind: 'MPIJob', controller: true }];
+    const [left] = it.podsOf('w');
+    const put = (metadata) => it.put({ ...left, metadata: { ...left.metadata, ...metadata } });
+    put({ ownerReferences }).remove('Pod', 'default/w-main-1');
+    const { status, ...rest } = it.workload('w');
+    const end = { type: 'Finished', status: 'True', reason: 'Succeeded' };
+    it.put({ ...rest, status: { ...status, conditions: [...status.conditions, end] } }).decide();
+    return { it, edit: (metadata) => put({ ownerReferences, ...metadata }) };
+  }
+
+  test('stays charged, through a reconfiguration and a restart', () => {
+    const { it } = finished();
+    expect(used(it)).toBe(3);
+    expect(used(it.put(localQueue({ name: 'other' })).decide())).toBe(3);
+    expect(used(it.restart().decide())).toBe(3);
+  });
+
+  test.each([
+    ['deleted', { deletionTimestamp: '2030-01-01T00:00:00Z' }],
+    ['orphaned', { ownerReferences: [] }],
+  ])('frees its quota for the next job once it is %s', (_, metadata) => {
+    expect(used(finished().edit(metadata).decide())).toBe(8);
+  });
+});
+
 test('an admission that was assumed for fewer pods than the job now needs is dropped', () => {
   const spent = {
     ...workload({ name: 'w', cpu: 4, pods: 4 }),
