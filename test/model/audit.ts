@@ -193,19 +193,11 @@ export function auditPreemption(world: World, key: string, victims: readonly str
       const [, theirs] = sharesOf(world, [...charges(victims), ...wanted], own.queue.name, grant.queue.name);
       expect(ours, `${victim} has the higher share`).toBeLessThanOrEqual(theirs as number);
     }
-    // One on the preemptor's side may have to go for its share to be low enough.
-    const lowersShare = victims.some((other, index) => {
-      const rival = entries.get(other)?.grant?.queue.name as string;
-      if (reasons[index] !== 'InCohortFairSharing' || other === victim) return false;
-      const [ours, theirs] = sharesOf(world, [...charges([victim]), ...wanted], own.queue.name, rival) as Json;
-      const [without] = sharesOf(world, [...charges([]), ...wanted], own.queue.name, rival) as Json;
-      return ours > without && ours >= theirs;
-    });
     // A reclaimer may have to end within its own quota, and then needs more than the quota that is free.
     const mustNotBorrow =
       reasons.includes('InCohortReclamation') &&
       borrows(world, [...charges([victim]), ...wanted], own.queue.name, pairs);
-    const isNeeded = mustNotBorrow || lowersShare || !hasQuota([victim]) || !hasRoom([victim], true);
+    const isNeeded = mustNotBorrow || !hasQuota([victim]) || !hasRoom([victim], true);
     expect(isNeeded, `${victim} was needed`).toBe(true);
   }
 }
@@ -238,11 +230,11 @@ export function auditPlans(world: World): { (decision: Decision): void; forget()
 
 /**
  * At rest, no job that has its turn waits although evicting the lower priorities of its own queue, and whatever else is
- * fair once those are out, would let it in. It looks at jobs of one pod, and takes one job at most from another queue.
+ * fair once those are out, would let it in with none of its own to spare. It looks at jobs of one pod.
  */
 export function auditMissedPreemptions(world: World): number {
   const { entries, claims, queues, occupancy, policy } = world.state;
-  if ([...claims.all].length > 0) return 0;
+  if ([...claims.all].length + world.state.leaving.size > 0) return 0;
   const holders: Json[] = [...entries.values()].filter(({ grant }) => grant);
   const isFinal = policy.config.fairSharing?.preemptionStrategies[0] === 'LessThanOrEqualToFinalShare';
   let examined = 0;
@@ -277,18 +269,19 @@ export function auditMissedPreemptions(world: World): number {
       const isEnough = (gone: Json[]): boolean => hasRoom(gone) && overdrafts(world, after(gone), pairs).length === 0;
       examined++;
       expect(isEnough(own), `${key} could preempt in its queue`).toBe(false);
-      // The choice is beyond doubt only where one other queue runs jobs, and any one of them would do.
-      const [only] = others;
-      if (!isFair || !only || !hasRoom(own) || others.some((each) => each.grant.queue !== only.grant.queue)) continue;
-      const isAllowed = (victim: Json): boolean => {
-        const rival = victim.grant.queue.name;
-        const [ours, theirs] = sharesOf(world, after([...own, victim]), queue.name, rival) as Json;
-        const path = ancestry(world, rival).filter((each) => !ancestry(world, queue.name).includes(each));
-        const isOver = (name: string): boolean => pairs.every((pair) => borrows(world, after([]), name, [pair]));
-        return ours <= theirs && path.every(isOver);
-      };
-      const isMissed = others.every((victim) => isAllowed(victim) && isEnough([...own, victim]));
-      expect(isMissed, `${key} could preempt fairly`).toBe(false);
+      // The choice is beyond doubt only where the jobs of all other queues are alike.
+      const kinds = new Set(others.map((each) => JSON.stringify(chargesIn(each.grant.admission))));
+      if (!isFair || kinds.size !== 1 || !hasRoom(own)) continue;
+      const rival = others[0].grant.queue.name;
+      const path = ancestry(world, rival).filter((each) => !ancestry(world, queue.name).includes(each));
+      const gone = [...own];
+      for (const victim of others) {
+        const [ours, theirs] = sharesOf(world, after([...gone, victim]), queue.name, rival) as Json;
+        const isOver = (name: string): boolean => pairs.every((pair) => borrows(world, after(gone), name, [pair]));
+        if (!isEnough(gone) && ours <= theirs && path.every(isOver)) gone.push(victim);
+      }
+      const isLean = own.every((spared) => !isEnough(gone.filter((each) => each !== spared)));
+      expect(isEnough(gone) && isLean, `${key} could preempt fairly`).toBe(false);
     }
   }
   return examined;

@@ -15,8 +15,6 @@ const EXACT_PICKS = 64;
 /** Searches that sparing may spend. Past them, the remaining victims on the chosen nodes all go. */
 const MAX_SPARING_SEARCHES = 128;
 const MAX_BLOCKER_ROUNDS = 8;
-/** The most victims among which each sparing is put to the rules. */
-const MAX_REJUDGED = 64;
 
 /**
  * Runs `then` on the cluster without the victims, or returns undefined if no permitted victims are enough. There may
@@ -80,45 +78,31 @@ function rulesFor(contest: Contest, candidates: readonly Holder[]): Rules[] {
 /** On success the victims stay lifted. */
 function choose(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
   const hasQuota = (): boolean => trial.hasQuota(rules.mayBorrow);
-  const isOwn = ({ grant }: Holder): boolean => grant.queue === trial.queue;
   const needed = fewest(trial, rules.pick(pool), hasQuota);
   if (!needed) return undefined;
+  // If the picks from other queues are unfair once one of its own is spared, try again and spare those of others first.
+  const isOwn = ({ grant }: Holder): boolean => grant.queue === trial.queue;
+  const ownFirst = [pool.filter(isOwn), pool.filter((holder) => !isOwn(holder))].values();
+  const picks = ownFirst.flatMap((part) => rules.pick(part));
+  return confirmed(trial, rules, needed) ?? confirmed(trial, rules, fewest(trial, picks, hasQuota));
+}
+
+/** The victims that are left after sparing, if the rules still allow them. If not, they are put back. */
+function confirmed(trial: Trial, rules: Rules, needed: Victim[] | undefined): Victim[] | undefined {
+  if (!needed) return undefined;
   // Staying within nominal quota is the price of evicting from other queues. If it evicts from none, it may borrow.
-  if (needed.every(({ entry }) => isOwn(entry)))
+  if (needed.every(({ reason }) => reason === 'InClusterQueue'))
     return rules.mayBorrow ? needed : spare(trial, needed, () => trial.hasQuota(true));
-  // Sparing a Workload on the preemptor's side raises its share, so the rest must pass the rules afresh.
-  const victims = rejudged(trial, rules, needed);
-  if (victims) return victims;
+  // Sparing a Workload of the preemptor's own queue raises its share, so the rest must pass the rules afresh.
   for (const { entry } of needed) trial.restore(entry);
-  return fewest(trial, rules.pick(pool.filter(isOwn)), () => trial.hasQuota(true)) ?? fewestFair(trial, rules, pool);
-}
-
-/** The lifted victims with the reasons that the rules give for just this set, if they allow all of it. */
-function rejudged(trial: Trial, rules: Rules, victims: readonly Victim[]): Victim[] | undefined {
-  const left = new Set(victims.map(({ entry }) => entry));
-  for (const entry of left) trial.restore(entry);
-  const allowed: Victim[] = [];
-  for (const victim of rules.pick([...left])) {
+  const victims: Victim[] = [];
+  for (const victim of rules.pick(needed.map(({ entry }) => entry))) {
     trial.lift(victim.entry);
-    left.delete(victim.entry);
-    allowed.push(victim);
+    victims.push(victim);
   }
-  for (const entry of left) trial.lift(entry);
-  return left.size === 0 ? allowed : undefined;
-}
-
-/** Also evicts those on the preemptor's side without whose leaving its share would be too high for the rest. */
-function fewestFair(trial: Trial, rules: Rules, pool: readonly Holder[]): Victim[] | undefined {
-  const hasQuota = (): boolean => trial.hasQuota(rules.mayBorrow);
-  let kept = enough(trial, Iterator.from(rules.pick(pool)).take(MAX_REJUDGED), hasQuota);
-  for (const { entry } of kept?.toReversed() ?? []) {
-    trial.restore(entry);
-    const rest = (kept ?? []).filter((victim) => victim.entry !== entry);
-    const fewer = hasQuota() && trial.nodes.fits() ? rejudged(trial, rules, rest) : undefined;
-    if (fewer) kept = fewer;
-    else trial.lift(entry);
-  }
-  return kept;
+  if (victims.length === needed.length) return victims;
+  for (const { entry } of victims) trial.restore(entry);
+  return undefined;
 }
 
 /**
@@ -150,16 +134,6 @@ function fewest<V extends { entry: Holder }>(
   picks: Iterable<V>,
   hasQuota: () => boolean,
 ): V[] | undefined {
-  const taken = enough(trial, picks, hasQuota);
-  return taken && spare(trial, taken, hasQuota);
-}
-
-/** Lifts picks until there is enough. If there never is, it puts them all back. */
-function enough<V extends { entry: Holder }>(
-  trial: Trial,
-  picks: Iterable<V>,
-  hasQuota: () => boolean,
-): V[] | undefined {
   const taken: V[] = [];
   let askedAt = 0;
   for (const pick of picks) {
@@ -168,9 +142,9 @@ function enough<V extends { entry: Holder }>(
     if (!hasQuota()) continue;
     if (!trial.nodes.isCheap && taken.length > EXACT_PICKS && taken.length < askedAt * 1.25) continue;
     askedAt = taken.length;
-    if (trial.nodes.fits()) return taken;
+    if (trial.nodes.fits()) return spare(trial, taken, hasQuota);
   }
-  if (askedAt < taken.length && hasQuota() && trial.nodes.fits()) return taken;
+  if (askedAt < taken.length && hasQuota() && trial.nodes.fits()) return spare(trial, taken, hasQuota);
   for (const { entry } of taken) trial.restore(entry);
   return undefined;
 }

@@ -66,6 +66,47 @@ const scenario = fc.record({
   events: fc.array(event, { minLength: 20, maxLength: 60, size: 'max' }),
 });
 
+/** Two queues contend for a cohort's quota with single pods, on nodes that are never short. So preemptions are many. */
+const plain = (nominalQuota) => ({ cpu: { nominalQuota }, gpu: { nominalQuota: 0 } });
+const contest = fc
+  .record({
+    flavors: between(1, 2),
+    shared: between(8, 14),
+    small: between(1, 2),
+    strategies: fc.constantFrom('LessThanOrEqualToFinalShare', 'LessThanOrEqualToFinalShare, LessThanInitialShare'),
+    events: fc.array(
+      fc.oneof(
+        {
+          weight: 4,
+          arbitrary: fc.record({
+            do: fc.constant('submit'),
+            queue: pick,
+            priority: fc.nat(3),
+            podSets: fc.tuple(fc.record({ count: fc.constant(1), cpu: between(1, 6) })),
+          }),
+        },
+        { weight: 1, arbitrary: fc.record({ do: fc.constantFrom('finish', 'stop', 'stop', 'wait'), pick }) },
+      ),
+      { minLength: 10, maxLength: 20 },
+    ),
+  })
+  .map(({ flavors, shared, small, strategies, events }) => {
+    const flavorFungibility = { whenCanBorrow: 'MayStopSearch', whenCanPreempt: 'MayStopSearch' };
+    const rival = { cohort: 'root', within: 'LowerPriority', reclaim: 'Any', weight: 1, flavorFungibility };
+    // The second queue's jobs are all small, and it starts with most of a flavor.
+    const ofSecond = { do: 'submit', queue: 1, priority: 0, podSets: [{ count: 1, cpu: small }] };
+    const filling = Array(Math.floor((shared - 3) / small)).fill(ofSecond);
+    const sized = (each) => (each.queue % 2 === 1 ? { ...ofSecond, priority: each.priority } : each);
+    return {
+      strategies,
+      cohorts: [Array(flavors).fill(plain(shared))],
+      queues: Array(2).fill({ ...rival, quotas: Array(flavors).fill(plain(0)) }),
+      machines: [{ cpu: 99, gpu: 0, pool: 'a' }],
+      slowStops: flavors > 1,
+      events: [...filling, ...events.map(sized)].flatMap((each) => [each, { do: 'look' }]),
+    };
+  });
+
 /** Flavor f0 is one pool, and f1 is every node, so the two share nodes. */
 function flavorsOf(given, hasParent) {
   const limited = ({ nominalQuota, borrowingLimit, lendingLimit }) =>
@@ -138,6 +179,8 @@ function play(world, each, index, queues) {
       return stopping && world.stop(stopping.workload.metadata.name);
     case 'reprioritise':
       return some && world.put({ ...some, spec: { ...some.spec, priority: each.pick % 4 } });
+    case 'look':
+      return auditMissedPreemptions(world.settle());
     case 'wait':
       return world.wait(40);
     case 'touch':
@@ -151,9 +194,10 @@ function play(world, each, index, queues) {
   }
 }
 
-test('no limit is passed, every eviction is allowed and needed, a rebuild agrees, and all comes to rest', async () => {
+/** Plays and audits worlds, and counts what happened in them. */
+async function explore(worlds, runs) {
   const seen = { admitted: 0, preempts: 0, holds: 0, waits: 0, waitsRightly: 0 };
-  const property = fc.property(scenario, (given) => {
+  const property = fc.property(worlds, (given) => {
     const world = build(given);
     const plans = auditPlans(world);
     world.onDecision = (decision) => {
@@ -162,7 +206,8 @@ test('no limit is passed, every eviction is allowed and needed, a rebuild agrees
       if (decision.kind === 'preempts') auditPreemption(world, decision.workload, decision.victims);
     };
     for (const [index, each] of given.events.entries()) {
-      if (each.do === 'reprioritise') plans.forget();
+      const isUnwritten = world.state.leaving.values().some(({ eviction }) => eviction);
+      if (each.do === 'reprioritise' || (each.do === 'restart' && isUnwritten)) plans.forget();
       play(world, each, index, given.queues.length);
       auditLimits(world);
       if (each.do === 'settle') auditRebuild(world);
@@ -178,8 +223,17 @@ test('no limit is passed, every eviction is allowed and needed, a rebuild agrees
     const unexplained = world.all('Workload').filter(({ metadata }) => world.why(metadata.name) === undefined);
     expect(unexplained).toEqual([]);
   });
-  const { BERTH_WORLDS = 150, BERTH_SEED = 1 } = process.env;
+  const { BERTH_WORLDS = runs, BERTH_SEED = 1 } = process.env;
   await fc.assert(property, { seed: Number(BERTH_SEED), numRuns: Number(BERTH_WORLDS), endOnFailure: true });
   if (process.env.BERTH_WORLDS) console.log(seen);
-  expect(Math.min(...Object.values(seen))).toBeGreaterThan(20);
+  return seen;
+}
+
+test('no limit is passed, every eviction is allowed and needed, a rebuild agrees, and all comes to rest', async () => {
+  expect(Math.min(...Object.values(await explore(scenario, 150)))).toBeGreaterThan(20);
+}, 600_000);
+
+test('under contention no allowed preemption is missed, and a preemptor keeps what it paid for', async () => {
+  const { preempts, waitsRightly } = await explore(contest, 80);
+  expect(Math.min(preempts, waitsRightly)).toBeGreaterThan(20);
 }, 600_000);

@@ -56,29 +56,15 @@ describe("shares are judged again once the preemptor's own victims are out", () 
     expect(world.running).toContain('urgent');
   });
 
-  test('its own job goes too where only that makes the eviction fair', () => {
-    const world = urgently(running(19, [FINAL], { a: [3], b: [8, 8] }), 8);
-    expect(world.evictions.toSorted()).toEqual(['a0', 'b1']);
-    expect(world.running).toContain('urgent');
+  test('no job of its own goes only to lower its share, and then start again', () => {
+    expect(urgently(running(19, [FINAL], { a: [3], b: [8, 8] }), 8).evictions).toEqual([]);
   });
 
-  test('an urgent job starts exactly when some fair set of victims is enough', () => {
-    const given = fc.record({
-      own: fc.array(fc.integer({ min: 1, max: 6 }), { maxLength: 3 }),
-      others: fc.array(fc.tuple(fc.integer({ min: 1, max: 7 }), fc.integer({ min: 1, max: 5 })), { maxLength: 2 }),
-      asked: fc.integer({ min: 1, max: 12 }),
-    });
-    const sum = (amounts) => amounts.reduce((a, b) => a + b, 0);
-    const property = fc.property(given, ({ own, others, asked }) => {
-      const sizes = others.map(([count, size], i) => ['bc'[i], Array(count).fill(size)]);
-      const total = sum(own) + sum(others.map(([count, size]) => count * size));
-      const world = urgently(running(total, [FINAL], { a: own, ...Object.fromEntries(sizes) }), asked);
-      // Without its own jobs its queue uses what it asks for, and each other queue must be left with as much.
-      const takable = others.map(([count, size]) => size * Math.max(0, Math.floor((count * size - asked) / size)));
-      expect(world.running.includes('urgent')).toBe(sum(own) + sum(takable) >= asked);
-    });
-    return fc.assert(property, { seed: SEED, numRuns });
-  }, 600_000);
+  test('another queue is spared first, if sparing its own would make the rest unfair', () => {
+    const world = urgently(running(15, [FINAL], { a: [1], b: [7, 6, 1] }), 7);
+    expect(world.decisions.find(({ kind }) => kind === 'preempts').victims).toEqual(['default/a0', 'default/b1']);
+    expect(world.running).toContain('urgent');
+  });
 });
 
 describe('a preemptor whose victim is stopping, when another flavor comes free', () => {
