@@ -25,9 +25,12 @@ export class Account {
   readonly #terminating = new Map<Pod, Amounts>();
   /** By Workload, its live pods, and all the pods that it may have. */
   readonly #existing = new Map<string, Amounts>();
-  readonly #promised = new Map<string, Amounts>();
+  readonly #promised = new Map<string, ReadonlyMap<string, number>>();
   /** What is promised beyond what exists, over all Workloads. */
   readonly #coming: Amounts = new Map();
+  /** Every barred group asks for these two after every change. */
+  readonly #usages = new WeakMap<readonly Batch[], Amounts>();
+  #ending: { at: number; total: Amounts } | undefined;
 
   constructor(quota: ResourceQuota) {
     this.scopes = scopesOf(quota);
@@ -53,8 +56,11 @@ export class Account {
     return this.scopes.every((scope) => isInScope(pod, scope));
   }
 
-  usageOf(batches: readonly Batch[]): Amounts {
+  usageOf(batches: readonly Batch[]): ReadonlyMap<string, number> {
+    const known = this.#usages.get(batches);
+    if (known) return known;
     const total: Amounts = new Map();
+    this.#usages.set(batches, total);
     for (const { scoped: pod, count } of batches) {
       for (const [name, amount] of this.covers(pod) ? usageOfPod(pod) : [])
         total.set(name, (total.get(name) ?? 0) + amount * count);
@@ -68,6 +74,7 @@ export class Account {
     if (pod.metadata.deletionTimestamp) {
       if (sign > 0) this.#terminating.set(pod, usage);
       else this.#terminating.delete(pod);
+      this.#ending = undefined;
       return;
     }
     addUsage(this.#live, usage, sign);
@@ -103,10 +110,12 @@ export class Account {
 
   /** The API server stops counting a pod that has outlasted its grace period. */
   terminating(name: string, now: number): number {
-    let total = 0;
-    for (const [{ metadata }, usage] of this.#terminating)
-      if (now <= Date.parse(metadata.deletionTimestamp ?? '')) total += usage.get(name) ?? 0;
-    return total;
+    if (this.#ending?.at !== now) {
+      this.#ending = { at: now, total: new Map() };
+      for (const [{ metadata }, usage] of this.#terminating)
+        if (now <= Date.parse(metadata.deletionTimestamp ?? '')) addUsage(this.#ending.total, usage);
+    }
+    return this.#ending.total.get(name) ?? 0;
   }
 
   /** What the API server counts beyond the pods that are known: those that have ended, or have only just come or gone. */

@@ -58,7 +58,7 @@ export class ResourceQuotas {
       if (old) account.count(old, ownerOf(old), -1);
       if (pod) this.#count(account, pod);
     }
-    if (old) this.changed(namespace);
+    this.changed(namespace);
   }
 
   /** Call when a Workload has changed, or its quota. */

@@ -62,7 +62,8 @@ describe("shares are judged again once the preemptor's own victims are out", () 
 
   test('another queue is spared first, if sparing its own would make the rest unfair', () => {
     const world = urgently(running(15, [FINAL], { a: [1], b: [7, 6, 1] }), 7);
-    expect(world.decisions.find(({ kind }) => kind === 'preempts').victims).toEqual(['default/a0', 'default/b1']);
+    const { victims } = world.decisions.find(({ kind }) => kind === 'preempts');
+    expect(victims.toSorted()).toEqual(['default/a0', 'default/b1']);
     expect(world.running).toContain('urgent');
   });
 });

@@ -50,6 +50,16 @@ describe('a job whose pods a ResourceQuota would refuse', () => {
     expect(world.put(quota({ cpu: 4 }, { used: { cpu: 0 } })).settle().running).toEqual(['w']);
   });
 
+  test.each([
+    [30, []],
+    [-30, ['w']],
+  ])('beside a pod whose grace period ends in %i s, %j runs', (seconds, running) => {
+    const world = limited({ pods: 1 });
+    const ending = pod();
+    ending.metadata.deletionTimestamp = new Date(world.now + seconds * 1000).toISOString();
+    expect(world.put(ending).submit('w').running).toEqual(running);
+  });
+
   test('gets as many pods as fit, if it can start with fewer', () => {
     expect(limited({ pods: 3 }).submit('w', { pods: 8, minCount: 2 }).assignments('w')[0].count).toBe(3);
   });
@@ -93,6 +103,16 @@ describe('an admitted job counts once', () => {
     world.put(quota({ pods: 4 }, { used: { pods } }));
     expect(world.submit('big', { pods: 3 }).submit('b', { pods: 2 }).running).toEqual(['a', 'b']);
     expect(world.restart().settle().running).toEqual(['a', 'b']);
+  });
+
+  test('when the status shows a pod before the pod itself is seen, once it is', () => {
+    const world = limited({ pods: 2 })
+      .put(workload({ name: 'a' }))
+      .decide();
+    world.put(quota({ pods: 2 }, { used: { pods: 1 } }), workload({ name: 'b' })).decide();
+    expect(world.decisions.at(-1).kind).toBe('waits');
+    world.put(pod({ annotations: { 'kueue.x-k8s.io/workload': 'a' } })).decide();
+    expect(world.decisions.at(-1)).toEqual({ kind: 'admitted', workload: 'default/b' });
   });
 
   test('when the ResourceQuota comes after it', () => {
