@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { IN_USE_FINALIZER } from '../../../src/api/keys.ts';
+import { nextStatus } from '../../../src/controllers/workload/status.ts';
 import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
@@ -81,6 +82,9 @@ test('an admission that was assumed for fewer pods than the job now needs is dro
   };
   const it = world().put(spent).decide();
   expect(used(it)).toBe(4);
+  const job = { isStopped: true, isReady: false, reclaimable: [] };
+  const facts = { now: it.now, config: it.policy.config, entry: it.state.entries.get('default/w'), job };
+  it.put(nextStatus(it.workload('w'), facts).workload);
   expect([it.settle().running, used(it)]).toEqual([[], 0]);
 });
 
