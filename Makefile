@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-chaos test-swap test-peers soak bench bench-core bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -56,7 +56,10 @@ test-k3s: tools ## Run the integration tests on k3s in Docker
 test-kind: tools ## Run the integration tests on the cluster in KUBECONFIG, or else on a new kind cluster
 	@hack/with-cluster env BERTH_BACKEND=existing $(INTEGRATION) $(ARGS)
 
-test-chaos: tools ## Inject seeded faults under a stream of Jobs and check that nothing is lost
+test-behaviour: tools ## Do to jobs of every kind what users do, and judge by pods (SEED, ROUNDS, KINDS, PATIENCE, RELEASE)
+	$(NODE) test/behaviour/main.ts
+
+test-chaos: test-behaviour ## Run test-behaviour, then inject seeded faults under a stream of Jobs and check that nothing is lost
 	$(NODE) test/chaos/main.ts
 
 test-swap: tools ## Swap the real Kueue and Berth under live jobs (needs KUEUE_BIN and BERTH_UPSTREAM; SWAPS, CASES)
