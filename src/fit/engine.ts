@@ -135,7 +135,9 @@ export class Engine {
   #despiteOutages(gang: readonly PodSetRequest[]): Never | undefined {
     if (!this.outages.exist) return { kind: 'Never', refusal: explainGang(this.emptied, gang, false) };
     const [view, tolerant] = [this.outages.view, this.outages.overlooking(gang)];
-    return isImpossible(view, tolerant) ? { kind: 'Never', refusal: explainGang(view, tolerant, false) } : undefined;
+    return this.outages.withAllDevices(() =>
+      isImpossible(view, tolerant) ? { kind: 'Never', refusal: explainGang(view, tolerant, false) } : undefined,
+    );
   }
 
   #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {

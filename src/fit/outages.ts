@@ -1,8 +1,11 @@
 /** The states that keep pods off a node for a while: nobody has to change a job, or add a node, for them to end. */
 import type { Toleration } from '../api/core.ts';
+import { isExtendedResource } from '../api/pod-requests.ts';
+import type { Amounts } from '../api/quantity.ts';
 import { tolerates } from '../api/taints.ts';
 import type { View } from './filter.ts';
 import type { NodeInfo } from './ledger.ts';
+import { withRoom } from './packing.ts';
 import { CORDON } from './predicates/node-unschedulable.ts';
 import { type Probe, probesFor } from './probe.ts';
 import type { PodSetRequest, PodShape } from './shape.ts';
@@ -32,6 +35,7 @@ export class Outages {
   #version = -1;
   #exist = false;
   #tolerations: Toleration[] = [];
+  #unhealthy = new Map<NodeInfo, Amounts>();
   #shapes = new WeakMap<PodShape, PodShape>();
 
   constructor(emptied: View) {
@@ -51,19 +55,32 @@ export class Outages {
     return gang.map((request) => ({ ...request, shape: this.#tolerant(request.shape) }));
   }
 
+  /** Answers a question as if every device were healthy. None is while its plugin restarts. */
+  withAllDevices<T>(ask: () => T): T {
+    this.#refresh();
+    const lend = (sign: 1 | -1): void => {
+      for (const [{ index }, devices] of this.#unhealthy) this.view.room.charge(index, devices, sign);
+    };
+    lend(-1);
+    try {
+      return ask();
+    } finally {
+      lend(1);
+    }
+  }
+
   /** The nodes that only their state keeps from some pod of the gang. */
   affecting(gang: readonly PodSetRequest[]): Outage[] {
-    const { nodes } = this.view.ledger;
     const today = probesFor(this.#emptied, gang);
     const states = new Map<NodeInfo, NodeState>();
-    for (const [position, probe] of probesFor(this.view, this.overlooking(gang)).entries()) {
-      const actual = today[position] as Probe;
-      for (const index of probe.eligible) {
-        const node = nodes[index] as NodeInfo;
-        const isKept = !states.has(node) && !actual.mayUse(node) && probe.resources.hasRoom(index);
-        if (isKept) states.set(node, stateOf(node, actual.request.shape));
+    this.withAllDevices(() => {
+      for (const [position, probe] of probesFor(this.view, this.overlooking(gang)).entries()) {
+        for (const node of withRoom(this.view, probe)) {
+          const state = states.get(node) ?? this.#stateOf(node, today[position] as Probe);
+          if (state) states.set(node, state);
+        }
       }
-    }
+    });
     return [...Map.groupBy(states.keys(), (node) => states.get(node) as NodeState)]
       .map(([state, all]) => ({
         state,
@@ -74,6 +91,17 @@ export class Outages {
           .slice(0, MAX_NAMES),
       }))
       .sort((a, b) => (a.state < b.state ? -1 : 1));
+  }
+
+  /** Without a taint in its way, a pod is kept off a node only by a Topology, which takes Ready nodes alone. */
+  #stateOf(node: NodeInfo, today: Probe): NodeState | undefined {
+    const { spec, requests } = today.request.shape;
+    if (today.mayUse(node)) {
+      const unhealthy = this.#unhealthy.get(node);
+      return unhealthy?.keys().some((resource) => requests.has(resource)) ? 'short of devices' : undefined;
+    }
+    const barring = taintsOf(node).filter((taint) => !tolerates(spec.tolerations, taint));
+    return STATES.find(([, pattern]) => barring.some(({ key }) => pattern.test(key)))?.[0] ?? 'not ready';
   }
 
   #tolerant(shape: PodShape): PodShape {
@@ -95,7 +123,10 @@ export class Outages {
       .filter((key) => STATES.some(([, pattern]) => pattern.test(key)))
       .sort()
       .map((key) => ({ key, operator: 'Exists' }));
-    this.#exist = this.#tolerations.length > 0 || present.some(({ isReady }) => !isReady);
+    this.#unhealthy = new Map(
+      present.map((node) => [node, unhealthyDevices(node)] as const).filter(([, { size }]) => size > 0),
+    );
+    this.#exist = this.#tolerations.length > 0 || this.#unhealthy.size > 0 || present.some(({ isReady }) => !isReady);
     this.#shapes = new WeakMap();
     this.#version = nodesVersion;
   }
@@ -105,8 +136,8 @@ function taintsOf({ taints, unschedulable }: NodeInfo): NodeInfo['taints'] {
   return unschedulable ? [CORDON, ...taints] : taints;
 }
 
-/** Without a taint in its way, a pod is kept off a node only by a Topology, which takes Ready nodes alone. */
-function stateOf(node: NodeInfo, { spec }: PodShape): NodeState {
-  const barring = taintsOf(node).filter((taint) => !tolerates(spec.tolerations, taint));
-  return STATES.find(([, pattern]) => barring.some(({ key }) => pattern.test(key)))?.[0] ?? 'not ready';
+function unhealthyDevices({ capacity, allocatable }: NodeInfo): Amounts {
+  const devices = [...capacity].filter(([resource]) => isExtendedResource(resource) && allocatable.has(resource));
+  const missing = devices.map(([resource, all]) => [resource, all - (allocatable.get(resource) ?? 0)] as const);
+  return new Map(missing.filter(([, count]) => count > 0));
 }

@@ -29,7 +29,14 @@ export interface Tally extends Objection {
 
 /** A state of a node that passes. */
 export type NodeState =
-  'cordoned' | 'not ready' | 'unreachable' | 'under pressure' | 'starting' | 'shut down' | 'being removed';
+  | 'cordoned'
+  | 'not ready'
+  | 'unreachable'
+  | 'under pressure'
+  | 'short of devices'
+  | 'starting'
+  | 'shut down'
+  | 'being removed';
 
 /** So many nodes that a gang could use are in this state. */
 export interface Outage {

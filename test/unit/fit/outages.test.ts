@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { projectNode } from '../../../src/controllers/projections.ts';
 import { describeVerdict } from '../../../src/fit/describe.ts';
-import { merge, node } from '../../harness/builders.ts';
+import { GPU, merge, node } from '../../harness/builders.ts';
 import { podSet, scene } from './scene.ts';
 
 const tainted = (key, effect = 'NoSchedule') => ({ taints: [{ key, effect }] });
@@ -57,6 +58,20 @@ test('a taint that an administrator set stays in the way of a cordoned node, and
   });
   occupancy.setNode(node({ name: 'n0', gpu: 8, labels: { pool: 'a' }, ...tainted('node.kubernetes.io/unreachable') }));
   expect(occupancy.engine.check(asked).kind).toBe('NotNow');
+});
+
+test('devices that are unhealthy, as while their plugin restarts, are waited for', () => {
+  const occupancy = scene(pool(1, 'n'));
+  const ailing = merge(node({ name: 'n1', gpu: 8, labels: { pool: 'a' } }), {
+    status: { allocatable: { [GPU]: '0' } },
+  });
+  occupancy.setNode(projectNode(ailing));
+  const waits = { kind: 'NotNow', refusal: { outages: [{ state: 'short of devices', names: ['n1'] }] } };
+  expect([2, 3, 2].map((count) => occupancy.engine.check(gang(count)))).toMatchObject([
+    waits,
+    { kind: 'Never' },
+    waits,
+  ]);
 });
 
 test('a rack with a node that is not Ready is waited for', () => {
