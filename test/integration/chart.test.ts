@@ -267,6 +267,17 @@ test('`helm upgrade` updates the CRDs, and a new configuration replaces the pods
   });
 });
 
+test('`helm --wait` fails at the progress deadline if the new pods do not get ready', async () => {
+  const stuck = { progressDeadlineSeconds: 2, podAnnotations: { 'sim.berth.dev/never-ready': 'true' } };
+  const upgrade = helmOn(
+    cluster,
+    HOME,
+    ['upgrade', 'berth', CHART, '--reuse-values', '--wait', '--timeout=10m'],
+    stuck,
+  );
+  await expect(upgrade).rejects.toThrow(/progress deadline/i);
+});
+
 test('neither `crds.install: false` nor `helm uninstall` deletes a CRD, and a new install takes them up', async () => {
   const areKept = async () => {
     for (const definition of readCrds('berth')) {
