@@ -42,10 +42,10 @@ async function reconcile(job: Json, client: Client): Promise<void> {
 
   const phases = (all: Json[]): string[] => all.map(({ status }) => status.phase);
   const replicaStatuses = {
-    Launcher: countPhases(phases(launcher ? client.owned(launcher, 'Pod') : [])),
+    Launcher: launcher && countPhases(phases(client.owned(launcher, 'Pod'))),
     Worker: countPhases(phases(suspend ? [] : workers)),
   };
-  const runs = !suspend && replicaStatuses.Launcher.active > 0 && replicaStatuses.Worker.active === wanted.length;
+  const runs = !suspend && replicaStatuses.Launcher?.active > 0 && replicaStatuses.Worker.active === wanted.length;
   const stage = outcomeOf(launcher) ?? (runs ? 'Running' : undefined);
   await client.setStatus(job, atStage({ ...withSuspension(job), replicaStatuses }, stage));
 }

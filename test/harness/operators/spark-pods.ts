@@ -39,7 +39,7 @@ export function sparkPod({ metadata, spec, status }: Json, side: Side, name: str
   });
 }
 
-/** A field of the application outranks the same setting in `sparkConf`. */
+/** A field of the application outranks the same setting in `sparkConf`, but for the overhead factor. */
 function resourcesOf(spec: Json, side: Side): Json {
   const { coreRequest, cores, coreLimit, gpu } = spec[side];
   const conf = spec.sparkConf ?? {};
@@ -56,8 +56,8 @@ function memoryOf(spec: Json, side: Side): number {
   const heap = mebibytes(setting('memory') ?? '1g');
   const factor =
     conf[`spark.${side}.memoryOverheadFactor`] ??
-    spec.memoryOverheadFactor ??
     conf['spark.kubernetes.memoryOverheadFactor'] ??
+    spec.memoryOverheadFactor ??
     (['Python', 'R'].includes(spec.type) ? 0.4 : 0.1);
   const overhead = mebibytes(setting('memoryOverhead') ?? String(Math.max(384, Math.floor(heap * Number(factor)))));
   if (side === 'driver') return heap + overhead;

@@ -52,9 +52,10 @@ export const sparkApplications: Controller = {
   async reconcile(app, client) {
     const { suspend, timeToLiveSeconds: _, ...spec } = app.spec;
     const state = app.status?.applicationState?.state || 'NEW';
+    const isEdited = !isDeepStrictEqual(spec, seenSpecs.get(app.metadata.uid) ?? spec);
     let change: Json;
     // Any other edit runs the application afresh, even one that has ended.
-    if (!isDeepStrictEqual(spec, seenSpecs.get(app.metadata.uid) ?? spec)) change = inState('INVALIDATING');
+    if (isEdited && state !== 'INVALIDATING') change = inState('INVALIDATING');
     else if (suspend && !DEAF_TO_SUSPENSION.includes(state)) change = inState('SUSPENDING');
     else change = await STEPS[state]?.(app, client);
     await client.setStatus(app, { driverInfo: {}, ...app.status, ...change });
