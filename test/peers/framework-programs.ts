@@ -75,6 +75,8 @@ export const APP_WRAPPER: Program = {
 };
 
 const SPARK = 'sparkoperator.k8s.io';
+/** Each submission starts a JVM, which lives too briefly to gain from optimizing. */
+const BRIEF_JVM = '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC';
 const OTHER_SPARK_KINDS = [
   { version: 'v1beta2', kind: 'ScheduledSparkApplication', plural: 'scheduledsparkapplications' },
   { version: 'v1alpha1', kind: 'SparkConnect', plural: 'sparkconnects' },
@@ -98,7 +100,12 @@ export const SPARK_OPERATOR: Program[] = [
       const local = { SPARK_LOCAL_IP: '127.0.0.1', SPARK_LOCAL_HOSTNAME: 'localhost' };
       return {
         args: ['controller', 'start', NO_PROBES, '--namespaces=default', '--enable-ui-service=false'],
-        env: { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port, ...local },
+        env: {
+          KUBERNETES_SERVICE_HOST: hostname,
+          KUBERNETES_SERVICE_PORT: port,
+          ...local,
+          SPARK_SUBMIT_OPTS: BRIEF_JVM,
+        },
       };
     },
   },
