@@ -1,7 +1,21 @@
 /** Marks the templates of Deployments, StatefulSets and LeaderWorkerSets, by which the pod hook knows their pods. */
-import type { KubeObject } from '../api/meta.ts';
+import { PODS } from '../api/core.ts';
+import { WORKLOADS } from '../api/kueue/index.ts';
+import { controllerOf, type KubeObject } from '../api/meta.ts';
 import { ancestorOf, type JobLookup } from '../jobs/parents.ts';
-import { frameworkOf, LWS_NAME, marked, type Serving, type ServingKind, servingKinds } from '../jobs/pods/serving.ts';
+import { inheriting, mayInherit } from '../jobs/pods/inheritance.ts';
+import { INHERITED_WORKLOAD } from '../jobs/pods/keys.ts';
+import { groupNameOf } from '../jobs/pods/pod.ts';
+import {
+  firstOrdinal,
+  frameworkOf,
+  LWS_NAME,
+  marked,
+  type Serving,
+  type ServingKind,
+  servingKinds,
+  statefulSet,
+} from '../jobs/pods/serving.ts';
 import { validateServing } from '../jobs/pods/validation.ts';
 import { asksForQuota } from '../jobs/settings.ts';
 import { changesAnyOf } from './conditions.ts';
@@ -43,7 +57,23 @@ export async function queued<T extends KubeObject>(o: JobHookOptions, review: Re
 
 async function mark(o: JobHookOptions, kind: ServingKind, review: Review<Serving>): Promise<Answer<Serving>> {
   const parent = isAnothers(kind, review.object) ? undefined : await queued(o, review);
-  return parent ? { object: marked(kind, parent) } : {};
+  if (!parent) return {};
+  return {
+    object: marked(kind, kind === statefulSet ? inheriting(parent, await inheritance(o, review, parent)) : parent),
+  };
+}
+
+/** It is settled when a StatefulSet is created, since its pods are put in their group by it. */
+async function inheritance(
+  { client }: JobHookOptions,
+  { oldObject, namespace }: Review<Serving>,
+  parent: Serving,
+): Promise<string | undefined> {
+  if (oldObject) return oldObject.metadata.annotations?.[INHERITED_WORKLOAD];
+  const first = await client.get(PODS, { namespace, name: `${parent.metadata.name}-${firstOrdinal(parent)}` });
+  const name = first && !controllerOf(first.metadata) ? groupNameOf(first) : undefined;
+  const workload = name === undefined ? undefined : await client.get(WORKLOADS, { namespace, name });
+  return workload && mayInherit(parent, workload) ? name : undefined;
 }
 
 /** A LeaderWorkerSet runs its pods by way of StatefulSets. */

@@ -213,6 +213,23 @@ describe('a StatefulSet that is scaled', () => {
     expect(await uids(1)).toEqual(first);
   });
 
+  test('by being orphaned and made again keeps its pods and their Workload', async () => {
+    const made = await queues(cluster, { cpu: 3 });
+    const old = await set(2);
+    await inOrder(times(2, 'Running'));
+    const [own, first] = [await workloadOf(cluster, old), await uids(2)];
+    await cluster.kubectl('delete', 'statefulset/db', '--cascade=orphan');
+    const db = await set(3, { podManagementPolicy: 'Parallel' });
+    await inOrder(times(3, 'Running'));
+    await holds(own, 3);
+    await uses(made.clusterQueue, '3');
+    expect(await uids(2)).toEqual(first);
+    await api.patch(db, { metadata: { annotations: null } });
+    await api.patch(db, { spec: { template: { spec: { containers: containers(1, 'new') } } } });
+    await inOrder(times(3, 'new Running'), (each) => `${each.spec.containers[0].image} ${stateOf(each)}`);
+    await holds(own, 3);
+  });
+
   test('adds pods in order, on its own flavor and in its own rack', async () => {
     await api.create(topology(['rack', 'kubernetes.io/hostname']));
     const flavors = ['one', 'two'].map((name) => ({ name, cpu: 9 }));

@@ -33,7 +33,7 @@ export interface Parent {
 }
 
 const DELETED = { reason: 'OwnerNotFound', message: 'The pod was deleted' };
-const NO_PODS = { end: undefined, isReady: false, reclaimable: [], unreadySince: Infinity };
+const ORPHANED = { reason: 'OwnerNotFound', message: 'The StatefulSet was deleted' };
 
 /** Tells the Workload reconciler how the pods of a Workload stand. */
 export class PodReports {
@@ -102,8 +102,12 @@ export class PodReports {
 
   /** Undefined if the Workload is not one of pods, or the cache does not hold its single pod. */
   report(workload: Workload): JobReport | undefined {
-    if (isAddition(workload)) return { ...NO_PODS, isStopped: !this.additions.isPledged(workload) };
     const { ownerReferences = [], deletionTimestamp, uid } = workload.metadata;
+    if (isAddition(workload)) {
+      const isStopped = !this.additions.isPledged(workload);
+      const end = isStopped && ownerReferences.length === 0 ? ORPHANED : undefined;
+      return { end, isStopped, isReady: false, reclaimable: [], unreadySince: Infinity };
+    }
     const group = new PodGroup(this.membersOf(workload));
     const isLeftBehind = isOfGroup(workload) && ownerReferences.length > 0 && !controllerOf(workload.metadata);
     if (group.pods.length === 0 && !isLeftBehind) return undefined;

@@ -1,9 +1,11 @@
 import type { Pod } from '../../api/core.ts';
+import { JOB_UID } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
-import { refersTo } from '../../jobs/pods/composition.ts';
+import { refersTo, sharedOwnership } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
+import { mayInherit } from '../../jobs/pods/inheritance.ts';
 import { COMPONENT_INDEX } from '../../jobs/pods/keys.ts';
 import { isLive } from '../../jobs/pods/pod.ts';
 import { isStanding } from '../../jobs/pods/scaling.ts';
@@ -28,6 +30,7 @@ import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
 import { follow } from '../caches.ts';
 import type { Context } from '../context.ts';
+import { patchObserved } from '../patching.ts';
 import type { GatedCaches } from '../pod-group/caches.ts';
 import type { PodReports } from '../pod-group/reports.ts';
 import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
@@ -44,7 +47,7 @@ export class ServingReconciler {
   readonly #queue: WorkQueue;
   /** Has the pods and the status of a Workload looked at again. */
   readonly #revisit: (workload: string) => void;
-  /** Those that wait for a priority class or a name. */
+  /** Those that wait for a priority class, or for another Workload to go. */
   readonly #stalled = new Set<string>();
 
   constructor(context: Context, reports: PodReports, kind: GroupedKind, revisit: (workload: string) => void) {
@@ -79,7 +82,8 @@ export class ServingReconciler {
       const { namespace, ownerReferences, annotations } = ((next ?? old) as Workload).metadata;
       const owner = ownerReferences?.find((each) => refersTo(this.#kind.resource, each));
       if (owner) this.#add(namespace, owner.name, Number(annotations?.[COMPONENT_INDEX] ?? 0));
-      else if (!next) retry();
+      // A Workload that has gone frees its name, and one that has lost its owner may be inherited.
+      else if (!next || old?.metadata.ownerReferences?.some((each) => refersTo(this.#kind.resource, each))) retry();
     });
     await follow(this.#gated.pods, log, (_, next, old) => this.#onPod((next ?? old) as Pod));
   }
@@ -126,7 +130,11 @@ export class ServingReconciler {
     // No event tells that a pod on a lost node is given up on.
     const deadline = new PodGroup(pods).nextDeadline(now());
     if (deadline < Infinity) this.#queue.addAfter(key, Worth.start, deadline - now());
-    if (await this.#scaler.sweep(keyOf({ namespace, name }))) return;
+    if (await this.#scaler.sweep(keyOf({ namespace, name }))) {
+      this.#stalled.add(key);
+      return;
+    }
+    if (found && this.#kind === statefulSet && mayInherit(parent, found)) return this.#adopt(parent, found);
     if (workload && !isWanted) return this.#delete(parent, workload, 'its replica is gone');
     const isDone = workload
       ? await this.#follow(parent, index, workload)
@@ -151,6 +159,16 @@ export class ServingReconciler {
       `Workload ${key} exists, and has another owner`,
     );
     return false;
+  }
+
+  async #adopt(parent: Serving, workload: Workload): Promise<void> {
+    const { client, caches } = this.#context;
+    const ownerReferences = [
+      sharedOwnership(this.#kind.resource, parent),
+      ...(workload.metadata.ownerReferences ?? []),
+    ];
+    const metadata = { labels: { [JOB_UID]: parent.metadata.uid }, ownerReferences };
+    await patchObserved(client, caches.workloads, workload, { metadata });
   }
 
   async #follow(parent: Serving, index: number, workload: Workload): Promise<boolean> {

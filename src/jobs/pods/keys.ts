@@ -12,6 +12,8 @@ export const POD_INDEX = 'kueue.x-k8s.io/pod-group-pod-index';
 export const POD_INDEX_SOURCE = 'kueue.x-k8s.io/pod-group-pod-index-label';
 /** Pod annotation. Writing it makes the API server refuse a start that is still on its way. */
 export const START_CALLED_OFF = 'berth.dev/start-called-off';
+/** StatefulSet annotation: the Workload of the pods that an earlier StatefulSet of its name has left to it. */
+export const INHERITED_WORKLOAD = 'berth.dev/inherited-workload';
 
 export const OWNER_GVK = 'kueue.x-k8s.io/job-owner-gvk';
 export const OWNER_NAME = 'kueue.x-k8s.io/job-owner-name';

@@ -187,7 +187,8 @@ export function isMarked(kind: ServingKind, parent: Serving): boolean {
 }
 
 function groupWorkloadName(kind: GroupedKind, { metadata }: KubeObject, index: number): string {
-  return workloadName(kind.resource, kind.isIndexed ? { ...metadata, name: `${metadata.name}-${index}` } : metadata);
+  if (kind.isIndexed) return workloadName(kind.resource, { ...metadata, name: `${metadata.name}-${index}` });
+  return metadata.annotations?.[keys.INHERITED_WORKLOAD] ?? workloadName(kind.resource, metadata);
 }
 
 /** The name that older versions of Kueue gave a StatefulSet's Workload: one made without its UID. */

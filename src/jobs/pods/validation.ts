@@ -113,7 +113,7 @@ function reshapeErrors(kind: ServingKind, parent: Serving, old: Serving): FieldE
 }
 
 /** A pod's missing request is its limit, and an init container may become a sidecar. The role hash shows neither. */
-function raisedRequests(spec: PodSpec, was: PodSpec): string[] {
+export function raisedRequests(spec: PodSpec, was: PodSpec): string[] {
   const orLimits = (resources: ResourceRequirements = {}): ResourceList => ({
     ...resources.limits,
     ...resources.requests,
