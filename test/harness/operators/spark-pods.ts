@@ -6,23 +6,30 @@ import { podFrom } from './templates.ts';
 type Side = 'driver' | 'executor';
 
 export const APP_NAME = 'sparkoperator.k8s.io/app-name';
+export const SUBMISSION_ID = 'sparkoperator.k8s.io/submission-id';
 const MEBIBYTES: Record<string, number> = { k: 1 / 1024, m: 1, g: 1024, t: 1024 ** 2 };
 
 export function executorCount({ spec }: Json): number {
   return Number(spec.executor?.instances ?? spec.sparkConf?.['spark.executor.instances'] ?? 1);
 }
 
-export function sparkPod({ metadata, spec, status }: Json, side: Side, name: string): Json {
-  const { template = {}, labels, annotations, nodeSelector, tolerations = [], sidecars = [], ...pod } = spec[side];
-  const { affinity, priorityClassName, schedulerName, initContainers } = pod;
+/** Spark knows the application as it was submitted. The webhook adds its part from the application as it is now. */
+export function sparkPod({ metadata, spec, status }: Json, now: Json, side: Side, name: string): Json {
+  const { template = {}, labels, annotations } = spec[side];
+  const { nodeSelector, tolerations = [], sidecars = [], gpu, ...added } = now.spec[side];
+  const { affinity, priorityClassName, schedulerName, initContainers } = added;
   const inherited = Object.entries(metadata.labels ?? {}).filter(([key]) => !key.startsWith('kueue.x-k8s.io/'));
   const own = {
     [APP_NAME]: metadata.name,
     'sparkoperator.k8s.io/launched-by-spark-operator': 'true',
-    'sparkoperator.k8s.io/submission-id': status.submissionID,
+    [SUBMISSION_ID]: status.submissionID,
     'spark-role': side,
   };
-  const main = { name: `spark-kubernetes-${side}`, image: spec.image ?? 'spark', resources: resourcesOf(spec, side) };
+  const main = {
+    name: `spark-kubernetes-${side}`,
+    image: spec.image ?? 'spark',
+    resources: resourcesOf(spec, side, gpu),
+  };
   const others = template.spec?.containers?.filter((each: Json) => each.name !== main.name) ?? [];
   return podFrom(template, name, {
     metadata: { labels: { ...Object.fromEntries(inherited), ...labels, ...own }, annotations },
@@ -40,8 +47,8 @@ export function sparkPod({ metadata, spec, status }: Json, side: Side, name: str
 }
 
 /** A field of the application outranks the same setting in `sparkConf`, but for the overhead factor. */
-function resourcesOf(spec: Json, side: Side): Json {
-  const { coreRequest, cores, coreLimit, gpu } = spec[side];
+function resourcesOf(spec: Json, side: Side, gpu: Json): Json {
+  const { coreRequest, cores, coreLimit } = spec[side];
   const conf = spec.sparkConf ?? {};
   const cpu =
     coreRequest ?? conf[`spark.kubernetes.${side}.request.cores`] ?? cores ?? conf[`spark.${side}.cores`] ?? 1;

@@ -4,7 +4,7 @@ import { ApiError, type Json } from '../api.ts';
 import type { Client } from './client.ts';
 import { hasElapsed } from './delays.ts';
 import type { Controller } from './operator.ts';
-import { APP_NAME, executorCount, sparkPod } from './spark-pods.ts';
+import { APP_NAME, executorCount, SUBMISSION_ID, sparkPod } from './spark-pods.ts';
 import { hasEnded, timestamp } from './status.ts';
 import { indexes } from './templates.ts';
 
@@ -45,6 +45,8 @@ const STEPS: Record<string, Step> = {
 
 /** The spec of each application as it was last acted on, by uid. */
 const seenSpecs = new Map<string, Json>();
+/** Each application as it was submitted, by the id of the submission. */
+const submissions = new Map<string, Json>();
 
 export const sparkApplications: Controller = {
   kind: 'SparkApplication',
@@ -72,9 +74,15 @@ export const sparkDrivers: Controller = {
     if (!driver || driver.metadata.deletionTimestamp) return;
     const over = client.owned(driver, 'Pod').filter((executor) => hasEnded(driver) || hasEnded(executor));
     await Promise.all(over.map((executor) => client.delete(executor)));
+    // What the real operator has submitted is first known from its driver.
+    const submissionID = driver.metadata.labels[SUBMISSION_ID];
+    const submitted = submissions.get(submissionID) ?? { ...app, status: { submissionID } };
+    submissions.set(submissionID, submitted);
     if (driver.status.phase !== 'Running') return;
     const prefix = `${app.metadata.name}-${driver.metadata.uid.slice(0, 5)}-exec`;
-    const executors = indexes(executorCount(app)).map((index) => sparkPod(app, 'executor', `${prefix}-${index + 1}`));
+    const executors = indexes(executorCount(submitted)).map((index) =>
+      sparkPod(submitted, app, 'executor', `${prefix}-${index + 1}`),
+    );
     await Promise.all(executors.map((executor) => client.create(driver, executor)));
   },
 };
@@ -87,8 +95,10 @@ async function submit(app: Json, client: Client): Promise<Json> {
     lastSubmissionAttemptTime: timestamp(),
     driverInfo: { podName: driverName(app) },
   };
+  const submitted = { ...app, status: attempt };
+  submissions.set(attempt.submissionID, submitted);
   try {
-    await client.create(app, sparkPod({ ...app, status: attempt }, 'driver', driverName(app)));
+    await client.create(app, sparkPod(submitted, app, 'driver', driverName(app)));
     return { ...attempt, ...inState('SUBMITTED'), executionAttempts: executionAttempts + 1 };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
