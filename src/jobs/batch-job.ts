@@ -64,11 +64,7 @@ function isReady(job: Job): boolean {
 
 /** The completions that need no more pods: those that succeeded, and the indexes that failed for good. */
 function doneCount({ spec: { completions = Infinity }, status }: Job): number {
-  const {
-    succeeded = 0,
-    completedIndexes,
-    failedIndexes,
-  }: Job['status'] & { completedIndexes?: string } = status ?? {};
+  const { succeeded = 0, completedIndexes, failedIndexes } = status ?? {};
   // For a moment after `completions` is lowered, the status still has the indexes above it.
   const completed = completedIndexes ? countIndexes(completedIndexes, completions) : succeeded;
   return completed + countIndexes(failedIndexes, completions);

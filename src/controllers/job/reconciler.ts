@@ -1,9 +1,7 @@
-import type { Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { is, isReserved } from '../../api/workload-state.ts';
-import { workloadOf } from '../../fit/occupant.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { mayHaveAncestor } from '../../jobs/parents.ts';
 import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
@@ -18,6 +16,7 @@ import { newsForJob } from '../workload/announcements.ts';
 import { mayRun, superviseChild } from './children.ts';
 import { launchesOf } from './launch.ts';
 import { ManagedJob } from './managed-job.ts';
+import { OldPods } from './old-pods.ts';
 import type { Owners } from './owners.ts';
 import { priorityOf } from './priority.ts';
 import { calledOff } from './starts.ts';
@@ -34,6 +33,7 @@ export class JobReconciler {
   readonly #owners: Owners;
   readonly #workloadQueue: WorkQueue;
   readonly #queue: WorkQueue;
+  readonly #oldPods: OldPods | undefined;
   /** Jobs that wait for a priority class, a prebuilt Workload, a name or a mend. */
   readonly #stalled = new Set<string>();
   /** By namespace, the jobs that may run on an ancestor's quota. */
@@ -51,6 +51,7 @@ export class JobReconciler {
     this.#informer = informer;
     this.#owners = owners;
     this.#workloadQueue = workloadQueue;
+    this.#oldPods = kind.needsOldPodsGone ? new OldPods(context) : undefined;
     this.#queue = context.workers.queue(kind.framework, (key) => this.#reconcile(key));
   }
 
@@ -80,7 +81,10 @@ export class JobReconciler {
     }
     if (this.#kind.keepsChildJobs)
       this.#owners.childJobs.onFailedIndexes((key) => this.#workloadQueue.add(key, Worth.start));
-    if (this.#kind.needsOldPodsGone) caches.pods.onChange((next, old) => next || this.#onPodGone(old as Pod));
+    this.#oldPods?.follow(
+      (workload) => this.#owners.ownerOf(workload)?.kind === this.#kind,
+      (workload) => this.#queue.add(this.#owners.ownerOf(workload)?.key ?? '', Worth.start),
+    );
     for (const resource of this.#kind.blueprints?.resources ?? []) {
       caches.blueprints.get(resource)?.onChange(() => {
         for (const { metadata } of this.#informer.values()) this.#queue.add(keyOf(metadata), Worth.start);
@@ -105,12 +109,6 @@ export class JobReconciler {
     if (!end) return;
     const message = `Workload ${keyOf(next.metadata)} finished: ${end.reason}${end.message && `: ${end.message}`}`;
     recorder.record(this.#kind.resource, job, 'Normal', 'FinishedWorkload', message);
-  }
-
-  #onPodGone(pod: Pod): void {
-    const workload = this.#context.caches.workloads.get(workloadOf(pod) ?? '');
-    const owner = workload && mayRun(workload) ? this.#owners.ownerOf(workload) : undefined;
-    if (owner?.kind === this.#kind) this.#queue.add(owner.key, Worth.start);
   }
 
   #recheckChildren(namespace: string | undefined): void {
@@ -195,9 +193,10 @@ export class JobReconciler {
   }
 
   /** Whether the job's last run has left something that its operator would trip over. */
-  #isTooSoon(job: ManagedJob, { metadata }: Workload): boolean {
-    const [oldPod] = this.#kind.needsOldPodsGone ? this.#context.state.occupancy.residentsOf(keyOf(metadata)) : [];
-    const isTooSoon = oldPod !== undefined || this.#kind.isWindingDown?.(job.object) === true;
+  #isTooSoon(job: ManagedJob, workload: Workload): boolean {
+    const waitMs = this.#oldPods?.remainingMs(workload) ?? 0;
+    if (waitMs > 0 && waitMs < Infinity) this.#queue.addAfter(keyOf(job.object.metadata), Worth.start, waitMs);
+    const isTooSoon = waitMs > 0 || this.#kind.isWindingDown?.(job.object) === true;
     if (isTooSoon) job.record('Normal', 'StartDelayed', 'The job starts once the pods of its last run are gone');
     return isTooSoon;
   }

@@ -1,0 +1,333 @@
+/** What users and operators do to jobs that run. The flavor is not fitted, so no gate holds a pod back. */
+import { describe, expect, test } from 'vitest';
+import { JOB_KINDS } from '../../src/jobs/index.ts';
+import { replicated } from '../harness/kinds/specimens.ts';
+import { rayCluster, rayJob, rayService, sparkApplication, trainingJob } from '../harness/operators/framework-jobs.ts';
+import {
+  condition,
+  eventually,
+  flavor,
+  job,
+  priorityClass,
+  queues,
+  useCluster,
+  workload,
+  workloadOf,
+} from '../harness/vitest.ts';
+import { queued, template } from '../peers/builders.ts';
+import { Witness } from '../peers/witness.ts';
+import { observe, QUEUE_LABEL } from './observations.ts';
+
+const K = 'kueue.x-k8s.io';
+const UNFITTED = { annotations: { 'berth.dev/fit': 'off' } };
+
+const witness = new Witness();
+const { cluster, api, operators } = useCluster({
+  operators: ['jobset', 'kuberay', 'training-operator', 'spark-operator'],
+  berth: { config: { integrations: { frameworks: JOB_KINDS.map(({ framework }) => framework) } } },
+  async setup(it) {
+    await it.addNode({ name: 'a', cpu: 64, memory: '256Gi', gpu: 32, labels: { spot: 'true' } });
+    await it.addNode({ name: 'b', cpu: 64, memory: '256Gi', gpu: 32, labels: { pool: 'fixed' } });
+    await witness.start(it.api);
+  },
+});
+const { admitted, announced, gone, matches, runs, shows, waits } = observe(cluster);
+
+async function quota(gpu, more = {}) {
+  witness.reset();
+  await api.create(flavor({ ...UNFITTED, ...more }));
+  return (await queues(cluster, { cpu: 64, memory: '256Gi', gpu })).clusterQueue;
+}
+
+const charges = (clusterQueue, gpus) =>
+  eventually(async () => {
+    const { resources } = (await api.get(clusterQueue)).status.flavorsReservation[0];
+    expect(resources.find(({ name }) => name.endsWith('/gpu')).total).toBe(String(gpus));
+  });
+
+const jobSet = (name, spec) => queued('jobset.x-k8s.io/v1alpha2', 'JobSet', name, spec);
+const step = (name, replicas, pods, spec = {}) => {
+  const made = replicated(name, replicas, pods, template({ gpu: 1 }));
+  return { ...made, template: { spec: { ...made.template.spec, backoffLimit: 0, ...spec } } };
+};
+const setting = (object, path, value) =>
+  cluster
+    .kubectl(
+      ...['patch', object.kind, object.metadata.name, '--namespace=default', '--type=json', '--output=json'],
+      `--patch=${JSON.stringify([{ op: 'add', path, value }])}`,
+    )
+    .then(JSON.parse);
+
+describe('a running job that is made larger', () => {
+  const shape = { name: 'grown', gpu: 1, leader: { cpu: 1 }, pods: 2 };
+
+  test.for([
+    ['Job', job({ ...shape, completions: 20 }), '/spec/parallelism', 2],
+    ['RayCluster', rayCluster(shape), '/spec/workerGroupSpecs/0/minReplicas', 3],
+    ['RayService', rayService(shape), '/spec/rayClusterConfig/workerGroupSpecs/0/replicas', 3],
+    ['PyTorchJob', trainingJob('PyTorchJob', shape), '/spec/pytorchReplicaSpecs/Worker/replicas', 3],
+  ])('is suspended in the same write, and starts no pod: %s', async ([, manifest, path, pods]) => {
+    await quota(2);
+    const created = await api.create(manifest);
+    await witness.runs('grown', pods);
+    const { spec } = await setting(created, path, 20);
+    expect((spec.runPolicy ?? spec).suspend).toBe(true);
+    await witness.runs('grown', 0);
+    await eventually(async () => {
+      const waiting = await workloadOf(cluster, created);
+      expect([waiting.spec.podSets.at(-1).count, condition(waiting, 'QuotaReserved')?.status]).toEqual([20, 'False']);
+    });
+    expect(witness.everCreated('grown')).toHaveLength(pods);
+  });
+
+  test('runs on if that adds no pod, and is refused if it was admitted in part', async () => {
+    await quota(4);
+    const whole = await api.create(job({ name: 'whole', gpu: 1, pods: 2 }));
+    await runs(whole, 2);
+    expect((await api.patch(whole, { spec: { parallelism: 20 } })).spec.suspend).toBe(false);
+    const part = await api.create(job({ gpu: 1, pods: 5, annotations: { [`${K}/job-min-parallelism`]: '1' } }));
+    await runs(part, 2);
+    await expect(api.patch(part, { spec: { parallelism: 4 } })).rejects.toThrow(/partial admission/);
+  });
+
+  test('through its scale is refused, unless it is not queued', async () => {
+    await quota(2);
+    const name = 'pytorchjobs.kubeflow.org';
+    const scale = { specReplicasPath: '.spec.pytorchReplicaSpecs.Worker.replicas', statusReplicasPath: '.status.n' };
+    const { spec } = await api.get('CustomResourceDefinition', name);
+    if (!spec.versions[0].subresources.scale)
+      await setting({ kind: 'crd', metadata: { name } }, '/spec/versions/0/subresources/scale', scale);
+    const resize = async (object, replicas) =>
+      api.request('PATCH', `${await api.path(object)}/scale`, {
+        body: { spec: { replicas } },
+        headers: { 'content-type': 'application/merge-patch+json' },
+      });
+    const free = await api.create(trainingJob('PyTorchJob', { name: 'free', queue: null }));
+    await eventually(() => resize(free, 2));
+    const created = await api.create(trainingJob('PyTorchJob', shape));
+    await witness.runs('grown', 3);
+    await expect(resize(created, 20)).rejects.toThrow(/no quota for more pods/);
+    await resize(created, 1);
+    await witness.runs('grown', 2);
+  });
+
+  test("through its child is refused, and a stopped parent's child stays suspended", async () => {
+    await quota(2);
+    const created = await api.create(rayJob(shape));
+    await witness.runs('grown', 4);
+    const [child] = await api.list('RayCluster');
+    await expect(setting(child, '/spec/workerGroupSpecs/0/replicas', 20)).rejects.toThrow(/quota of RayJob grown/);
+    operators.pause();
+    await api.patch(await workloadOf(cluster, created), { spec: { active: false } });
+    await matches(child, { spec: { suspend: true } });
+    expect((await api.patch(child, { spec: { suspend: false } })).spec.suspend).toBe(true);
+    operators.resume();
+  });
+});
+
+test("a RayService's upgrade never runs two clusters", async () => {
+  await quota(2);
+  const created = await api.create(rayService({ name: 'serve', gpu: 1 }));
+  const old = (await witness.runs('serve', 2)).map(({ metadata }) => metadata.uid);
+  await api.patch(created, { spec: { rayClusterConfig: { rayVersion: '3.0.0' } } });
+  await witness.runs('serve', 2, ({ metadata }) => !old.includes(metadata.uid));
+  expect(await api.list('RayCluster')).toMatchObject([{ spec: { rayVersion: '3.0.0' } }]);
+});
+
+test('a RayService that only its cluster says is suspended is stopped', async () => {
+  const clusterQueue = await quota(2);
+  const created = await api.create(rayService({ name: 'serve', gpu: 1 }));
+  await witness.runs('serve', 2);
+  operators.pause();
+  await api.patch(await workloadOf(cluster, created), { spec: { active: false } });
+  await matches(created, { spec: { suspend: true } });
+  await api.patch(created, { spec: { suspend: null } });
+  await matches(created, { spec: { suspend: true } });
+  await charges(clusterQueue, 2);
+  operators.resume();
+  await charges(clusterQueue, 0);
+  expect(await api.list('RayCluster')).toEqual([]);
+});
+
+test('a SparkApplication that is edited after its end queues again', async () => {
+  await quota(2);
+  const created = await api.create(sparkApplication({ name: 'pi', gpu: 1, pods: 1 }));
+  const pods = await witness.runs('pi', 2);
+  const first = await workloadOf(cluster, created);
+  await cluster.kubelet.finish(pods.find(({ metadata }) => metadata.name.endsWith('driver')));
+  await shows(first, 'Finished', 'True', 'Succeeded');
+  const other = await api.create(job({ name: 'other', gpu: 2 }));
+  await runs(other);
+  expect((await api.patch(created, { spec: { arguments: ['again'] } })).spec.suspend).toBe(true);
+  await eventually(async () => waits(await workloadOf(cluster, created), /quota/), { timeout: 60_000 });
+  await cluster.kubelet.finishJob(other);
+  await witness.runs('pi', 2);
+});
+
+describe('quota', () => {
+  test('of a prebuilt Workload that no longer matches is kept until the job has stopped', async () => {
+    const clusterQueue = await quota(2);
+    const shape = { gpu: 1, container: { name: 'tensorflow' } };
+    const podSets = ['chief', 'worker'].map((name) => ({ name, ...shape }));
+    const built = await api.create(workload({ name: 'built', podSets }));
+    const labels = { [`${K}/prebuilt-workload-name`]: 'built' };
+    const created = await api.create(trainingJob('TFJob', { name: 'tf', gpu: 1, labels }));
+    await witness.runs('tf', 2);
+    await shows(built, 'PodsReady', 'True');
+    operators.pause();
+    await setting(created, '/spec/tfReplicaSpecs/Worker/template/spec/containers/0/image', 'other');
+    await announced(created, 'Normal Stopped');
+    expect(condition(await api.get(built), 'Finished')).toBeUndefined();
+    await charges(clusterQueue, 2);
+    operators.resume();
+    await shows(built, 'Finished', 'True', 'OutOfSync');
+    await witness.runs('tf', 0);
+  });
+
+  test('of a JobSet that may restart is not given back, and that of one that cannot is', async () => {
+    const clusterQueue = await quota(4);
+    const failurePolicy = { maxRestarts: 1 };
+    const created = await api.create(jobSet('set', { replicatedJobs: [step('w', 4, 1)], failurePolicy }));
+    const finishThree = async () => {
+      const pods = await witness.runs('set', 4);
+      for (const pod of pods.slice(0, 3)) await cluster.kubelet.finish(pod);
+      await matches(created, { status: { replicatedJobsStatus: [{ succeeded: 3 }] } });
+      return pods[3];
+    };
+    const last = await finishThree();
+    const next = await api.create(job({ name: 'next', gpu: 3 }));
+    await waits(next, /quota/);
+    await cluster.kubelet.finish(last, 'Failed');
+    await finishThree();
+    await runs(next);
+    await charges(clusterQueue, 4);
+    expect([witness.peak, witness.evictions]).toEqual([4, []]);
+  });
+
+  test('of a Job that was admitted in part follows its indexes, also into a second admission', async () => {
+    const clusterQueue = await quota(4);
+    const annotations = { [`${K}/job-min-parallelism`]: '3' };
+    const spec = { completionMode: 'Indexed', backoffLimitPerIndex: 0 };
+    const created = await api.create(job({ gpu: 1, pods: 5, annotations, spec }));
+    const pods = await runs(created, 4);
+    const held = await workloadOf(cluster, created);
+    await cluster.kubelet.finish(pods[0]);
+    await matches(held, { status: { reclaimablePods: [{ count: 1 }] } });
+    await charges(clusterQueue, 4);
+    await cluster.kubelet.finish(pods[1], 'Failed');
+    await cluster.kubelet.finish(pods[2]);
+    await charges(clusterQueue, 2);
+    await shows(held, 'PodsReady', 'True');
+
+    await api.patch(held, { spec: { active: false } });
+    await shows(held, 'QuotaReserved', 'False');
+    await api.patch(held, { spec: { active: true } });
+    const again = await admitted(held);
+    expect(again).toMatchObject({
+      metadata: { uid: held.metadata.uid },
+      status: { admission: { podSetAssignments: [{ count: 2 }] } },
+    });
+    await matches(created, { spec: { suspend: false, parallelism: 5 } });
+  });
+
+  test('is given up by a job that its user suspends and takes out of its queue', async () => {
+    const clusterQueue = await quota(2);
+    const created = await api.create(trainingJob('TFJob', { name: 'tf', gpu: 1, terminateFor: 'forever' }));
+    const pods = await witness.runs('tf', 2);
+    const held = await workloadOf(cluster, created);
+    await api.patch(created, { spec: { runPolicy: { suspend: true } } });
+    await api.patch(created, { metadata: { labels: { [QUEUE_LABEL]: null } } });
+    await gone(held);
+    await charges(clusterQueue, 0);
+    expect((await api.get(created)).spec).toEqual(created.spec);
+    for (const pod of pods) await cluster.kubelet.finish(pod, 'Failed');
+  });
+});
+
+test('a training job is not resumed while its old pods terminate', async () => {
+  await quota(2);
+  const created = await api.create(trainingJob('TFJob', { name: 'tf', gpu: 1, terminateFor: 'forever' }));
+  const pods = await witness.runs('tf', 2);
+  await api.patch(created, { spec: { runPolicy: { suspend: true } } });
+  await witness.runs('tf', 0);
+  await announced(created, 'Normal StartDelayed');
+  expect((await api.get(created)).spec.runPolicy.suspend).toBe(true);
+  for (const pod of pods) await cluster.kubelet.finish(pod, 'Failed');
+  await witness.runs('tf', 2);
+});
+
+test('a JobSet stays ready when an index of one of its Jobs fails for good', async () => {
+  await quota(3);
+  const indexed = { completionMode: 'Indexed', backoffLimit: undefined, backoffLimitPerIndex: 0 };
+  const created = await api.create(jobSet('set', { replicatedJobs: [step('w', 1, 3, indexed)] }));
+  const [pod] = await witness.runs('set', 3);
+  await matches(created, { status: { replicatedJobsStatus: [{ ready: 1 }] } });
+  await cluster.kubelet.finish(pod, 'Failed');
+  await matches(created, { status: { replicatedJobsStatus: [{ ready: 0 }] } });
+  const [child] = await api.list('Job');
+  await matches(child, { status: { failedIndexes: '0' } });
+  const held = await workloadOf(cluster, created);
+  // The condition is taken off, so that what it shows next is known to be a fresh judgement.
+  await api.patchStatus(held, {
+    status: { conditions: held.status.conditions.filter(({ type }) => type !== 'PodsReady') },
+  });
+  await shows(held, 'PodsReady', 'True');
+});
+
+test('the Jobs of a JobSet that moves to another flavor keep nothing of the first', async () => {
+  const clusterQueue = await quota(2, {
+    nodeLabels: { spot: 'true' },
+    tolerations: [{ key: 'spot', operator: 'Exists' }],
+  });
+  const created = await api.create(jobSet('set', { replicatedJobs: [step('w', 2, 1)] }));
+  await witness.runs('set', 2, ({ spec }) => spec.nodeName === 'a');
+  const held = await workloadOf(cluster, created);
+  await api.patch(held, { spec: { active: false } });
+  await shows(held, 'QuotaReserved', 'False');
+  await api.create(flavor({ name: 'fixed', nodeLabels: { pool: 'fixed' } }));
+  await setting(clusterQueue, '/spec/resourceGroups/0/flavors/0/name', 'fixed');
+  await matches(clusterQueue, { status: { flavorsReservation: [{ name: 'fixed' }] } });
+  await api.patch(held, { spec: { active: true } });
+  for (const { metadata, spec } of await witness.runs('set', 2, ({ spec }) => spec.nodeName === 'b')) {
+    expect([spec.nodeSelector, metadata.annotations['berth.dev/node']]).toEqual([{ pool: 'fixed' }, 'b']);
+    expect(spec.tolerations?.map(({ key }) => key) ?? []).not.toContain('spot');
+  }
+});
+
+describe('priority', () => {
+  test('follows a label that names a class which is created later', async () => {
+    await quota(0);
+    await api.create(priorityClass('old', 1));
+    const created = await api.create(job({ gpu: 1, priorityClass: 'old' }));
+    const waiting = await waits(created);
+    await api.patch(created, { metadata: { labels: { [`${K}/priority-class`]: 'new' } } });
+    await announced(created, 'Warning ErrWorkloadCompose');
+    await api.create(priorityClass('new', 9));
+    await matches(waiting, { spec: { priority: 9, priorityClassRef: { name: 'new' } } });
+  });
+
+  test("follows the PriorityClass of a waiting job's pods", async () => {
+    await quota(0);
+    await api.create({
+      apiVersion: 'scheduling.k8s.io/v1',
+      kind: 'PriorityClass',
+      metadata: { name: 'pods' },
+      value: 7,
+    });
+    const created = await api.create(rayCluster({ gpu: 1 }));
+    const waiting = await waits(await workloadOf(cluster, created));
+    await setting(created, '/spec/headGroupSpec/template/spec/priorityClassName', 'pods');
+    await matches(waiting, { spec: { priority: 7, priorityClassRef: { name: 'pods' } } });
+  });
+});
+
+test("a Job's Workload keeps its name among the pods' labels, and the Job runs", async () => {
+  await quota(1);
+  const created = await api.create(job({ gpu: 1 }));
+  await runs(created);
+  const { metadata, spec } = await workloadOf(cluster, created);
+  expect([metadata.generation, spec.podSets[0].template.metadata.labels]).toEqual([
+    1,
+    { 'batch.kubernetes.io/job-name': 'job' },
+  ]);
+});
