@@ -75,6 +75,8 @@ export interface JobKind<J extends KubeObject = KubeObject> {
   isStartingStep?(job: J): boolean;
   /** Undefined for as long as its operator may try again. */
   outcome(job: J): Outcome | undefined;
+  /** Of a job that has ended, the time in milliseconds until which its operator keeps its pods running. */
+  keptUntil?(job: J): number;
   /** How many pods of each of its Workload's pod sets, counted from the full size, the job cannot need again. */
   reclaimable?(job: J, podSets?: readonly NamedPodSet[]): ReclaimablePod[];
   /** Whether its operator answers this edit with a further set of pods, whatever their size. */

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { JOB_KINDS } from '../../src/jobs/index.ts';
 import { replicated } from '../harness/kinds/specimens.ts';
 import { rayCluster, rayJob, rayService, sparkApplication, trainingJob } from '../harness/operators/framework-jobs.ts';
+import { startRelease } from '../harness/release.ts';
 import {
   condition,
   eventually,
@@ -10,21 +11,24 @@ import {
   job,
   priorityClass,
   queues,
+  startBerth,
   useCluster,
   workload,
   workloadOf,
 } from '../harness/vitest.ts';
 import { queued, template } from '../peers/builders.ts';
 import { Witness } from '../peers/witness.ts';
+import { asKueue } from './as-kueue.ts';
 import { observe, QUEUE_LABEL } from './observations.ts';
 
 const K = 'kueue.x-k8s.io';
 const UNFITTED = { annotations: { 'berth.dev/fit': 'off' } };
 
 const witness = new Witness();
-const { cluster, api, operators } = useCluster({
+const integrations = { frameworks: JOB_KINDS.map(({ framework }) => framework) };
+const { cluster, api, berth, operators } = useCluster({
   operators: ['jobset', 'kuberay', 'training-operator', 'spark-operator'],
-  berth: { config: { integrations: { frameworks: JOB_KINDS.map(({ framework }) => framework) } } },
+  berth: { config: { integrations } },
   async setup(it) {
     await it.addNode({ name: 'a', cpu: 64, memory: '256Gi', gpu: 32, labels: { spot: 'true' } });
     await it.addNode({ name: 'b', cpu: 64, memory: '256Gi', gpu: 32, labels: { pool: 'fixed' } });
@@ -230,6 +234,25 @@ describe('quota', () => {
     await matches(created, { spec: { suspend: false, parallelism: 5 } });
   });
 
+  test('of a RayJob lasts as long as its cluster outlives it, unless it is evicted', async () => {
+    const clusterQueue = await quota(2);
+    const ended = async (name, ttlSecondsAfterFinished) => {
+      const created = await api.create(rayJob({ name, gpu: 1, spec: { ttlSecondsAfterFinished } }));
+      const pods = await witness.runs(name, 3);
+      await cluster.kubelet.finish(pods.find(({ metadata }) => metadata.labels[`${K}/podset`] === 'submitter'));
+      await matches(created, { status: { jobDeploymentStatus: 'Complete' } });
+      return workloadOf(cluster, created);
+    };
+    await shows(await ended('brief', 2), 'Finished', 'True', 'Succeeded');
+    const held = await ended('kept', 3600);
+    await waits(await api.create(job({ name: 'next', gpu: 2 })), /quota/);
+    await charges(clusterQueue, 2);
+    await api.patch(held, { spec: { active: false } });
+    await shows(held, 'Finished', 'True', 'Succeeded');
+    await witness.runs('next', 1);
+    expect([witness.peak, await witness.runs('kept', 0)]).toEqual([2, []]);
+  });
+
   test('is given up by a job that its user suspends and takes out of its queue', async () => {
     const clusterQueue = await quota(2);
     const created = await api.create(trainingJob('TFJob', { name: 'tf', gpu: 1, terminateFor: 'forever' }));
@@ -330,4 +353,94 @@ test("a Job's Workload keeps its name among the pods' labels, and the Job runs",
     1,
     { 'batch.kubernetes.io/job-name': 'job' },
   ]);
+});
+
+test('a later step has the whole time-out to start, however short the time to recover', async () => {
+  await berth.stop();
+  const waitForPodsReady = { timeout: '10m', recoveryTimeout: '1s' };
+  await startBerth(cluster, { config: { integrations, waitForPodsReady } });
+  await quota(4);
+  const slow = step('fit', 1, 1, { template: template({ gpu: 1, neverReady: true }) });
+  const replicatedJobs = [step('fetch', 1, 1), { ...slow, dependsOn: [{ name: 'fetch', status: 'Complete' }] }];
+  const held = await workloadOf(cluster, await api.create(jobSet('set', { replicatedJobs })));
+  await shows(held, 'PodsReady', 'True');
+  await cluster.kubelet.finish((await witness.runs('set', 1))[0]);
+  await shows(held, 'PodsReady', 'False', 'WaitForRecovery');
+
+  // This Job's pod turns unready later, so its eviction shows that the time to recover is over.
+  const witnessed = await api.create(job({ name: 'clock', gpu: 1, pods: 1 }));
+  await shows(witnessed, 'PodsReady', 'True');
+  await api.patch((await runs(witnessed))[0], { metadata: { annotations: { 'sim.berth.dev/never-ready': 'true' } } });
+  await eventually(() => expect(witness.evictions).toEqual(['clock: PodsReadyTimeout']));
+});
+
+test('while Kueue leads, it is left to deal with a job that is made larger', async () => {
+  await quota(2);
+  const created = await api.create(job({ gpu: 1, completions: 5 }));
+  await runs(created);
+  await berth.stop();
+  await asKueue(api).lease('kueue-controller-manager-0_1234');
+  await startBerth(cluster, { config: { integrations } });
+  const { spec } = await api.patch(created, { spec: { parallelism: 2 } }).finally(() => asKueue(api).lease(''));
+  expect(spec.suspend).toBe(false);
+});
+
+test('jobs that the last release sized otherwise run on, and take their true size when they next stop', async () => {
+  await berth.stop();
+  for (const kind of ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration']) {
+    const own = (await api.list(kind)).filter(({ webhooks }) => webhooks?.[0].name.endsWith('.berth.dev'));
+    await Promise.all(own.map((each) => api.delete(each)));
+  }
+  const release = await startRelease(cluster, { config: { integrations } });
+  await quota(16);
+  const sparkConf = { 'spark.executor.instances': '2' };
+  const failurePolicy = { maxRestarts: 1 };
+  const jobs = [
+    await api.create(rayCluster({ name: 'ray', gpu: 1, pods: 0, group: { minReplicas: 2 } })),
+    await api.create(sparkApplication({ name: 'pi', gpu: 1, spec: { sparkConf } })),
+    await api.create(jobSet('set', { replicatedJobs: [step('w', 2, 1)], failurePolicy })),
+    await api.create(job({ name: 'plain', gpu: 1 })),
+  ];
+  await cluster.kubelet.finish((await witness.runs('set', 2))[0]);
+  const workloads = await Promise.all(jobs.map((each) => workloadOf(cluster, each)));
+  await matches(workloads[2], { status: { reclaimablePods: [{ count: 1 }] } });
+  expect(workloads.slice(0, 2).map(({ spec }) => spec.podSets[1].count)).toEqual([0, 0]);
+  const uids = async () => (await witness.runs('', 8)).map(({ metadata }) => metadata.uid);
+  const before = await uids();
+  await release.stop();
+  await berth.restart();
+
+  // Berth takes a wrong time limit off, which shows that it has reconciled the job.
+  const annotations = { 'berth.dev/time-limit-seconds': '1' };
+  for (const held of workloads) {
+    await api.patch(held, { metadata: { annotations } });
+    await eventually(async () => expect((await api.get(held)).metadata.annotations ?? {}).toEqual({}));
+  }
+  await runs(await api.create(job({ name: 'later', gpu: 1 }))).then(([pod]) => cluster.kubelet.finish(pod));
+  expect([await uids(), witness.evictions]).toEqual([before, []]);
+  for (const held of workloads) await matches(held, { metadata: { uid: held.metadata.uid, generation: 1 } });
+
+  for (const held of workloads.slice(0, 2)) {
+    await api.patch(held, { spec: { active: false } });
+    await matches(held, { metadata: { uid: held.metadata.uid }, spec: { active: false, podSets: [{}, { count: 2 }] } });
+  }
+});
+
+// This changes a CRD for good, so it comes last.
+test('a RayService starts and stops where its CRD has no spec.suspend', async () => {
+  await quota(2);
+  operators.pause();
+  const anything = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const properties = { spec: { type: 'object', properties: { rayClusterConfig: anything } }, status: anything };
+  const definition = { kind: 'crd', metadata: { name: 'rayservices.ray.io' } };
+  await setting(definition, '/spec/versions/0/schema/openAPIV3Schema', { type: 'object', properties });
+  await eventually(async () => (await api.create(rayService(), { dryRun: 'All' })).spec.suspend === undefined);
+  // A watch that began earlier would still read objects by the old schema.
+  await berth.restart();
+  const created = await api.create(rayService({ gpu: 1 }));
+  await matches(created, { spec: { rayClusterConfig: { suspend: false } } });
+  const held = await workloadOf(cluster, created);
+  await api.patch(held, { spec: { active: false } });
+  await shows(held, 'QuotaReserved', 'False');
+  expect((await api.get(created)).spec).toEqual(created.spec);
 });

@@ -1,7 +1,7 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
-import { ancestorOf, isSuspendedAncestor, type JobLookup } from '../../jobs/parents.ts';
+import { ancestorOf, isSuspendedAncestor, type JobLookup, kindOfAncestor } from '../../jobs/parents.ts';
 import { ownerKey } from '../caches.ts';
 import type { ManagedJob } from './managed-job.ts';
 
@@ -27,8 +27,13 @@ export async function superviseChild(job: ManagedJob): Promise<boolean> {
   const { metadata } = ancestor.job;
   // An operator may need a last Job to clean up before it lets the ancestor go.
   if (metadata.deletionTimestamp) return true;
+  // An ancestor that has ended cannot be suspended, so an eviction has to reach its children directly.
+  const hasEnded = kindOfAncestor(ancestor)?.outcome(ancestor.job) !== undefined;
+  const isStopped = (workload: Workload): boolean =>
+    isSuspendedAncestor(ancestor) ? !mayRun(workload) : hasEnded && is(workload, 'Evicted') !== undefined;
   const admitsIt = (workload: Workload): boolean =>
-    (isSuspendedAncestor(ancestor) ? mayRun(workload) : is(workload, 'Admitted') !== undefined) &&
+    is(workload, 'Admitted') !== undefined &&
+    !isStopped(workload) &&
     workload.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) === true;
   if (caches.workloadsOwnedBy(ownerKey(kind, keyOf(metadata))).some(admitsIt)) return true;
   // The Workload of a pod group or a StatefulSet has owners but no controller, so the index lacks it.

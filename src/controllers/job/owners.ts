@@ -1,7 +1,7 @@
 import { JOB_UID } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, controllerOf, type KubeObject, keyOf, type OwnerReference } from '../../api/meta.ts';
-import { podSetsOf } from '../../api/workload-state.ts';
+import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { isAtRest } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -23,6 +23,8 @@ const GONE: JobReport = {
   isReady: false,
   reclaimable: [],
 };
+
+const KEPT: JobReport = { end: undefined, isStopped: false, isReady: true, reclaimable: [] };
 
 /** Tells the Workload reconciler how each Workload's job stands, so that only it has to write Workload status. */
 export class Owners {
@@ -57,6 +59,7 @@ export class Owners {
     if (!owner || !job || job.metadata.uid !== owner.reference.uid) return undefined;
     const { kind } = owner;
     const outcome = kind.outcome(job);
+    if (outcome && this.keptForMs(kind, job) > 0 && isReserved(workload) && !is(workload, 'Evicted')) return KEPT;
     const finished = outcome && { reason: outcome.succeeded ? 'Succeeded' : 'Failed', message: outcome.message };
     const isStopped = isAtRest(kind, job) && !kind.isActive(job) && !this.starts.isInDoubt(job);
     const failure = isStopped ? this.failures.get(uid) : undefined;
@@ -64,9 +67,14 @@ export class Owners {
       end: finished ?? (job.metadata.deletionTimestamp ? GONE.end : failure),
       isStopped,
       isReady: kind.isReady(job) || (!!kind.keepsChildJobs && this.childJobs.areReadyButForFailedIndexes(workload)),
-      ...(kind.isStartingStep?.(job) && { isStartingStep: true }),
+      isStartingStep: kind.isStartingStep?.(job) ?? false,
       reclaimable: kind.reclaimable?.(job, podSetsOf(workload)) ?? [],
     };
+  }
+
+  /** For how much longer a job that has ended keeps its pods, and so its quota. */
+  keptForMs(kind: JobKind, job: KubeObject): number {
+    return job.metadata.deletionTimestamp ? 0 : Math.max(0, (kind.keptUntil?.(job) ?? 0) - this.#context.now());
   }
 
   /** Whether a Workload without a report should have one. */

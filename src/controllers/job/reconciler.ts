@@ -62,9 +62,8 @@ export class JobReconciler {
       const owner = this.#owners.ownerOf((next ?? old) as Workload);
       if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);
       else if (!next || !old) retry();
-      const hasLost = (holds: (workload: Workload) => unknown): boolean =>
-        !!old && !!holds(old) && !(next && holds(next));
-      if (hasLost(mayRun) || hasLost((each) => is(each, 'Admitted'))) this.#recheckChildren(old?.metadata.namespace);
+      if (old && is(old, 'Admitted') && standing(old) !== (next && standing(next)))
+        this.#recheckChildren(old.metadata.namespace);
     });
     caches.namespaces.onChange((next, old) => {
       if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
@@ -125,6 +124,13 @@ export class JobReconciler {
     for (const { metadata } of this.#workloadsOf(key)) this.#workloadQueue.add(keyOf(metadata), Worth.start);
   }
 
+  #reportWhenOver(key: string, ended: KubeObject): void {
+    if (!this.#kind.keptUntil) return;
+    const waitMs = this.#owners.keptForMs(this.#kind, ended);
+    if (waitMs > 0) this.#queue.addAfter(key, Worth.start, waitMs);
+    else this.#report(key);
+  }
+
   #workloadsOf(key: string): Workload[] {
     return this.#context.caches.workloadsOwnedBy(ownerKey(this.#kind.resource.kind, key));
   }
@@ -133,7 +139,8 @@ export class JobReconciler {
     this.#stalled.delete(key);
     const object = this.#informer.get(key);
     if (object) this.#forgetChild(object);
-    if (!object || object.metadata.deletionTimestamp || this.#kind.outcome(object)) return;
+    if (!object || object.metadata.deletionTimestamp) return;
+    if (this.#kind.outcome(object)) return this.#reportWhenOver(key, object);
     const job = new ManagedJob(this.#context, this.#kind, this.#informer, object);
     const owned = this.#workloadsOf(key).filter(({ metadata }) => controllerOf(metadata)?.uid === object.metadata.uid);
     // If there are several, the one that holds quota is the one that the job may be running on.
@@ -237,4 +244,9 @@ export class JobReconciler {
     if (!namespace) return false;
     return matchesSelector(settings.config.managedJobsNamespaceSelector, namespace.metadata.labels);
   }
+}
+
+/** Changes whenever the children of the Workload's job may have to stop. */
+function standing(workload: Workload): string {
+  return [mayRun(workload), !!is(workload, 'Admitted'), !!is(workload, 'Evicted')].join();
 }

@@ -1,7 +1,8 @@
 /** The jobs of Kubeflow's training operator and MPI operator, which differ only in the names of their replica types. */
 import type { PodTemplate } from '../../api/core.ts';
 import { POD_INDEX_OFFSET } from '../../api/keys.ts';
-import type { KubeObject } from '../../api/meta.ts';
+import type { FieldError, KubeObject } from '../../api/meta.ts';
+import { equivalent } from '../../api/validation/equivalence.ts';
 import type { JobKind, Role } from '../kind.ts';
 import { overlaid, overwrite, templateIn } from '../templates.ts';
 import { type Conditions, customResource, endsWith, holds } from './declaring.ts';
@@ -38,6 +39,7 @@ export const mpiJob: JobKind<KubeflowJob> = {
   ...plainMpiJob,
   keepsChildJobs: true,
   needsOldPodsGone: false,
+  validate: launcherErrors,
   // The deadline is that of the launcher's Job, so it does not count while the launcher waits for the workers.
   timeLimitSeconds: (job) => (job.spec?.launcherCreationPolicy === 'WaitForWorkersReady' ? undefined : deadline(job)),
   roles(job) {
@@ -49,6 +51,17 @@ export const mpiJob: JobKind<KubeflowJob> = {
     return roles.map((role) => (launcher && isShifted && role.name === 'worker' ? numberedFromOne(role) : role));
   },
 };
+
+/** The operator makes the launcher's Job at once, even while suspended, and never changes its containers. */
+function launcherErrors(job: KubeflowJob, old: KubeflowJob | undefined): FieldError[] {
+  const size = (each: KubeflowJob): unknown => {
+    const { spec } = templateIn(each.spec?.mpiReplicaSpecs?.Launcher?.template);
+    return [spec, ...(spec.initContainers ?? []), ...spec.containers].map(({ resources }) => resources);
+  };
+  if (!old?.status?.replicaStatuses?.Launcher || equivalent(size(job), size(old))) return [];
+  const message = "its resources cannot change, since the launcher's Job has been made: create the MPIJob anew";
+  return [{ path: 'spec.mpiReplicaSpecs.Launcher', message }];
+}
 
 function scalable(kind: JobKind<KubeflowJob>): JobKind<KubeflowJob> {
   return { ...kind, isScalable: true };

@@ -34,6 +34,7 @@ interface RayJob extends KubeObject {
     jobDeploymentStatus?: string;
     jobStatus?: string;
     message?: string;
+    endTime?: string;
     rayClusterStatus?: { state?: string };
   };
 }
@@ -54,6 +55,10 @@ export const rayJob: JobKind<RayJob> = {
     ENDED.includes(status?.jobDeploymentStatus ?? '')
       ? { succeeded: status?.jobStatus === 'SUCCEEDED', message: status?.message ?? '' }
       : undefined,
+  keptUntil: ({ spec, status }) =>
+    spec?.ttlSecondsAfterFinished && status?.endTime
+      ? Date.parse(status.endTime) + 1000 * spec.ttlSecondsAfterFinished
+      : 0,
   timeLimitSeconds: ({ spec = {} }) => longestRunSeconds(spec),
   // It runs on a cluster that has quota of its own.
   isExempt: ({ spec }) => selectsCluster(spec) && !spec?.rayClusterSpec,

@@ -196,6 +196,20 @@ describe('an operator that merges templates into its Jobs', () => {
     expect([labelOf(unsteered), labelOf(start(unsteered, []))]).toEqual(['false', 'false']);
   });
 
+  test("takes no new size into an MPIJob's launcher, so that edit is refused", () => {
+    const { spec } = SPECIMENS.find(({ kind }) => kind === 'MPIJob');
+    const edited = (type) => ({
+      metadata,
+      spec: merge(spec, { mpiReplicaSpecs: { [type]: { template: pods('2') } } }),
+    });
+    const made = { metadata, spec, status: { replicaStatuses: { Launcher: {} } } };
+    expect(flawsOf(kindOf('MPIJob'), edited('Launcher'), made)).toMatchObject([
+      { path: 'spec.mpiReplicaSpecs.Launcher' },
+    ]);
+    expect(flawsOf(kindOf('MPIJob'), edited('Worker'), made)).toEqual([]);
+    expect(flawsOf(kindOf('MPIJob'), edited('Launcher'), { metadata, spec })).toEqual([]);
+  });
+
   test('finds in them nothing of the earlier start, and all that is its own', () => {
     const own = { key: 'alpha.jobset.sigs.k8s.io/no-schedule', operator: 'Exists' };
     const users = { key: 'mine', operator: 'Exists' };
