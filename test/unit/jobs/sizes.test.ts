@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { podRequests, rounded } from '../../../src/api/pod-requests.ts';
 import { formatAmounts } from '../../../src/api/quantity.ts';
+import { needOf } from '../../../src/controllers/provisioning/order.ts';
 import { futurePod } from '../../../src/fit/future-pod.ts';
 import { withoutEarlierStart } from '../../../src/jobs/child-job.ts';
 import { JOB_KINDS } from '../../../src/jobs/index.ts';
@@ -84,6 +85,13 @@ describe("Spark's executors", () => {
     { executor: { template: { spec: { containers: [{ name: 'main', resources: { limits: { [GPU]: 2 } } }] } } } },
   ])('of %j ask for two GPUs', (spec) => {
     expect(asks(executors(spec))[GPU]).toBe('2');
+  });
+
+  test('are asked of an autoscaler with no container that requests more than its pod', () => {
+    const podSet = sent(executors({ executor: { cores: 1, coreLimit: '1200m' } }));
+    const around = { catalog: { flavors: new Map(), defaultsFor: () => ({}) }, policy: {} };
+    const { spec } = needOf({ metadata, spec: { podSets: [podSet] } }, {}, around).items[0].template;
+    expect([spec.resources.requests.cpu, spec.containers[0].resources.requests]).toEqual(['1', {}]);
   });
 
   test('have the containers that Kueue compares', () => {
