@@ -138,3 +138,16 @@ test('a replica that comes to lead and cannot list keeps its webhooks, and start
   await grant(cluster, 'heir', ALL);
   await runs(train);
 });
+
+test('a restart of the API server moves the Lease nowhere, and admissions resume', async () => {
+  // The Lease outlasts the restart, so that only blindness could move it.
+  const patient = { leaderElection: { leaseDuration: '100s', renewDeadline: '90s', retryPeriod: '500ms' } };
+  const leader = await startBerth(cluster, { config: patient });
+  await startBerth(cluster, { config: patient });
+  await queues(cluster, { gpu: 8 });
+  const { holderIdentity, leaseTransitions } = (await lease()).spec;
+  await cluster.restartApiServer(() => logged(leader, 'lost track'));
+  await runs(await api.create(job({ name: 'train', gpu: 8 })));
+  await eventually(async () => Object.values((await gauges(leader)).berth_cache_stale_seconds).every((it) => it === 0));
+  expect((await lease()).spec).toMatchObject({ holderIdentity, leaseTransitions });
+});
