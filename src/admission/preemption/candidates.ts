@@ -1,4 +1,6 @@
 /** Who may be a victim. */
+import { keyOf } from '../../api/meta.ts';
+import { ADDS_TO } from '../../api/pod-set-notes.ts';
 import type { Bid } from '../bid.ts';
 import type { Entry, Grant } from '../entry.ts';
 import type { Queue } from '../queue.ts';
@@ -37,9 +39,11 @@ export function preempts({ spec: { preemption }, node }: Queue): boolean {
   return reclaims || (preemption?.withinClusterQueue ?? 'Never') !== 'Never';
 }
 
-/** The Workloads that the preemptor's policies let it evict. Those of an inactive queue are out of reach. */
+/** The Workloads that the preemptor's policies let it evict. Those of an inactive queue are out of reach, as is the one that it adds pods to. */
 export function permitted({ state, queue, entry }: Bid): Holder[] {
   const { withinClusterQueue = 'Never', reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
+  const { namespace, annotations } = entry.workload.metadata;
+  const extended = annotations?.[ADDS_TO] && keyOf({ namespace, name: annotations[ADDS_TO] });
   const found: Holder[] = [];
   for (const other of reclaimWithinCohort === 'Never' ? [queue] : state.queues.kin(queue)) {
     const policy = other === queue ? withinClusterQueue : reclaimWithinCohort;
@@ -49,7 +53,7 @@ export function permitted({ state, queue, entry }: Bid): Holder[] {
       const isNewerPeer = holder.priority === entry.priority && holder.queuedAt > entry.queuedAt;
       const passes =
         policy === 'Any' || holder.priority < entry.priority || (policy === 'LowerOrNewerEqualPriority' && isNewerPeer);
-      if (passes) found.push(holder as Holder);
+      if (passes && holder.key !== extended) found.push(holder as Holder);
     }
   }
   return found;

@@ -51,6 +51,12 @@ describe('within a queue', () => {
     expect(world.submit('high', { cpu: 2, priority: HIGH }).evictions).toEqual([]);
   });
 
+  test('a Workload that adds pods to another never evicts that one', () => {
+    const world = full(WITHIN, 2).submit('other', { cpu: 1 }).submit('set', { cpu: 1 });
+    world.submit('more', { cpu: 1, priority: HIGH, annotations: { 'berth.dev/adds-to': 'set' } });
+    expect(world.evictions).toEqual(['other']);
+  });
+
   test('a victim is told by whom, and keeps its place in line', () => {
     const world = full(WITHIN).submit('low', { cpu: 1 }).submit('later', { cpu: 1 });
     world.submit('high', { cpu: 1, priority: HIGH });
