@@ -211,10 +211,11 @@ describe('the reason', () => {
     await nodesOf({ a: 4, b: { cpu: 4, unschedulable: true } });
     await foreign({ node: 'a', cpu: 4 });
     const jobs = [await submit('one', {}), await submit('two', {}), await submit('huge', { cpu: 8 })];
-    const expected = ['NodeResourcesFit', 'NodeUnschedulable'].flatMap((predicate) => [
-      sample(predicate, 'Never', 1),
-      sample(predicate, 'NotNow', 2),
-    ]);
+    const expected = [
+      sample('NodeResourcesFit', 'Never', 1),
+      sample('NodeResourcesFit', 'NotNow', 2),
+      sample('NodeUnschedulable', 'NotNow', 2),
+    ];
     await eventually(async () => expect(await gauge()).toEqual(expected));
     await cluster.addNode({ name: 'c', cpu: 16 });
     for (const each of jobs) await runs(each);
@@ -229,7 +230,7 @@ describe('the reason', () => {
     await refused(await submit('later', { cpu: 5 }), 'Never', '0/2 nodes');
     expect(condition(await workloadOf(cluster, big), 'NodesFit').message).toBe(first);
     await cluster.addNode({ name: 'c', cpu: 8, unschedulable: true });
-    await refused(big, 'Never', 'NodeUnschedulable');
+    await refused(big, 'NotNow', '1 is cordoned');
     await eventually(async () => expect((await told(big)).join()).toContain('NodeUnschedulable'));
     const messages = await told(big);
     expect(messages).toContainEqual(expect.stringContaining(first));
