@@ -3,6 +3,7 @@
  * stops a job whose Workload lacks any of it.
  */
 import type { Container, ResourceRequirements } from '../../api/core.ts';
+import { parseNanos, type Quantity, type ResourceList } from '../../api/quantity.ts';
 import { nonEmpty } from '../templates.ts';
 import { merged, mergedBy } from './strategic-merge.ts';
 
@@ -28,10 +29,24 @@ interface Written extends Container {
   volumeMounts?: { mountPath: string }[];
 }
 
+/** From Trainer 2.3, `resourcesPerNode` is laid over the runtime's resources key by key. Before, it replaced them. */
 export function asTrainer(container: Container, trainer: Trainer): Container {
-  const { image = container.image, resourcesPerNode: resources = container.resources, command, args } = trainer;
+  const { image = container.image, command, args } = trainer;
+  const resources = merged(container.resources, trainer.resourcesPerNode);
   const env = withVariables(container, trainer.env);
   return { ...container, image, resources, env, ...(command && { command }), ...(args && { args }) };
+}
+
+/** Without an `mlPolicy`, Trainer 2.3 ignores `resourcesPerNode` and 2.2 does not, so it may only raise an amount. */
+export function raisingOnly({ resources }: Container, trainer: Trainer): Trainer {
+  const raised = (field: 'requests' | 'limits'): ResourceList | undefined => {
+    const isMore = ([name, amount]: [string, Quantity]): boolean =>
+      (parseNanos(amount) ?? 0n) >= (parseNanos(resources?.[field]?.[name] ?? 0) ?? 0n);
+    const given = trainer.resourcesPerNode?.[field];
+    return given && Object.fromEntries(Object.entries(given).filter(isMore));
+  };
+  const resourcesPerNode = trainer.resourcesPerNode && { requests: raised('requests'), limits: raised('limits') };
+  return { ...trainer, resourcesPerNode };
 }
 
 export function asInitializer(container: Written, { storageUri, env = [], secretRef }: Initializer): Written {

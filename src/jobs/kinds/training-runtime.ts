@@ -10,6 +10,7 @@ import {
   asTrainer,
   type Initializer,
   patchedContainers,
+  raisingOnly,
   type Trainer,
   withTrainerPort,
 } from './training-containers.ts';
@@ -85,6 +86,7 @@ function overridden(
   if (container.name === step && step === 'model-initializer')
     return asInitializer(container, initializer?.model ?? {});
   if (container.name !== NODE || !trainer) return container;
+  if (step === 'trainer' && !policy) return asTrainer(container, raisingOnly(container, trainer));
   if (step === 'trainer')
     return asTrainer(policy?.torch || policy?.jax || policy?.xgboost ? withTrainerPort(container) : container, trainer);
   const isWorker = jobName === NODE && policy?.mpi?.runLauncherAsNode;

@@ -9,7 +9,7 @@ import { flawsOf } from '../../../src/jobs/settings.ts';
 import { started } from '../../../src/jobs/transitions.ts';
 import { outgrows, podSetsFor, standsFor } from '../../../src/jobs/workload.ts';
 import { GPU, job, merge } from '../../harness/builders.ts';
-import { pods, RAY_CLUSTER, SPECIMENS } from '../../harness/kinds/specimens.ts';
+import { pods, RAY_CLUSTER, RUNTIME, SPECIMENS } from '../../harness/kinds/specimens.ts';
 
 const metadata = { name: 'job', namespace: 'default' };
 const sent = (value) => JSON.parse(JSON.stringify(value));
@@ -35,6 +35,21 @@ test.for([
 ])('the Ray group %j has %i pods', ([group, count]) => {
   for (const [name, specOf] of Object.entries(RAY_KINDS))
     expect(podSetsFor(kindOf(name), { metadata, spec: specOf(rayWith(group)) })[1].count, name).toBe(count);
+});
+
+test.for([
+  [{}, { requests: { cpu: '1', memory: '2Gi' }, limits: { [GPU]: 8 } }],
+  [undefined, { requests: { cpu: '4', memory: '2Gi' }, limits: { [GPU]: 8 } }],
+])("a TrainJob's resourcesPerNode is laid over those of a runtime with the policy %j", ([mlPolicy, expected]) => {
+  const node = structuredClone(RUNTIME.spec.template.spec.replicatedJobs[0]);
+  node.template.spec.template.spec.containers[0].resources = { requests: { cpu: '4' }, limits: { [GPU]: 8 } };
+  const runtime = { spec: { mlPolicy, template: { spec: { replicatedJobs: [node] } } } };
+  const spec = { trainer: { resourcesPerNode: { requests: { cpu: '1', memory: '2Gi' } } } };
+  const [podSet] = podSetsFor(
+    kindOf('TrainJob').blueprints.bind(() => runtime),
+    { metadata, spec },
+  );
+  expect(sent(podSet.template.spec.containers[0].resources)).toEqual(expected);
 });
 
 describe("Spark's executors", () => {
