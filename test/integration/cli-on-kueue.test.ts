@@ -71,7 +71,7 @@ test("explain -f judges by Kueue's configuration, and says whose answer it gives
     const { items, notes } = JSON.parse((await berth(`explain -f - -o json${flags}`, input)).stdout);
     return [...items.map(({ outlook }) => outlook), ...notes];
   };
-  expect(await outlooks()).toEqual(['Never', 'Waits', 'Starts']);
+  expect(await outlooks()).toEqual(['Never', 'Waits', 'Starts', expect.stringContaining('by the default settings')]);
 
   await api.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'manager.yaml': stringify(config) } });
   await api.create({
