@@ -125,6 +125,14 @@ test('a job that can never start has no place, and the next has the same one for
     expect(stdout).toMatch(/ 1\. job\/mine .*\n +- {2}job\/large .*cannot start/);
 });
 
+test('a job that is relabelled to a priority class that does not exist is told which priority it keeps', async () => {
+  await api.create(priorityClass('high', 100));
+  const mine = await api.create(job({ name: 'mine', priorityClass: 'high' }));
+  await shows(mine, 'QuotaReserved', 'False');
+  await api.patch(mine, { metadata: { labels: { 'kueue.x-k8s.io/priority-class': 'typo' } } });
+  expect((await berth('explain job/mine')).stdout).toContain("typo doesn't exist, so mine keeps priority 100");
+});
+
 test('a running job that has lost a node is listed, with when it is requeued', async () => {
   await Promise.all(['a', 'b'].map((name) => cluster.addNode({ name, gpu: 8 })));
   await queues(cluster, { gpu: 16 });

@@ -16,7 +16,7 @@ import { observe } from './observations.ts';
 const admissionChecksStrategy = { admissionChecks: [{ name: 'budget' }] };
 
 const { cluster, api } = useCluster({
-  berth: { config: { integrations: { frameworks: ['batch/job', 'pod', 'deployment'] } } },
+  berth: { config: { integrations: { frameworks: ['batch/job', 'pod', 'deployment', 'statefulset'] } } },
   async setup(it) {
     await it.addNode({ gpu: 8, cpu: 64 });
     const check = admissionCheck('budget');
@@ -47,6 +47,14 @@ function waiting(line) {
       void result.then(() => reject(new Error(`it ended without "${text}":\n${output}`)));
     });
   return { result, shown };
+}
+
+/** Each of its pods asks for 2 CPUs. */
+function serving(kind, name, replicas, more = {}) {
+  const { metadata, spec } = pod({ name, queue: 'main', cpu: 2 });
+  const template = { metadata: { labels: { app: name } }, spec: { containers: spec.containers } };
+  const selector = { matchLabels: { app: name } };
+  return api.create({ apiVersion: 'apps/v1', kind, metadata, spec: { replicas, selector, template, ...more } });
 }
 
 test('follows a Job from the line to its end', async () => {
@@ -84,15 +92,7 @@ test('a time-out exits with 2 and the last reason, and a wait for room is not po
 });
 
 test('a Deployment is admitted once all its replicas are, and its old pods do not count', async () => {
-  const { metadata, spec } = pod({ name: 'web', queue: 'main', cpu: 2 });
-  const template = { metadata: { labels: { app: 'web' } }, spec: { containers: spec.containers } };
-  const selector = { matchLabels: { app: 'web' } };
-  const web = await api.create({
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata,
-    spec: { replicas: 3, selector, template },
-  });
+  const web = await serving('Deployment', 'web', 3);
   const { shown, result } = waiting('deploy/web --for admitted');
   await shown('waits for quota');
   await api.patch(web, { spec: { replicas: 2 } });
@@ -107,6 +107,21 @@ test('a Deployment is admitted once all its replicas are, and its old pods do no
     code: 1,
     stderr: expect.stringContaining('never finishes'),
   });
+});
+
+test('a StatefulSet that is scaled up is admitted once the added pods are', async () => {
+  const first = await api.create(job({ name: 'first', cpu: 2 }));
+  await runs(first);
+  const db = await serving('StatefulSet', 'db', 1, { podManagementPolicy: 'Parallel' });
+  expect((await wait('sts/db --for admitted')).code).toBe(0);
+  await api.patch(db, { spec: { replicas: 2 } });
+  const { shown, result } = waiting('sts/db --for admitted');
+  await shown('waits for quota');
+  await eventually(() => api.get({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'db-1', namespace: 'default' } }));
+  const added = waiting('pod/db-1 --for admitted');
+  await added.shown('waits for quota');
+  await cluster.kubelet.finishJob(first);
+  expect([(await result).code, (await added.result).code]).toEqual([0, 0]);
 });
 
 test('says what a job without a Workload waits for', async () => {

@@ -1,6 +1,6 @@
 /** Explains jobs against one reading of the cluster. */
 import { PODS, type Pod } from '../../api/core.ts';
-import { MANAGED } from '../../api/keys.ts';
+import { MANAGED, PRIORITY_CLASS } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is, isActive } from '../../api/workload-state.ts';
@@ -68,6 +68,7 @@ export class Explainer {
     const workloads = await workloadsAmong(this.#survey.caches.workloads.values());
     const outcome = outcomeOf(resource, object);
     if (outcome) return [this.#withPast({ job, workload: workloads[0]?.metadata.name, ...outcome }, workloads[0])];
+    this.#noteMissingClass(queued.object, workloads[0]);
     if (workloads.length > 0)
       return workloads.map((workload) => this.#withPast({ ...this.#inquiry.explain(workload), job }, workload));
     if (this.#session.unseen.has('workloads'))
@@ -102,6 +103,16 @@ export class Explainer {
       explanations.push(...this.#submit(job, drafts));
     }
     return explanations;
+  }
+
+  #noteMissingClass({ metadata }: KubeObject, workload: Workload | undefined): void {
+    const { caches, sight } = this.#survey;
+    const name = metadata.labels?.[PRIORITY_CLASS];
+    if (!workload || !name || !sight.priorities || caches.workloadPriorityClasses.get(name)) return;
+    const priority = workload.spec.priority ?? 0;
+    this.#session.notes.add(
+      `WorkloadPriorityClass ${name} doesn't exist, so ${metadata.name} keeps priority ${priority}`,
+    );
   }
 
   /** An eviction that is the present reason is not told twice. */

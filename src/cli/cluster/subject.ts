@@ -3,12 +3,13 @@ import { PODS, type Pod } from '../../api/core.ts';
 import { JOB_UID, MANAGED, WORKLOAD } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, controllerOf, type KubeObject, type Resource } from '../../api/meta.ts';
+import { ADDS_TO } from '../../api/pod-set-notes.ts';
 import { type LabelSelector, matchesSelector } from '../../api/selectors.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
-import { workloadNameOf } from '../../jobs/pods/pod.ts';
+import { isWaiting, workloadNameOf } from '../../jobs/pods/pod.ts';
 import { DEPLOYMENTS } from '../../jobs/pods/resources.ts';
-import { SERVING_KINDS } from '../../jobs/pods/serving.ts';
+import { SERVING_KINDS, statefulSet } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import type { Selection } from '../../kube/client.ts';
 import { type JobRef, refOf } from '../../reports/job-ref.ts';
@@ -68,7 +69,10 @@ export async function subjectOf(session: Session, target: Target): Promise<Subje
 export async function subjectFor(session: Session, { resource, job }: Target, object: KubeObject): Promise<Subject> {
   const subject = { resource, job, object, queued: { resource, object } };
   const name = ownWorkloadOf(resource, object);
-  if (name !== undefined) return { ...subject, ...byName(job, name) };
+  if (name !== undefined) {
+    const mayBeAdded = resource === PODS && isWaiting(object as Pod) && statefulSet.parentNameOf(object as Pod);
+    return { ...subject, ...(mayBeAdded ? byAddition : byName)(job, name) };
+  }
   const ancestor = await ancestorOf(lenientConfig(), object, lookUpIn(session));
   if (ancestor?.type !== 'managed') {
     // Another controller may queue a kind that Berth does not know.
@@ -106,6 +110,20 @@ function byName({ namespace }: JobRef, name: string): Search {
     selection: { namespace, fieldSelector: `metadata.name=${name}` },
     workloadsAmong: async (all) =>
       [...all].filter(({ metadata }) => metadata.namespace === namespace && metadata.name === name),
+  };
+}
+
+/** A pod that was added to a running StatefulSet waits for a Workload of its own, until that has handed its quota over. */
+function byAddition(job: JobRef, name: string): Search {
+  return {
+    selection: { namespace: job.namespace },
+    async workloadsAmong(candidates) {
+      const all = [...candidates].filter(({ metadata }) => metadata.namespace === job.namespace);
+      const additions = all.filter(
+        ({ metadata }) => metadata.annotations?.[ADDS_TO] === name && !metadata.deletionTimestamp,
+      );
+      return additions.length > 0 ? additions : byName(job, name).workloadsAmong(all);
+    },
   };
 }
 
