@@ -86,6 +86,8 @@ class Trail {
   }
 
   #record(object: Json, isDeleted: boolean): void {
+    // The items of a list of a built-in kind do not name it.
+    object.kind = this.#kind;
     object.metadata.managedFields = undefined;
     if (isDeleted) this.current.delete(object.metadata.uid);
     else this.current.set(object.metadata.uid, object);
@@ -93,15 +95,16 @@ class Trail {
   }
 }
 
-/** Records every version of every Job, pod and Workload, through restarts of the API server. */
+/** Records every version of every Job, pod and Workload, and of any more kinds, through restarts of the API server. */
 export class History {
   readonly #trails: Trail[];
   readonly #pool: Pool;
 
-  constructor(cluster: Cluster) {
+  /** `more` gives the path of each further kind's collection. */
+  constructor(cluster: Cluster, more: Record<string, string> = {}) {
     const { server, 'certificate-authority-data': ca = '' } = cluster.backend.access.cluster;
     this.#pool = new Pool(server, { allowH2: false, bodyTimeout: 0, connect: { ca: Buffer.from(ca, 'base64') } });
-    this.#trails = Object.entries(COLLECTIONS).map(([kind, path]) => new Trail(cluster, kind, path));
+    this.#trails = Object.entries({ ...COLLECTIONS, ...more }).map(([kind, path]) => new Trail(cluster, kind, path));
   }
 
   async start(): Promise<void> {
@@ -113,10 +116,27 @@ export class History {
     return [...(this.#trails[0]?.current.values() ?? [])];
   }
 
+  /** The latest version of every object, as far as the record goes. */
+  get objects(): Json[] {
+    return this.#trails.flatMap(({ current }) => [...current.values()]);
+  }
+
+  /** The revision of the last change to an object that `counts`. */
+  latest(counts: (object: Json) => boolean): number {
+    return Math.max(
+      ...this.#trails.map(({ changes }) => changes.findLast(({ object }) => counts(object))?.revision ?? 0),
+    );
+  }
+
+  /** The record so far. Each kind is watched apart, so its end can have gaps. */
+  get changes(): Change[] {
+    return this.#trails.flatMap(({ changes }) => changes).sort((a, b) => a.revision - b.revision);
+  }
+
   /** Waits until the record agrees with the cluster, and returns it in the order in which it happened. */
   async complete(): Promise<Change[]> {
     for (const trail of this.#trails) await eventually(() => trail.isCurrent(), { what: 'the observer to catch up' });
-    return this.#trails.flatMap(({ changes }) => changes).sort((a, b) => a.revision - b.revision);
+    return this.changes;
   }
 
   stop(): Promise<void> {

@@ -47,7 +47,11 @@ export class OpenWatch {
 
   /** Holds everything back, the end of the stream included. */
   stall(ms: number): void {
-    this.#stall = sleep(ms, undefined, { ref: false }).then(() => {
+    this.stallUntil(sleep(ms, undefined, { ref: false }));
+  }
+
+  stallUntil(end: Promise<unknown>): void {
+    this.#stall = end.then(() => {
       this.#stall = undefined;
     });
   }
