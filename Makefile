@@ -65,7 +65,7 @@ test-chaos: test-behaviour ## Run test-behaviour, then inject seeded faults unde
 test-swap: tools ## Swap the real Kueue and Berth under live jobs (needs KUEUE_BIN and BERTH_UPSTREAM; SWAPS, CASES)
 	$(NODE) test/swap/main.ts
 
-test-peers: tools ## Run the operators' scenarios against the real programs (needs BERTH_UPSTREAM; JOBSET_BIN, LWS_BIN)
+test-peers: tools ## Run the operators' scenarios against the real programs (needs BERTH_UPSTREAM, and JOBSET_BIN, LWS_BIN or others)
 	BERTH_OPERATORS=real $(INTEGRATION) --reporter=verbose test/peers $(ARGS)
 
 soak: tools ## Run a long stream of Jobs and check that memory stays flat

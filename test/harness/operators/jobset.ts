@@ -1,4 +1,7 @@
-/** JobSet 0.11. It makes no Service or claims, and knows neither in-place restarts nor a time to live. */
+/**
+ * JobSet 0.11. It makes no Service or claims, and knows neither in-place restarts nor a time to live. The defaults that
+ * the real webhook writes into a JobSet reach only its Jobs.
+ */
 import { isDeepStrictEqual } from 'node:util';
 import type { Api, Json } from '../api.ts';
 import { merge } from '../builders.ts';
