@@ -155,10 +155,10 @@ describe('room', () => {
     await queues(cluster, AMPLE);
     await waits(
       await submit('choosy', { cpu: 2, nodeSelector: { disk: 'ssd' } }),
-      'Never',
+      'NotNow',
       '1 NodeAffinity, 1 NodeResourcesFit (insufficient cpu), 1 NodeUnschedulable, 2 TaintToleration',
     );
-    await waits(await submit('named', { cpu: 2, podSpec: { nodeName: 'e' } }), 'Never', '3 NodeName');
+    await waits(await submit('named', { cpu: 2, podSpec: { nodeName: 'e' } }), 'Never', '4 NodeName');
     const tolerations = [{ key: 'reserved', operator: 'Exists' }];
     const tolerant = await submit('tolerant', { pods: 2, cpu: 8, nodeSelector: { disk: 'ssd' }, tolerations });
     expect(await runs(tolerant)).toEqual(['b', 'c']);
