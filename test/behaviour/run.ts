@@ -3,7 +3,8 @@ import { type Change, History } from '../chaos/history.ts';
 import { FaultProxy } from '../chaos/proxy.ts';
 import { type Cluster, startBerth, startCluster } from '../harness/index.ts';
 import { writeKubeconfig } from '../harness/kubeconfig.ts';
-import { OPERATORS, operatorCrds, simulateOperators } from '../harness/operators/index.ts';
+import { looseCrd } from '../harness/loose-crd.ts';
+import { OPERATORS, operatorsNamed, simulateOperators } from '../harness/operators/index.ts';
 import { startRelease } from '../harness/release.ts';
 import { Bursts } from './bursts.ts';
 import { Calm } from './calm.ts';
@@ -44,7 +45,7 @@ async function collectionsOf({ api }: Cluster, kinds: string[]): Promise<Record<
 async function runOn(cluster: Cluster, plan: Plan, operators: string[]): Promise<Outcome> {
   const { access } = cluster.backend;
   const { errors } = await simulateOperators(cluster, operators);
-  const custom = operatorCrds(operators).map(({ spec }) => spec.names.kind);
+  const custom = operatorsNamed(operators).flatMap(({ crds }) => crds.map(({ kind }) => kind));
   const collections = await collectionsOf(cluster, [...WATCHED, 'Deployment', 'Job', 'Pod', 'Workload', ...custom]);
   const [proxy, history] = [new FaultProxy(access), new History(cluster, collections)];
   try {
@@ -90,6 +91,8 @@ async function runOn(cluster: Cluster, plan: Plan, operators: string[]): Promise
 export async function runBehaviour(plan: Plan): Promise<Outcome> {
   const isNeeded = ({ kind }: { kind: string }): boolean => plan.kinds.some((each) => each.kind === kind);
   const operators = OPERATORS.filter(({ crds }) => crds.some(isNeeded)).map(({ name }) => name);
-  const cluster = await startCluster({ backend: 'local', definitions: operatorCrds(operators) });
+  // Stand-ins, since the operators' own CRDs together take the API server a minute to load.
+  const definitions = operatorsNamed(operators).flatMap(({ crds }) => crds.map((kind) => looseCrd(kind)));
+  const cluster = await startCluster({ backend: 'local', definitions });
   return runOn(cluster, plan, operators).finally(() => cluster.stop());
 }
