@@ -71,7 +71,7 @@ export function podSetsFor<J extends KubeObject>(kind: JobKind<J>, job: J): PodS
  * Whether a Workload still stands for its job. A job that may hold injected values is compared by its size alone. One
  * at rest is compared by all that decides where its pods run, so that mending its node selector takes effect. Derived
  * templates may be Kueue's, so while they hold quota only their images and resources count. A job that runs on
- * Kueue's sizes keeps them until it next stops.
+ * Kueue's sizes keeps them until it next stops, and so does one that holds quota for the right number of pods.
  */
 export function standsFor<J extends KubeObject>(
   kind: JobKind<J>,
@@ -109,7 +109,8 @@ export function standsFor<J extends KubeObject>(
     roles.every((role, index) => {
       const podSet = stored[index] as NamedPodSet;
       // Only Berth states the size of a derived pod as a whole.
-      const mayBeNominal = isRunning && !(role.nominal?.containers && podSet.template.spec.resources);
+      const isGranted = isRunning || (atRest && isReserved(workload) && podSet.count === role.count);
+      const mayBeNominal = isGranted && !(role.nominal?.containers && podSet.template.spec.resources);
       return fits(podSet, role) || (mayBeNominal && fits(podSet, asNominal(role)));
     })
   );

@@ -153,6 +153,17 @@ describe('a job that an earlier release or Kueue sized', () => {
     for (const atRest of [false, true]) expect(standsFor(kind, object, workload, atRest)).toBe(false);
   });
 
+  test('keeps a reservation for the right number of pods until it starts, but is resized while it has none', () => {
+    const object = { metadata, spec: { suspend: true, executor: { instances: 1, cores: 2 } } };
+    const podSets = ['driver', 'executor'].map((name) => ({
+      name,
+      count: 1,
+      template: bare(`spark-kubernetes-${name}`),
+    }));
+    const stands = (status) => standsFor(spark, object, { metadata, spec: { podSets }, status }, true);
+    expect([stands(RESERVED), stands(undefined)]).toEqual([true, false]);
+  });
+
   test('is told from one that has grown', () => {
     const sized = (cores) => ({ metadata, spec: { executor: { instances: 1, cores } } });
     const workload = { metadata, spec: { podSets: podSetsFor(spark, sized(1)) }, status: RESERVED };
