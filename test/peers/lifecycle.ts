@@ -79,6 +79,27 @@ export function startScenario(peers: Peers, { build, others, decides }: Subject)
   });
 }
 
+/** For a job whose operator leaves its workers running when it ends. */
+export function leftoverScenario(peers: Peers, { build, others, decides }: Subject): void {
+  const { witness, test } = peers;
+  const { nodes, quota, submit, finish, ends, queueUp, settle } = steps(peers);
+
+  test('holds the quota of the workers that run on after it has ended', async () => {
+    await Promise.all([nodes('abcd'), quota({ gpu: 16 })]);
+    const train = await submit(build);
+    const pods = await witness.runs('train', 2 + others);
+    await queueUp({ gpu: 8 });
+    await finish(pods.filter((pod) => decides?.(pod)));
+    await ends(train, 'Succeeded');
+    await settle();
+    expect(witness.everCreated('next')).toEqual([]);
+
+    await finish(pods.filter(isWorker));
+    await witness.runs('next', 1);
+    expect(witness.peak).toBe(16);
+  });
+}
+
 export function lifecycleScenarios(peers: Peers, subject: Subject): void {
   const { cluster, api, witness, test } = peers;
   const { build, others, count } = subject;
