@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { looseCrd } from '../harness/loose-crd.ts';
 import { cli, eventually, job, pod, podsOf, queues, startBerth, useCluster, workloadOf } from '../harness/vitest.ts';
 import { asKueue, K } from './as-kueue.ts';
 import { observe } from './observations.ts';
@@ -7,7 +8,9 @@ import { paste } from './pasting.ts';
 const STEERING = 'berth.dev/placement';
 const WEBHOOKS = ['MutatingWebhookConfiguration zz-berth', 'ValidatingWebhookConfiguration berth'];
 
-const { cluster, api } = useCluster({ backend: 'local' });
+const RAY_SERVICES = { group: 'ray.io', version: 'v1', kind: 'RayService', plural: 'rayservices', namespaced: true };
+
+const { cluster, api } = useCluster({ backend: 'local', definitions: [looseCrd(RAY_SERVICES)] });
 const { gone, matches, runs, waits } = observe(cluster);
 const gates = (...names) => ({ schedulingGates: names.map((name) => ({ name })) });
 const gatesOf = async (each) => (await api.get(each)).spec.schedulingGates?.map(({ name }) => name) ?? [];
@@ -45,6 +48,16 @@ test("once Berth has stopped, its webhooks and its gate go, and nobody else's", 
   expect((await workloadOf(cluster, train)).metadata.finalizers).toEqual([`${K}/resource-in-use`]);
   expect(await ask('check')).toMatchObject({ code: 0, findings: [] });
   expect(await cli(cluster.kubeconfig, ['release'])).toEqual({ code: 0, stdout: 'Nothing to release\n', stderr: '' });
+});
+
+test('a RayService that waits is left as Kueue can resume it', async () => {
+  const service = (name, spec) =>
+    api.create({ apiVersion: 'ray.io/v1', kind: 'RayService', metadata: { name, namespace: 'default' }, spec });
+  const waiting = await service('waiting', { suspend: true, rayClusterConfig: { suspend: true } });
+  const paused = await service('paused', { suspend: true, rayClusterConfig: {} });
+  expect(await ask('release')).toMatchObject({ code: 0, rayServices: ['RayService default/waiting'] });
+  expect((await api.get(waiting)).spec).toEqual({ rayClusterConfig: { suspend: true } });
+  expect((await api.get(paused)).spec).toEqual(paused.spec);
 });
 
 test('--all lets pods run and queues be deleted, and its commands start the jobs that are left', async () => {

@@ -70,6 +70,7 @@ function caseOf({
     const start = async (job: Json): Promise<void> => {
       await s.answer(job, 'Ready');
       await suspension(job, false);
+      expect((await s.api.get(job)).spec.suspend ?? false, `spec.suspend of ${job.metadata.name}`).toBe(false);
       await s.api.patchStatus(job, { status: running });
       await s.shows(job, { PodsReady: 'True' });
     };

@@ -27,11 +27,16 @@ export async function portrait(api: Api, namespace: string): Promise<string[]> {
       .sort();
   return [
     ...(await api.list('Pod', namespace)).map((pod) => line(pod, stateOf(pod), pod.spec.nodeName)),
-    ...jobs.map((job) => line(job, job.metadata.generation)),
+    ...jobs.map((job) => line(job, versionOf(job))),
     ...workloads.map((it) =>
       line(it, it.metadata.deletionTimestamp, standing(it), it.status.admission, it.status.reclaimablePods),
     ),
   ];
+}
+
+/** A suspended RayService gains `spec.suspend` under Berth and loses it at a release. All else in its spec must stay. */
+function versionOf({ kind, metadata, spec }: Json): unknown {
+  return kind === 'RayService' && spec.rayClusterConfig.suspend ? { ...spec, suspend: undefined } : metadata.generation;
 }
 
 /** Resolves once no Workload or ClusterQueue has been written for a while. Two writers that fight never get there. */
