@@ -14,6 +14,8 @@ export interface Subject {
   others: number;
   /** The JSON pointer to its count of workers, if that may change. */
   count?: string;
+  /** What its spec needs for its operator to take a worker away without failing it. */
+  shrinkable?: Json;
   /** The pods whose success ends it. Without this it runs until it is deleted. */
   decides?(pod: Json): boolean;
 }
@@ -102,7 +104,7 @@ export function leftoverScenario(peers: Peers, { build, others, decides }: Subje
 
 export function lifecycleScenarios(peers: Peers, subject: Subject): void {
   const { cluster, api, witness, test } = peers;
-  const { build, others, count } = subject;
+  const { build, others, count, shrinkable } = subject;
   const { nodes, quota, submit, finish, queueUp, preempt, settle } = steps(peers);
   const { shows } = observe(cluster);
 
@@ -179,7 +181,7 @@ export function lifecycleScenarios(peers: Peers, subject: Subject): void {
 
   test('gives back the quota of the workers that it is scaled down by', async () => {
     await Promise.all([nodes('abcd'), quota({ gpu: 24 })]);
-    const train = await submit(build, { pods: 3 });
+    const train = await submit(build, { pods: 3, spec: shrinkable });
     await witness.runs('train', 3 + others);
     await queueUp({ gpu: 8 });
     await api.patch(train, [{ op: 'replace', path: count, value: 2 }]);

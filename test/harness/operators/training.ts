@@ -102,14 +102,15 @@ function stageOf({ kind, spec }: Json, groups: Group[]): Stage | undefined {
   const firstDecides = kind === 'TFJob' && spec.successPolicy !== 'AllWorkers';
   if (succeeded.length === lead?.replicas || (firstDecides && succeeded.some((pod) => indexOf(pod) === 0)))
     return 'Succeeded';
-  const retries = groups.flatMap((group) =>
+  const essential = groups.filter((group) => !(spec.enableDynamicWorker && group === named('worker')));
+  const retries = essential.flatMap((group) =>
     group.pods.filter((pod) => phaseOf(pod) === 'Failed').map((pod) => isRetried(pod, group)),
   );
   if (retries.length > 0) return retries.every(Boolean) ? 'Restarting' : 'Failed';
   return lead?.pods.some((pod) => phaseOf(pod) === 'Running') ? 'Running' : undefined;
 }
 
-/** A running pod that is being deleted counts as failed, even if a suspension deleted it. */
+/** A running pod that is being deleted counts as failed, even if a suspension or scaling down deleted it. */
 function phaseOf({ metadata, status }: Json): string {
   return metadata.deletionTimestamp && status.phase === 'Running' ? 'Failed' : status.phase;
 }
