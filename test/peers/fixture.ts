@@ -58,5 +58,5 @@ function absenceOf(programs: Program[]): string | undefined {
   const unset = [...programs.flatMap(({ variable, needs = [] }) => [variable, ...needs]), 'BERTH_UPSTREAM'].filter(
     (name) => !process.env[name],
   );
-  return unset.length > 0 ? `set ${unset.join(' and ')}` : undefined;
+  return unset.length > 0 ? `set ${[...new Set(unset)].join(' and ')}` : undefined;
 }
