@@ -33,7 +33,7 @@ const { tally, violations, changes, acts, output } = await runBehaviour({
 console.table(Object.fromEntries(Object.entries(tally).sort()));
 for (const violation of violations) console.log(`${describe(seed, violation, changes, acts)}\n`);
 console.log(`${changes.length} states judged in ${seconds()} s, ${violations.length} violations.`);
-if (violations.length > 0 || process.env.KEEP) {
+if (violations.length > 0) {
   const dir = mkdtempSync(join(tmpdir(), 'berth-behaviour-'));
   const lines = historyOf([...new Set(acts.flatMap(({ job }) => job ?? []))], changes, acts);
   writeFileSync(join(dir, 'history.txt'), lines.map(({ revision, text }) => `${revision} ${text}`).join('\n'));
