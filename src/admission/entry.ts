@@ -26,6 +26,8 @@ export interface Entry extends Heaped {
   grant: Grant | undefined;
   /** An eviction that has been decided, until the Workload shows it. */
   eviction: Eviction | undefined;
+  /** Its job is over, and it finishes once the pods have been deleted. */
+  isEnding?: boolean;
   /** Its room was found again after its checks passed, so it may be admitted. */
   clearance: Clearance | undefined;
   /** Why it is kept out of line for now, after the API server refused its admission. */
@@ -132,7 +134,7 @@ export function isRefusedByPods(wait: Wait | undefined): boolean {
   return tallies.some(({ predicate }) => predicate === 'InterPodAffinity');
 }
 
-/** Whether a Workload that holds quota is being evicted. */
-export function isLeaving({ eviction, grant, workload }: Entry): boolean {
-  return eviction !== undefined || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
+/** Whether a Workload that holds quota is being evicted, or is about to finish. */
+export function isLeaving({ eviction, isEnding, grant, workload }: Entry): boolean {
+  return eviction !== undefined || isEnding === true || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
 }

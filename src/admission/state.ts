@@ -1,6 +1,6 @@
 import type { Admission, Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
-import { is, localQueueKey, wantsQuota } from '../api/workload-state.ts';
+import { hasLostRoom, is, localQueueKey, wantsQuota } from '../api/workload-state.ts';
 import type { Changes } from '../fit/changes.ts';
 import { Occupancy, type SetReservation } from '../fit/occupancy.ts';
 import type { Verdict } from '../fit/verdict.ts';
@@ -86,7 +86,7 @@ export class State implements Surroundings {
     this.#isReconfigured = true;
   }
 
-  /** With `blockAdmission`, nothing is admitted while any Workload that holds quota lacks ready pods. */
+  /** With `blockAdmission`, nothing is admitted while any Workload that holds quota lacks ready pods, and has room for them. */
   get isAwaitingReadiness(): boolean {
     return this.#unready.size > 0;
   }
@@ -181,6 +181,14 @@ export class State implements Surroundings {
     entry.eviction = eviction;
     this.#track(entry);
     this.observer.decided(key);
+  }
+
+  /** Notes that a Workload's job is over and its pods are being deleted, so that preemptors count on its quota. */
+  expectEnd(key: string): void {
+    const entry = this.entries.get(key);
+    if (!entry?.grant || entry.isEnding) return;
+    entry.isEnding = true;
+    this.#track(entry);
   }
 
   /** Gives a Workload a group of its own. */
@@ -319,6 +327,7 @@ export class State implements Surroundings {
     this.#track(entry);
     if (!old) return;
     if (!grant) {
+      entry.isEnding = false;
       this.occupancy.release(entry.key);
       this.overuse.forget(entry.key);
       if (!old.assumed && old.isAdmitted) this.#keepLeftovers(entry.key, entry.workload, old.admission);
@@ -338,7 +347,7 @@ export class State implements Surroundings {
     if (!isDue) this.uncleared.delete(entry);
     else if (!entry.clearance) this.uncleared.add(entry);
     if (!this.policy.config.waitForPodsReady.blockAdmission) return;
-    if (grant && (grant.assumed || !is(workload, 'PodsReady'))) this.#unready.add(entry);
+    if (grant && (grant.assumed || !(is(workload, 'PodsReady') || hasLostRoom(workload)))) this.#unready.add(entry);
     else if (this.#unready.delete(entry) && this.#unready.size === 0)
       this.waker.wakeWhere(({ wait }) => wait?.reason === 'Waiting');
   }

@@ -47,7 +47,7 @@ export interface JobKind<J extends KubeObject = KubeObject> {
   /** Template labels that belong to the kind's own controller. They stay on the job, and are never compared. */
   readonly ownLabels?: readonly string[];
   readonly blueprints?: Blueprints<J>;
-  /** Whether its operator refuses a change to the templates until the last pod has stopped. */
+  /** Whether its templates must stay until the last pod has stopped: its operator refuses a change, or makes pods of it. */
   readonly isLockedWhileActive?: boolean;
   /** Whether its templates are worked out rather than copied. Kueue's then lack some of what Berth's have. */
   readonly isDerived?: boolean;

@@ -144,6 +144,16 @@ describe('quota', () => {
     expect(peak.pods).toBe(1);
   });
 
+  test('of a deleted Job comes free in one piece, so that a partial Job starts whole', async () => {
+    await setUp('ab', 16);
+    const first = await submit('first', { cpu: 1, pods: 16 });
+    await runs(first, 16);
+    const partial = await submit('partial', { cpu: 1, pods: 16, annotations: { [`${K}/job-min-parallelism`]: '2' } });
+    await waits(partial);
+    await api.delete(first, { propagationPolicy: 'Background' });
+    expect((await admitted(partial)).status.admission.podSetAssignments[0].count).toBe(16);
+  });
+
   test('follows a queued Pod that is resized in place', async () => {
     const queue = await setUp('ab', 8);
     const grown = await running(await api.create(pod({ name: 'grown', queue: 'main', cpu: 2 })));

@@ -223,17 +223,17 @@ test('a label to be copied reaches the Workload from any pod, and a larger copy 
   await running(second, await member('s', 2, { annotations }));
 });
 
-test('the time-out for readiness spares a Pod and a group until their pods have nodes', async () => {
+test('the time-out for readiness spares a lone Pod until it has a node, but not a half-bound group', async () => {
   await berth.stop();
   const config = { integrations: INTEGRATIONS, waitForPodsReady: { timeout: '2s' } };
   await startBerth(cluster, { config, args: ['--fit', 'off'] });
   await queues(cluster, { cpu: 100 });
   const pods = [await queued('single', { cpu: 5 }), await member('p', 2), await member('q', 2, { cpu: 5 })];
-  await Promise.all([admitted(await workloadOf(cluster, pods[0])), admitted(await workloadOf(cluster, pods[2]))]);
-  await eventually(async () => expect(await Promise.all(pods.map(isGated))).toEqual([false, false, false]));
+  await admitted(await workloadOf(cluster, pods[0]));
+  await shows(group(), 'Evicted', 'True', 'PodsReadyTimeout');
   await shows(await api.create(job({ name: 'later', cpu: 50 })), 'Requeued', 'False', 'PodsReadyTimeout');
   await cluster.addNode({ name: 'large', cpu: 16 });
-  for (const each of pods) await matches(each, { spec: { nodeName: expect.any(String) } });
+  await matches(pods[0], { spec: { nodeName: 'large' } });
 });
 
 describe('a prebuilt Workload', () => {

@@ -1,7 +1,7 @@
 import { isTerminal, PODS, type Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
-import { conditionOf, is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { conditionOf, hasLostRoom, is, isReserved, podSetsOf, since } from '../../api/workload-state.ts';
 import { isIrreplaceable } from '../../fit/steering.ts';
 import { refersTo } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../jobs/pods/group.ts';
@@ -119,7 +119,7 @@ export class PodReports {
     const hasPodsToTake = deletionTimestamp && !parent && ownersAmong(group.pods, workload).some(isWaiting);
     const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.isInDoubt(pod)) && !hasPodsToTake;
     const failure = isStopped ? this.failures.get(uid) : undefined;
-    const unreadySince = parent ? lastStep(group.pods) : lastBinding(group.pods.filter(isIrreplaceable));
+    const unreadySince = parent ? lastStep(group.pods) : this.#sparedUntil(group, workload);
     const progress = { isStopped, isReady, reclaimable, unreadySince };
     const [pod] = group.pods;
     if (pod && group.isSingle) {
@@ -141,6 +141,16 @@ export class PodReports {
     const message = isStopped && pod ? group.ending(total, now) : undefined;
     const end = message ? { reason: 'Succeeded', message } : failure;
     return { ...progress, end, lacksPods: absent > 0 };
+  }
+
+  /**
+   * A pod without a node is spared the time-outs while it waits for room that it lost. Otherwise only a lone one is, and
+   * only if it keeps nobody waiting: groups that are half bound need the time-out to get out of each other's way.
+   */
+  #sparedUntil(group: PodGroup, workload: Workload): number {
+    const boundAt = lastBinding(group.pods.filter(isIrreplaceable));
+    const isHarmless = group.isSingle && !this.#context.settings.config.waitForPodsReady.blockAdmission;
+    return boundAt < Infinity || isHarmless || hasLostRoom(workload) ? boundAt : (since(workload, 'NodesFit') ?? 0);
   }
 
   /** A cache can lag, and finishing a Workload cannot be undone, so the API server has the last word. */

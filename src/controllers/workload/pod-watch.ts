@@ -13,6 +13,8 @@ import { BLIND_RETRY_MS, type JobReport, type PodFacts } from './draft.ts';
 
 /** Pods that outlive their job are taken to be there to stay once none of them has gone for this long. */
 const LINGER_MS = 30_000;
+/** The same for a job that is over. Some leave their pods as a rule, and should not be slow to show that they have finished. */
+const END_LINGER_MS = 5000;
 
 /** What a Workload's pods themselves say, for every kind of job: whether they have stopped, and whether they have room. */
 export class PodWatch {
@@ -43,21 +45,24 @@ export class PodWatch {
   }
 
   /**
-   * An operator may report a job stopped before its pods are deleted. They would stay charged after its release, and a
-   * preemptor would then look for more victims, so the report is held back.
+   * A job is reported stopped, ended or deleted before its pods are deleted one by one. Quota that came free in such
+   * pieces would start a partial job too small, and have a preemptor evict others, so the report is held back.
    */
   confirmed(key: string, workload: Workload, job: JobReport): JobReport {
     const { state, now } = this.#context;
-    const isReleased = holdsQuota(workload) && is(workload, 'Evicted') && job.isStopped;
-    if (!isReleased || !state.occupancy.residentsOf(key).some(({ pod }) => isLeftOver(pod))) {
+    const isStopped = job.isStopped && (is(workload, 'Evicted') ?? workload.metadata.deletionTimestamp);
+    const freesQuota = holdsQuota(workload) && (job.end !== undefined || isStopped);
+    if (!freesQuota || !state.occupancy.residentsOf(key).some(({ pod }) => isLeftOver(pod))) {
       this.#lingering.delete(key);
       return job;
     }
     const began = this.#lingering.get(key) ?? now();
     this.#lingering.set(key, began);
-    if (now() >= began + LINGER_MS) return job;
-    this.#revisit(key, began + LINGER_MS - now());
-    return { ...job, isStopped: false };
+    const left = began + (job.end ? END_LINGER_MS : LINGER_MS) - now();
+    if (left <= 0) return job;
+    state.expectEnd(key);
+    this.#revisit(key, left);
+    return { ...job, end: undefined, isStopped: false };
   }
 
   /** Nothing else shows who holds the quota of a finished job's pods. */

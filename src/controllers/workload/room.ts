@@ -22,7 +22,8 @@ export function trackRoom(draft: Draft): void {
     return;
   }
   const { pod, verdict } = loss;
-  const waitsForEver = isRecovering && facts.config.waitForPodsReady.recoveryTimeout === 0;
+  const hasRun = isRecovering || is(workload, 'PodsReady') !== undefined;
+  const waitsForEver = hasRun && facts.config.waitForPodsReady.recoveryTimeout === 0;
   const isRequeued = !waitsForEver && !(pod && standsAlone(pod));
   const outlook = isRequeued
     ? `is requeued unless it gets other room within ${formatDuration(facts.roomGraceMs)}`

@@ -30,6 +30,8 @@ export const sparkApplication: JobKind<SparkApplication> = {
   ...bySpecSuspend,
   isDerived: true,
   isRerunnable: true,
+  // The operator's webhook gives each new executor the node selector that the spec has at that moment.
+  isLockedWhileActive: true,
   roles: ({ spec }) => (spec ? [sparkRole(spec, 'driver'), sparkRole(spec, 'executor')] : []),
   isActive: (job) => !IDLE.includes(stateOf(job)),
   isReady(job) {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { IN_USE_FINALIZER } from '../../../src/api/keys.ts';
+import { LOST_ROOM } from '../../../src/api/workload-state.ts';
 import { nextStatus } from '../../../src/controllers/workload/status.ts';
 import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
@@ -73,6 +74,23 @@ describe('a pod that outlives its job', () => {
   ])('frees its quota for the next job once it is %s', (_, metadata) => {
     expect(used(finished().edit(metadata).decide())).toBe(8);
   });
+});
+
+test('a preemptor waits for a job that is over, and evicts nobody', () => {
+  const it = world().queue({ name: 'main', cpu: 8, preemption: { withinClusterQueue: 'LowerPriority' } });
+  it.submit('over', { cpu: 4, priority: 9 }).submit('low', { cpu: 4 }).state.expectEnd('default/over');
+  expect(it.submit('high', { cpu: 4, priority: 9 }).finish('over').running).toEqual(['high', 'low']);
+  expect(it.evictions).toEqual([]);
+});
+
+test('blockAdmission does not wait for a Workload that waits for lost room', () => {
+  const it = world({ config: '\nwaitForPodsReady: {timeout: 30m, blockAdmission: true}\n' }).submit('w', { cpu: 1 });
+  const show = (...shown) => {
+    const { status, ...rest } = it.workload('w');
+    const kept = status.conditions.filter(({ type }) => type !== 'PodsReady' && type !== 'NodesFit');
+    return it.put({ ...rest, status: { ...status, conditions: [...kept, ...shown] } }).state.isAwaitingReadiness;
+  };
+  expect([show(), show({ type: 'NodesFit', status: 'False', message: LOST_ROOM })]).toEqual([true, false]);
 });
 
 test('an admission that was assumed for fewer pods than the job now needs is dropped', () => {

@@ -56,6 +56,14 @@ describe('a running gang that has lost room', () => {
     expect([it.shows('NodesFit'), it.shows('Evicted')]).toEqual(['False NotNow', undefined]);
   });
 
+  test('waits if recoveryTimeout is 0, also where earlier completions keep the job ready', () => {
+    const it = new Subject({ waitForPodsReady: { timeout: '30m', recoveryTimeout: '0s' } })
+      .admit()
+      .at(1, { isReady: true });
+    later(later(it, 0, { loss: lossFor() }), 600, { loss: lossFor() });
+    expect([it.shows('NodesFit'), it.shows('Evicted')]).toEqual(['False NotNow', undefined]);
+  });
+
   test('says nothing of room that no pod needs', () => {
     const it = new Subject().admit().at(1, { isReady: true });
     expect(later(it, 0, { loss: { verdict } }).shows('NodesFit')).toBeUndefined();
