@@ -13,7 +13,7 @@ import {
   podsNeeded,
   since,
 } from '../api/workload-state.ts';
-import { isOnNode, type Occupancy, type SetReservation } from '../fit/occupancy.ts';
+import type { Occupancy, SetReservation } from '../fit/occupancy.ts';
 import type { Address } from '../fit/topology/domains.ts';
 import { Seating } from '../fit/topology/seating.ts';
 import { podSetDemand } from './demand.ts';
@@ -65,7 +65,7 @@ export function grantFor(state: State, entry: Entry, workload: Workload): Grant 
 
 /** Quota is given back only once the pods have stopped, so a forfeited admission counts while one of them runs. */
 export function isCharged(occupancy: Occupancy, key: string, workload: Workload): boolean {
-  return holdsQuota(workload) || (isForfeited(workload) && occupancy.residentsOf(key).some(isOnNode));
+  return holdsQuota(workload) || (isForfeited(workload) && occupancy.isOnNodes(key));
 }
 
 function domainsIn({ podSetAssignments = [] }: Admission): string {

@@ -42,6 +42,9 @@ function float(word: string): number | undefined {
   return DECIMAL.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : undefined;
 }
 
+/** Any other tag is passed over. */
+const UNKNOWN_TAGS = (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('!', { kind, multi: true }));
+
 export const KUBERNETES_SCHEMA: Schema = FAILSAFE_SCHEMA.extend({
   implicit: [
     scalar('null', (word) => (NULL.test(word) ? null : undefined)),
@@ -50,5 +53,9 @@ export const KUBERNETES_SCHEMA: Schema = FAILSAFE_SCHEMA.extend({
     scalar('float', float),
     scalar('merge', (word) => (word === '<<' ? word : undefined)),
   ],
-  explicit: [scalar('binary', (word) => Buffer.from(word, 'base64').toString()), scalar('timestamp', String)],
+  explicit: [
+    scalar('binary', (word) => Buffer.from(word, 'base64').toString()),
+    scalar('timestamp', String),
+    ...UNKNOWN_TAGS,
+  ],
 });

@@ -182,11 +182,6 @@ export class Caches {
     return [this.#definitions.cache, ...this.#required, ...this.#optional];
   }
 
-  /** Whether some watch is lost. What has not been seen to happen may then have happened all the same. */
-  get isAnyStale(): boolean {
-    return this.all.some(({ freshness }) => freshness.isStale);
-  }
-
   /** The resources that admissions rest on, and whose watch is lost. */
   get blindSpots(): string[] {
     return pluralsOf(this.all.filter((cache) => cache.freshness.isStale && !this.#peripheral.has(cache)));
@@ -197,6 +192,10 @@ export class Caches {
       Promise.all(informers.map((informer) => informer.start(signal)));
     await Promise.all([start(this.#required), start([this.#definitions.cache]).then(() => start(this.#optional))]);
   }
+}
+
+export function blindMessage(blindSpots: readonly string[]): string {
+  return `Berth admits nothing until it can watch ${blindSpots.join(', ')} again`;
 }
 
 export function pluralsOf(caches: readonly Cache[]): string[] {

@@ -2,6 +2,7 @@ import { type Decision, Scheduler } from '../admission/scheduler.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, Worth } from '../kube/work-queue.ts';
+import { blindMessage } from './caches.ts';
 import type { Context } from './context.ts';
 import { runSlice } from './slice.ts';
 
@@ -56,9 +57,7 @@ export class SchedulingLoop {
   #excuseIfBlind(workload: Workload): void {
     const { caches, recorder } = this.#context;
     const stale = caches.blindSpots;
-    if (stale.length === 0) return;
-    const message = `Berth admits nothing until it can watch ${stale.join(', ')} again`;
-    recorder.record(WORKLOADS, workload, 'Warning', 'CacheStale', message);
+    if (stale.length > 0) recorder.record(WORKLOADS, workload, 'Warning', 'CacheStale', blindMessage(stale));
   }
 
   #run(): void {

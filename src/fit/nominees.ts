@@ -28,9 +28,13 @@ export class Nominees {
   }
 }
 
-/** A pod that is nominated to the node that it was steered to has its room there already, in its slot. */
+/** A pod that is nominated to the node that it was steered to has its room there already, in its slot. So has a gated one. */
 function nominationOf({ metadata, spec, status }: Pod): string | undefined {
   const node = status?.nominatedNodeName || undefined;
-  const isPending = !spec.nodeName && !metadata.deletionTimestamp && (status?.phase ?? 'Pending') === 'Pending';
+  const isPending =
+    !spec.nodeName &&
+    !spec.schedulingGates?.length &&
+    !metadata.deletionTimestamp &&
+    (status?.phase ?? 'Pending') === 'Pending';
   return isPending && node !== metadata.annotations?.[STEERED_TO] ? node : undefined;
 }

@@ -22,11 +22,6 @@ export interface Resident {
   slot: Slot | undefined;
 }
 
-/** Whether a pod is bound and is not being deleted. */
-export function isOnNode({ occupant }: Resident): boolean {
-  return occupant !== undefined && !occupant.terminating;
-}
-
 export interface SetReservation extends PodSetRequest {
   readonly steered: boolean;
   /** Absent when the plan has to be rebuilt from the Workload's pods. */
@@ -43,6 +38,8 @@ export class Occupancy {
   readonly hosts = new Hosts();
   readonly #residents = new Map<string, Resident>();
   readonly #residentsOf = new Map<string, Set<Resident>>();
+  /** By Workload, how many of its pods are bound and not being deleted. */
+  readonly #onNodes = new Map<string, number>();
   readonly #reservations = new Map<string, readonly SlotSet[]>();
   /** Bound pods that found every slot of their pod set taken. */
   readonly #unseated = new WeakMap<SlotSet, Set<Resident>>();
@@ -151,6 +148,11 @@ export class Occupancy {
     return (this.#residentsOf.get(workload) ?? new Set<Resident>()).values();
   }
 
+  /** Whether any of the Workload's pods is bound and is not being deleted. */
+  isOnNodes(workload: string): boolean {
+    return this.#onNodes.has(workload);
+  }
+
   /** Gives back the slots of pods that will not be needed again, unused room first. */
   shrink(workload: string, podSet: string, count: number): void {
     const set = this.#reservations.get(workload)?.find(({ name }) => name === podSet);
@@ -233,7 +235,7 @@ export class Occupancy {
 
   /** While a pod of the gang is on a node, the others may be waiting for it to end. A topology assignment stands. */
   #idleSlotsOf(workload: string): Slot[] {
-    if (this.residentsOf(workload).some(isOnNode)) return [];
+    if (this.isOnNodes(workload)) return [];
     return this.#slotsOf(workload).filter(({ used, domain }) => !used && !domain);
   }
 
@@ -278,6 +280,7 @@ export class Occupancy {
     resident.occupant = occupant;
     this.slots.assurance.arrived(occupant, resident.slot?.hold);
     this.engine.ledger.add(occupant);
+    this.#count(occupant, 1);
     this.#changes.arrived = true;
     if (occupant.permanent) this.#changes.reshaped = true;
     this.#seat(resident);
@@ -309,7 +312,15 @@ export class Occupancy {
     }
   }
 
+  #count({ workload, terminating }: Occupant, change: 1 | -1): void {
+    if (workload === undefined || terminating) return;
+    const count = (this.#onNodes.get(workload) ?? 0) + change;
+    if (count > 0) this.#onNodes.set(workload, count);
+    else this.#onNodes.delete(workload);
+  }
+
   #vacate(occupant: Occupant): void {
+    this.#count(occupant, -1);
     this.engine.ledger.remove(occupant);
     this.slots.assurance.disturb();
     this.#changes.freed.add(occupant.node);

@@ -30,7 +30,8 @@ function finalizing<T extends KubeObject>(resource: Resource<T>): Hook<T> {
     type: 'mutating',
     resource,
     operations: ['CREATE'],
-    failurePolicy: 'Fail',
+    // During an upgrade a replica may not know the path. The leader adds the finalizer in any case.
+    failurePolicy: 'Ignore',
     scopes: () => [{ name: 'all' }],
     review({ object }) {
       const finalizers = [...new Set([...(object.metadata?.finalizers ?? []), IN_USE_FINALIZER])];

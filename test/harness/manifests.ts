@@ -31,10 +31,12 @@ export function readCrds(crds: Crds): Json[] {
   return crds ? [crds].flat().map(locate).flatMap(readManifests) : [];
 }
 
-/** Returns once every kind can be listed. */
+/** Returns once every kind can be listed. The API server takes seconds over each large CRD, and goes one by one. */
 export async function installCrds(api: Api, definitions: Json[]): Promise<void> {
   await Promise.all(definitions.map((definition) => api.apply(definition)));
   await Promise.all(
-    definitions.map(({ metadata }) => eventually(() => api.list(metadata.name), { what: `CRD ${metadata.name}` })),
+    definitions.map(({ metadata }) =>
+      eventually(() => api.list(metadata.name), { what: `CRD ${metadata.name}`, timeout: 180_000 }),
+    ),
   );
 }

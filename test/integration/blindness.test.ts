@@ -8,7 +8,6 @@ import { writeKubeconfig } from '../harness/kubeconfig.ts';
 import { grant } from '../harness/roles.ts';
 import {
   BERTH_NAMESPACE,
-  condition,
   eventually,
   job,
   pod,
@@ -73,7 +72,7 @@ test('a leader that may not watch pods admits nothing, says so, and gives way on
 
   await logged(follower.berth, 'nor can this replica');
   expect((await lease()).spec.holderIdentity).toBe(before.holderIdentity);
-  expect(condition(await workloadOf(cluster, train), 'QuotaReserved')).toBeUndefined();
+  await shows(train, 'QuotaReserved', 'False', 'Pending', 'admits nothing until it can watch pods again');
   expect((await fetch(`${leader.berth.urls.health}/readyz`)).status).toBe(200);
 
   await follower.restore();
@@ -139,8 +138,8 @@ test('a replica that comes to lead and cannot list keeps its webhooks, and start
   await runs(train);
 });
 
-test('a restart of the API server moves the Lease nowhere, and admissions resume', async () => {
-  // The Lease outlasts the restart, so that only blindness could move it.
+test('after a restart of the API server the same leader has current caches, and admits again', async () => {
+  // The Lease outlasts the restart.
   const patient = { leaderElection: { leaseDuration: '100s', renewDeadline: '90s', retryPeriod: '500ms' } };
   const leader = await startBerth(cluster, { config: patient });
   await startBerth(cluster, { config: patient });

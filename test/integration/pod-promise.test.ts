@@ -145,7 +145,7 @@ describe('quota', () => {
   });
 
   test('of a deleted Job comes free in one piece, so that a partial Job starts whole', async () => {
-    await setUp('ab', 16);
+    await setUp('abcd', 16);
     const first = await submit('first', { cpu: 1, pods: 16 });
     await runs(first, 16);
     const partial = await submit('partial', { cpu: 1, pods: 16, annotations: { [`${K}/job-min-parallelism`]: '2' } });
@@ -227,6 +227,14 @@ describe('room', () => {
     await api.delete(blockers[0]);
     await running(bare);
     expect(condition(await shows(its, 'NodesFit', 'True', 'Fits'), 'Evicted')).toBeUndefined();
+  });
+
+  test('is where bare Pods land, also where kube-scheduler scores only a sample of the nodes', async () => {
+    await Promise.all(Array.from({ length: 220 }, (_, index) => cluster.addNode({ name: `big-${index}`, cpu: 16 })));
+    await setUp(['small'], 100);
+    const pods = await Promise.all([...'abcdefgh'].map((name) => api.create(pod({ name, queue: 'main', cpu: 1 }))));
+    for (const { metadata, spec } of await Promise.all(pods.map(running)))
+      expect(spec.nodeName).toBe(metadata.annotations['berth.dev/node']);
   });
 
   test('that kube-scheduler has nominated a foreign pod to is left to it', async () => {

@@ -236,6 +236,11 @@ test('the time-out for readiness spares a lone Pod until it has a node, but not 
   await matches(pods[0], { spec: { nodeName: 'large' } });
 });
 
+test("a Pod's deadline is its Workload's time limit", async () => {
+  const its = await workloadOf(cluster, await queued('limited', { podSpec: { activeDeadlineSeconds: 60 } }));
+  expect(its.metadata.annotations['berth.dev/time-limit-seconds']).toBe('60');
+});
+
 describe('a prebuilt Workload', () => {
   const prebuilt = { [`${K}/prebuilt-workload-name`]: 'built' };
 

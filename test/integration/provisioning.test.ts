@@ -96,7 +96,10 @@ test('a request scales from zero, outlasts a restart, and is Provisioned before 
   });
   await matches(await api.get('PodTemplate', `ppt-${name}-main`), {
     metadata: { labels, ownerReferences: [{ uid: request.metadata.uid, controller: true }] },
-    template: { spec: { nodeSelector: { pool: 'gpu' }, containers: [{ resources: { requests: { [GPU]: '4' } } }] } },
+    template: {
+      metadata: { labels: { 'batch.kubernetes.io/job-name': train.metadata.name } },
+      spec: { nodeSelector: { pool: 'gpu' }, containers: [{ resources: { requests: { [GPU]: '4' } } }] },
+    },
   });
   await announced(workload, 'Normal ProvisioningRequestCreated');
 

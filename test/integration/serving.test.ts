@@ -183,6 +183,24 @@ describe('a StatefulSet that is scaled', () => {
     expect(cluster.unschedulable).toEqual([]);
   });
 
+  test('past its ResourceQuota keeps serving, and grows once that is raised', async () => {
+    await queues(cluster, { cpu: 9 });
+    const hard = (pods) => ({ hard: { pods } });
+    const metadata = { name: 'team', namespace: 'default' };
+    const limit = await api.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata, spec: hard('3') });
+    await api.patchStatus(limit, { status: { ...hard('3'), used: { pods: '0' } } });
+    const db = await set(2, { podManagementPolicy: 'Parallel' });
+    await inOrder(times(2, 'Running'));
+    const own = await workloadOf(cluster, db);
+    await scale(db, 3);
+    await holds(own, 3);
+    await scale(db, 4);
+    await shows(await addition(), 'QuotaReserved', 'False', 'Pending', /ResourceQuota team allows 3 of pods.*need 4/);
+    await shows(own, 'PodsReady', 'True');
+    await api.delete(limit);
+    await holds(own, 4);
+  });
+
   test('gives quota back as its last pods go, and has to queue for it again', async () => {
     const made = await queues(cluster, { cpu: 3 });
     const db = await set(3, { podManagementPolicy: 'Parallel' });

@@ -104,6 +104,11 @@ export class Account {
     return (this.#live.get(name) ?? 0) + (this.#coming.get(name) ?? 0);
   }
 
+  /** What a Workload has been promised, with these pods on top. */
+  grownBy(workload: string, batches: readonly Batch[]): ReadonlyMap<string, number> {
+    return addUsage(new Map(this.#promised.get(workload)), this.usageOf(batches));
+  }
+
   takenBy(workload: string, name: string): number {
     return Math.max(this.#existing.get(workload)?.get(name) ?? 0, this.#promised.get(workload)?.get(name) ?? 0);
   }

@@ -1,4 +1,6 @@
 /** Whether the API server would let a Workload's pods be created, as far as ResourceQuotas go. */
+import { keyOf } from '../../api/meta.ts';
+import { ADDS_TO } from '../../api/pod-set-notes.ts';
 import { formatAmount } from '../../api/quantity.ts';
 import type { Bid } from '../bid.ts';
 import type { Cause } from '../causes.ts';
@@ -16,7 +18,7 @@ export type Bar = Extract<Cause, { kind: 'resourceQuota' }>;
 export function barOf(bid: Bid, gone?: Iterable<Entry>): Bar | undefined {
   const { state, entry, podSets } = bid;
   const accounts = state.resourceQuotas.accountsIn(entry.workload.metadata.namespace);
-  if (accounts.length === 0 || hasAllItsPods(entry.workload)) return undefined;
+  if (accounts.length === 0 || (hasAllItsPods(entry.workload) && !addsTo(entry))) return undefined;
   // Queued pods come back when they are evicted, and count while they wait.
   const leavers = gone && [...new Set([...gone, ...state.leaving])].filter(({ workload }) => !isOfQueuedPods(workload));
   const bars = accounts.flatMap((account): Bar | Bar[] => {
@@ -34,8 +36,11 @@ function objectionOf(
   leavers: readonly Entry[] | undefined,
 ): (Pick<Bar, 'text' | 'isBeyondReach'> & { podSet?: string }) | undefined {
   const { entry, podSets } = bid;
-  const whole = account.usageOf(podSets);
-  const needs = account.beyondExisting(entry.key, whole);
+  const target = addsTo(entry);
+  const whole = target ? account.grownBy(target, podSets) : account.usageOf(podSets);
+  const needs = target
+    ? new Map([...whole].map(([name, amount]) => [name, Math.max(0, amount - account.takenBy(target, name))]))
+    : account.beyondExisting(entry.key, whole);
   if (!needs.get('pods')) return undefined;
   for (const { name, scoped: pod, count } of podSets) {
     const unset = count > 0 && account.covers(pod) ? unsetIn(pod, account.hard.keys()) : [];
@@ -56,6 +61,12 @@ function objectionOf(
     if ((needs.get(name) ?? 0) > left) return { text, isBeyondReach: false };
   }
   return undefined;
+}
+
+/** The key of the Workload whose pods a StatefulSet's added ones count as, once they exist. */
+function addsTo({ workload: { metadata } }: Entry): string | undefined {
+  const name = metadata.annotations?.[ADDS_TO];
+  return name && keyOf({ namespace: metadata.namespace, name });
 }
 
 function takenOf({ now, reach }: Bid, account: Account, name: string, leavers: readonly Entry[] | undefined): number {

@@ -7,7 +7,7 @@ import { refersTo } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
 import { groupNameOf, hasSucceeded, isDeleted, isGated, isLive, isWaiting, runsUntil } from '../../jobs/pods/pod.ts';
-import { lastBinding, lastStep } from '../../jobs/pods/readiness.ts';
+import { areNewer, lastBinding, lastStep } from '../../jobs/pods/readiness.ts';
 import { admittedCount, isAddition, resizedAdmission } from '../../jobs/pods/scaling.ts';
 import {
   type GroupedKind,
@@ -135,7 +135,8 @@ export class PodReports {
         parent.kind === statefulSet
           ? resizedAdmission(workload, this.additions.pledgeTo(workload), running)
           : undefined;
-      return { ...progress, end: failure, lacksPods, isOnHold, resized };
+      const isStartingStep = parent.kind === statefulSet && areNewer(group.pods, since(workload, 'Admitted') ?? now);
+      return { ...progress, end: failure, lacksPods, isOnHold, resized, isStartingStep };
     }
     const total = sizes.reduce((sum, { count }) => sum + count, 0);
     const message = isStopped && pod ? group.ending(total, now) : undefined;

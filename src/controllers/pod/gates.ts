@@ -3,7 +3,7 @@ import { PODS, type Pod } from '../../api/core.ts';
 import { ADMISSION_GATE, STEERED_TO, STEERING_GATE, TOPOLOGY_GATE } from '../../api/keys.ts';
 import { type Labels, timestamp } from '../../api/meta.ts';
 import { workloadOf } from '../../fit/occupant.ts';
-import { type Steering, steeredAffinity } from '../../fit/steering.ts';
+import { isIrreplaceable, type Steering, steeredAffinity } from '../../fit/steering.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
@@ -30,7 +30,10 @@ export async function ungate(
     return;
   }
   try {
-    await patchObserved(client, caches.pods, pod, {
+    const current =
+      steering.kind === 'prefer' && isIrreplaceable(pod) ? await nominate(context, pod, steering.node) : pod;
+    if (!current) return;
+    await patchObserved(client, caches.pods, current, {
       metadata: { annotations: { [STEERED_TO]: steering.node } },
       spec: { schedulingGates, nodeSelector, affinity: { nodeAffinity: steeredAffinity(pod.spec, steering) } },
     });
@@ -46,6 +49,14 @@ export async function ungate(
     );
     await ungate(context, pod, { kind: 'free' }, nodeSelector);
   }
+}
+
+/**
+ * In a large cluster kube-scheduler scores only a sample of the nodes, which may lack a preferred one. It tries a
+ * nominated node first, and goes on to the others if that one fails.
+ */
+async function nominate({ client, caches }: Context, pod: Pod, nominatedNodeName: string): Promise<Pod | undefined> {
+  return patchObserved(client, caches.pods, pod, { status: { nominatedNodeName } }, 'status');
 }
 
 /** A node selector cannot be changed, so the pod is ended for its controller to replace. The condition is Kueue's. */

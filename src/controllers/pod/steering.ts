@@ -43,13 +43,14 @@ export class SteeringReconciler {
 
   async start(): Promise<void> {
     const { caches, log } = this.#context;
+    // Every pod that runs has to be counted before the first gated one asks.
+    await follow(caches.pods, log, (key, pod, old) => this.#headcount.follow(key, pod, old));
     caches.workloads.onChange((next, old) => {
       if (next && old && isReassigned(next, old)) this.#announceReassignment(next);
       else if (sameJson(termsOf(next), termsOf(old))) return;
       this.#revisitPods(keyOf(((next ?? old) as Workload).metadata));
     });
     await follow(caches.pods, log, (key, pod, old) => {
-      this.#headcount.follow(key, pod, old);
       const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
       if (isSettled || pod?.metadata.uid !== old?.metadata.uid) this.#stuck.delete(key);
       if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);

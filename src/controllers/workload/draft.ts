@@ -42,7 +42,7 @@ export interface Facts {
   readonly config: Configuration;
   readonly raceTimeoutMs: number;
   readonly roomGraceMs: number;
-  /** Whether some cache is stale. */
+  /** Whether a cache that its readiness or its room is read from is stale. */
   readonly isBlind?: boolean;
   readonly entry: Entry | undefined;
   readonly wait: Wait | undefined;

@@ -1,12 +1,12 @@
 import { isLeftOver } from '../../admission/leftovers.ts';
-import type { Pod } from '../../api/core.ts';
+import { isTerminal, type Pod } from '../../api/core.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { POD_SET } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { hasLostRoom, holdsQuota, is, isReserved, since } from '../../api/workload-state.ts';
 import { lossOf } from '../../fit/loss.ts';
-import { isOnNode, type Resident } from '../../fit/occupancy.ts';
+import type { Resident } from '../../fit/occupancy.ts';
 import { workloadOf } from '../../fit/occupant.ts';
 import type { Context } from '../context.ts';
 import { BLIND_RETRY_MS, type JobReport, type PodFacts } from './draft.ts';
@@ -105,7 +105,8 @@ export class PodWatch {
     const resident = occupancy.resident(keyOf(pod.metadata));
     const hasLeft = !resident || pod.metadata.deletionTimestamp !== undefined;
     if (hasLeft && this.#lingering.has(key)) this.#lingering.set(key, now());
-    const wasLast = hasLeft && !!pod.spec.nodeName && !occupancy.residentsOf(key).some(isOnNode);
+    const wasOnNode = !!old?.spec.nodeName && !old.metadata.deletionTimestamp && !isTerminal(old);
+    const wasLast = hasLeft && wasOnNode && !occupancy.isOnNodes(key);
     if (wasLast) occupancy.renew(key, now());
     const isDue =
       (wasLast && occupancy.unusedSince(key) !== undefined) ||

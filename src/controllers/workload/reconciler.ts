@@ -1,11 +1,11 @@
-import type { Entry } from '../../admission/entry.ts';
+import type { Entry, Wait } from '../../admission/entry.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { conditionOf, is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import { blindMessage, follow } from '../caches.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
@@ -13,7 +13,7 @@ import type { PodReports } from '../pod-group/reports.ts';
 import type { ProvisioningFacts } from '../provisioning/standing.ts';
 import { awaitsDeactivation } from './activation.ts';
 import { announce, announcePreemption, type Preemption } from './announcements.ts';
-import type { Draft, JobReport } from './draft.ts';
+import { BLIND_RETRY_MS, type Draft, type JobReport } from './draft.ts';
 import { PodWatch } from './pod-watch.ts';
 import { expire, expiryOf } from './retention.ts';
 import { nextStatus } from './status.ts';
@@ -150,20 +150,29 @@ export class WorkloadReconciler {
       raceTimeoutMs,
       roomGraceMs,
       entry: state.entries.get(key),
-      wait: state.waitOf(key),
+      wait: this.#waitOf(key),
     };
     const pods = this.#podWatch.factsOf(key);
     const draft = nextStatus(seen, {
       ...facts,
       job,
       pods,
-      isBlind: caches.isAnyStale,
+      isBlind: caches.blindSpots.length > 0 || this.#owners.ownerOf(seen)?.informer.freshness.isStale === true,
       provisioning: this.#provisioning,
     });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
     else if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
     else this.explain(key);
+  }
+
+  /** While admissions are paused, the last reason that the scheduler gave may no longer be true. */
+  #waitOf(key: string): Wait | undefined {
+    const { caches, state } = this.#context;
+    const stale = state.entries.get(key)?.group ? caches.blindSpots : [];
+    if (stale.length === 0) return state.waitOf(key);
+    this.#timers.addAfter(key, Worth.start, BLIND_RETRY_MS);
+    return { reason: 'Pending', message: blindMessage(stale) };
   }
 
   async #retain(key: string, workload: Workload, job: JobReport | undefined): Promise<void> {

@@ -19,6 +19,11 @@ export function lastStep(pods: readonly Pod[]): number {
   return latest(readyAt.filter((time) => time <= madeAt));
 }
 
+/** Whether every pod that is not ready was made after that time, as by a scale-up or a rolling update. */
+export function areNewer(pods: readonly Pod[], time: number): boolean {
+  return pods.every((pod) => !isLive(pod) || isReady(pod) || Date.parse(pod.metadata.creationTimestamp ?? '') > time);
+}
+
 function changeOf({ status }: Pod, type: string): number {
   return Date.parse(findCondition(status?.conditions, type)?.lastTransitionTime ?? '') || 0;
 }

@@ -129,6 +129,8 @@ describe('backfill', () => {
   test.each([
     ['a limit that ends in time', limited(200), true],
     ['a pod deadline that ends in time', { podSpec: { activeDeadlineSeconds: 200 } }, true],
+    ["its job's deadline ending in time", { annotations: { 'berth.dev/time-limit-seconds': '200' } }, true],
+    ["its job's deadline ending too late", { annotations: { 'berth.dev/time-limit-seconds': '280' } }, false],
     ['a limit that ends too late', limited(280), false],
     ['no limit', {}, false],
   ])('a Workload with %s', (_, options, runs) => {

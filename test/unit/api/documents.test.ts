@@ -48,7 +48,7 @@ z]}
   merged: {<<: *base, cpu: 2}
   twice: 1
   twice: 2
-  tagged: [!!str 1, !!int "2", !!float 3, !!binary aGk=, !!bool yes]
+  tagged: [!!str 1, !!int "2", !!float 3, !!binary aGk=, !!bool yes, !foo bar, !Ref {a: 1}, !Join [a, b]]
   keys: {on: a, 0x10: b, 1.5: c, __proto__: d}
   script: |
     echo\t"hi"

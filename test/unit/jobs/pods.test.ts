@@ -4,7 +4,7 @@ import { PodReports } from '../../../src/controllers/pod-group/reports.ts';
 import { compose, workloadOfPods } from '../../../src/jobs/pods/composition.ts';
 import { PodGroup } from '../../../src/jobs/pods/group.ts';
 import { held, roleOf } from '../../../src/jobs/pods/pod.ts';
-import { lastBinding, lastStep } from '../../../src/jobs/pods/readiness.ts';
+import { areNewer, lastBinding, lastStep } from '../../../src/jobs/pods/readiness.ts';
 import { roleHash } from '../../../src/jobs/pods/role-hash.ts';
 import { deployment, leaderWorkerSet, marked, statefulSet } from '../../../src/jobs/pods/serving.ts';
 import { validatePod, validateServing } from '../../../src/jobs/pods/validation.ts';
@@ -148,6 +148,12 @@ describe('the time for readiness', () => {
     const bound = since('PodScheduled', 40, made('a', 0));
     expect(lastBinding([bound, unbound])).toBe(Infinity);
     expect(lastBinding([bound, member('gated', 2)])).toBe(Date.parse(at(40)));
+  });
+
+  test('is that of a first start only if no pod of the first start is unready', () => {
+    const admittedAt = Date.parse(at(1));
+    expect(areNewer([since('Ready', 2, made('a', 0)), made('added', 30)], admittedAt)).toBe(true);
+    expect(areNewer([made('a', 0), made('added', 30)], admittedAt)).toBe(false);
   });
 
   test('runs for a pod from when those before it were ready, and is not put off by pods beside it', () => {
