@@ -153,6 +153,23 @@ test('a RayService that only its cluster says is suspended is stopped', async ()
   expect(await api.list('RayCluster')).toEqual([]);
 });
 
+test('an evicted SparkApplication keeps its node selector for as long as its driver can make executors', async () => {
+  const nodeLabels = { pool: 'fixed' };
+  await quota(3, { nodeLabels });
+  const created = await api.create(sparkApplication({ name: 'pi', gpu: 1, pods: 1 }));
+  await witness.runs('pi', 2);
+  await matches(created, { status: { applicationState: { state: 'RUNNING' } } });
+  operators.pause();
+  await api.patch(await workloadOf(cluster, created), { spec: { active: false } });
+  await matches(created, { spec: { suspend: true } });
+  // By the time that a later job runs, Berth has done all that it will to this one.
+  await runs(await api.create(job({ name: 'later', gpu: 1 })));
+  const { spec } = await api.get(created);
+  operators.resume();
+  expect(spec.executor.nodeSelector).toEqual(nodeLabels);
+  await eventually(async () => expect((await api.get(created)).spec.executor.nodeSelector).toBeUndefined());
+});
+
 test('a SparkApplication that is edited after its end queues again', async () => {
   await quota(2);
   const created = await api.create(sparkApplication({ name: 'pi', gpu: 1, pods: 1 }));

@@ -20,7 +20,7 @@ import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workload/announcements.ts';
 import { workloadKeyOf } from './caches.ts';
 import { excessOf } from './excess.ts';
-import { releasable } from './finalizers.ts';
+import { isGarbage, releasable } from './finalizers.ts';
 import { Newcomers } from './newcomers.ts';
 import { PodWriter, type Stop } from './pod-writer.ts';
 import { ownersAmong, type PodReports } from './reports.ts';
@@ -116,13 +116,15 @@ export class PodGroupReconciler {
       const started = group.pods.filter((pod) => isLive(pod) && !isGated(pod));
       await this.#writer.stop([...started, ...taken.filter(isWaiting)], stop);
     }
-    const isOver = workload.metadata.deletionTimestamp !== undefined || is(workload, 'Finished') !== undefined;
+    const isGoing = workload.metadata.deletionTimestamp !== undefined || isGarbage(workload, group.pods);
+    const isOver = isGoing || is(workload, 'Finished') !== undefined;
     // Replacements become owners before the pods that they replace are let go, or the Workload would go with those.
     const current = isOver ? workload : await this.#own(group, roster, workload);
     if (!current) return;
     const isNamespaceDeleted = caches.namespaces.get(workload.metadata.namespace ?? '')?.metadata.deletionTimestamp;
     const facts = { isNamespaceDeleted: isNamespaceDeleted !== undefined, now: now() };
     await this.#writer.release(releasable(group, roster, workload, facts));
+    if (isGoing) return;
     if (isOver) return this.#explainFinished(group, workload);
     if (!parent && !(await this.#update(group, current))) this.#stalled.add(key);
     // A Workload without quota takes the shape of its pods, so they are counted against it only afterwards.
@@ -235,7 +237,7 @@ export class PodGroupReconciler {
 
   #explainFinished({ pods }: PodGroup, workload: Workload): void {
     const waiting = pods.find(isWaiting);
-    if (!waiting || workload.metadata.deletionTimestamp) return;
+    if (!waiting) return;
     const message = `Workload ${keyOf(workload.metadata)} has finished; the pod is queued once that is deleted`;
     this.#context.recorder.record(PODS, waiting, 'Warning', 'WorkloadNameConflict', message);
   }
