@@ -55,7 +55,7 @@ test('a RayService that waits is left as Kueue can resume it', async () => {
     api.create({ apiVersion: 'ray.io/v1', kind: 'RayService', metadata: { name, namespace: 'default' }, spec });
   const waiting = await service('waiting', { suspend: true, rayClusterConfig: { suspend: true } });
   const paused = await service('paused', { suspend: true, rayClusterConfig: {} });
-  expect(await ask('release')).toMatchObject({ code: 0, rayServices: ['RayService default/waiting'] });
+  expect(await ask('release')).toMatchObject({ code: 0, handedBack: ['RayService default/waiting'] });
   expect((await api.get(waiting)).spec).toEqual({ rayClusterConfig: { suspend: true } });
   expect((await api.get(paused)).spec).toEqual(paused.spec);
 });

@@ -34,9 +34,14 @@ export async function portrait(api: Api, namespace: string): Promise<string[]> {
   ];
 }
 
-/** A suspended RayService gains `spec.suspend` under Berth and loses it at a release. All else in its spec must stay. */
+/**
+ * A suspended RayService gains `spec.suspend` under Berth and loses it at a release; all else in its spec must stay. A
+ * SparkApplication that Berth is stopping is owed exactly one write, which restores its templates.
+ */
 function versionOf({ kind, metadata, spec }: Json): unknown {
-  return kind === 'RayService' && spec.rayClusterConfig.suspend ? { ...spec, suspend: undefined } : metadata.generation;
+  if (kind === 'RayService' && spec.rayClusterConfig.suspend) return { ...spec, suspend: undefined };
+  const isOwedWrite = kind === 'SparkApplication' && metadata.annotations?.['kueue.x-k8s.io/stopping'] !== undefined;
+  return metadata.generation + Number(isOwedWrite);
 }
 
 /** Resolves once no Workload or ClusterQueue has been written for a while. Two writers that fight never get there. */

@@ -3,10 +3,10 @@ import { REGISTRATION_NAMES, REGISTRATIONS } from '../../webhooks/registration.t
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { afterDepartures } from '../swap/departures.ts';
+import { handBack } from '../swap/hand-back.ts';
 import { Shell, type Target, targetsOf, titleOf } from '../swap/kubectl.ts';
 import { liftAll, liftsFor, type Mishap, type Tally } from '../swap/lifting.ts';
 import type { Presence } from '../swap/presence.ts';
-import { handBackRayServices } from '../swap/ray-services.ts';
 import { Reader } from '../swap/reader.ts';
 import { releaseLines } from '../swap/release-view.ts';
 import { strandedJobs } from '../swap/stranded-jobs.ts';
@@ -36,9 +36,7 @@ export async function run(session: Session, _args: string[], flags: Flags): Prom
   }
   const lifted: Tally[] = [];
   for (const lift of liftsFor(all)) lifted.push(await liftAll(reader, lift, dryRun, failures));
-  const jobs = all
-    ? await strandedJobs(reader, shell)
-    : { rayServices: await handBackRayServices(reader, dryRun, failures) };
+  const jobs = all ? await strandedJobs(reader, shell) : { handedBack: await handBack(reader, dryRun, failures) };
   // A follower outside the cluster gives no other sign of itself.
   for (const object of dryRun ? [] : (await berthRegistrations(reader)).map(titleOf)) {
     if (webhooks.includes(object)) failures.push({ object, message: 'it is back, so a Berth controller still runs' });

@@ -9,13 +9,13 @@ export interface Release extends Partial<StrandedJobs> {
   /** The configurations that were deleted. */
   readonly webhooks: readonly string[];
   readonly lifted: readonly Tally[];
-  /** Those that were left for Kueue to resume. */
-  readonly rayServices?: readonly string[];
+  /** The suspended jobs that were changed so that Kueue can resume them. */
+  readonly handedBack?: readonly string[];
   readonly failures: readonly Mishap[];
 }
 
 export function releaseLines(release: Release, isComplete: boolean): Line[] {
-  const { dryRun, webhooks, lifted, failures, rayServices = [], suspendedJobs = [], gatedTemplates = [] } = release;
+  const { dryRun, webhooks, lifted, failures, handedBack = [], suspendedJobs = [], gatedTemplates = [] } = release;
   const [deleted, ungated, removed] = dryRun
     ? ['Would delete', 'Would lift', 'Would remove']
     : ['Deleted', 'Lifted', 'Removed'];
@@ -25,7 +25,7 @@ export function releaseLines(release: Release, isComplete: boolean): Line[] {
       ...(gates > 0 ? [`${ungated} the gates of ${gates} ${kind}(s)`] : []),
       ...(finalizers > 0 ? [`${removed} the finalizer of ${finalizers} ${kind}(s)`] : []),
     ]),
-    ...rayServices.map((title) => `${removed} spec.suspend, which Kueue would not, from ${title}`),
+    ...handedBack.map((title) => `${dryRun ? 'Would prepare' : 'Prepared'} ${title} for Kueue to resume`),
   ];
   return [
     ...(done.length === 0 && isComplete ? ['Nothing to release'] : done).map((text) => [text]),
