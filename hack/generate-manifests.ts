@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DEFAULT_NAMESPACE } from '../src/api/configuration.ts';
+import { DEFAULT_NAMESPACE } from '../src/api/configuration/index.ts';
 import { ROOT, tool } from '../test/harness/child.ts';
 import { CRD_DIRECTORY } from './generate-crds.ts';
 import { renderValuesSchema } from './values-schema.ts';

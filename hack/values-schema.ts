@@ -1,6 +1,6 @@
 /** The chart's values, as the JSON Schema with which Helm refuses a typo. */
 import { z } from 'zod';
-import { configurationSchema } from '../src/api/configuration-schema.ts';
+import { configurationSchema } from '../src/api/configuration/schema.ts';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 

@@ -3,7 +3,7 @@
 const OLDEST_NODE = 24;
 
 async function run(): Promise<void> {
-  if (process.argv[2] === 'controller') (await import('./heap.ts')).sizeHeap();
+  if (process.argv[2] === 'controller') (await import('./controller/heap.ts')).sizeHeap();
   process.getBuiltinModule('node:module').enableCompileCache();
   await (await import('./program.ts')).main(process.argv);
 }

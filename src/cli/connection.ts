@@ -1,6 +1,6 @@
 /** Reaching the API server, and what to tell the user when that fails. */
 import { type ConnectOptions, KubeClient } from '../kube/client.ts';
-import { CredentialError } from '../kube/credentials.ts';
+import { CredentialError } from '../kube/connection/credentials.ts';
 import { hasStatus, messageOf, TransportError } from '../kube/errors.ts';
 import { Failure } from './failure.ts';
 

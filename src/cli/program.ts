@@ -2,10 +2,10 @@
 import { basename } from 'node:path';
 import { Command, Option, type OptionValues } from 'commander';
 import { printableLines } from '../api/printable.ts';
-import { ALL_NAMESPACES, CONFIG, FIT, NAMESPACE, OUTPUT } from './client-flags.ts';
 import type { Session } from './cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from './failure.ts';
-import { CONNECTION_OPTIONS, CONTROLLER_OPTIONS, controllerFlags, milliseconds } from './flags.ts';
+import { ALL_NAMESPACES, CONFIG, FIT, NAMESPACE, OUTPUT } from './settings/client-flags.ts';
+import { CONNECTION_OPTIONS, CONTROLLER_OPTIONS, controllerFlags, milliseconds } from './settings/flags.ts';
 import { write } from './terminal.ts';
 import { VERSION } from './version.ts';
 
@@ -101,7 +101,7 @@ function program(name: string): Command {
   );
   define('controller', 'run the controller and its webhooks', CONTROLLER_OPTIONS).action(async (values) => {
     const signal = stopSignal();
-    const { controllerCommand } = await import('./controller-command.ts');
+    const { controllerCommand } = await import('./controller/command.ts');
     await controllerCommand(controllerFlags(values), signal);
   });
   return root;

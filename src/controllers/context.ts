@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import type { State } from '../admission/state.ts';
+import type { State } from '../admission/state/state.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Recorder } from '../kube/events.ts';
-import type { Workers } from '../kube/work-queue.ts';
-import type { Caches } from './caches.ts';
-import type { Metrics } from './metrics/index.ts';
+import type { Workers } from '../kube/workers/work-queue.ts';
+import type { Metrics } from '../metrics/index.ts';
+import type { Caches } from '../watch/caches.ts';
 import type { Settings } from './settings.ts';
 
 /** What the reconcilers of one term of leadership share. */

@@ -1,27 +1,27 @@
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { State } from '../admission/state.ts';
+import { State } from '../admission/state/state.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
-import { Workers, Worth } from '../kube/work-queue.ts';
-import { Caches } from './caches.ts';
+import { Workers, Worth } from '../kube/workers/work-queue.ts';
+import type { Metrics } from '../metrics/index.ts';
+import { Caches } from '../watch/caches.ts';
+import { feedState } from '../watch/feed.ts';
 import type { Context } from './context.ts';
-import { feedState } from './feed.ts';
 import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
 import type { Lookout } from './lookout.ts';
-import type { Metrics } from './metrics/index.ts';
-import { SteeringReconciler } from './pod/steering.ts';
 import { gatedReconcilers, PodReports } from './pod-group/index.ts';
+import { SteeringReconciler } from './pods/steering.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
 import { RequestReconciler } from './provisioning/reconciler.ts';
 import { QueueReconciler } from './queues/reconciler.ts';
 import { SchedulingLoop } from './scheduling-loop.ts';
 import type { Settings } from './settings.ts';
-import { WorkloadReconciler } from './workload/reconciler.ts';
+import { WorkloadReconciler } from './workloads/reconciler.ts';
 
+export { Metrics } from '../metrics/index.ts';
 export { Lookout } from './lookout.ts';
-export { Metrics } from './metrics/index.ts';
 export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
 

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { Eyesight } from '../kube/election/lease.ts';
 import { messageOf } from '../kube/errors.ts';
-import type { Eyesight } from '../kube/lease.ts';
-import { Caches, pluralsOf } from './caches.ts';
+import { Caches, pluralsOf } from '../watch/caches.ts';
 
 /** Tells the election what this replica cannot watch while it leads, and whether it could watch it all if it led. */
 export class Lookout implements Eyesight {

@@ -2,7 +2,7 @@ import { IN_USE_FINALIZER } from '../api/keys.ts';
 import type { KubeObject } from '../api/meta.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isNotFound } from '../kube/errors.ts';
-import type { Informer } from '../kube/informer.ts';
+import type { Informer } from '../kube/informers/informer.ts';
 
 /** Merge-patches exactly the version that was seen. Returns undefined if the object is gone. */
 export async function patchObserved<T extends KubeObject>(

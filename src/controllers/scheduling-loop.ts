@@ -1,8 +1,8 @@
-import { type Decision, Scheduler } from '../admission/scheduler.ts';
+import { type Decision, Scheduler } from '../admission/scheduler/scheduler.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
-import { type WorkQueue, Worth } from '../kube/work-queue.ts';
-import { blindMessage } from './caches.ts';
+import { type WorkQueue, Worth } from '../kube/workers/work-queue.ts';
+import { blindMessage } from '../watch/caches.ts';
 import type { Context } from './context.ts';
 import { runSlice } from './slice.ts';
 

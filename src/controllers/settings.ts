@@ -1,4 +1,4 @@
-import type { Policy } from '../admission/catalog.ts';
+import type { Policy } from '../admission/catalog/catalog.ts';
 
 export interface Settings extends Policy {
   /** Berth's own namespace. */

@@ -2,10 +2,23 @@
 
 export type { MinValuesPolicy, NodePool, PoolRequirement } from '../api/karpenter.ts';
 export { QuantityError } from '../api/quantity.ts';
-export { type ClusterObjects, FitChecker, type Loose, type ObjectLike, type PodSet } from './checker.ts';
-export { describeVerdict } from './describe.ts';
-export { type FitError, NodeNotFoundError, PodNotFoundError, PredicateError } from './errors.ts';
-export type { PodDefaults } from './future-pod.ts';
+export { type ClusterObjects, FitChecker, type Loose, type ObjectLike, type PodSet } from './library/checker.ts';
+export { type FitError, NodeNotFoundError, PodNotFoundError, PredicateError } from './library/errors.ts';
+export { describeVerdict } from './model/describe.ts';
+export type { PodDefaults } from './model/future-pod.ts';
+export type { Placement } from './model/shape.ts';
+export type {
+  Fits,
+  Never,
+  NodeState,
+  NotNow,
+  Outage,
+  Predicate,
+  Refusal,
+  Tally,
+  Unknown,
+  Verdict,
+} from './model/verdict.ts';
 export { checkPool as judgePool, type PoolOptions } from './pools/check-pool.ts';
 export { describePoolRefutation, type PoolRefutation, type PoolVerdict } from './pools/node-pool.ts';
 export {
@@ -19,5 +32,3 @@ export {
   valueSetOf,
 } from './pools/requirement.ts';
 export { intersectRequirements, type Requirements, requirementsOf } from './pools/requirements.ts';
-export type { Placement } from './shape.ts';
-export type { Fits, Never, NodeState, NotNow, Outage, Predicate, Refusal, Tally, Unknown, Verdict } from './verdict.ts';

@@ -1,4 +1,4 @@
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import { QUEUE_NAME } from '../api/keys.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { hasQueueableOwner } from './parents.ts';

@@ -1,4 +1,4 @@
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import { batchJob } from './batch-job.ts';
 import type { JobKind } from './kind.ts';
 import { appWrapper } from './kinds/app-wrapper.ts';

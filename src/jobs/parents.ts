@@ -1,5 +1,5 @@
 /** A job that another job created runs on that one's quota, and gets no Workload of its own. */
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import {
   apiVersionOf,
   controllerOf,

@@ -1,5 +1,5 @@
 /** The labels and annotations by which a job of any kind speaks to Berth. */
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import {
   ADMISSION_GATED_BY,
   ELASTIC_JOB,

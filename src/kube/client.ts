@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { MANAGER } from '../api/keys.ts';
 import { apiVersionOf, type KubeObject, type ObjectMeta, type ObjectRef, type Resource } from '../api/meta.ts';
+import { loadClusterAccess } from './connection/kubeconfig.ts';
+import { type Call, Transport } from './connection/transport.ts';
 import { ApiError, isNotFound, ReplyTooLargeError, TransportError } from './errors.ts';
-import { loadClusterAccess } from './kubeconfig.ts';
 import { backOff, pause, RateLimiter } from './pacing.ts';
 import { collectionPath, isAddressable, objectPath, type Query, withQuery } from './paths.ts';
-import { type Call, Transport } from './transport.ts';
 
 export interface ConnectOptions {
   kubeconfig?: string | undefined;

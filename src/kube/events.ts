@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { apiVersionOf, type KubeObject, type Resource, timestamp } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
 import { isNotFound, messageOf } from './errors.ts';
-import { type Workers, type WorkQueue, Worth } from './work-queue.ts';
+import { type Workers, type WorkQueue, Worth } from './workers/work-queue.ts';
 
 export type EventType = 'Normal' | 'Warning';
 

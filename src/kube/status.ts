@@ -1,8 +1,8 @@
+import { type JsonObject, mergePatch, sameJson } from '../api/json.ts';
 import { isJsonObject, type KubeObject, own } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, isConflict, messageOf } from './errors.ts';
-import type { Informer } from './informer.ts';
-import { type JsonObject, mergePatch, sameJson } from './json.ts';
+import type { Informer } from './informers/informer.ts';
 
 const SWEEPS = 5;
 const TORN = /\bstatus\.(\w+)\S*: (?:Required value|Invalid value: "?null)/g;

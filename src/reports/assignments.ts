@@ -1,13 +1,13 @@
 /** Where a Workload that holds quota runs, or why it cannot. */
-import type { Entry } from '../admission/entry.ts';
-import { gangHolding } from '../admission/grant.ts';
-import { checkNever } from '../admission/node-check.ts';
-import type { State } from '../admission/state.ts';
+import type { Entry } from '../admission/queues/workload-info.ts';
+import { checkNever } from '../admission/requests/node-check.ts';
+import { gangHolding } from '../admission/state/quota-reservation.ts';
+import type { State } from '../admission/state/state.ts';
 import { is } from '../api/workload-state.ts';
 import type { Assignment, Explanation, Standing } from './explanation.ts';
 import { obstacleOn } from './node-obstacles.ts';
 import { describeMiss, missOf, nodeShortage } from './shortages.ts';
-import { STRANDED } from './standing.ts';
+import { STRANDED } from './summary.ts';
 
 export function assignmentsOf({ occupancy }: State, { key, grant }: Entry): Assignment[] {
   const planned = occupancy.heldBy(key);

@@ -1,5 +1,5 @@
 /** What `berth explain` says of one Workload. `-o json` prints this, so fields may be added but never changed. */
-import type { Outage, Tally } from '../fit/verdict.ts';
+import type { Outage, Tally } from '../fit/model/verdict.ts';
 import type { JobRef } from './job-ref.ts';
 
 export type Outlook =

@@ -1,14 +1,14 @@
 /** What `berth nodes` shows. `-o json` prints this, so fields may be added but never changed. */
-import { splitPair } from '../admission/quota-tree.ts';
-import type { State } from '../admission/state.ts';
+import { splitPair } from '../admission/quota/quota-tree.ts';
+import type { State } from '../admission/state/state.ts';
 import type { PodSpec } from '../api/core.ts';
 import type { ResourceFlavor } from '../api/kueue/index.ts';
 import { isExtendedResource } from '../api/pod-requests.ts';
 import { formatAmount } from '../api/quantity.ts';
 import { matchesSelector } from '../api/selectors.ts';
-import { futurePod } from '../fit/future-pod.ts';
-import type { NodeInfo } from '../fit/ledger.ts';
-import type { Room } from '../fit/room.ts';
+import type { NodeInfo } from '../fit/ledger/ledger.ts';
+import type { Room } from '../fit/ledger/room.ts';
+import { futurePod } from '../fit/model/future-pod.ts';
 import { obstacleOn } from './node-obstacles.ts';
 
 /** Kubernetes quantities, accelerators first. */

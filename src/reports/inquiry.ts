@@ -1,16 +1,18 @@
 /** Explains Workloads by running the controller's own scheduler on a copy of the cluster, which nothing writes back. */
-import { assess } from '../admission/assessment.ts';
-import { checksFor } from '../admission/checks.ts';
-import type { Claim } from '../admission/claims.ts';
-import type { Entry } from '../admission/entry.ts';
-import type { Group } from '../admission/line.ts';
-import type { Queue } from '../admission/queue.ts';
-import { Scheduler } from '../admission/scheduler.ts';
-import type { State } from '../admission/state.ts';
+
+import { checksFor } from '../admission/catalog/checks.ts';
+import { assess } from '../admission/flavors/assessment.ts';
+import type { Group } from '../admission/queues/pending-queue.ts';
+import type { Claim } from '../admission/queues/pending-reservations.ts';
+import type { Queue } from '../admission/queues/queue-info.ts';
+import type { Entry } from '../admission/queues/workload-info.ts';
+import { Scheduler } from '../admission/scheduler/scheduler.ts';
+import type { State } from '../admission/state/state.ts';
 import type { Workload, WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
 import { isEligible, podSetsOf } from '../api/workload-state.ts';
-import { describeVerdict } from '../fit/describe.ts';
+import { describeVerdict } from '../fit/model/describe.ts';
+import { asFarAsSeen, isWhole, type Sight } from './access.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
 import type { Explanation, Victim } from './explanation.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
@@ -18,10 +20,9 @@ import { outageText } from './node-obstacles.ts';
 import { Places } from './places.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
 import { blockerIn, remediesFor } from './remedies.ts';
+import { lacked, whyNever } from './shortage-summaries.ts';
 import { shortagesOf } from './shortages.ts';
-import { asFarAsSeen, isWhole, type Sight } from './sight.ts';
-import { standingOf } from './standing.ts';
-import { lacked, whyNever } from './summaries.ts';
+import { standingOf } from './summary.ts';
 import { type Findings, ofDraft, ofSubmitted } from './weighing.ts';
 
 export class Inquiry {

@@ -2,8 +2,8 @@
 import type { Taint } from '../api/core.ts';
 import { own } from '../api/meta.ts';
 import { taintText, untolerated } from '../api/taints.ts';
-import type { NearMiss } from '../fit/near-miss.ts';
-import type { Objection, Outage } from '../fit/verdict.ts';
+import type { NearMiss } from '../fit/engine/near-miss.ts';
+import type { Objection, Outage } from '../fit/model/verdict.ts';
 import { some } from './job-ref.ts';
 
 export interface Obstacle {

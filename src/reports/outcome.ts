@@ -3,7 +3,7 @@ import type { KubeObject, Resource } from '../api/meta.ts';
 import { JOB_KINDS } from '../jobs/index.ts';
 import { hasSucceeded } from '../jobs/pods/pod.ts';
 import type { Standing } from './explanation.ts';
-import { ending } from './standing.ts';
+import { ending } from './summary.ts';
 
 /** How a job has ended by its own account, which outlasts its Workload. */
 export function outcomeOf(resource: Resource, object: KubeObject): Standing | undefined {

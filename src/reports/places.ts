@@ -2,14 +2,15 @@
  * Who stands where. Every command and every user gets the same order, because it rests on the Workloads' own status.
  * The scheduler's judgement, which needs more rights, counts only for a job of which the controller has yet to speak.
  */
-import { byQueueOrder, type Entry } from '../admission/entry.ts';
-import type { Local, Queue } from '../admission/queue.ts';
+
+import type { Local, Queue } from '../admission/queues/queue-info.ts';
+import { byQueueOrder, type Entry } from '../admission/queues/workload-info.ts';
 import { conditionOf, isEligible } from '../api/workload-state.ts';
+import type { Sight } from './access.ts';
 import { findsNoFlavor, isBehindHead } from './controller-words.ts';
 import type { Place } from './explanation.ts';
 import { jobOf } from './job-ref.ts';
-import type { Sight } from './sight.ts';
-import { inLine, reasonOf } from './standing.ts';
+import { inLine, reasonOf } from './summary.ts';
 
 const MAX_AHEAD = 10;
 

@@ -1,11 +1,11 @@
 /** A queue that is missing, or that admits nothing. */
-import type { Entry } from '../admission/entry.ts';
-import type { State } from '../admission/state.ts';
+import type { Entry } from '../admission/queues/workload-info.ts';
+import type { State } from '../admission/state/state.ts';
 import { findCondition } from '../api/conditions.ts';
 import { QUEUE_NAME } from '../api/keys.ts';
+import { type Sight, seesLocalQueuesIn } from './access.ts';
 import type { Standing } from './explanation.ts';
 import { some } from './job-ref.ts';
-import { type Sight, seesLocalQueuesIn } from './sight.ts';
 
 export function obstacleBefore(
   state: State,

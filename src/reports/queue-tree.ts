@@ -1,15 +1,16 @@
 /** What `berth queues` shows. `-o json` prints this, so fields may be added but never changed. */
-import type { Entry } from '../admission/entry.ts';
-import type { Local, Queue } from '../admission/queue.ts';
-import { addUsage, type Cell, type QuotaNode, splitPair, type Usage } from '../admission/quota-tree.ts';
-import type { State } from '../admission/state.ts';
+
+import type { Local, Queue } from '../admission/queues/queue-info.ts';
+import type { Entry } from '../admission/queues/workload-info.ts';
+import { addUsage, type Cell, type QuotaNode, splitPair, type Usage } from '../admission/quota/quota-tree.ts';
+import type { State } from '../admission/state/state.ts';
 import { findCondition } from '../api/conditions.ts';
 import { formatAmount } from '../api/quantity.ts';
+import { type Sight, usageIn } from './access.ts';
 import type { Outlook } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';
 import { lineOf, Places } from './places.ts';
-import { type Sight, usageIn } from './sight.ts';
-import { isSettled, standingOf } from './standing.ts';
+import { isSettled, standingOf } from './summary.ts';
 
 export interface QueueNode {
   readonly kind: 'Cohort' | 'ClusterQueue' | 'LocalQueue';

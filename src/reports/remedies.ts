@@ -1,17 +1,18 @@
 /** What would help a refused Workload. Each change to the job is first tried on the controller's own flavor search. */
-import { bidOf } from '../admission/assessment.ts';
-import type { Bid } from '../admission/bid.ts';
-import { flavorNamesOf } from '../admission/checks.ts';
-import type { PodSetDemand } from '../admission/demand.ts';
-import { searchFlavors } from '../admission/flavor-search.ts';
-import type { Group } from '../admission/line.ts';
+
+import { flavorNamesOf } from '../admission/catalog/checks.ts';
+import { bidOf } from '../admission/flavors/assessment.ts';
+import { searchFlavors } from '../admission/flavors/flavor-search.ts';
 import { preempts } from '../admission/preemption/candidates.ts';
-import type { Queue } from '../admission/queue.ts';
+import type { Group } from '../admission/queues/pending-queue.ts';
+import type { Queue } from '../admission/queues/queue-info.ts';
+import type { PodSetDemand } from '../admission/requests/pod-set-requests.ts';
+import type { Bid } from '../admission/state/attempt.ts';
 import type { Taint } from '../api/core.ts';
 import type { WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { formatAmount, formatAmounts } from '../api/quantity.ts';
 import { mergeTolerations, taintText } from '../api/taints.ts';
-import { shapeOf } from '../fit/shape.ts';
+import { shapeOf } from '../fit/model/shape.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
 import { obstacleOn, outageRemedy } from './node-obstacles.ts';
 import type { Rival, Shortages } from './shortages.ts';

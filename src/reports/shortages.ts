@@ -1,14 +1,15 @@
 /** What a refused Workload lacks, and who has it. */
-import type { Bid } from '../admission/bid.ts';
-import type { Cause } from '../admission/causes.ts';
-import type { Entry } from '../admission/entry.ts';
-import { searchFlavors } from '../admission/flavor-search.ts';
-import { type Pair, splitPair } from '../admission/quota-tree.ts';
-import type { State } from '../admission/state.ts';
+
+import type { Cause } from '../admission/flavors/causes.ts';
+import { searchFlavors } from '../admission/flavors/flavor-search.ts';
+import type { Entry } from '../admission/queues/workload-info.ts';
+import { type Pair, splitPair } from '../admission/quota/quota-tree.ts';
+import type { Bid } from '../admission/state/attempt.ts';
+import type { State } from '../admission/state/state.ts';
 import { formatAmount } from '../api/quantity.ts';
-import type { RefusedGang } from '../fit/changes.ts';
-import type { Occupant } from '../fit/ledger.ts';
-import { type NearMiss, nearestMiss } from '../fit/near-miss.ts';
+import type { RefusedGang } from '../fit/engine/changes.ts';
+import { type NearMiss, nearestMiss } from '../fit/engine/near-miss.ts';
+import type { Occupant } from '../fit/ledger/ledger.ts';
 import { resourceQuotaIn } from './controller-words.ts';
 import type { Miss, NodeShortage, QuotaShortage } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';

@@ -1,7 +1,8 @@
 /** What to say when the cluster is seen only in part. The controller's word counts for more than such a judgement. */
+
+import { isWhole, type Sight } from './access.ts';
 import type { Explanation, Standing } from './explanation.ts';
-import { isWhole, type Sight } from './sight.ts';
-import { UNTOLD } from './standing.ts';
+import { UNTOLD } from './summary.ts';
 
 export type Findings = Omit<Explanation, 'job'>;
 

@@ -1,11 +1,11 @@
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
+import type { Term } from '../kube/election/lease.ts';
 import { hasStatus, isRefusal, messageOf } from '../kube/errors.ts';
-import { type Cache, Informer } from '../kube/informer.ts';
-import type { Term } from '../kube/lease.ts';
+import { type Cache, Informer } from '../kube/informers/informer.ts';
 import { backOff, pause } from '../kube/pacing.ts';
-import type { Failing } from '../kube/work-queue.ts';
+import type { Failing } from '../kube/workers/work-queue.ts';
 import {
   type Enrolment,
   HOOK_TYPES,

@@ -1,6 +1,6 @@
-import type { Configuration } from '../api/configuration.ts';
+import type { Configuration } from '../api/configuration/index.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { LEASES, OWN_HOLDER } from '../kube/lease-lock.ts';
+import { LEASES, OWN_HOLDER } from '../kube/election/lease-lock.ts';
 
 /**
  * Whether a program other than Berth holds the Lease, as Kueue does during a swap. The hooks must then let it start

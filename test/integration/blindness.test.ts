@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { defaultConfiguration } from '../../src/api/configuration.ts';
-import { permissionsFor } from '../../src/cli/permissions.ts';
+import { defaultConfiguration } from '../../src/api/configuration/index.ts';
+import { permissionsFor } from '../../src/cli/controller/permissions.ts';
 import { FaultProxy } from '../chaos/proxy.ts';
 import { samplesOf, valuesOf } from '../harness/exposition.ts';
 import { writeKubeconfig } from '../harness/kubeconfig.ts';

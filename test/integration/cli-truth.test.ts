@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { EMPTY_CONFIGURATION } from '../../src/api/configuration.ts';
+import { EMPTY_CONFIGURATION } from '../../src/api/configuration/index.ts';
 import {
   cli,
   clusterQueue,

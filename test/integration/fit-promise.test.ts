@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { issueAuthority, issueServing } from '../../src/webhooks/issuer.ts';
+import { issueAuthority, issueServing } from '../../src/webhooks/certificates/issuer.ts';
 import {
   BERTH_NAMESPACE,
   claimPort,

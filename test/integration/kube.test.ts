@@ -7,13 +7,13 @@ import pino from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CONFIG_MAPS, NAMESPACES } from '../../src/api/core.ts';
 import { KubeClient } from '../../src/kube/client.ts';
+import { runElected } from '../../src/kube/election/lease.ts';
+import { LEASES } from '../../src/kube/election/lease-lock.ts';
 import { isAlreadyExists, isConflict } from '../../src/kube/errors.ts';
 import { EVENTS, Recorder } from '../../src/kube/events.ts';
-import { Informer } from '../../src/kube/informer.ts';
-import { runElected } from '../../src/kube/lease.ts';
-import { LEASES } from '../../src/kube/lease-lock.ts';
+import { Informer } from '../../src/kube/informers/informer.ts';
 import { applyStatus } from '../../src/kube/status.ts';
-import { Workers } from '../../src/kube/work-queue.ts';
+import { Workers } from '../../src/kube/workers/work-queue.ts';
 import { writeKubeconfig } from '../harness/kubeconfig.ts';
 import { BACKEND, eventually, ROOT, until, useCluster } from '../harness/vitest.ts';
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
-import { bundleOf, renew } from '../../src/webhooks/keyring.ts';
+import { bundleOf, renew } from '../../src/webhooks/certificates/keyring.ts';
 import { BERTH_NAMESPACE, claimPort, KUEUE, pod, readCrds } from '../harness/index.ts';
 import { K } from './as-kueue.ts';
 

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { nodeAffinity } from '../../src/fit/predicates/node-affinity.ts';
-import { NodeResources } from '../../src/fit/predicates/node-resources.ts';
-import { taintToleration } from '../../src/fit/predicates/taint-toleration.ts';
+import { nodeAffinity } from '../../src/fit/filters/predicates/node-affinity.ts';
+import { NodeResources } from '../../src/fit/filters/predicates/node-resources.ts';
+import { taintToleration } from '../../src/fit/filters/predicates/taint-toleration.ts';
 import { compare } from '../oracle/comparison.ts';
 import { coverage } from '../oracle/coverage.ts';
 import { type Observation, Oracle } from '../oracle/oracle.ts';

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { Agent, request } from 'undici';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { defaultConfiguration } from '../../src/api/configuration.ts';
-import { permissionsFor } from '../../src/cli/permissions.ts';
+import { defaultConfiguration } from '../../src/api/configuration/index.ts';
+import { permissionsFor } from '../../src/cli/controller/permissions.ts';
 import { grant } from '../harness/roles.ts';
 import {
   BERTH_NAMESPACE,

@@ -1,7 +1,7 @@
 /** What must hold of a world, worked out from its objects with arithmetic of its own. */
 import { expect } from 'vitest';
-import { isLeaving } from '../../src/admission/entry.ts';
-import type { Decision } from '../../src/admission/scheduler.ts';
+import { isLeaving } from '../../src/admission/queues/workload-info.ts';
+import type { Decision } from '../../src/admission/scheduler/scheduler.ts';
 import { amountOf, amountsOf } from '../../src/api/quantity.ts';
 import type { Json } from '../harness/api.ts';
 import { GPU } from '../harness/builders.ts';

@@ -1,15 +1,15 @@
 /** The pure core with a cluster in memory around it: every write lands, and every steered pod binds. */
 
-import type { Policy } from '../../src/admission/catalog.ts';
-import { type Decision, Scheduler } from '../../src/admission/scheduler.ts';
-import { State } from '../../src/admission/state.ts';
-import { EMPTY_CONFIGURATION, parseConfiguration } from '../../src/api/configuration.ts';
+import type { Policy } from '../../src/admission/catalog/catalog.ts';
+import { type Decision, Scheduler } from '../../src/admission/scheduler/scheduler.ts';
+import { State } from '../../src/admission/state/state.ts';
+import { EMPTY_CONFIGURATION, parseConfiguration } from '../../src/api/configuration/index.ts';
 import { checkInjections } from '../../src/api/injection.ts';
 import { keyOf, timestamp } from '../../src/api/meta.ts';
 import { conditionOf, holdsQuota, is, isReserved } from '../../src/api/workload-state.ts';
-import { nextStatus } from '../../src/controllers/workload/status.ts';
-import { futurePod } from '../../src/fit/future-pod.ts';
-import { steer } from '../../src/fit/steering.ts';
+import { futurePod } from '../../src/fit/model/future-pod.ts';
+import { steer } from '../../src/fit/slots/steering.ts';
+import { nextStatus } from '../../src/lifecycle/status.ts';
 import type { Json } from '../harness/api.ts';
 import * as build from '../harness/builders.ts';
 

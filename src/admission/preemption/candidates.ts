@@ -1,10 +1,10 @@
 /** Who may be a victim. */
 import { keyOf } from '../../api/meta.ts';
 import { ADDS_TO } from '../../api/pod-set-notes.ts';
-import type { Bid } from '../bid.ts';
-import type { Entry, Grant } from '../entry.ts';
-import type { Queue } from '../queue.ts';
-import type { Pair, QuotaNode, Usage } from '../quota-tree.ts';
+import type { Queue } from '../queues/queue-info.ts';
+import type { Entry, Grant } from '../queues/workload-info.ts';
+import type { Pair, QuotaNode, Usage } from '../quota/quota-tree.ts';
+import type { Bid } from '../state/attempt.ts';
 
 export type PreemptionReason =
   'InClusterQueue' | 'InCohortReclamation' | 'InCohortFairSharing' | 'InCohortReclaimWhileBorrowing';

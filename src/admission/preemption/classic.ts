@@ -1,4 +1,4 @@
-import type { Queue } from '../queue.ts';
+import type { Queue } from '../queues/queue-info.ts';
 import {
   branchesOf,
   byExpendability,

@@ -1,7 +1,7 @@
 import { JOB_UID } from '../../api/keys.ts';
-import type { Bid } from '../bid.ts';
-import type { Eviction } from '../entry.ts';
-import type { Queue } from '../queue.ts';
+import type { Queue } from '../queues/queue-info.ts';
+import type { Eviction } from '../queues/workload-info.ts';
+import type { Bid } from '../state/attempt.ts';
 import type { PreemptionReason, Victim } from './candidates.ts';
 
 const WHY: Record<PreemptionReason, string> = {

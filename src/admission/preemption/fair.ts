@@ -1,5 +1,5 @@
-import { shareOf } from '../fair-share.ts';
-import type { QuotaNode } from '../quota-tree.ts';
+import { shareOf } from '../quota/fair-share.ts';
+import type { QuotaNode } from '../quota/quota-tree.ts';
 import {
   branchesOf,
   byExpendability,

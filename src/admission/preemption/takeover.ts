@@ -2,10 +2,11 @@
  * Under fair sharing, what victims release goes to the lowest share, and not to whoever asked first. So a Workload may
  * take over the nomination of one that has yet to start, which costs no eviction.
  */
-import type { Bid } from '../bid.ts';
-import type { Nomination } from '../claims.ts';
-import { shareOf } from '../fair-share.ts';
-import { addUsage, type Usage } from '../quota-tree.ts';
+
+import type { Nomination } from '../queues/pending-reservations.ts';
+import { shareOf } from '../quota/fair-share.ts';
+import { addUsage, type Usage } from '../quota/quota-tree.ts';
+import type { Bid } from '../state/attempt.ts';
 import { branchesOf } from './candidates.ts';
 import { Trial } from './trial.ts';
 

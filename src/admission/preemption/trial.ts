@@ -1,13 +1,13 @@
-import type { Occupant } from '../../fit/ledger.ts';
-import type { PodSetRequest } from '../../fit/shape.ts';
-import { WhatIf } from '../../fit/what-if.ts';
-import type { Bid } from '../bid.ts';
-import type { Nomination } from '../claims.ts';
-import type { Entry, Grant } from '../entry.ts';
-import type { Queue } from '../queue.ts';
-import type { Pair, Usage } from '../quota-tree.ts';
-import { barOf } from '../resource-quotas/check.ts';
-import type { State } from '../state.ts';
+import { WhatIf } from '../../fit/engine/what-if.ts';
+import type { Occupant } from '../../fit/ledger/ledger.ts';
+import type { PodSetRequest } from '../../fit/model/shape.ts';
+import type { Nomination } from '../queues/pending-reservations.ts';
+import type { Queue } from '../queues/queue-info.ts';
+import type { Entry, Grant } from '../queues/workload-info.ts';
+import type { Pair, Usage } from '../quota/quota-tree.ts';
+import type { Bid } from '../state/attempt.ts';
+import { barOf } from '../state/resource-quotas/check.ts';
+import type { State } from '../state/state.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
 const TERMINATION_SLACK_MS = 60_000;

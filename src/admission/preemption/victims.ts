@@ -1,10 +1,10 @@
 /** Finds victims whose leaving gives a Workload both quota and nodes, and spares every one that it can. */
 
-import type { PodSetRequest } from '../../fit/shape.ts';
-import { isInTheWay } from '../../fit/what-if.ts';
-import type { Bid } from '../bid.ts';
-import { isLeaving } from '../entry.ts';
-import type { Usage } from '../quota-tree.ts';
+import { isInTheWay } from '../../fit/engine/what-if.ts';
+import type { PodSetRequest } from '../../fit/model/shape.ts';
+import { isLeaving } from '../queues/workload-info.ts';
+import type { Usage } from '../quota/quota-tree.ts';
+import type { Bid } from '../state/attempt.ts';
 import { type Contest, type Holder, isBorrowed, permitted, type Rules, type Victim } from './candidates.ts';
 import { classicRules } from './classic.ts';
 import { fairRules } from './fair.ts';

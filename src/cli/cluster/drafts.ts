@@ -17,9 +17,9 @@ import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jo
 import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
 import { ApiError, messageOf, TransportError } from '../../kube/errors.ts';
+import { seesLocalQueuesIn } from '../../reports/access.ts';
 import type { Standing } from '../../reports/explanation.ts';
 import { labelAdvice } from '../../reports/queue-obstacles.ts';
-import { seesLocalQueuesIn } from '../../reports/sight.ts';
 import { MAX_JOBS } from './manifests.ts';
 import type { Session } from './session.ts';
 import { lookUpIn } from './subject.ts';

@@ -10,7 +10,7 @@ import type { Explanation, PastEviction, Standing } from '../../reports/explanat
 import { Inquiry } from '../../reports/inquiry.ts';
 import type { JobRef } from '../../reports/job-ref.ts';
 import { outcomeOf } from '../../reports/outcome.ts';
-import { isSettled } from '../../reports/standing.ts';
+import { isSettled } from '../../reports/summary.ts';
 import { Failure } from '../failure.ts';
 import { Drafter, type Drafts } from './drafts.ts';
 import { latecomers, whyLate } from './latecomers.ts';

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { CONFIG_MAPS } from '../../api/core.ts';
 import { type KubeObject, keyOf, own, type Resource } from '../../api/meta.ts';
 import { DEPLOYMENTS } from '../../jobs/pods/resources.ts';
-import type { ConfigFile } from '../config-file.ts';
+import type { ConfigFile } from '../settings/config-file.ts';
 import type { Session } from './session.ts';
 
 export const NAME_LABEL = 'app.kubernetes.io/name';

@@ -1,9 +1,9 @@
 /** The settings by which a command judges: the user's, else the installed controller's, else the defaults. */
-import type { Policy } from '../../admission/catalog.ts';
-import { type Configuration, defaultConfiguration, parseConfiguration } from '../../api/configuration.ts';
-import { FRAMEWORKS } from '../../api/configuration-schema.ts';
-import { checkConfigFile, readConfigFile } from '../config-file.ts';
-import { TUNING, type Tuning } from '../flags.ts';
+import type { Policy } from '../../admission/catalog/catalog.ts';
+import { type Configuration, defaultConfiguration, parseConfiguration } from '../../api/configuration/index.ts';
+import { FRAMEWORKS } from '../../api/configuration/schema.ts';
+import { checkConfigFile, readConfigFile } from '../settings/config-file.ts';
+import { TUNING, type Tuning } from '../settings/flags.ts';
 import { configFileOf, flagValue, type Installation, installations, SETTINGS } from './installation.ts';
 import type { Session } from './session.ts';
 

@@ -2,9 +2,9 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { ApiError, hasStatus, messageOf } from '../../kube/errors.ts';
-import type { ClientFlags } from '../client-flags.ts';
 import { connect, connectionFailure } from '../connection.ts';
 import { type ExitCode, Failure } from '../failure.ts';
+import type { ClientFlags } from '../settings/client-flags.ts';
 import { type Line, render, write } from '../terminal.ts';
 import { dataText } from '../views/data.ts';
 

@@ -1,13 +1,13 @@
 /** Reads a cluster once, through the controller's own caches, into the state that it decides from. */
 import { pino } from 'pino';
-import { State } from '../../admission/state.ts';
+import { State } from '../../admission/state/state.ts';
 import { WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../../api/meta.ts';
-import { Caches } from '../../controllers/caches.ts';
-import { feedState } from '../../controllers/feed.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { makeAllowances, type Sight } from '../../reports/sight.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
+import { makeAllowances, type Sight } from '../../reports/access.ts';
+import { Caches } from '../../watch/caches.ts';
+import { feedState } from '../../watch/feed.ts';
 import { Failure } from '../failure.ts';
 import { SETTINGS } from './installation.ts';
 import type { KnownPolicy } from './policy.ts';

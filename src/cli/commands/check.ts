@@ -1,7 +1,7 @@
-import { FRAMEWORKS } from '../../api/configuration-schema.ts';
+import { FRAMEWORKS } from '../../api/configuration/schema.ts';
 import type { Session } from '../cluster/session.ts';
-import { readConfigFile } from '../config-file.ts';
 import { EXIT, type ExitCode } from '../failure.ts';
+import { readConfigFile } from '../settings/config-file.ts';
 import { type Checkup, checkLines } from '../swap/check-view.ts';
 import { definitionFindings } from '../swap/definitions.ts';
 import { type Scene, SEVERITIES } from '../swap/finding.ts';

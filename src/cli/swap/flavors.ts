@@ -1,12 +1,12 @@
 /** Each flavor as Berth would treat it. */
-import { flavorNamesOf } from '../../admission/checks.ts';
-import { type Elasticity, elasticityOf } from '../../admission/elasticity.ts';
+import { flavorNamesOf } from '../../admission/catalog/checks.ts';
+import { type Elasticity, elasticityOf } from '../../admission/catalog/elasticity.ts';
 import { NODES } from '../../api/core.ts';
 import { ELASTIC, FIT_MODE } from '../../api/keys.ts';
 import { RESOURCE_FLAVORS, type ResourceFlavor } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
-import { AUTOSCALER_STATUS } from '../../controllers/caches.ts';
+import { AUTOSCALER_STATUS } from '../../watch/caches.ts';
 import { type Finding, finding, type Scene } from './finding.ts';
 import { typeOf } from './kubectl.ts';
 import type { Setup } from './setup.ts';

@@ -1,6 +1,6 @@
 /** Commands for the user to run, in a POSIX shell and on the cluster that was asked. */
 import { type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
-import type { ClientFlags } from '../client-flags.ts';
+import type { ClientFlags } from '../settings/client-flags.ts';
 
 export interface Target {
   readonly resource: Resource;

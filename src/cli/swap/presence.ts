@@ -1,8 +1,8 @@
 /** Which of the two controllers run, in the cluster or outside it. */
-import { defaultConfiguration } from '../../api/configuration.ts';
+import { defaultConfiguration } from '../../api/configuration/index.ts';
 import { isTerminal, PODS } from '../../api/core.ts';
 import { keyOf } from '../../api/meta.ts';
-import { LEASES, type Lease, OWN_HOLDER } from '../../kube/lease-lock.ts';
+import { LEASES, type Lease, OWN_HOLDER } from '../../kube/election/lease-lock.ts';
 import {
   type Installation,
   installations,

@@ -4,12 +4,12 @@ import {
   type ConfigurationResult,
   parseConfiguration,
   writtenAt,
-} from '../../api/configuration.ts';
-import { CONFIG_API_VERSION } from '../../api/configuration-schema.ts';
+} from '../../api/configuration/index.ts';
+import { CONFIG_API_VERSION } from '../../api/configuration/schema.ts';
 import { type FieldError, keyOf } from '../../api/meta.ts';
 import { configFileOf, flagValue, type Installation, SETTINGS } from '../cluster/installation.ts';
-import { type ConfigFile, readConfigFile } from '../config-file.ts';
-import { unsupportedSettings } from '../unsupported.ts';
+import { type ConfigFile, readConfigFile } from '../settings/config-file.ts';
+import { unsupportedSettings } from '../settings/unsupported.ts';
 import { type Finding, finding, type Scene } from './finding.ts';
 
 type Parsed = ConfigurationResult & { name: string };

@@ -1,13 +1,13 @@
 /** The queues, and what they refer to. */
-import { inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../admission/activity.ts';
-import { Catalog } from '../../admission/catalog.ts';
+import { inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../admission/catalog/activity.ts';
+import { Catalog } from '../../admission/catalog/catalog.ts';
 import { PROVISIONING_REQUESTS } from '../../api/autoscaling.ts';
 import { trueCondition } from '../../api/conditions.ts';
 import { CONFIG_MAPS } from '../../api/core.ts';
 import { NODE_POOLS, nodePoolView } from '../../api/karpenter.ts';
 import * as kueue from '../../api/kueue/index.ts';
 import type { KubeObject, Resource } from '../../api/meta.ts';
-import { AUTOSCALER_STATUS } from '../../controllers/caches.ts';
+import { AUTOSCALER_STATUS } from '../../watch/caches.ts';
 import { CRDS, crdName } from './definitions.ts';
 import { type Finding, finding } from './finding.ts';
 import type { Reader } from './reader.ts';

@@ -1,5 +1,5 @@
-import { fitPolicy, isBinding } from '../../admission/flavor-policy.ts';
-import type { State } from '../../admission/state.ts';
+import { fitPolicy, isBinding } from '../../admission/catalog/flavor-policy.ts';
+import type { State } from '../../admission/state/state.ts';
 import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
 import { STEER, TOPOLOGY_GATE } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';

@@ -4,7 +4,7 @@ import type { JobKind } from '../../jobs/kind.ts';
 import { flawsOf } from '../../jobs/settings.ts';
 import { isAtRest, isStopping, restored, suspended } from '../../jobs/transitions.ts';
 import { isNotFound } from '../../kube/errors.ts';
-import type { Informer } from '../../kube/informer.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
 import { diff } from '../../kube/json-patch.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';

@@ -4,9 +4,9 @@ import { apiVersionOf, controllerOf, type KubeObject, keyOf, type OwnerReference
 import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { isAtRest } from '../../jobs/transitions.ts';
-import type { Informer } from '../../kube/informer.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
+import type { JobReport } from '../../lifecycle/draft.ts';
 import type { Context } from '../context.ts';
-import type { JobReport } from '../workload/draft.ts';
 import { ChildJobs } from './child-jobs.ts';
 import { Starts } from './starts.ts';
 

@@ -1,13 +1,13 @@
-import { globalDefault } from '../../admission/catalog.ts';
+import { globalDefault } from '../../admission/catalog/catalog.ts';
 import type { PodTemplate } from '../../api/core.ts';
+import { sameJson } from '../../api/json.ts';
 import { KUEUE_GROUP, PRIORITY_CLASS } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import { isReserved } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import type { Priority } from '../../jobs/workload.ts';
-import { sameJson } from '../../kube/json.ts';
-import type { Caches } from '../caches.ts';
+import type { Caches } from '../../watch/caches.ts';
 
 export function priorityOf(caches: Caches, kind: JobKind, job: KubeObject): Priority | { missing: string } {
   const templates = kind.roles(job).map(({ template }) => template);

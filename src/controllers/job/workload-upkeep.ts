@@ -1,5 +1,6 @@
 /** Making a job's Workload, and keeping it true to the job. */
 import { ownerReferenceTo } from '../../api/core.ts';
+import { mergePatch, sameJson } from '../../api/json.ts';
 import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, TIME_LIMIT } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
@@ -7,7 +8,6 @@ import { isReserved } from '../../api/workload-state.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../jobs/workload.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
-import { mergePatch, sameJson } from '../../kube/json.ts';
 import { patchObserved } from '../patching.ts';
 import type { ManagedJob } from './managed-job.ts';
 import { isNewClass, priorityOf } from './priority.ts';

@@ -1,5 +1,5 @@
-import { podSetDemand } from '../../admission/demand.ts';
-import type { State } from '../../admission/state.ts';
+import { podSetDemand } from '../../admission/requests/pod-set-requests.ts';
+import type { State } from '../../admission/state/state.ts';
 import type { Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { podSetsOf } from '../../api/workload-state.ts';

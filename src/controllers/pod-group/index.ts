@@ -1,4 +1,4 @@
-import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
 import type { Context } from '../context.ts';
 import { EnrolmentReconciler } from '../serving/enrolment.ts';
 import { ServingReconciler } from '../serving/reconciler.ts';

@@ -2,7 +2,7 @@ import { isTerminal, PODS, type Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
 import { conditionOf, hasLostRoom, is, isReserved, podSetsOf, since } from '../../api/workload-state.ts';
-import { isIrreplaceable } from '../../fit/steering.ts';
+import { isIrreplaceable } from '../../fit/slots/steering.ts';
 import { refersTo } from '../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
@@ -19,11 +19,11 @@ import {
 } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { isRefusal } from '../../kube/errors.ts';
+import type { JobReport } from '../../lifecycle/draft.ts';
+import { ON_HOLD } from '../../lifecycle/steps/pod-group.ts';
+import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
 import { Additions } from '../serving/additions.ts';
-import type { JobReport } from '../workload/draft.ts';
-import { ON_HOLD } from '../workload/pod-group.ts';
-import type { GatedCaches } from './caches.ts';
 
 type End = JobReport['end'];
 

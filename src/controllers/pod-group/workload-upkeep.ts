@@ -1,4 +1,6 @@
 /** Making the Workload of a Pod, a group or a serving kind, and keeping it true to them. */
+
+import { mergePatch, sameJson } from '../../api/json.ts';
 import { ADMISSION_GATED_BY } from '../../api/keys.ts';
 import { type PodSet, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
@@ -8,7 +10,6 @@ import { isReserved, type NamedPodSet, podSetsOf } from '../../api/workload-stat
 import { roleFields } from '../../jobs/pods/role-hash.ts';
 import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
-import { mergePatch, sameJson } from '../../kube/json.ts';
 import type { Context } from '../context.ts';
 import { isNewClass, priorityFor } from '../job/priority.ts';
 import { patchObserved } from '../patching.ts';

@@ -1,12 +1,12 @@
-import { provisioningOf } from '../../admission/checks.ts';
+import { provisioningOf } from '../../admission/catalog/checks.ts';
 import { withCondition } from '../../api/conditions.ts';
+import { sameJson } from '../../api/json.ts';
 import { MANAGER, PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import type { AdmissionCheck } from '../../api/kueue/index.ts';
 import { isNotFound } from '../../kube/errors.ts';
-import { sameJson } from '../../kube/json.ts';
 import { applyStatus } from '../../kube/status.ts';
-import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 
 /** Writes the `Active` condition of the AdmissionChecks that Berth runs. */

@@ -6,9 +6,9 @@ import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type ObjectMeta } from '../../api/meta.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { isAlreadyExists, isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
+import { isCurrent, ORDER, RESERVATION, reservationOf, templateName } from '../../lifecycle/provisioning/identity.ts';
+import type { Order } from '../../lifecycle/provisioning/order.ts';
 import type { Context } from '../context.ts';
-import { isCurrent, ORDER, RESERVATION, reservationOf, templateName } from './identity.ts';
-import type { Order } from './order.ts';
 
 export type Creation =
   | { readonly kind: 'created' }

@@ -4,14 +4,19 @@ import { PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import { type AdmissionCheckState, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
 import { isReserved } from '../../api/workload-state.ts';
-import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import {
+  type ProvisioningFacts,
+  type Refusal,
+  type Standing,
+  standingOf,
+} from '../../lifecycle/provisioning/check-progress.ts';
+import { isCurrent, needsCapacity, reservationOf, templateName } from '../../lifecycle/provisioning/identity.ts';
+import type { Order } from '../../lifecycle/provisioning/order.ts';
+import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
 import { type Creation, createRequest } from './creation.ts';
-import { isCurrent, needsCapacity, reservationOf, templateName } from './identity.ts';
-import type { Order } from './order.ts';
-import { type ProvisioningFacts, type Refusal, type Standing, standingOf } from './standing.ts';
 
 const RETRY_MS = 2000;
 

@@ -1,8 +1,9 @@
 /** The `fairSharing` part of the status of queues and cohorts. */
-import { weightedShare } from '../../admission/fair-share.ts';
-import type { Local } from '../../admission/queue.ts';
-import type { QuotaNode } from '../../admission/quota-tree.ts';
-import type { Configuration } from '../../api/configuration.ts';
+
+import type { Local } from '../../admission/queues/queue-info.ts';
+import { weightedShare } from '../../admission/quota/fair-share.ts';
+import type { QuotaNode } from '../../admission/quota/quota-tree.ts';
+import type { Configuration } from '../../api/configuration/index.ts';
 import type { LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { formatAmount } from '../../api/quantity.ts';

@@ -1,8 +1,8 @@
-import { checkNamesOf, flavorNamesOf } from '../../admission/checks.ts';
+import { checkNamesOf, flavorNamesOf } from '../../admission/catalog/checks.ts';
 import type { KubeObject } from '../../api/meta.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
+import { Worth } from '../../kube/workers/work-queue.ts';
+import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
 

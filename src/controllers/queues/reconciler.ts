@@ -1,12 +1,12 @@
 import type { Condition } from '../../api/conditions.ts';
+import { sameJson } from '../../api/json.ts';
 import { MANAGER } from '../../api/keys.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import { isNotFound } from '../../kube/errors.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { sameJson } from '../../kube/json.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus } from '../../kube/status.ts';
-import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
 import { consumptionStatus, onTheWire, type Share, shareStatus } from './fair-sharing.ts';

@@ -1,5 +1,5 @@
-import type { Holdings, Inactivity, Local, Queue } from '../../admission/queue.ts';
-import { pairOf, type Usage } from '../../admission/quota-tree.ts';
+import type { Holdings, Inactivity, Local, Queue } from '../../admission/queues/queue-info.ts';
+import { pairOf, type Usage } from '../../admission/quota/quota-tree.ts';
 import { type Condition, withCondition } from '../../api/conditions.ts';
 import type { ClusterQueue, ClusterQueueStatus, LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
 import { formatAmount } from '../../api/quantity.ts';

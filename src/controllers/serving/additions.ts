@@ -1,10 +1,10 @@
-import { isLeaving } from '../../admission/entry.ts';
+import { isLeaving } from '../../admission/queues/workload-info.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { ADDS_TO } from '../../api/pod-set-notes.ts';
 import { is } from '../../api/workload-state.ts';
 import { isMeantFor, isStanding } from '../../jobs/pods/scaling.ts';
-import { follow } from '../caches.ts';
+import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 
 /**

@@ -1,4 +1,5 @@
 import type { Pod } from '../../api/core.ts';
+import { sameJson } from '../../api/json.ts';
 import { JOB_UID } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
@@ -25,13 +26,12 @@ import {
   statefulSet,
 } from '../../jobs/pods/serving.ts';
 import { asksForQuota, queueOf } from '../../jobs/settings.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { sameJson } from '../../kube/json.ts';
-import { type WorkQueue, Worth } from '../../kube/work-queue.ts';
-import { follow } from '../caches.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { follow } from '../../watch/caches.ts';
+import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
-import type { GatedCaches } from '../pod-group/caches.ts';
 import type { PodReports } from '../pod-group/reports.ts';
 import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
 import { retryOnPriorityChange } from '../stalled.ts';

@@ -1,8 +1,8 @@
 import type { PodTemplate } from '../../api/core.ts';
 import type { MinValuesPolicy, NodePool } from '../../api/karpenter.ts';
-import type { Loose } from '../checker.ts';
-import { futurePod, type PodDefaults } from '../future-pod.ts';
-import { shapeOf } from '../shape.ts';
+import type { Loose } from '../library/checker.ts';
+import { futurePod, type PodDefaults } from '../model/future-pod.ts';
+import { shapeOf } from '../model/shape.ts';
 import { judgePool, type PoolVerdict } from './node-pool.ts';
 
 export interface PoolOptions {

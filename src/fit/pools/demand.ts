@@ -1,6 +1,6 @@
 import type { NodeSelectorTerm, PodSpec } from '../../api/core.ts';
 import type { Requirement } from '../../api/selectors.ts';
-import { isEmptyTerm } from '../predicates/node-affinity.ts';
+import { isEmptyTerm } from '../filters/predicates/node-affinity.ts';
 import { isRestricted, normalKey } from './label-keys.ts';
 import type { PoolRefutation } from './refutation.ts';
 import { countValues } from './requirement.ts';

@@ -6,7 +6,7 @@ import { type MinValuesPolicy, type NodePool, readyCondition } from '../../api/k
 import type { Labels } from '../../api/meta.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import { untolerated } from '../../api/taints.ts';
-import type { PodShape } from '../shape.ts';
+import type { PodShape } from '../model/shape.ts';
 import { demandOf } from './demand.ts';
 import { mayBeWellKnown } from './label-keys.ts';
 import { type Offer, offerOf } from './offer.ts';

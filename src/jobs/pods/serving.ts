@@ -1,5 +1,5 @@
 /** The kinds whose controllers make pods without end, and which Berth queues by way of those pods. */
-import type { Configuration } from '../../api/configuration.ts';
+import type { Configuration } from '../../api/configuration/index.ts';
 import type { ClaimSpec, OrdinalRange, Pod, PodTemplate } from '../../api/core.ts';
 import { JOB_UID, MANAGED, POD_INDEX_OFFSET, PREBUILT_WORKLOAD, PRIORITY_CLASS, QUEUE_NAME } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';

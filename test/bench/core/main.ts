@@ -2,7 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { HEAP_FLAGS } from '../../../src/cli/heap.ts';
+import { HEAP_FLAGS } from '../../../src/cli/controller/heap.ts';
 import { GANGS, gang, preemption } from './large-decisions.ts';
 import { median } from './rig.ts';
 import type { Scale } from './scale.ts';

@@ -1,12 +1,12 @@
 /** The core with as little as possible around it. Objects reach it as they would from a watch: parsed and projected. */
 
-import { type Decision, Scheduler } from '../../../src/admission/scheduler.ts';
-import { State } from '../../../src/admission/state.ts';
-import { defaultConfiguration } from '../../../src/api/configuration.ts';
+import { type Decision, Scheduler } from '../../../src/admission/scheduler/scheduler.ts';
+import { State } from '../../../src/admission/state/state.ts';
+import { defaultConfiguration } from '../../../src/api/configuration/index.ts';
 import { keyOf, timestamp } from '../../../src/api/meta.ts';
-import { Interner } from '../../../src/controllers/interner.ts';
-import { projectNode, projectPod, projectWorkload } from '../../../src/controllers/projections.ts';
 import { runSlice } from '../../../src/controllers/slice.ts';
+import { Interner } from '../../../src/watch/interner.ts';
+import { projectNode, projectPod, projectWorkload } from '../../../src/watch/projections.ts';
 import type { Json } from '../../harness/api.ts';
 import { type ClusterQueueOptions, clusterQueue, flavor, localQueue, namespace } from '../../harness/builders.ts';
 

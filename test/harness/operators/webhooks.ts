@@ -22,7 +22,7 @@ const PROBE = 'sim.berth.dev/probe';
 
 export async function openEndpoint(cluster: Cluster): Promise<Endpoint> {
   // Slow to import, and most tests need none of it.
-  const { issueAuthority, issueServing } = await import('../../../src/webhooks/issuer.ts');
+  const { issueAuthority, issueServing } = await import('../../../src/webhooks/certificates/issuer.ts');
   const port = await claimPort();
   const { listen, host } = await cluster.backend.exposeWebhook(port);
   const validity = { notBefore: new Date(Date.now() - 60_000), notAfter: new Date(Date.now() + 7 * 86_400_000) };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { IN_USE_FINALIZER } from '../../../src/api/keys.ts';
 import { LOST_ROOM } from '../../../src/api/workload-state.ts';
-import { nextStatus } from '../../../src/controllers/workload/status.ts';
+import { nextStatus } from '../../../src/lifecycle/status.ts';
 import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 

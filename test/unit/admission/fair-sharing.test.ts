@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { weightedShare } from '../../../src/admission/fair-share.ts';
+import { weightedShare } from '../../../src/admission/quota/fair-share.ts';
 import { localQueue } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { differsInSubstance } from '../../../src/admission/entry.ts';
-import { Heap } from '../../../src/admission/heap.ts';
+import { Heap } from '../../../src/admission/queues/heap.ts';
+import { differsInSubstance } from '../../../src/admission/queues/workload-info.ts';
 import { clusterQueue, namespace, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseConfiguration } from '../../../src/api/configuration.ts';
-import { permissionsFor } from '../../../src/cli/permissions.ts';
+import { parseConfiguration } from '../../../src/api/configuration/index.ts';
+import { permissionsFor } from '../../../src/cli/controller/permissions.ts';
 import { JOB_KINDS } from '../../../src/jobs/index.ts';
 import { renderChart } from '../../harness/helm.ts';
 

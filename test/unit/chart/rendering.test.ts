@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { MANIFEST, renderManifest, VALUES_SCHEMA } from '../../../hack/generate-manifests.ts';
 import { renderValuesSchema } from '../../../hack/values-schema.ts';
-import { CONTROLLER_OPTIONS, controllerFlags } from '../../../src/cli/flags.ts';
+import { CONTROLLER_OPTIONS, controllerFlags } from '../../../src/cli/settings/flags.ts';
 import { VERSION } from '../../../src/cli/version.ts';
 import { CHART, helm, renderChart } from '../../harness/helm.ts';
 import { readCrds } from '../../harness/manifests.ts';

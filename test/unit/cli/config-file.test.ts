@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { defaultConfiguration, EMPTY_CONFIGURATION } from '../../../src/api/configuration.ts';
-import { tlsOptionsOf } from '../../../src/api/configuration-tls.ts';
+import { defaultConfiguration, EMPTY_CONFIGURATION } from '../../../src/api/configuration/index.ts';
+import { tlsOptionsOf } from '../../../src/api/configuration/tls.ts';
 import { matchesSelector } from '../../../src/api/selectors.ts';
-import { checkConfigFile } from '../../../src/cli/config-file.ts';
 import { Failure } from '../../../src/cli/failure.ts';
+import { checkConfigFile } from '../../../src/cli/settings/config-file.ts';
 
 const check = (text, namespace) => checkConfigFile({ name: 'f.yaml', text }, namespace);
 const load = (body, namespace) => check(EMPTY_CONFIGURATION + body, namespace);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/configuration.ts';
-import { endpointsOf } from '../../../src/cli/endpoints.ts';
+import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/configuration/index.ts';
+import { endpointsOf } from '../../../src/cli/controller/endpoints.ts';
 
 function endpoints({ body = '', url, inCluster = false }) {
   const { config, written } = parseConfiguration(EMPTY_CONFIGURATION + body);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { readDocuments } from '../../../src/api/documents.ts';
 import { dataText } from '../../../src/cli/views/data.ts';
-import { exposition } from '../../../src/controllers/metrics/exposition.ts';
+import { exposition } from '../../../src/metrics/exposition.ts';
 
 const ODD = ['\u009b', '\u202e', '\u007f', '\u001b', '\r', '\u0085', '\u2028', '\t', '\0'];
 const RAW = new RegExp(`[${ODD.join('')}]`);

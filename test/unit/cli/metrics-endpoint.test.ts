@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MetricsGate } from '../../../src/cli/metrics-endpoint.ts';
+import { MetricsGate } from '../../../src/cli/controller/metrics-endpoint.ts';
 
 function gateOver(status) {
   const world = { now: 0, calls: 0, status };

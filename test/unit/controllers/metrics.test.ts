@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { describe, expect, test } from 'vitest';
-import { exposition } from '../../../src/controllers/metrics/exposition.ts';
-import { Metrics } from '../../../src/controllers/metrics/index.ts';
+import { exposition } from '../../../src/metrics/exposition.ts';
+import { Metrics } from '../../../src/metrics/index.ts';
 import { clusterQueue, FLAVOR, GPU, job, localQueue, pod, workload } from '../../harness/builders.ts';
 import { samplesOf, valuesOf } from '../../harness/exposition.ts';
 import { World } from '../../model/world.ts';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { Interner } from '../../../src/controllers/interner.ts';
-import { projectJob, projectPod, projectWorkload } from '../../../src/controllers/projections.ts';
-import { shapeOfPod } from '../../../src/fit/occupant.ts';
+import { shapeOfPod } from '../../../src/fit/ledger/occupant.ts';
 import { batchJob } from '../../../src/jobs/batch-job.ts';
+import { Interner } from '../../../src/watch/interner.ts';
+import { projectJob, projectPod, projectWorkload } from '../../../src/watch/projections.ts';
 import { job, workload } from '../../harness/builders.ts';
 
 test('Workloads lose nothing, and share a template only if it is equal', () => {

@@ -1,7 +1,7 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { exposition } from '../../../src/controllers/metrics/exposition.ts';
-import { Metrics } from '../../../src/controllers/metrics/index.ts';
+import { exposition } from '../../../src/metrics/exposition.ts';
+import { Metrics } from '../../../src/metrics/index.ts';
 import { samplesOf, valuesOf } from '../../harness/exposition.ts';
 import { World } from '../../model/world.ts';
 

@@ -1,10 +1,10 @@
 /** The gang search against trying every order of every placement, one pod at a time as kube-scheduler would. */
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Engine } from '../../../src/fit/engine.ts';
-import { placeGang } from '../../../src/fit/gang.ts';
+import { Engine } from '../../../src/fit/engine/engine.ts';
 import { FitChecker } from '../../../src/fit/index.ts';
-import { shapeOf } from '../../../src/fit/shape.ts';
+import { shapeOf } from '../../../src/fit/model/shape.ts';
+import { placeGang } from '../../../src/fit/placement/gang.ts';
 import { node, pod } from '../../harness/builders.ts';
 
 const HOST = 'kubernetes.io/hostname';

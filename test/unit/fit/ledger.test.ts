@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { workloadOf } from '../../../src/fit/occupant.ts';
-import { steer } from '../../../src/fit/steering.ts';
+import { workloadOf } from '../../../src/fit/ledger/occupant.ts';
+import { steer } from '../../../src/fit/slots/steering.ts';
 import { GPU, node, pod } from '../../harness/builders.ts';
 import { daemon, member, podSet, scene, terminating, withMeta } from './scene.ts';
 

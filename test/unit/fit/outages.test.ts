@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { projectNode } from '../../../src/controllers/projections.ts';
-import { describeVerdict } from '../../../src/fit/describe.ts';
+import { describeVerdict } from '../../../src/fit/model/describe.ts';
+import { projectNode } from '../../../src/watch/projections.ts';
 import { GPU, merge, node } from '../../harness/builders.ts';
 import { podSet, scene } from './scene.ts';
 

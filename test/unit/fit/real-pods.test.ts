@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MANAGED, STEERED_TO } from '../../../src/api/keys.ts';
-import { lossOf } from '../../../src/fit/loss.ts';
-import { steer } from '../../../src/fit/steering.ts';
+import { lossOf } from '../../../src/fit/slots/loss.ts';
+import { steer } from '../../../src/fit/slots/steering.ts';
 import { node, pod } from '../../harness/builders.ts';
 import { free, member, OWNER, podSet, scene, terminating, withMeta } from './scene.ts';
 

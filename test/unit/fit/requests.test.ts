@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { futurePod } from '../../../src/fit/future-pod.ts';
-import { shapeOf } from '../../../src/fit/shape.ts';
+import { futurePod } from '../../../src/fit/model/future-pod.ts';
+import { shapeOf } from '../../../src/fit/model/shape.ts';
 
 const asks = (cpu, more = {}) => ({ name: 'main', resources: { requests: { cpu } }, ...more });
 const sidecar = (cpu) => asks(cpu, { name: 'sidecar', restartPolicy: 'Always' });

@@ -1,8 +1,8 @@
 /** Rules between pods where they meet slots, placeholders and the proof of Never. */
 import { expect, test, vi } from 'vitest';
 import { POD_SET, WORKLOAD } from '../../../src/api/keys.ts';
-import { shapeOf } from '../../../src/fit/shape.ts';
-import { steer } from '../../../src/fit/steering.ts';
+import { shapeOf } from '../../../src/fit/model/shape.ts';
+import { steer } from '../../../src/fit/slots/steering.ts';
 import { OWNER, scene } from './scene.ts';
 
 const INDEX = 'batch.kubernetes.io/job-completion-index';

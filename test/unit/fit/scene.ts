@@ -1,6 +1,6 @@
 import { POD_SET, WORKLOAD } from '../../../src/api/keys.ts';
-import { Occupancy } from '../../../src/fit/occupancy.ts';
-import { shapeOfPod } from '../../../src/fit/occupant.ts';
+import { shapeOfPod } from '../../../src/fit/ledger/occupant.ts';
+import { Occupancy } from '../../../src/fit/slots/occupancy.ts';
 import { node, pod } from '../../harness/builders.ts';
 
 export const OWNER = 'default/w';

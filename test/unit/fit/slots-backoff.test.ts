@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { conditionOf, isEligible } from '../../../src/api/workload-state.ts';
-import { nextStatus } from '../../../src/controllers/workload/status.ts';
+import { nextStatus } from '../../../src/lifecycle/status.ts';
 import { workload } from '../../harness/builders.ts';
 
 const LOST = { reason: 'NodeFailures', underlyingCause: 'RoomLost' };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { STEERED_TO } from '../../../src/api/keys.ts';
-import { mayCure } from '../../../src/fit/changes.ts';
-import { isPinned, isStarting, steer, steeredAffinity } from '../../../src/fit/steering.ts';
+import { mayCure } from '../../../src/fit/engine/changes.ts';
+import { isPinned, isStarting, steer, steeredAffinity } from '../../../src/fit/slots/steering.ts';
 import { node, pod } from '../../harness/builders.ts';
 import { daemon, free, member, OWNER, podSet, scene, terminating } from './scene.ts';
 

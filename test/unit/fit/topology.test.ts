@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { allotmentsOf, assignmentOf } from '../../../src/api/topology.ts';
-import { Engine } from '../../../src/fit/engine.ts';
-import { shapeOf } from '../../../src/fit/shape.ts';
-import { Seating } from '../../../src/fit/topology/seating.ts';
+import { Engine } from '../../../src/fit/engine/engine.ts';
+import { shapeOf } from '../../../src/fit/model/shape.ts';
+import { Seating } from '../../../src/fit/slots/domain-assignment.ts';
 import { node, pod } from '../../harness/builders.ts';
 
 const LEVELS = ['block', 'rack', 'kubernetes.io/hostname'];

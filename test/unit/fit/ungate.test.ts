@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { STEERING_GATE } from '../../../src/api/keys.ts';
-import { ungate } from '../../../src/controllers/pod/gates.ts';
+import { ungate } from '../../../src/controllers/pods/gates.ts';
 import { ApiError } from '../../../src/kube/errors.ts';
 import { pod } from '../../harness/builders.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { keyOf } from '../../../src/api/meta.ts';
 import { BIND_COMPLETED, DEFAULT_CLASS, SELECTED_NODE } from '../../../src/api/storage.ts';
-import { describeVerdict } from '../../../src/fit/describe.ts';
+import { describeVerdict } from '../../../src/fit/model/describe.ts';
 import { merge, pod } from '../../harness/builders.ts';
 import { scene, shape } from './scene.ts';
 

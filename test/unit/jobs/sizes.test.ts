@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { podRequests, rounded } from '../../../src/api/pod-requests.ts';
 import { formatAmounts } from '../../../src/api/quantity.ts';
-import { needOf } from '../../../src/controllers/provisioning/order.ts';
-import { futurePod } from '../../../src/fit/future-pod.ts';
+import { futurePod } from '../../../src/fit/model/future-pod.ts';
 import { withoutEarlierStart } from '../../../src/jobs/child-job.ts';
 import { JOB_KINDS } from '../../../src/jobs/index.ts';
 import { flawsOf } from '../../../src/jobs/settings.ts';
 import { started } from '../../../src/jobs/transitions.ts';
 import { outgrows, podSetsFor, standsFor } from '../../../src/jobs/workload.ts';
+import { needOf } from '../../../src/lifecycle/provisioning/order.ts';
 import { GPU, job, merge } from '../../harness/builders.ts';
 import { pods, RAY_CLUSTER, RUNTIME, SPECIMENS } from '../../harness/kinds/specimens.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Congestion } from '../../../src/kube/congestion.ts';
+import { Congestion } from '../../../src/kube/workers/congestion.ts';
 
 test('writes that queue bring a pause, which grows with the delay up to a second', () => {
   const congestion = new Congestion();

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MAX_BACKLOG, Recorder } from '../../../src/kube/events.ts';
-import { Workers } from '../../../src/kube/work-queue.ts';
+import { Workers } from '../../../src/kube/workers/work-queue.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 async function recorderOver(answer) {

@@ -1,6 +1,6 @@
 import pino from 'pino';
 import { expect, test } from 'vitest';
-import { Informer } from '../../../src/kube/informer.ts';
+import { Informer } from '../../../src/kube/informers/informer.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 const list = (version, items, next) => (call) =>

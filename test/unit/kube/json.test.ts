@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { mergePatch, sameJson } from '../../../src/api/json.ts';
 import { isJsonObject } from '../../../src/api/meta.ts';
-import { mergePatch, sameJson } from '../../../src/kube/json.ts';
 
 const { object } = fc.letrec((tie) => ({
   value: fc.oneof(

@@ -4,8 +4,8 @@ import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../../src/kube/client.ts';
-import { loadClusterAccess } from '../../../src/kube/kubeconfig.ts';
-import { proxyFor } from '../../../src/kube/proxy.ts';
+import { loadClusterAccess } from '../../../src/kube/connection/kubeconfig.ts';
+import { proxyFor } from '../../../src/kube/connection/proxy.ts';
 import { kubeconfigFor, mockServer, scratchFile, THINGS, thing } from './mock-server.ts';
 
 const a = thing('a', 1);

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { runElected } from '../../../src/kube/lease.ts';
+import { runElected } from '../../../src/kube/election/lease.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 /** Serves one Lease. `state.fault` answers in its place while it is set. */

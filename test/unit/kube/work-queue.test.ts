@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { ApiError } from '../../../src/kube/errors.ts';
 import { pause } from '../../../src/kube/pacing.ts';
-import { Workers, Worth } from '../../../src/kube/work-queue.ts';
+import { Workers, Worth } from '../../../src/kube/workers/work-queue.ts';
 import { lifetime, log } from './mock-server.ts';
 
 beforeEach(() => void vi.useFakeTimers());

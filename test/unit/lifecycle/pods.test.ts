@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { conditionOf } from '../../../src/api/workload-state.ts';
-import { nextStatus } from '../../../src/controllers/workload/status.ts';
+import { nextStatus } from '../../../src/lifecycle/status.ts';
 import { pod } from '../../harness/builders.ts';
 import { Subject } from './subject.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { isEligible, isReserved } from '../../../src/api/workload-state.ts';
 import { requiredPermissions } from '../../../src/controllers/permissions.ts';
-import { awaitsDeactivation } from '../../../src/controllers/workload/activation.ts';
+import { awaitsDeactivation } from '../../../src/lifecycle/steps/activation.ts';
 import { Subject } from './subject.ts';
 
 const PREEMPTION = { reason: 'Preempted', message: 'made way', preemption: { reason: 'InCohortReclamation' } };

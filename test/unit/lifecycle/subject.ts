@@ -1,7 +1,7 @@
-import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/configuration.ts';
+import { EMPTY_CONFIGURATION, parseConfiguration } from '../../../src/api/configuration/index.ts';
 import { conditionOf, isReserved } from '../../../src/api/workload-state.ts';
-import { expiryOf } from '../../../src/controllers/workload/retention.ts';
-import { nextStatus } from '../../../src/controllers/workload/status.ts';
+import { expiryOf } from '../../../src/controllers/workloads/retention.ts';
+import { nextStatus } from '../../../src/lifecycle/status.ts';
 import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builders.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { isDnsSubdomain } from '../../../src/api/validation/index.ts';
-import { requestName, templateName } from '../../../src/controllers/provisioning/identity.ts';
+import { requestName, templateName } from '../../../src/lifecycle/provisioning/identity.ts';
 import { GPU } from '../../harness/builders.ts';
 import { Scene } from './scene.ts';
 

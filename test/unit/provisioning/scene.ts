@@ -1,8 +1,8 @@
-import { Catalog } from '../../../src/admission/catalog.ts';
-import { RESERVATION, reservationOf } from '../../../src/controllers/provisioning/identity.ts';
-import { standingOf } from '../../../src/controllers/provisioning/standing.ts';
-import { Draft } from '../../../src/controllers/workload/draft.ts';
-import { followProvisioning } from '../../../src/controllers/workload/provisioning.ts';
+import { Catalog } from '../../../src/admission/catalog/catalog.ts';
+import { Draft } from '../../../src/lifecycle/draft.ts';
+import { standingOf } from '../../../src/lifecycle/provisioning/check-progress.ts';
+import { RESERVATION, reservationOf } from '../../../src/lifecycle/provisioning/identity.ts';
+import { followProvisioning } from '../../../src/lifecycle/steps/provisioning.ts';
 import { flavor, workload } from '../../harness/builders.ts';
 
 const TIME = '2030-01-01T00:00:00Z';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { reservationOf } from '../../../src/controllers/provisioning/identity.ts';
+import { reservationOf } from '../../../src/lifecycle/provisioning/identity.ts';
 import { Scene } from './scene.ts';
 
 const saying = (state, words) => ({ state, message: expect.stringContaining(words) });

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { standingOf } from '../../../src/reports/standing.ts';
+import { standingOf } from '../../../src/reports/summary.ts';
 import {
   admissionCheck,
   flavor,

@@ -2,8 +2,8 @@
 import { PassThrough } from 'node:stream';
 import { render } from '../../../src/cli/terminal.ts';
 import { explanationLines } from '../../../src/cli/views/explanations.ts';
+import { makeAllowances } from '../../../src/reports/access.ts';
 import { Inquiry } from '../../../src/reports/inquiry.ts';
-import { makeAllowances } from '../../../src/reports/sight.ts';
 import { workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { evictionsOf } from '../../../src/reports/evictions.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
-import { standingOf } from '../../../src/reports/standing.ts';
+import { standingOf } from '../../../src/reports/summary.ts';
 import { flavor, localQueue, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 import { inquire, shown, sightOf, stateOf } from './inquire.ts';

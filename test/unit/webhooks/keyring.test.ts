@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { covers, isPair, renew } from '../../../src/webhooks/keyring.ts';
+import { covers, isPair, renew } from '../../../src/webhooks/certificates/keyring.ts';
 
 const DAY = 86_400_000;
 const START = Date.UTC(2030, 0);

@@ -1,0 +1,76 @@
+import { QUEUE_NAME } from '../../api/keys.ts';
+import type { ClusterQueue } from '../../api/kueue/index.ts';
+import type { FieldError } from '../../api/meta.ts';
+import { validateClusterQueue } from '../../api/validation/index.ts';
+import type { Inactivity, Local } from '../queues/queue-info.ts';
+import type { Catalog } from './catalog.ts';
+import { checkNamesOf, flavorNamesOf, whyInactive } from './checks.ts';
+import { annotationErrors } from './flavor-policy.ts';
+
+export const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
+
+/** Every reconfiguration goes over all queues, few of which have changed. */
+const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
+
+/** Why a ClusterQueue admits nothing. The reason is that of the first cause, and the message lists them all. */
+export function inactivityOf(
+  object: ClusterQueue,
+  catalog: Catalog,
+  cycle: string[] | undefined,
+): Inactivity | undefined {
+  const causes = inactivitiesOf(object, catalog, cycle);
+  const [first] = causes;
+  const message = (): string => `Can't admit new workloads: ${causes.map((cause) => cause.message).join('; ')}`;
+  return first && { reason: first.reason, message: message() };
+}
+
+/** Each cause by itself. */
+export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: string[]): Inactivity[] {
+  const { spec = {} } = object;
+  const { stopPolicy = 'None', concurrentAdmissionPolicy } = spec;
+  const names = flavorNamesOf(spec);
+  const checks = checkNamesOf(spec).flatMap((name) => catalog.admissionChecks.get(name) ?? []);
+  const absent = checkNamesOf(spec).filter((name) => !catalog.admissionChecks.has(name));
+  const multiCluster = checks.find((check) => check.spec?.controllerName === MULTIKUEUE_CONTROLLER);
+  const idle = checks.flatMap((check) => {
+    const why = check === multiCluster ? undefined : whyInactive(check, catalog);
+    return why ? `${check.metadata.name} (${why})` : [];
+  });
+  const flavors = names.flatMap((name) => catalog.flavors.get(name) ?? []);
+  const missing = names.filter((name) => !catalog.flavors.has(name));
+  const unknown = flavors
+    .flatMap(({ spec }) => spec?.topologyName ?? [])
+    .filter((name) => !catalog.topologies.has(name));
+  const [invalid] = errorsOf.get(object) ?? validateClusterQueue(object);
+  errorsOf.set(object, invalid ? [invalid] : []);
+  const [misannotated] = flavors.flatMap((flavor) =>
+    annotationErrors(flavor).map(({ path, message }) => `flavor ${flavor.metadata.name}: ${path} ${message}`),
+  );
+  const causes: [reason: string, text: string | false | undefined][] = [
+    ['Terminating', object.metadata.deletionTimestamp && 'is terminating'],
+    ['Stopped', stopPolicy !== 'None' && 'is stopped'],
+    ['FlavorNotFound', missing.length > 0 && `references missing ResourceFlavor(s): ${missing.join(', ')}`],
+    ['AdmissionCheckNotFound', absent.length > 0 && `references missing AdmissionCheck(s): ${absent.join(', ')}`],
+    ['AdmissionCheckInactive', idle.length > 0 && `references inactive AdmissionCheck(s): ${idle.join(', ')}`],
+    [
+      'NotSupported',
+      multiCluster && `AdmissionCheck ${multiCluster.metadata.name} needs MultiKueue, which is not supported`,
+    ],
+    ['TopologyNotFound', unknown.length > 0 && `references missing Topology(s): ${[...new Set(unknown)].join(', ')}`],
+    ['NotSupported', concurrentAdmissionPolicy && 'concurrent admission is not supported'],
+    ['CohortCycle', cycle && `its cohorts form a cycle: ${cycle.join(' -> ')}`],
+    ['Invalid', invalid && `${invalid.path}: ${invalid.message}`],
+    ['Invalid', misannotated],
+  ];
+  return causes.flatMap(([reason, message]) => (message ? { reason, message } : []));
+}
+
+/** Why the Workloads of a LocalQueue cannot stand in line. */
+export function obstacleOf({ key, object, queue, isStopped }: Local): string | undefined {
+  const name = key.slice(key.indexOf('/') + 1);
+  if (!object)
+    return name ? `LocalQueue ${name} doesn't exist` : `No LocalQueue is named: give the job the label ${QUEUE_NAME}`;
+  if (isStopped) return `LocalQueue ${name} is inactive`;
+  if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
+  return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
+}

@@ -1,0 +1,110 @@
+/** Why flavors were passed over, and how that reads. */
+import { formatAmount } from '../../api/quantity.ts';
+import type { RefusedGang } from '../../fit/engine/changes.ts';
+import type { Lack, NodesFit, Wait } from '../queues/workload-info.ts';
+import { type Cell, type Pair, splitPair } from '../quota/quota-tree.ts';
+import type { PodSetDemand } from '../requests/pod-set-requests.ts';
+
+const MAX_NODE_CAUSES = 3;
+const MAX_CAUSES = 8;
+
+export type Cause = {
+  readonly podSet: string;
+} /** The pod set cannot use the flavor, whatever changes in the cluster. */ & (
+  | { readonly kind: 'mismatch'; readonly text: string }
+  | {
+      readonly kind: 'quota';
+      readonly text: string;
+      readonly short?: { pair: Pair; amount: number };
+      /** It asks for more than the queue could have with its whole cohort tree idle. */
+      readonly isBeyondReach?: boolean;
+      readonly claimable?: Wait['claimable'];
+    }
+  | {
+      /** A ResourceQuota of its namespace would refuse its pods, on any flavor. */
+      readonly kind: 'resourceQuota';
+      readonly text: string;
+      /** It would do so even in an empty namespace. */
+      readonly isBeyondReach: boolean;
+      readonly podSets: readonly PodSetDemand[];
+    }
+  | {
+      readonly kind: 'nodes';
+      readonly text: string;
+      readonly flavor: string | undefined;
+      readonly gang: RefusedGang;
+      readonly lack: Lack | undefined;
+    }
+);
+
+export function quotaCause(podSet: string, cell: Cell, amount: number, claimable: Wait['claimable']): Cause {
+  const [flavor, resource] = splitPair(cell.pair);
+  const show = (value: number): string => formatAmount(resource, value);
+  const where = `quota for ${resource} in flavor ${flavor}`;
+  const isBeyondReach = amount > cell.ceiling;
+  const text = isBeyondReach
+    ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
+    : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
+  return { kind: 'quota', podSet, text, short: { pair: cell.pair, amount }, isBeyondReach, claimable };
+}
+
+export function withheldCause(podSet: string): Cause {
+  return { kind: 'quota', podSet, text: 'the unused quota is kept for a Workload that is ahead of it' };
+}
+
+export function waitFor(causes: readonly Cause[]): Wait {
+  const bar = causes.find((cause) => cause.kind === 'resourceQuota');
+  if (!bar) return waitForFlavors(causes);
+  const others = causes.filter(({ kind }) => kind !== 'resourceQuota');
+  const wait = others.length > 0 ? waitForFlavors(others) : undefined;
+  // One namespace's limit lays no claim to what all share, and by itself keeps nobody behind it waiting.
+  return {
+    ...wait,
+    reason: 'Pending',
+    message: wait ? `${bar.text}; ${wait.message}` : bar.text,
+    isHopeless: bar.isBeyondReach || wait?.isHopeless === true,
+    barred: bar.podSets,
+    claimable: undefined,
+    lack: undefined,
+  };
+}
+
+function waitForFlavors(causes: readonly Cause[]): Wait {
+  const ofNodes = causes.filter((cause) => cause.kind === 'nodes');
+  const ofQuota = causes.filter((cause) => cause.kind === 'quota');
+  const shortOf = ofQuota.flatMap(({ short }) => short ?? []);
+  const lacksQuota = ofQuota.length > 0;
+  const lacksRoom = ofNodes.some(({ gang }) => gang.verdict.kind === 'NotNow');
+  const isNever = ofNodes.length > 0 && !lacksQuota && !lacksRoom;
+  const texts = causes.map((cause) => (cause.kind === 'nodes' ? labelled(cause) : cause.text));
+  const [only] = ofNodes;
+  const nodesFit: NodesFit | undefined =
+    only && (isNever || lacksRoom)
+      ? {
+          kind: isNever ? 'Never' : 'NotNow',
+          message: ofNodes.length === 1 ? only.text : listed(ofNodes.map(labelled), MAX_NODE_CAUSES),
+        }
+      : undefined;
+  return {
+    reason: 'Pending',
+    message: `couldn't assign flavors to pod set ${causes[0]?.podSet}: ${listed(texts, MAX_CAUSES)}`,
+    nodesFit,
+    blocks: !isNever,
+    isHopeless: !lacksRoom && ofQuota.every(({ isBeyondReach }) => isBeyondReach),
+    lacksQuota,
+    shortOf: shortOf.length === ofQuota.length ? shortOf : undefined,
+    claimable: ofQuota.find(({ claimable }) => claimable)?.claimable,
+    refused: ofNodes.map(({ gang }) => gang),
+    lack: ofNodes.find(({ lack }) => lack)?.lack,
+  };
+}
+
+function labelled({ flavor, text }: { flavor: string | undefined; text: string }): string {
+  return flavor === undefined ? text : `flavor ${flavor}: ${text}`;
+}
+
+function listed(texts: readonly string[], most: number): string {
+  const distinct = [...new Set(texts)].sort();
+  const more = distinct.length > most ? [`and ${distinct.length - most} more`] : [];
+  return [...distinct.slice(0, most), ...more].join(', ');
+}

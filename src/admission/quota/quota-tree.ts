@@ -1,0 +1,186 @@
+import type { ResourceGroup } from '../../api/kueue/index.ts';
+import { amountOrZero, type Quantity } from '../../api/quantity.ts';
+
+/** A flavor and a resource, as `flavor/resource`. A flavor's name has no slash. */
+export type Pair = string;
+export type Usage = Map<Pair, number>;
+
+/** A string that is built anew has to be hashed anew, at every look-up of a cell. */
+const pairs = new Map<string, Map<string, Pair>>();
+const MAX_NAMES = 4096;
+
+export function pairOf(flavor: string, resource: string): Pair {
+  const known = pairs.get(flavor)?.get(resource);
+  if (known) return known;
+  if (pairs.size >= MAX_NAMES || (pairs.get(flavor)?.size ?? 0) >= MAX_NAMES) pairs.clear();
+  const pair = `${flavor}/${resource}`;
+  pairs.set(flavor, (pairs.get(flavor) ?? new Map<string, Pair>()).set(resource, pair));
+  return pair;
+}
+
+export function splitPair(pair: Pair): [flavor: string, resource: string] {
+  const slash = pair.indexOf('/');
+  return [pair.slice(0, slash), pair.slice(slash + 1)];
+}
+
+export interface Quota {
+  readonly nominal: number;
+  readonly borrowingLimit: number;
+  readonly lendingLimit: number;
+}
+
+const NO_QUOTA: Quota = { nominal: 0, borrowingLimit: Infinity, lendingLimit: Infinity };
+
+export function quotasOf(groups: readonly ResourceGroup[] = []): Map<Pair, Quota> {
+  const quotas = new Map<Pair, Quota>();
+  for (const flavor of groups.flatMap(({ flavors }) => flavors)) {
+    for (const { name, nominalQuota, borrowingLimit, lendingLimit } of flavor.resources) {
+      const read = (quantity: Quantity = Infinity): number =>
+        quantity === Infinity ? quantity : amountOrZero(name, quantity);
+      const quota = {
+        nominal: read(nominalQuota),
+        borrowingLimit: read(borrowingLimit),
+        lendingLimit: read(lendingLimit),
+      };
+      quotas.set(pairOf(flavor.name, name), quota);
+    }
+  }
+  return quotas;
+}
+
+/** The account of one pair in one ClusterQueue or cohort. */
+export class Cell {
+  readonly node: QuotaNode;
+  readonly pair: Pair;
+  readonly parent: Cell | undefined;
+  readonly own: Quota;
+  /** The nominal quota, plus what the children lend. */
+  quota = 0;
+  /** A queue's reservations; for a cohort, what its children use beyond what they keep back. */
+  used = 0;
+
+  constructor(node: QuotaNode, pair: Pair, own: Quota) {
+    this.node = node;
+    this.pair = pair;
+    this.own = own;
+    this.parent = node.parent?.cell(pair);
+    this.#grow(own.nominal);
+  }
+
+  /** The part of the quota that is never lent. */
+  get kept(): number {
+    return Math.max(0, this.quota - this.own.lendingLimit);
+  }
+
+  /** What could be taken now, by borrowing if need be. It is negative after quota was lowered. */
+  get available(): number {
+    if (!this.parent) return this.quota - this.used;
+    return Math.min(this.#keptUnused + this.parent.available, this.quota + this.own.borrowingLimit - this.used);
+  }
+
+  /** What could be taken if the whole tree were idle. */
+  get ceiling(): number {
+    if (!this.parent) return this.quota;
+    return Math.min(this.kept + this.parent.ceiling, this.quota + this.own.borrowingLimit);
+  }
+
+  get isBorrowing(): boolean {
+    return this.used > this.quota;
+  }
+
+  charge(amount: number): void {
+    const before = Math.max(0, this.used - this.kept);
+    this.used += amount;
+    this.parent?.charge(Math.max(0, this.used - this.kept) - before);
+  }
+
+  /** The lowest cell on the way to the root that could take this much more without borrowing. */
+  holder(amount: number): Cell | undefined {
+    if (this.used + amount <= this.quota) return this;
+    return this.parent?.holder(amount - this.#keptUnused);
+  }
+
+  /** How far up the tree a request reaches: 0 within the queue's own quota. */
+  borrowLevel(amount: number): number {
+    return (this.holder(amount)?.node ?? this.node.root).height;
+  }
+
+  get #keptUnused(): number {
+    return Math.max(0, this.kept - this.used);
+  }
+
+  #grow(amount: number): void {
+    const lent = Math.min(this.quota, this.own.lendingLimit);
+    this.quota += amount;
+    if (this.parent) this.parent.#grow(Math.min(this.quota, this.own.lendingLimit) - lent);
+  }
+}
+
+/** A ClusterQueue or a cohort. A whole tree must be built before anything is charged to it. */
+export class QuotaNode {
+  readonly name: string;
+  readonly parent: QuotaNode | undefined;
+  readonly root: QuotaNode;
+  /** From the root down to this node. */
+  readonly path: readonly QuotaNode[];
+  readonly children: QuotaNode[] = [];
+  readonly cells = new Map<Pair, Cell>();
+  readonly weight: number;
+  /** 0 for a ClusterQueue, 1 for a cohort of ClusterQueues, and so on. */
+  height = 0;
+
+  constructor(name: string, parent: QuotaNode | undefined, quotas: ReadonlyMap<Pair, Quota>, weight: number) {
+    this.name = name;
+    this.parent = parent;
+    this.root = parent?.root ?? this;
+    this.path = [...(parent?.path ?? []), this];
+    this.weight = weight;
+    parent?.children.push(this);
+    for (let above = parent, height = 1; above && above.height < height; above = above.parent) above.height = height++;
+    for (const [pair, quota] of quotas) this.cells.set(pair, new Cell(this, pair, quota));
+  }
+
+  /** A pair that the node does not list has no quota, but what is reserved in it still counts. */
+  cell(pair: Pair): Cell {
+    let cell = this.cells.get(pair);
+    if (!cell) {
+      cell = new Cell(this, pair, NO_QUOTA);
+      this.cells.set(pair, cell);
+    }
+    return cell;
+  }
+
+  /** The cells that have too little left. */
+  shortOf(usage: Usage): Cell[] {
+    const short: Cell[] = [];
+    for (const [pair, amount] of usage) {
+      const cell = this.cell(pair);
+      if (amount > 0 && amount > cell.available) short.push(cell);
+    }
+    return short;
+  }
+
+  charge(usage: ReadonlyMap<Pair, number>, sign: 1 | -1): void {
+    for (const [pair, amount] of usage) this.cell(pair).charge(sign * amount);
+  }
+
+  get isBorrowing(): boolean {
+    for (const cell of this.cells.values()) if (cell.isBorrowing) return true;
+    return false;
+  }
+
+  /** Answers a question as if this usage had come, or gone. */
+  charged<T>(usage: ReadonlyMap<Pair, number>, sign: 1 | -1, ask: () => T): T {
+    this.charge(usage, sign);
+    try {
+      return ask();
+    } finally {
+      this.charge(usage, sign > 0 ? -1 : 1);
+    }
+  }
+}
+
+export function addUsage(total: Usage, usage: ReadonlyMap<Pair, number>, sign: 1 | -1 = 1): Usage {
+  for (const [pair, amount] of usage) total.set(pair, (total.get(pair) ?? 0) + sign * amount);
+  return total;
+}

@@ -1,0 +1,131 @@
+/** Puts a Workload's pods to the fit engine, and says what follows from its verdict. */
+
+import { ELASTIC } from '../../api/keys.ts';
+import type { ResourceFlavor } from '../../api/kueue/index.ts';
+import { assignedLevels } from '../../api/topology.ts';
+import type { RefusedGang } from '../../fit/engine/changes.ts';
+import type { Ledger } from '../../fit/ledger/ledger.ts';
+import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
+import type { Placement } from '../../fit/model/shape.ts';
+import type { Never, NotNow, Verdict } from '../../fit/model/verdict.ts';
+import { Seating } from '../../fit/slots/domain-assignment.ts';
+import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
+import { isBinding } from '../catalog/flavor-policy.ts';
+import type { Member, Surroundings } from './pod-set-fits.ts';
+
+export type NodeAnswer =
+  | {
+      readonly kind: 'go';
+      readonly verdict: Verdict | undefined;
+      readonly reservations: readonly SetReservation[];
+      /** The pod sets that are to be placed by topology later. */
+      readonly delayed?: readonly string[];
+    }
+  | NodeRefusal;
+
+export type NodeRefusal = { readonly kind: 'refused'; readonly message: string } & RefusedGang;
+
+/** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
+export function bindingPart(gang: readonly Member[]): Member[] {
+  return gang.flatMap((member) => {
+    if (isBinding(member)) return member;
+    return member.mode === 'enforce' && member.shortfall ? { ...member, count: member.shortfall.pods } : [];
+  });
+}
+
+/** The verdict speaks of all the pods, though only the binding part can be refused. */
+export function checkNodes(around: Surroundings, gang: readonly Member[]): NodeAnswer {
+  if (gang.length === 0) return { kind: 'go', verdict: undefined, reservations: [] };
+  const { occupancy } = around;
+  const { engine } = occupancy;
+  const awaited = gang.find(({ awaits }) => awaits)?.awaits;
+  const whole: Verdict = awaited
+    ? { kind: 'Unknown', reason: `AdmissionCheck ${awaited} asks an autoscaler for the nodes` }
+    : engine.check(gang);
+  if (!awaited && (whole.kind === 'Fits' || whole.kind === 'Unknown')) {
+    return { kind: 'go', verdict: whole, reservations: reservationsFor(occupancy, gang, whole.placement) };
+  }
+  const binding = bindingPart(gang);
+  const isAll = binding.length === gang.length && binding.every(({ count }, index) => count === gang[index]?.count);
+  const part = isAll ? whole : engine.check(binding);
+  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(around, binding, part);
+  // A pod that waits for a new node has first call on it.
+  const owed = gang.filter((member) => isBinding(member) || (member.mode === 'enforce' && !member.awaits));
+  const placement = owed.map(({ name }) => part.placement?.[binding.findIndex((each) => each.name === name)] ?? []);
+  const delayed = gang.filter(({ isDelayed }) => isDelayed).map(({ name }) => name);
+  return {
+    kind: 'go',
+    verdict: hedged(gang, whole),
+    reservations: reservationsFor(occupancy, owed, placement),
+    delayed,
+  };
+}
+
+/** A lack of room that new nodes may cure is no refusal. */
+function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
+  if (verdict.kind === 'Fits' || verdict.kind === 'Unknown') return verdict;
+  const mayGrow = gang.some(
+    ({ elasticity, shortfall, count }) => elasticity.kind !== 'fixed' && shortfall?.pods !== count,
+  );
+  const reason = `an autoscaler may add nodes; for now ${describeRefusal(verdict.refusal)}`;
+  return mayGrow ? { kind: 'Unknown', reason } : verdict;
+}
+
+/** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
+export function checkNever(around: Surroundings, gang: readonly Member[]): NodeRefusal | undefined {
+  const binding = bindingPart(gang);
+  const never = binding.length > 0 ? around.occupancy.engine.never(binding) : undefined;
+  return never && refusal(around, binding, never);
+}
+
+/** Without a placement, the slots are housed afresh. */
+export function reservationsFor(
+  { engine }: Occupancy,
+  gang: readonly Member[],
+  placement?: Placement,
+): SetReservation[] {
+  return gang.map((member, index) => ({
+    name: member.name,
+    count: member.count,
+    shape: member.expected,
+    steered: isBinding(member) && (member.topology !== undefined || engine.doubt(member.shape) === undefined),
+    nodes: placement?.[index],
+    seat: placement && seaterOf(engine.ledger, member),
+  }));
+}
+
+function seaterOf(ledger: Ledger, { topology, topologyRequest }: Member): SetReservation['seat'] {
+  return topology && ((nodes) => Seating.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
+}
+
+function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], verdict: NotNow | Never): NodeRefusal {
+  const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
+  const notes = [describeVerdict(verdict)];
+  if (stuck && stuck.shape !== stuck.expected)
+    notes.push('its real pods differed from the template when it last started');
+  if (stuck?.shortfall) notes.unshift(stuck.shortfall.why);
+  const bare =
+    verdict.kind === 'Never' && !stuck?.shortfall && stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
+  if (bare && stuck?.topology)
+    notes.push(`flavor ${bare.metadata.name} has no nodes, and only a provisioning check adds them for a topology`);
+  else if (bare) {
+    const pools = catalog.nodePools.size > 0 ? ', and no NodePool can launch one with its labels' : '';
+    notes.push(
+      `flavor ${bare.metadata.name} has no nodes${pools}: if ${pools ? 'another' : 'an'} autoscaler adds them, annotate it ${ELASTIC}: "true"`,
+    );
+  }
+  return {
+    kind: 'refused',
+    verdict,
+    names: gang.map(({ name }) => name),
+    shapes: gang.map(({ shape }) => shape),
+    counts: gang.map(({ count }) => count),
+    topologies: gang.map(({ topology }) => topology),
+    message: notes.join('; '),
+  };
+}
+
+function hasNoNodes({ engine }: Occupancy, flavor: ResourceFlavor): boolean {
+  const anyPod = { containers: [], nodeSelector: flavor.spec?.nodeLabels, tolerations: [{ operator: 'Exists' }] };
+  return engine.now.sites.of(anyPod).eligible.length === 0;
+}

@@ -1,0 +1,141 @@
+/** A Workload's pods as they will be on the chosen flavors, and how each pod set's nodes are to be judged. */
+import {
+  checkInjections,
+  flavorInjection,
+  identityInjection,
+  inject,
+  jobControllerLabels,
+} from '../../api/injection.ts';
+import type { ResourceFlavor, Workload } from '../../api/kueue/index.ts';
+import { controllerOf, keyOf, type Labels } from '../../api/meta.ts';
+import { asksForTopology, type TopologyRequest } from '../../api/topology.ts';
+import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
+import { type PodSetRequest, type PodShape, shapeOf } from '../../fit/model/shape.ts';
+import type { Occupancy } from '../../fit/slots/occupancy.ts';
+import type { Catalog, Policy } from '../catalog/catalog.ts';
+import { type FitPolicy, fitPolicy } from '../catalog/flavor-policy.ts';
+import { ruleOn } from '../catalog/topology.ts';
+import type { PodSetDemand } from './pod-set-requests.ts';
+import { type Shortfall, shortfallOf } from './shortfall.ts';
+
+/** A pod set with its flavors. */
+export interface Choice {
+  readonly demand: PodSetDemand;
+  readonly flavors: readonly ResourceFlavor[];
+}
+
+export interface Member extends PodSetRequest, FitPolicy {
+  /** The shape before anything learnt from a real pod. */
+  readonly expected: PodShape;
+  readonly flavors: readonly ResourceFlavor[];
+  /** Set where NodePools could add nodes, but not for all of its pods. */
+  readonly shortfall: Shortfall | undefined;
+  /** The check that has yet to get it nodes. Until then it takes no room, or its booking would count twice. */
+  readonly awaits: string | undefined;
+  /** It is to be placed by topology once it has them. */
+  readonly isDelayed: boolean;
+  readonly topologyRequest: TopologyRequest | undefined;
+}
+
+export interface Surroundings {
+  readonly catalog: Catalog;
+  readonly policy: Policy;
+  readonly occupancy: Occupancy;
+}
+
+type Conflict = { conflict: string };
+
+/** Whatever the mode and the autoscaler, pods are placed by topology only where there is room for them. */
+const BY_TOPOLOGY: FitPolicy = { mode: 'enforce', elasticity: { kind: 'fixed', by: 'topology' } };
+
+/** The pod sets whose nodes are checked, or why one of them cannot have its flavors together. */
+export function gangOf(
+  around: Surroundings,
+  workload: Workload,
+  clusterQueue: string,
+  choices: readonly Choice[],
+): Member[] | Conflict {
+  const gang: Member[] = [];
+  for (const choice of choices) {
+    const member = memberOf(around, workload, clusterQueue, choice);
+    if (member && 'conflict' in member) return member;
+    if (member) gang.push(member);
+  }
+  if (around.catalog.nodePools.size === 0) return gang;
+  return gang.map((member) => ({
+    ...member,
+    shortfall: shortfallOf(member, gang, around.occupancy.engine, around.policy),
+  }));
+}
+
+function memberOf(
+  { catalog, policy, occupancy }: Surroundings,
+  workload: Workload,
+  clusterQueue: string,
+  { demand, flavors }: Choice,
+): Member | Conflict | undefined {
+  const { name, count, topologyRequest } = demand;
+  const base = shapeOn(demand, flavors);
+  if ('conflict' in base) return { conflict: `its flavors disagree: ${base.conflict}` };
+  if (count === 0) return undefined;
+  const rule = ruleOn(topologyRequest, flavors, catalog);
+  if (rule && 'conflict' in rule) return rule;
+  const usual = fitPolicy(flavors, clusterQueue, catalog, policy);
+  if (usual.mode === 'off' && !rule) return undefined;
+
+  const checks = isReserved(workload) ? (workload.status?.admissionChecks ?? []) : [];
+  const template = { metadata: { labels: labelsOf(workload, name, clusterQueue) }, spec: base.spec };
+  const pod = checks.length > 0 ? inject(template, checkInjections(checks, name)) : template;
+  if ('conflict' in pod) return pod;
+  const namespace = workload.metadata.namespace ?? '';
+  const expected = { ...base, namespace, labels: pod.metadata?.labels ?? {}, spec: pod.spec };
+  const shape = occupancy.lessons.informed(keyOf(workload.metadata), name, expected);
+
+  const provisioner = usual.elasticity.kind === 'open' ? usual.elasticity.provisioner : undefined;
+  const isPassed =
+    is(workload, 'Admitted') || checks.some((check) => check.name === provisioner && check.state === 'Ready');
+  const awaits = isPassed ? undefined : provisioner;
+  // A pod set that did not ask for a topology is left unplaced where that lets an autoscaler see its pods.
+  const isPlaced =
+    rule !== undefined &&
+    (asksForTopology(topologyRequest) || usual.elasticity.kind === 'fixed' || provisioner !== undefined);
+  const topology = isPlaced && !awaits ? rule : undefined;
+  const { mode, elasticity } = topology ? BY_TOPOLOGY : usual;
+  const isDelayed = isPlaced && !topology;
+  if (mode === 'off' && !isDelayed) return undefined;
+  return {
+    name,
+    count,
+    shape,
+    topology,
+    expected,
+    flavors,
+    mode,
+    elasticity,
+    shortfall: undefined,
+    awaits,
+    isDelayed,
+    topologyRequest,
+  };
+}
+
+function shapeOn(demand: PodSetDemand, flavors: readonly ResourceFlavor[]): PodShape | { conflict: string } {
+  const key = flavors.map(({ metadata }) => metadata.name).join();
+  let shape = demand.onFlavors.get(key);
+  if (!shape) {
+    const pod = inject({ spec: demand.pod }, flavors.map(flavorInjection));
+    shape = 'conflict' in pod ? pod : shapeOf('', {}, pod.spec);
+    demand.onFlavors.set(key, shape);
+  }
+  return shape;
+}
+
+function labelsOf(workload: Workload, podSet: string, clusterQueue: string): Labels {
+  const owner = controllerOf(workload.metadata);
+  const isJob = owner?.apiVersion === 'batch/v1' && owner.kind === 'Job';
+  return {
+    ...(isJob && jobControllerLabels(owner.name, owner.uid)),
+    ...podSetsOf(workload).find(({ name }) => name === podSet)?.template.metadata?.labels,
+    ...identityInjection(workload, podSet, clusterQueue).labels,
+  };
+}

@@ -1,0 +1,172 @@
+import type { PodSpec } from '../../api/core.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { onlyFlavorsOf, templateView } from '../../api/pod-set-notes.ts';
+import type { Amounts } from '../../api/quantity.ts';
+import type { TopologyRequest } from '../../api/topology.ts';
+import { type NamedPodSet, podSetsOf, podsNeeded } from '../../api/workload-state.ts';
+import { followsOtherPods } from '../../fit/engine/changes.ts';
+import { futurePod, type PodDefaults, rejectionOf } from '../../fit/model/future-pod.ts';
+import type { PodShape } from '../../fit/model/shape.ts';
+import type { Catalog, Policy } from '../catalog/catalog.ts';
+import { flawOf } from './flaws.ts';
+import { limitViolations } from './limit-ranges.ts';
+import { isCopiedFromPods, isOfQueuedPods } from './queued-pods.ts';
+import { quotaRequests } from './quota-requests.ts';
+
+const MAX_ASKS = 20_000;
+const MAX_KEY_LENGTH = 8192;
+
+export interface PodSetDemand {
+  readonly name: string;
+  /** Pods that still need quota. */
+  readonly count: number;
+  readonly minCount: number | undefined;
+  /** Pod sets of one group get the same flavors. */
+  readonly group: string | undefined;
+  readonly topologyRequest: TopologyRequest | undefined;
+  /** Set for pods that join others, whose flavors they must have. */
+  readonly onlyFlavors: readonly string[] | undefined;
+  readonly perPod: Amounts;
+  /** The pod that will exist, before any flavor's injections. */
+  readonly pod: PodSpec;
+  /** That pod with what only the scopes of ResourceQuotas look at. */
+  readonly scoped: PodSpec;
+  /** That pod on each combination of flavors that has been tried. */
+  readonly onFlavors: Map<string, PodShape | { conflict: string }>;
+}
+
+/** What a Workload asks for. It is the same for all Workloads that wait in one group. */
+export type Demand =
+  | { readonly kind: 'valid'; readonly podSets: readonly PodSetDemand[] }
+  | { readonly kind: 'invalid'; readonly reason: 'Inadmissible' | 'Pending'; readonly message: string };
+
+/** One thing that Workloads ask for. It is worked out once, however many of them ask for it. */
+export interface Ask {
+  readonly id: number;
+  demand?: Demand | undefined;
+  /** The configuration under which `demand` was worked out. */
+  epoch?: number;
+}
+
+export class Demands {
+  readonly #byKey = new Map<string, Ask>();
+  readonly #byPodSets = new WeakMap<object, { origin: string; ask: Ask }>();
+  #serial = 0;
+  #epoch = 0;
+
+  /** Workloads often share one list of pod sets, which spares working out the key. */
+  askOf(workload: Workload): Ask {
+    const {
+      spec: { podSets = [] },
+      status,
+    } = workload;
+    const origin = originOf(workload);
+    const known = status?.reclaimablePods ? undefined : this.#byPodSets.get(podSets);
+    if (known?.origin === origin) return known.ask;
+    const { key, isShared } = demandKey(workload);
+    const ask = this.#intern(key);
+    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { origin, ask });
+    return ask;
+  }
+
+  /** Forgetting costs only a second group for the same thing. */
+  #intern(key: string): Ask {
+    let ask = this.#byKey.get(key);
+    if (!ask) {
+      if (this.#byKey.size >= MAX_ASKS) this.#byKey.clear();
+      ask = { id: ++this.#serial };
+      if (key.length <= MAX_KEY_LENGTH) this.#byKey.set(key, ask);
+    }
+    return ask;
+  }
+
+  of(ask: Ask, workload: Workload, catalog: Catalog, policy: Policy): Demand {
+    if (!ask.demand || ask.epoch !== this.#epoch) {
+      ask.demand = demandOf(workload, catalog, policy);
+      ask.epoch = this.#epoch;
+    }
+    return ask.demand;
+  }
+
+  /** Call after anything changed that a demand is worked out from. */
+  clear(): void {
+    this.#epoch++;
+  }
+}
+
+/** What a demand depends on besides the pod sets. */
+function originOf(workload: Workload): string {
+  return `${workload.metadata.namespace} ${isOfQueuedPods(workload)} ${isCopiedFromPods(workload)}`;
+}
+
+/** Equal for Workloads that ask for the same thing.  */
+function demandKey(workload: Workload): { key: string; isShared: boolean } {
+  const { uid, generation } = workload.metadata;
+  if (flawOf(workload)) return { key: JSON.stringify([uid, generation]), isShared: false };
+  // Rules about other pods can tell two jobs apart by their own labels.
+  const isShared = !podSetsOf(workload).some(({ template }) => followsOtherPods(template));
+  const podSets = podSetsOf(workload).map((podSet) => {
+    const { name, minCount, topologyRequest, template } = podSet;
+    const hasDeadline = template.spec.activeDeadlineSeconds !== undefined;
+    return [
+      name,
+      podsNeeded(workload, podSet),
+      minCount,
+      topologyRequest,
+      templateView(template),
+      onlyFlavorsOf(template),
+      hasDeadline,
+    ];
+  });
+  return { key: JSON.stringify([originOf(workload), podSets, isShared || uid]), isShared };
+}
+
+function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {
+  const flaw = flawOf(workload);
+  if (flaw) return { kind: 'invalid', reason: 'Inadmissible', message: flaw };
+  const podSets: PodSetDemand[] = [];
+  for (const podSet of podSetsOf(workload)) {
+    const demand = podSetDemand(workload, podSet, catalog, policy);
+    const view = templateView(podSet.template);
+    const defaults = defaultsOf(workload, view, catalog);
+    const violations = limitViolations(demand.pod, defaults?.limits ?? []);
+    const rejection = defaults && policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
+    if (rejection) violations.push(rejection);
+    if (violations.length > 0) {
+      return { kind: 'invalid', reason: 'Pending', message: `pod set ${podSet.name}: ${violations.join(', ')}` };
+    }
+    const huge = demand.perPod.entries().find(([, amount]) => amount * demand.count > Number.MAX_SAFE_INTEGER);
+    if (huge) {
+      const message = `pod set ${podSet.name} asks for more ${huge[0]} than Berth can count (2^53 units)`;
+      return { kind: 'invalid', reason: 'Inadmissible', message };
+    }
+    podSets.push(demand);
+  }
+  return { kind: 'valid', podSets };
+}
+
+/** The template must be well formed. */
+export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: Catalog, policy: Policy): PodSetDemand {
+  const view = templateView(podSet.template);
+  const defaults = defaultsOf(workload, view, catalog);
+  const pod = futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations });
+  const { activeDeadlineSeconds } = podSet.template.spec;
+  const priorityClassName = view.priorityClassName || (defaults && catalog.defaultPriority?.metadata.name);
+  return {
+    name: podSet.name,
+    count: podsNeeded(workload, podSet),
+    minCount: podSet.minCount,
+    group: podSet.topologyRequest?.podSetGroupName,
+    topologyRequest: podSet.topologyRequest,
+    onlyFlavors: onlyFlavorsOf(podSet.template),
+    perPod: quotaRequests(pod, policy.config.resources),
+    pod,
+    scoped: { ...pod, activeDeadlineSeconds, priorityClassName },
+    onFlavors: new Map(),
+  };
+}
+
+/** A pod that exists is not touched by the LimitRanges and classes that have come or changed since. */
+function defaultsOf(workload: Workload, spec: PodSpec, catalog: Catalog): PodDefaults | undefined {
+  return isCopiedFromPods(workload) ? undefined : catalog.defaultsFor(workload.metadata.namespace ?? '', spec);
+}

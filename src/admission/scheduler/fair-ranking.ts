@@ -1,0 +1,105 @@
+import { Heap } from '../queues/heap.ts';
+import type { Queue } from '../queues/queue-info.ts';
+import { byQueueOrder, type Ranked } from '../queues/workload-info.ts';
+import { shareOf } from '../quota/fair-share.ts';
+import type { QuotaNode, Usage } from '../quota/quota-tree.ts';
+import { usageOfPicks } from '../requests/group-requests.ts';
+import type { State } from '../state/state.ts';
+import { BUSY, HEADS_AT_ONCE, likelyOffer, type Ranking } from './ranking.ts';
+
+/** The best head under a node, and how the node would stand if that head were admitted. */
+interface Contender {
+  readonly queue: Queue;
+  readonly head: Ranked;
+  readonly usage: Usage;
+  readonly borrows: boolean;
+  readonly share: number;
+}
+
+interface Tree {
+  winner: Contender;
+  position: number;
+}
+
+/**
+ * Whose turn it is under fair sharing: a tournament up each cohort tree. A node's standing depends only on what is
+ * under it, so a change replays just the matches on its way to the root.
+ */
+export class FairRanking implements Ranking {
+  readonly #state: State;
+  readonly #contenders = new WeakMap<QuotaNode, Contender | undefined>();
+  readonly #trees = new Map<QuotaNode, Tree>();
+  /** Trees share nodes but no quota, so among their winners queue order decides. */
+  readonly #heap = new Heap<Tree>((a, b) => byQueueOrder(a.winner.head, b.winner.head));
+  readonly #rootOf = new WeakMap<Queue, QuotaNode>();
+  readonly #changed = new Set<Queue>();
+  readonly #stale = new Set<QuotaNode>();
+
+  constructor(state: State) {
+    this.#state = state;
+  }
+
+  update(queue: Queue): void {
+    for (const node of queue.node.path) this.#contenders.delete(node);
+    this.#changed.add(queue);
+    // After a reconfiguration the queue is in a new tree, and its old one has to go.
+    this.#stale.add(this.#rootOf.get(queue) ?? queue.node.root).add(queue.node.root);
+    this.#rootOf.set(queue, queue.node.root);
+  }
+
+  next(now: number): Queue | typeof BUSY | undefined {
+    let heads = 0;
+    for (const queue of this.#changed) {
+      if (heads++ === HEADS_AT_ONCE) return BUSY;
+      this.#changed.delete(queue);
+      this.#contenderOf(queue.node, now);
+    }
+    for (const root of this.#stale) {
+      const old = this.#trees.get(root);
+      if (old) this.#heap.delete(old);
+      this.#trees.delete(root);
+      const winner = this.#state.queues.isCurrent(root) ? this.#contenderOf(root, now) : undefined;
+      if (!winner) continue;
+      const tree = { winner, position: -1 };
+      this.#trees.set(root, tree);
+      this.#heap.set(tree);
+    }
+    this.#stale.clear();
+    return this.#heap.first?.winner.queue;
+  }
+
+  #contenderOf(node: QuotaNode, now: number): Contender | undefined {
+    if (this.#contenders.has(node)) return this.#contenders.get(node);
+    const best = node.height === 0 ? this.#headOf(node, now) : this.#winnerUnder(node, now);
+    const contender = best?.queue.node.charged(best.usage, 1, () => ({
+      ...best,
+      borrows: best.usage.entries().some(([pair, amount]) => amount > 0 && node.cell(pair).isBorrowing),
+      share: shareOf(node),
+    }));
+    this.#contenders.set(node, contender);
+    return contender;
+  }
+
+  #headOf(node: QuotaNode, now: number): Pick<Contender, 'queue' | 'head' | 'usage'> | undefined {
+    const queue = this.#state.queues.byName.get(node.name);
+    const entry = queue?.node === node ? queue.line.next?.head : undefined;
+    if (!queue || !entry) return undefined;
+    const head = { priority: entry.priority, queuedAt: entry.queuedAt, uid: entry.uid };
+    return { queue, head, usage: usageOfPicks(likelyOffer(this.#state, queue, now)?.picks ?? []) };
+  }
+
+  #winnerUnder({ children }: QuotaNode, now: number): Contender | undefined {
+    let winner: Contender | undefined;
+    for (const child of children) {
+      const other = this.#contenderOf(child, now);
+      if (!other) continue;
+      const order =
+        winner &&
+        (Number(other.borrows) - Number(winner.borrows) ||
+          other.share - winner.share ||
+          byQueueOrder(other.head, winner.head));
+      if (order === undefined || order < 0) winner = other;
+    }
+    return winner;
+  }
+}

@@ -1,0 +1,23 @@
+import type { Queue } from '../queues/queue-info.ts';
+import type { Entry } from '../queues/workload-info.ts';
+import type { PodSetDemand } from '../requests/pod-set-requests.ts';
+import type { State } from './state.ts';
+
+/** A Workload at the head of its queue, with the pod counts being tried. */
+export interface Bid {
+  readonly state: State;
+  readonly entry: Entry;
+  readonly queue: Queue;
+  readonly podSets: readonly PodSetDemand[];
+  readonly now: number;
+  /**
+   * What it may count on: `rank` assumes that anything short can be had and asks no node, which is enough to rank it;
+   * `free` is what is free now; `leaving` adds what is being released; `victims` adds what it may preempt;
+   * `ever` is what there would be if every other Workload left.
+   */
+  readonly reach: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
+  /** For each need, the only flavor to try. */
+  readonly only?: readonly string[];
+  /** For each need, the flavor on which victims have been evicted for it. */
+  readonly paidFor?: readonly string[];
+}

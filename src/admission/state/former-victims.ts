@@ -1,0 +1,25 @@
+import { is } from '../../api/workload-state.ts';
+import { preemptorIn } from '../preemption/eviction.ts';
+import type { Entry } from '../queues/workload-info.ts';
+
+/** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
+export class FormerVictims {
+  readonly #byPreemptor = new Map<string, string[]>();
+
+  /** Call when a Workload is first seen. */
+  note({ key, workload }: Entry): void {
+    const uid = preemptorIn(is(workload, 'Preempted')?.message);
+    if (uid === undefined) return;
+    const victims = this.#byPreemptor.get(uid) ?? [];
+    victims.push(key);
+    this.#byPreemptor.set(uid, victims);
+  }
+
+  of({ uid }: Entry): readonly string[] {
+    return this.#byPreemptor.get(uid) ?? [];
+  }
+
+  forget({ uid }: Entry): void {
+    this.#byPreemptor.delete(uid);
+  }
+}

@@ -1,0 +1,70 @@
+import type { Pod } from '../../api/core.ts';
+import type { Admission } from '../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import type { Local, Queue } from '../queues/queue-info.ts';
+import type { Usage } from '../quota/quota-tree.ts';
+import type { Surroundings } from '../requests/pod-set-fits.ts';
+import { usageOfPod } from './overuse.ts';
+
+/** Where a Workload's pods are charged. */
+export interface Account {
+  readonly admission: Admission;
+  readonly queue: Queue;
+  readonly local: Local;
+}
+
+interface Leftover {
+  readonly account: Account;
+  readonly uid: string | undefined;
+  readonly usage: Usage;
+}
+
+/**
+ * Pods that run on after their Workload has let go of its quota, as the workers of a finished MPIJob do by default.
+ * Each stays charged until it ends, is deleted, or is orphaned.
+ */
+export class Leftovers {
+  readonly #around: Surroundings;
+  readonly #charge: (account: Account, usage: Usage, sign: 1 | -1) => void;
+  readonly #byPod = new Map<string, Leftover>();
+
+  constructor(around: Surroundings, charge: (account: Account, usage: Usage, sign: 1 | -1) => void) {
+    this.#around = around;
+    this.#charge = charge;
+  }
+
+  /** Charges those of the Workload's pods that can still run, and are not charged yet. */
+  keep(workload: string, account: Account): void {
+    for (const { pod } of this.#around.occupancy.residentsOf(workload)) {
+      const key = keyOf(pod.metadata);
+      if (!this.#byPod.has(key) && isLeftOver(pod) && !pod.spec.schedulingGates?.length) this.#add(key, pod, account);
+    }
+  }
+
+  /** Looks at a pod again. */
+  update(key: string): void {
+    const old = this.#byPod.get(key);
+    if (!old) return;
+    this.#byPod.delete(key);
+    this.#charge(old.account, old.usage, -1);
+    const pod = this.#around.occupancy.resident(key)?.pod;
+    if (pod && pod.metadata.uid === old.uid && isLeftOver(pod)) this.#add(key, pod, old.account);
+  }
+
+  /** The names of the Workload's pods that are charged in this way. */
+  podsOf(workload: string): string[] {
+    const residents = this.#around.occupancy.residentsOf(workload);
+    return [...residents.filter(({ pod }) => this.#byPod.has(keyOf(pod.metadata))).map(({ pod }) => pod.metadata.name)];
+  }
+
+  #add(key: string, pod: Pod, account: Account): void {
+    const usage = usageOfPod(pod, account.admission, this.#around.policy.config);
+    this.#byPod.set(key, { account, uid: pod.metadata.uid, usage });
+    this.#charge(account, usage, 1);
+  }
+}
+
+/** A pod without a controller has been orphaned on purpose. */
+export function isLeftOver({ metadata }: Pod): boolean {
+  return !metadata.deletionTimestamp && controllerOf(metadata) !== undefined;
+}

@@ -1,0 +1,84 @@
+import type { Configuration } from '../../api/configuration/index.ts';
+import type { Pod } from '../../api/core.ts';
+import { POD_SET } from '../../api/keys.ts';
+import type { Admission } from '../../api/kueue/index.ts';
+import { keyOf, own } from '../../api/meta.ts';
+import { amountOrZero } from '../../api/quantity.ts';
+import { addUsage, pairOf, splitPair, type Usage } from '../quota/quota-tree.ts';
+import type { Surroundings } from '../requests/pod-set-fits.ts';
+import { quotaRequests } from '../requests/quota-requests.ts';
+
+type Assignment = NonNullable<Admission['podSetAssignments']>[number];
+
+const NONE: Usage = new Map();
+
+/**
+ * What bound pods hold beyond their share of their Workload's admission, because they were resized in place or a webhook
+ * enlarged them. An admission cannot be edited, so this is charged on top of it.
+ */
+export class Overuse {
+  readonly #around: Surroundings;
+  readonly #byWorkload = new Map<string, { readonly total: Usage; readonly byPod: Map<string, Usage> }>();
+
+  constructor(around: Surroundings) {
+    this.#around = around;
+  }
+
+  of(workload: string): Usage {
+    return this.#byWorkload.get(workload)?.total ?? NONE;
+  }
+
+  measure(workload: string, admission: Admission): void {
+    this.forget(workload);
+    for (const { pod } of this.#around.occupancy.residentsOf(workload)) {
+      this.update(workload, keyOf(pod.metadata), admission);
+    }
+  }
+
+  /** Looks at one pod again, and returns by how much the Workload's overuse has changed, if it may have. */
+  update(workload: string, pod: string, admission: Admission): Usage | undefined {
+    const resident = this.#around.occupancy.resident(pod);
+    const excess = resident?.occupant && resident.workload === workload ? this.#excess(resident.pod, admission) : NONE;
+    const known = this.#byWorkload.get(workload);
+    const old = known?.byPod.get(pod) ?? NONE;
+    if (excess.size === 0 && old.size === 0) return undefined;
+    const { total, byPod } = known ?? { total: new Map(), byPod: new Map() };
+    const change = new Map(excess);
+    addUsage(change, old, -1);
+    addUsage(total, change, 1);
+    if (excess.size > 0) byPod.set(pod, excess);
+    else byPod.delete(pod);
+    this.#byWorkload.set(workload, { total, byPod });
+    return change;
+  }
+
+  forget(workload: string): void {
+    this.#byWorkload.delete(workload);
+  }
+
+  #excess(pod: Pod, admission: Admission): Usage {
+    const { count, resourceUsage } = assignmentOf(pod, admission) ?? {};
+    const excess: Usage = new Map();
+    for (const [pair, amount] of count ? usageOfPod(pod, admission, this.#around.policy.config) : NONE) {
+      const [, resource] = splitPair(pair);
+      const share = Math.ceil(amountOrZero(resource, own(resourceUsage, resource) ?? 0) / (count ?? 1));
+      if (amount > share) excess.set(pair, amount - share);
+    }
+    return excess;
+  }
+}
+
+/** What a real pod holds, on its pod set's flavors. A resource that was given no flavor has no quota to be charged to. */
+export function usageOfPod(pod: Pod, admission: Admission, { resources }: Configuration): Usage {
+  const flavors = assignmentOf(pod, admission)?.flavors;
+  const usage: Usage = new Map();
+  for (const [resource, amount] of quotaRequests(pod.spec, resources, pod.status).set('pods', 1)) {
+    const flavor = own(flavors, resource);
+    if (flavor !== undefined) usage.set(pairOf(flavor, resource), Math.min(amount, Number.MAX_SAFE_INTEGER));
+  }
+  return usage;
+}
+
+function assignmentOf({ metadata }: Pod, { podSetAssignments }: Admission): Assignment | undefined {
+  return podSetAssignments?.find(({ name = 'main' }) => name === metadata.labels?.[POD_SET]);
+}

@@ -1,0 +1,151 @@
+import { isTerminal, type Pod } from '../../../api/core.ts';
+import { POD_GROUP_NAME } from '../../../api/keys.ts';
+import { keyOf } from '../../../api/meta.ts';
+import type { ResourceQuota } from '../../../api/resource-quota.ts';
+import { is, podSetsOf } from '../../../api/workload-state.ts';
+import { workloadOf } from '../../../fit/ledger/occupant.ts';
+import type { Group } from '../../queues/pending-queue.ts';
+import { type Entry, isLeaving, type Wait } from '../../queues/workload-info.ts';
+import { flawOf } from '../../requests/flaws.ts';
+import { podSetDemand } from '../../requests/pod-set-requests.ts';
+import { hasAllItsPods } from '../../requests/queued-pods.ts';
+import { chargedCounts } from '../quota-reservation.ts';
+import type { State } from '../state.ts';
+import { Account, type Batch } from './account.ts';
+import { scopesOf } from './rules.ts';
+
+/** The accounts of all ResourceQuotas, kept current one event at a time. */
+export class ResourceQuotas {
+  readonly #state: State;
+  /** All by namespace. */
+  readonly #accounts = new Map<string, Map<string, Account>>();
+  readonly #pods = new Map<string, Map<string, Pod>>();
+  readonly #barred = new Map<string, Map<Group, Wait | undefined>>();
+  readonly #changed = new Set<string>();
+  /** Workloads that have been seen with a pod. */
+  readonly #attributed = new WeakSet<Entry>();
+
+  constructor(state: State) {
+    this.#state = state;
+  }
+
+  accountsIn(namespace = ''): Account[] {
+    return [...(this.#accounts.get(namespace)?.values() ?? [])];
+  }
+
+  /** Like room on the nodes, ResourceQuotas keep jobs waiting only under `--fit enforce`. */
+  setQuota(key: string, quota: ResourceQuota | undefined): void {
+    if (this.#state.policy.fit !== 'enforce') return;
+    const namespace = namespaceIn(key);
+    const old = this.#accounts.get(namespace)?.get(key);
+    const terms = (account: Account | undefined): string =>
+      JSON.stringify([account?.scopes, [...(account?.hard ?? [])]]);
+    const before = terms(old);
+    const isSame = old && quota && JSON.stringify(old.scopes) === JSON.stringify(scopesOf(quota));
+    if (isSame) old.update(quota);
+    const account = isSame ? old : quota && this.#open(namespace, quota);
+    file(this.#accounts, key, account);
+    this.changed(namespace);
+    if (terms(account) !== before) this.#state.waker.namespaceChanged(namespace);
+  }
+
+  setPod(key: string, seen: Pod | undefined): void {
+    const namespace = namespaceIn(key);
+    const pod = seen && !isTerminal(seen) ? seen : undefined;
+    const old = this.#pods.get(namespace)?.get(key);
+    file(this.#pods, key, pod);
+    for (const account of this.accountsIn(namespace)) {
+      if (old) account.count(old, ownerOf(old), -1);
+      if (pod) this.#count(account, pod);
+    }
+    this.changed(namespace);
+  }
+
+  /** Call when a Workload has changed, or its quota. */
+  track(entry: Entry): void {
+    const { namespace = '' } = entry.workload.metadata;
+    if (!this.#accounts.has(namespace)) return;
+    const batches = this.#promisedTo(entry);
+    for (const account of this.accountsIn(namespace)) account.promise(entry.key, batches);
+    this.changed(namespace);
+  }
+
+  /** Notes that something may have been given back. */
+  changed(namespace = ''): void {
+    if (this.#barred.has(namespace)) this.#changed.add(namespace);
+  }
+
+  /** Notes that a group's present wait may be for a ResourceQuota. */
+  bar(group: Group): void {
+    const { namespace = '' } = group.head.workload.metadata;
+    if (!this.#accounts.has(namespace)) return;
+    this.#barred.set(namespace, (this.#barred.get(namespace) ?? new Map()).set(group, group.wait));
+  }
+
+  /** Wakes the barred groups that pass the test, in the namespaces where something has changed. */
+  wake(mayStart: (group: Group) => boolean): void {
+    for (const namespace of this.#changed) {
+      const groups = this.#barred.get(namespace) ?? new Map<Group, Wait>();
+      for (const [group, wait] of groups) {
+        const isBarred = group.line.parked.has(group) && group.wait === wait;
+        if (isBarred && !mayStart(group)) continue;
+        groups.delete(group);
+        if (isBarred) group.line.wake(group);
+      }
+      if (groups.size === 0) this.#barred.delete(namespace);
+    }
+    this.#changed.clear();
+  }
+
+  #open(namespace: string, quota: ResourceQuota): Account {
+    const account = new Account(quota);
+    for (const pod of this.#pods.get(namespace)?.values() ?? []) this.#count(account, pod);
+    this.#state.configure();
+    for (const entry of this.#state.entries.values()) {
+      if (entry.workload.metadata.namespace === namespace) account.promise(entry.key, this.#promisedTo(entry));
+    }
+    return account;
+  }
+
+  #count(account: Account, pod: Pod): void {
+    const owner = ownerOf(pod);
+    const entry = owner === undefined ? undefined : this.#state.entries.get(owner);
+    if (entry) this.#attributed.add(entry);
+    account.count(pod, owner, 1);
+  }
+
+  #promisedTo(entry: Entry): Batch[] {
+    const { key, grant, workload } = entry;
+    const { catalog, policy, occupancy } = this.#state;
+    if (!grant || isLeaving(entry) || hasAllItsPods(workload) || flawOf(workload)) return [];
+    const [resident] = occupancy.residentsOf(key);
+    if (resident) this.#attributed.add(entry);
+    // Another controller's pods need not name their Workload. Once they are ready, they are among those that exist.
+    if (is(workload, 'PodsReady') && !this.#attributed.has(entry)) return [];
+    const counts = chargedCounts(workload, grant.admission);
+    return podSetsOf(workload).map((podSet) => ({
+      ...podSetDemand(workload, podSet, catalog, policy),
+      count: counts.get(podSet.name) ?? 0,
+    }));
+  }
+}
+
+/** A queued pod names its Workload only once it is let in, and its group before that. */
+function ownerOf(pod: Pod): string | undefined {
+  const { namespace, labels, annotations } = pod.metadata;
+  const name = annotations?.[POD_GROUP_NAME] || labels?.[POD_GROUP_NAME];
+  return workloadOf(pod) ?? (name ? keyOf({ namespace, name }) : undefined);
+}
+
+function namespaceIn(key: string): string {
+  return key.slice(0, key.indexOf('/'));
+}
+
+function file<T>(byNamespace: Map<string, Map<string, T>>, key: string, value: T | undefined): void {
+  const namespace = namespaceIn(key);
+  const values = byNamespace.get(namespace) ?? new Map<string, T>();
+  if (value) values.set(key, value);
+  else values.delete(key);
+  if (values.size > 0) byNamespace.set(namespace, values);
+  else byNamespace.delete(namespace);
+}

@@ -1,0 +1,174 @@
+import type { NodesFit } from '../../admission/queues/workload-info.ts';
+import { chargedCounts } from '../../admission/state/quota-reservation.ts';
+import { findCondition } from '../../api/conditions.ts';
+import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
+import { sameJson } from '../../api/json.ts';
+import { POD_SET, TOPOLOGY_GATE } from '../../api/keys.ts';
+import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../api/meta.ts';
+import { holdsQuota, is, podSetsOf } from '../../api/workload-state.ts';
+import { workloadOf } from '../../fit/ledger/occupant.ts';
+import { describeVerdict } from '../../fit/model/describe.ts';
+import {
+  domainSelector,
+  isIrreplaceable,
+  isPinned,
+  isStarting,
+  isStranded,
+  type Steering,
+  steer,
+} from '../../fit/slots/steering.ts';
+import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { BLIND_RETRY_MS } from '../../lifecycle/draft.ts';
+import { roomLost } from '../../lifecycle/steps/room.ts';
+import { follow } from '../../watch/caches.ts';
+import type { Context } from '../context.ts';
+import { failStranded, isGated, ungate } from './gates.ts';
+import { Headcount } from './headcount.ts';
+
+/** Lets gated pods go within their quota, points them at their slots, and requeues a gang whose start lost a race for a node. */
+export class SteeringReconciler {
+  readonly #context: Context;
+  readonly #queue: WorkQueue;
+  /** Pods without room, and since when. */
+  readonly #stuck = new Map<string, number>();
+  readonly #headcount = new Headcount((key) => this.#queue.add(key, Worth.decision));
+  readonly #workloadQueue: WorkQueue;
+
+  constructor(context: Context, workloadQueue: WorkQueue) {
+    this.#context = context;
+    this.#workloadQueue = workloadQueue;
+    this.#queue = context.workers.queue('steering', (key) => this.#reconcile(key));
+  }
+
+  async start(): Promise<void> {
+    const { caches, log } = this.#context;
+    // Every pod that runs has to be counted before the first gated one asks.
+    await follow(caches.pods, log, (key, pod, old) => this.#headcount.follow(key, pod, old));
+    caches.workloads.onChange((next, old) => {
+      if (next && old && isReassigned(next, old)) this.#announceReassignment(next);
+      else if (sameJson(termsOf(next), termsOf(old))) return;
+      this.#revisitPods(keyOf(((next ?? old) as Workload).metadata));
+    });
+    await follow(caches.pods, log, (key, pod, old) => {
+      const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
+      if (isSettled || pod?.metadata.uid !== old?.metadata.uid) this.#stuck.delete(key);
+      if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);
+    });
+  }
+
+  roomChanged(): void {
+    for (const key of this.#stuck.keys()) this.#queue.add(key, Worth.decision);
+  }
+
+  #revisitPods(workload: string): void {
+    for (const { pod, occupant } of this.#context.state.occupancy.residentsOf(workload)) {
+      if (!occupant) this.#queue.add(keyOf(pod.metadata), Worth.decision);
+    }
+  }
+
+  #announceReassignment(workload: Workload): void {
+    const message = 'A failed node was replaced in the topology assignment';
+    this.#context.recorder.record(WORKLOADS, workload, 'Normal', 'NodeReplaced', message);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const { caches, state, settings } = this.#context;
+    const pod = caches.pods.get(key);
+    if (!pod || pod.metadata.deletionTimestamp) return;
+    // Neither a pin nor a lost race can be taken back, so neither may rest on stale nodes or pods.
+    if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, Worth.decision, BLIND_RETRY_MS);
+    if (isGated(pod)) return this.#steer(key, pod);
+    if (isStranded(state.occupancy, key)) return failStranded(this.#context, pod);
+    const refusal = unschedulable(pod);
+    if (!refusal || !(isPinned(pod) || isStarting(state.occupancy, key))) return;
+    // A nominated pod is waiting for placeholders to leave its node, which may take their whole grace period.
+    const patienceMs = Math.max(settings.raceTimeoutMs, pod.status?.nominatedNodeName ? settings.slotLapseMs : 0);
+    if (this.#isOverdue(key, patienceMs))
+      this.#requeue(pod, { kind: 'NotNow', message: refusal.message ?? 'Unschedulable' });
+  }
+
+  async #steer(key: string, pod: Pod): Promise<void> {
+    const { state, settings, schedule, now } = this.#context;
+    if (!this.#hasQuota(key, pod)) return;
+    const steering = steer(state.occupancy, key, now());
+    schedule();
+    if (steering.kind !== 'wait') {
+      // A slot that had lapsed may have been promised anew, and then needs its timer.
+      if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
+      return this.#ungate(key, pod, steering);
+    }
+    this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
+    const { verdict } = steering;
+    const isFirst = isStarting(state.occupancy, key);
+    if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
+      this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
+    }
+    // No pod stays gated for want of room, even if nothing stops its Workload.
+    if (this.#isOverdue(key, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
+      await this.#ungate(key, pod, { kind: 'free' });
+  }
+
+  /** If not, the pod is looked at again when its Workload changes or a sibling goes. */
+  #hasQuota(key: string, pod: Pod): boolean {
+    const { caches, recorder, settings } = this.#context;
+    const workload = caches.workloads.get(workloadOf(pod) ?? '');
+    // The pod of a job that has just been deleted or has ended is about to be deleted too. Any other is nobody's.
+    if (!workload || is(workload, 'Finished'))
+      return !workloadOf(pod) || !controllerOf(pod.metadata) || this.#isOverdue(key, settings.raceTimeoutMs);
+    const admission = holdsQuota(workload) && is(workload, 'Admitted') && workload.status?.admission;
+    if (!admission) return false;
+    const podSet = pod.metadata.labels?.[POD_SET] ?? '';
+    const count = chargedCounts(workload, admission).get(podSet) ?? 0;
+    // An earlier version, or Kueue, may have started the job with a pod set that it took to be empty.
+    const isUncounted = podSetsOf(workload).find(({ name }) => name === podSet)?.count === 0;
+    if (isUncounted || this.#headcount.admit(key, pod, count)) return true;
+    const message = `The pod stays gated: Workload ${workload.metadata.name} has quota for ${count} pods in pod set ${podSet}`;
+    recorder.record(PODS, pod, 'Normal', 'NoQuota', message);
+    return false;
+  }
+
+  async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
+    const { caches, state, metrics, now } = this.#context;
+    const domain = domainSelector(state.occupancy, key);
+    await ungate(this.#context, pod, steering, domain);
+    if (domain) metrics.gateRemoved(TOPOLOGY_GATE, pod, caches.workloads.get(workloadOf(pod) ?? ''), now());
+    this.#stuck.delete(key);
+  }
+
+  /** Whether the pod has been without room for this long. If not, it is looked at again by then. */
+  #isOverdue(key: string, patienceMs: number): boolean {
+    const { now } = this.#context;
+    const since = this.#stuck.get(key) ?? now();
+    this.#stuck.set(key, since);
+    const left = since + patienceMs - now();
+    if (left > 0) this.#queue.addAfter(key, Worth.decision, left);
+    return left <= 0;
+  }
+
+  /** A pin cannot be undone, and deleting the pod would spend the Job's backoffLimit. Suspending the job does not. */
+  #requeue(pod: Pod, nodesFit: NodesFit): void {
+    const { state } = this.#context;
+    const workload = workloadOf(pod) ?? '';
+    const wouldLosePods = state.occupancy.residentsOf(workload).some((each) => isIrreplaceable(each.pod));
+    if (!wouldLosePods) state.evict(workload, roomLost(pod, nodesFit));
+  }
+}
+
+/** What decides whether a Workload's pods may be let go. */
+function termsOf(workload: Workload | undefined): unknown {
+  if (!workload) return undefined;
+  const counts = workload.status?.admission?.podSetAssignments?.map(({ count }) => count);
+  return [workload.metadata.uid, holdsQuota(workload), !is(workload, 'Admitted'), !is(workload, 'Finished'), counts];
+}
+
+function isReassigned(next: Workload, old: Workload): boolean {
+  const [after, before] = [next, old].map(({ status }) => status?.admission?.podSetAssignments);
+  const isPlaced = after?.some(({ topologyAssignment }) => topologyAssignment) && is(old, 'Admitted');
+  return !!isPlaced && !sameJson(after, before) && sameJson(termsOf(next), termsOf(old));
+}
+
+function unschedulable({ spec, status }: Pod): StatusCondition | undefined {
+  const condition = findCondition(status?.conditions, 'PodScheduled');
+  return !spec.nodeName && condition?.reason === 'Unschedulable' ? condition : undefined;
+}

@@ -1,0 +1,82 @@
+import { isExtendedResource } from '../../../api/pod-requests.ts';
+import type { NodeInfo } from '../../ledger/ledger.ts';
+import type { PodShape } from '../../model/shape.ts';
+import type { NodeFilter, View } from '../filter.ts';
+
+/** NodeResourcesFit for one pod shape. It reads the ledger's columns, so it follows every change by itself. */
+export class NodeResources implements NodeFilter {
+  readonly predicate = 'NodeResourcesFit';
+  readonly #names: string[];
+  readonly #amounts: number[];
+  readonly #columns: Float64Array[];
+
+  constructor({ requests }: PodShape, { room }: View) {
+    // Accelerators run out first, so testing them first refuses most nodes with one comparison.
+    this.#names = [...requests.keys()].sort((a, b) => Number(isExtendedResource(b)) - Number(isExtendedResource(a)));
+    this.#amounts = this.#names.map((name) => requests.get(name) as number);
+    this.#columns = this.#names.map((name) => room.column(name) ?? new Float64Array(room.slack.length));
+  }
+
+  /** The column that is tested first, and how much of it a pod needs. */
+  get lead(): { scarcest: Float64Array; amount: number } {
+    return { scarcest: this.#columns[0] as Float64Array, amount: this.#amounts[0] as number };
+  }
+
+  /** How many such pods these nodes have room for together, counted no further than `enough`. */
+  total(nodes: Int32Array, enough = Number.POSITIVE_INFINITY): number {
+    const { scarcest, amount } = this.lead;
+    let total = 0;
+    for (let i = 0; i < nodes.length && total < enough; i++) {
+      const index = nodes[i] as number;
+      if ((scarcest[index] as number) >= amount) total += this.capacity(index);
+    }
+    return total;
+  }
+
+  /** What would be short on some of these nodes once each held as many such pods as it can. */
+  exhausted(nodes: Int32Array): string[] {
+    const { scarcest, amount: least } = this.lead;
+    const isShort = (column: Float64Array, amount: number): boolean => {
+      for (let i = 0; i < nodes.length; i++) {
+        const index = nodes[i] as number;
+        const pods = (scarcest[index] as number) < least ? 0 : this.capacity(index);
+        if ((column[index] as number) < (pods + 1) * amount) return true;
+      }
+      return false;
+    };
+    return this.#names
+      .filter((_, r) => isShort(this.#columns[r] as Float64Array, this.#amounts[r] as number))
+      .map(causeFor)
+      .sort();
+  }
+
+  /** How many such pods the node with this index has room for. */
+  capacity(index: number): number {
+    let most = Number.POSITIVE_INFINITY;
+    for (let r = 0; r < this.#columns.length; r++) {
+      const free = (this.#columns[r] as Float64Array)[index] as number;
+      const amount = this.#amounts[r] as number;
+      if (free < amount) return 0;
+      if (free < most * amount) most = Math.floor(free / amount);
+    }
+    return most;
+  }
+
+  hasRoom(index: number): boolean {
+    for (let r = 0; r < this.#columns.length; r++) {
+      if (((this.#columns[r] as Float64Array)[index] as number) < (this.#amounts[r] as number)) return false;
+    }
+    return true;
+  }
+
+  test({ index }: NodeInfo): readonly string[] | undefined {
+    if (this.hasRoom(index)) return undefined;
+    return this.#names
+      .filter((_, r) => (this.#columns[r]?.[index] as number) < (this.#amounts[r] as number))
+      .map(causeFor);
+  }
+}
+
+function causeFor(resource: string): string {
+  return resource === 'pods' ? 'too many pods' : `insufficient ${resource}`;
+}

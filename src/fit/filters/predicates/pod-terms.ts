@@ -1,0 +1,120 @@
+/** What the rules between pods have in common. */
+import type { PodAffinityTerm } from '../../../api/core.ts';
+import { own } from '../../../api/meta.ts';
+import { type LabelSelector, matchesSelector, type Requirement } from '../../../api/selectors.ts';
+import type { NodeInfo } from '../../ledger/ledger.ts';
+import type { PodShape } from '../../model/shape.ts';
+import type { View } from '../filter.ts';
+
+export interface Term {
+  readonly topologyKey: string;
+  readonly selector: LabelSelector | undefined;
+  covers(pod: PodShape, view: View): boolean;
+}
+
+type Keyed = Pick<PodAffinityTerm, 'labelSelector' | 'matchLabelKeys' | 'mismatchLabelKeys'>;
+
+/** The selector with the pod's own values for `matchLabelKeys`. On a real pod the API server has put them in. */
+export function selectorOf(
+  { labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] }: Keyed,
+  pod: PodShape,
+): LabelSelector | undefined {
+  if (!labelSelector) return undefined;
+  const { matchExpressions = [] } = labelSelector;
+  const fold = (keys: readonly string[], operator: string): Requirement[] =>
+    keys.flatMap((key) => {
+      const value = own(pod.labels, key);
+      const isFolded =
+        pod.podName !== undefined && matchExpressions.some((e) => e.key === key && e.operator === operator);
+      return value === undefined || isFolded ? [] : { key, operator, values: [value] };
+    });
+  const more = [...fold(matchLabelKeys, 'In'), ...fold(mismatchLabelKeys, 'NotIn')];
+  return { ...labelSelector, matchExpressions: [...matchExpressions, ...more] };
+}
+
+/** The Job controller gives each pod of an Indexed Job its own value, so no template has it. */
+export const COMPLETION_INDEX = 'batch.kubernetes.io/job-completion-index';
+
+/** The pod labels that a rule reads. */
+export function keysOf({ labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] }: Keyed): string[] {
+  const { matchLabels, matchExpressions = [] } = labelSelector ?? {};
+  return [
+    ...Object.keys(matchLabels ?? {}),
+    ...matchExpressions.map(({ key }) => key),
+    ...matchLabelKeys,
+    ...mismatchLabelKeys,
+  ];
+}
+
+/** The pod's hard rules about other pods. */
+export function rulesOf({ spec: { affinity, topologySpreadConstraints = [] } }: PodShape): Keyed[] {
+  return [
+    ...(affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...(affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...topologySpreadConstraints.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule'),
+  ];
+}
+
+/** Whether a template's rule means something else for each of its pods. Such a rule refutes nothing. */
+export function isUnforeseeable(rule: Keyed, { podName, labels }: PodShape): boolean {
+  return (
+    podName === undefined && own(labels, COMPLETION_INDEX) === undefined && keysOf(rule).includes(COMPLETION_INDEX)
+  );
+}
+
+const cached = { podAffinity: new WeakMap<PodShape, Term[]>(), podAntiAffinity: new WeakMap<PodShape, Term[]>() };
+
+export function termsOf(owner: PodShape, kind: keyof typeof cached): Term[] {
+  const required = owner.spec.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
+  if (!required) return [];
+  const terms = cached[kind].get(owner) ?? foreseeable(required, owner, kind).map((term) => compile(term, owner));
+  cached[kind].set(owner, terms);
+  return terms;
+}
+
+/** Affinity terms must all be met by the same pods, so they stand or fall together. */
+function foreseeable(terms: PodAffinityTerm[], owner: PodShape, kind: keyof typeof cached): PodAffinityTerm[] {
+  const known = terms.filter((term) => !isUnforeseeable(term, owner));
+  return kind === 'podAffinity' && known.length < terms.length ? [] : known;
+}
+
+function compile(term: PodAffinityTerm, owner: PodShape): Term {
+  const { topologyKey, namespaceSelector } = term;
+  const selector = selectorOf(term, owner);
+  const namespaces = term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [owner.namespace];
+  return {
+    topologyKey,
+    selector,
+    covers: ({ namespace, labels }, view) =>
+      matchesSelector(selector, labels) &&
+      (namespaces.includes(namespace) ||
+        matchesSelector(namespaceSelector, view.namespaces.get(namespace)?.metadata.labels)),
+  };
+}
+
+/** How many pods of some sort there are in each topology domain. */
+export class DomainCounts {
+  readonly #byKey = new Map<string, Map<string, number>>();
+  total = 0;
+
+  /** A node without the key is in no domain. */
+  add(node: NodeInfo, key: string, change: number): void {
+    const value = own(node.labels, key);
+    if (value === undefined) return;
+    const counts = this.#byKey.get(key) ?? new Map<string, number>();
+    this.#byKey.set(key, counts.set(value, (counts.get(value) ?? 0) + change));
+    this.total += change;
+  }
+
+  has(node: NodeInfo, key: string): boolean {
+    const value = own(node.labels, key);
+    return value !== undefined && (this.#byKey.get(key)?.get(value) ?? 0) > 0;
+  }
+
+  /** A key under which the node's domain holds such a pod. */
+  occupiedKey(node: NodeInfo): string | undefined {
+    if (this.total === 0) return undefined;
+    for (const key of this.#byKey.keys()) if (this.has(node, key)) return key;
+    return undefined;
+  }
+}

@@ -1,0 +1,254 @@
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import { isAlreadyExists, isConflict, messageOf } from '../errors.ts';
+import { backOff, TimeSlice } from '../pacing.ts';
+import { Congestion } from './congestion.ts';
+import { FairLane, Lane, type Linked } from './lane.ts';
+
+/** What a write is worth when the API server is the limit. `status` and `event` are background work. */
+export const Worth = { decision: 3, start: 2, status: 1, event: 0 } as const;
+export type Worth = (typeof Worth)[keyof typeof Worth];
+
+export interface WorkQueue {
+  /** Queues `key` once, at the highest worth asked. A key that is running runs again afterwards. */
+  add(key: string, worth: Worth): void;
+  /** Keeps one timer a key, the earliest: a reconcile that needs a later one sets it again. */
+  addAfter(key: string, worth: Worth, delayMs: number): void;
+}
+
+/** `worth` is what this run was queued at, so that a reconciler can put off a write that is worth less. */
+type Reconcile = (key: string, worth: Worth) => Promise<void> | void;
+
+export interface Failing {
+  readonly reconciler: string;
+  /** The longest that any of its keys has failed without a break, or 0. */
+  readonly forMs: number;
+}
+
+interface Reconciler {
+  readonly name: string;
+  readonly reconcile: Reconcile;
+  /** The keys that are queued or running. */
+  readonly tasks: Map<string, Task>;
+  readonly timers: Map<string, Timer>;
+  /** Oldest first. */
+  readonly failures: Map<string, { readonly count: number; readonly since: number }>;
+}
+
+interface Task extends Linked<Task> {
+  readonly owner: Reconciler;
+  readonly key: string;
+  /** The worth of the next run, if one is due. The task is in that lane unless it is running. */
+  due: Worth | undefined;
+  running: boolean;
+}
+
+interface Timer {
+  readonly at: number;
+  readonly handle: NodeJS.Timeout;
+  worth: Worth;
+}
+
+const BACKGROUND_SLOTS = 1;
+/** The gap between background starts while more urgent work is queued or running. */
+const TRICKLE_MS = 100;
+/** The steps of one admission follow each other more closely than this, so background work cannot slip in between. */
+const LULL_MS = 5;
+/** Events get one background start in this many, so that a backlog of statuses does not silence them. */
+const EVENT_TURN = 8;
+/** `setTimeout` fires at once beyond this. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** Runs the reconcilers of all queues in one set of slots, by worth. p-queue is given only what can run now. */
+export class Workers {
+  readonly #slots: PQueue;
+  readonly #log: Logger;
+  readonly #signal: AbortSignal;
+  readonly #reconcilers: Reconciler[] = [];
+  readonly #lanes = { 0: new Lane<Task>(), 1: new FairLane<Task>(), 2: new Lane<Task>(), 3: new Lane<Task>() };
+  readonly #running = { urgent: 0, background: 0 };
+  readonly #slice = new TimeSlice();
+  readonly #congestion = new Congestion();
+  #pausedUntil = 0;
+  #backgroundStarts = 0;
+  /** Counts turns of the event loop. A reconcile that ends in the turn it began in has sent nothing. */
+  #turn = 0;
+  #lullAt = 0;
+  /** Since when background work has waited for urgent work. */
+  #passedOverAt: number | undefined;
+  #trickleTimer: NodeJS.Timeout | undefined;
+  #waking = false;
+
+  constructor(o: { concurrency: number; log: Logger; signal: AbortSignal }) {
+    this.#slots = new PQueue({ concurrency: o.concurrency });
+    this.#log = o.log;
+    this.#signal = o.signal;
+    this.#slots.addEventListener('next', () => (this.#slice.spent ? this.#wake() : this.#dispatch()));
+    o.signal.addEventListener('abort', () => this.#cancelTimers(), { once: true });
+  }
+
+  queue(name: string, reconcile: Reconcile): WorkQueue {
+    const owner: Reconciler = { name, reconcile, tasks: new Map(), timers: new Map(), failures: new Map() };
+    this.#reconcilers.push(owner);
+    return {
+      add: (key, worth) => this.#add(owner, key, worth),
+      addAfter: (key, worth, delayMs) => this.#addAfter(owner, key, worth, delayMs),
+    };
+  }
+
+  failing(): Failing[] {
+    return this.#reconcilers.map(({ name, failures }) => {
+      const [oldest] = failures.values();
+      return { reconciler: name, forMs: oldest ? performance.now() - oldest.since : 0 };
+    });
+  }
+
+  /** Resolves when no reconcile is running. Once the signal is aborted, none starts. */
+  idle(): Promise<void> {
+    return this.#slots.onIdle();
+  }
+
+  #add(owner: Reconciler, key: string, worth: Worth): void {
+    if (this.#signal.aborted) return;
+    let task = owner.tasks.get(key);
+    if (!task) {
+      task = { owner, key, due: undefined, running: false, previous: undefined, next: undefined };
+      owner.tasks.set(key, task);
+    }
+    if (task.due !== undefined && task.due >= worth) return;
+    if (!task.running) {
+      if (task.due !== undefined) this.#lanes[task.due].remove(task);
+      this.#lanes[worth].push(task);
+      this.#wake();
+    }
+    task.due = worth;
+  }
+
+  #addAfter(owner: Reconciler, key: string, worth: Worth, delayMs: number): void {
+    if (delayMs > 0) this.#addAt(owner, key, worth, performance.now() + delayMs);
+    else this.#add(owner, key, worth);
+  }
+
+  #addAt(owner: Reconciler, key: string, worth: Worth, at: number): void {
+    if (this.#signal.aborted) return;
+    const old = owner.timers.get(key);
+    const highest = old && old.worth > worth ? old.worth : worth;
+    if (old && old.at <= at) {
+      old.worth = highest;
+      return;
+    }
+    clearTimeout(old?.handle);
+    const fire = (): void => {
+      owner.timers.delete(key);
+      if (performance.now() < at) this.#addAt(owner, key, timer.worth, at);
+      else this.#add(owner, key, timer.worth);
+    };
+    const delay = Math.min(Math.max(1, Math.ceil(at - performance.now())), MAX_TIMEOUT_MS);
+    const timer: Timer = { at, worth: highest, handle: setTimeout(fire, delay) };
+    owner.timers.set(key, timer);
+  }
+
+  #cancelTimers(): void {
+    clearTimeout(this.#trickleTimer);
+    for (const { timers } of this.#reconcilers) {
+      for (const timer of timers.values()) clearTimeout(timer.handle);
+      timers.clear();
+    }
+  }
+
+  /** Dispatches on the next turn of the event loop, so a reconcile never runs inside the caller of `add`. */
+  #wake(): void {
+    if (this.#waking) return;
+    this.#waking = true;
+    setImmediate(() => {
+      this.#waking = false;
+      this.#turn++;
+      this.#slice.restart();
+      this.#dispatch();
+    });
+  }
+
+  #dispatch(): void {
+    while (!this.#signal.aborted && this.#slots.pending + this.#slots.size < this.#slots.concurrency) {
+      const task = this.#pick();
+      if (task?.due === undefined) return;
+      this.#start(task, task.due);
+      if (this.#slice.spent) {
+        this.#wake();
+        return;
+      }
+    }
+  }
+
+  #pick(): Task | undefined {
+    const urgent = this.#lanes[Worth.decision].first ?? this.#lanes[Worth.start].first;
+    const status = this.#lanes[Worth.status].first;
+    const event = this.#lanes[Worth.event].first;
+    const background = this.#backgroundStarts % EVENT_TURN === EVENT_TURN - 1 ? (event ?? status) : (status ?? event);
+    if (!background) this.#passedOverAt = undefined;
+    if (!background || this.#running.background >= BACKGROUND_SLOTS) return urgent;
+    const now = performance.now();
+    if (now < this.#pausedUntil) {
+      this.#wakeIn(this.#pausedUntil - now);
+      return urgent;
+    }
+    const isIdle = !urgent && this.#running.urgent === 0;
+    if (isIdle && now >= this.#lullAt) return background;
+    this.#passedOverAt ??= now;
+    const trickleAt = this.#passedOverAt + TRICKLE_MS;
+    if (now >= trickleAt) return background;
+    if (!urgent) this.#wakeIn((isIdle ? Math.min(this.#lullAt, trickleAt) : trickleAt) - now);
+    return urgent;
+  }
+
+  #wakeIn(delayMs: number): void {
+    clearTimeout(this.#trickleTimer);
+    this.#trickleTimer = setTimeout(() => this.#wake(), Math.ceil(delayMs));
+  }
+
+  #start(task: Task, worth: Worth): void {
+    const kind = worth >= Worth.start ? 'urgent' : 'background';
+    const [turn, passedOverAt] = [this.#turn, this.#passedOverAt];
+    this.#wake();
+    if (kind === 'background') {
+      this.#backgroundStarts++;
+      this.#passedOverAt = undefined;
+    }
+    this.#lanes[worth].remove(task);
+    task.due = undefined;
+    task.running = true;
+    this.#running[kind]++;
+    const run = async (): Promise<void> => {
+      const began = performance.now();
+      await this.#reconcile(task, worth);
+      this.#running[kind]--;
+      const hasWaited = turn !== this.#turn;
+      const pause = hasWaited ? this.#congestion.pauseAfter(performance.now() - began, kind === 'background') : 0;
+      if (kind === 'background' && pause > 0) this.#pausedUntil = performance.now() + pause;
+      if (kind === 'urgent' && hasWaited) this.#lullAt = performance.now() + LULL_MS;
+      // The trickle limits writes, so a reconcile that had nothing to write passes its place on.
+      if (kind === 'background' && !hasWaited) this.#passedOverAt = passedOverAt;
+      task.running = false;
+      if (task.due === undefined) task.owner.tasks.delete(task.key);
+      else this.#lanes[task.due as Worth].push(task);
+    };
+    void this.#slots.add(run, { priority: worth });
+  }
+
+  async #reconcile({ owner, key }: Task, worth: Worth): Promise<void> {
+    try {
+      await owner.reconcile(key, worth);
+      owner.failures.delete(key);
+    } catch (err) {
+      const { count = 0, since = performance.now() } = owner.failures.get(key) ?? {};
+      const failures = count + 1;
+      owner.failures.set(key, { count: failures, since });
+      // A 409 means that the cache is behind, and the watch is about to cure that.
+      const stale = isConflict(err) || isAlreadyExists(err);
+      const fields = { queue: owner.name, key, failures };
+      if (stale || this.#signal.aborted) this.#log.debug({ ...fields, error: messageOf(err) }, 'reconcile overtaken');
+      else this.#log.warn({ ...fields, err }, 'reconcile failed; retrying');
+      this.#addAfter(owner, key, worth, stale ? backOff(failures, 10, 1000) : backOff(failures, 100, 30_000));
+    }
+  }
+}

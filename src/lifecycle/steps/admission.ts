@@ -1,0 +1,113 @@
+/** The way in: waiting, and being given quota. */
+
+import {
+  type Clearance,
+  differsInSubstance,
+  HOPELESS,
+  type NodesFit,
+  type Wait,
+} from '../../admission/queues/workload-info.ts';
+import { termsOf } from '../../admission/scheduler/fit-recheck.ts';
+import { formatAmounts } from '../../api/quantity.ts';
+import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
+import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
+import type { Verdict } from '../../fit/model/verdict.ts';
+import type { Draft } from '../draft.ts';
+
+const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
+/** No longer name is valid. An apply is read as YAML, where a far longer key would get the whole status refused. */
+const MAX_RESOURCE_NAME = 317;
+
+export function reserve(draft: Draft): void {
+  const { grant } = draft.facts.entry ?? {};
+  if (!grant?.assumed || needsMorePods(draft.workload, draft.observed)) return;
+  const nodesFit = summaryOf(grant.assumed.verdict);
+  const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
+  draft.status.admission = grant.admission;
+  draft.status.resourceRequests = undefined;
+  draft.set('QuotaReserved', 'True', 'QuotaReserved', `Quota reserved in ClusterQueue ${grant.queue.name}${caveat}`);
+  showFit(draft, nodesFit);
+  for (const type of ['Evicted', 'Preempted']) {
+    const past = is(draft.workload, type);
+    if (past) draft.set(type, 'False', 'QuotaReserved', `Previously: ${past.message}; at ${past.lastTransitionTime}`);
+  }
+}
+
+/** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
+export function revise(draft: Draft): void {
+  const { grant } = draft.facts.entry ?? {};
+  if (!grant?.isRevised || !isReserved(draft.workload)) return;
+  draft.status.admission = grant.admission;
+  draft.status.unhealthyNodes = undefined;
+  draft.isUrgent = true;
+}
+
+function showAwaitedNodes(draft: Draft, { verdict }: Clearance): void {
+  const message = `Waiting for the provisioned nodes; for now ${verdict && 'refusal' in verdict ? describeRefusal(verdict.refusal) : ''}`;
+  if (differsInSubstance(conditionOf(draft.workload, 'NodesFit')?.message, message))
+    showFit(draft, { kind: 'NotNow', message });
+}
+
+export function admit(draft: Draft): void {
+  const { workload, status } = draft;
+  if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
+  const { grant, clearance } = draft.facts.entry ?? {};
+  if (is(workload, 'DeactivationTarget') || status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
+  // Only a reservation that has no checks to wait for is as fresh as its placement.
+  const isFresh = grant?.assumed && !status.admissionChecks;
+  if (!isFresh && (!clearance || clearance.terms !== termsOf(workload))) return;
+  if (clearance?.awaitsNodes) {
+    showAwaitedNodes(draft, clearance);
+    return;
+  }
+  if (!isFresh) showFit(draft, summaryOf(clearance?.verdict));
+  draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
+}
+
+/** An admission without its condition, as a release that was cut short leaves, would stand in the way of a real one. */
+export function dropVoidAdmission(draft: Draft): void {
+  if (!draft.status.admission || isReserved(draft.workload)) return;
+  draft.status.admission = undefined;
+  draft.isUrgent = true;
+}
+
+/** `checks` says why admission checks keep it out of line, if they do. */
+export function explainWait(draft: Draft, checks: string | undefined): void {
+  const { workload } = draft;
+  if (!wantsQuota(workload)) return;
+  const shown = conditionOf(workload, 'QuotaReserved');
+  const gates = admissionGates(workload);
+  if (gates) draft.note('QuotaReserved', 'False', 'AdmissionGated', `Admission is gated by: ${gates}`);
+  else if (checks) draft.note('QuotaReserved', 'False', 'Pending', checks);
+  // The write that releases quota keeps the eviction's message.
+  else if (draft.facts.wait && !isReserved(draft.observed)) showWait(draft, draft.facts.wait);
+  else if (shown?.reason === 'AdmissionGated') draft.note('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
+}
+
+/** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */
+function showWait(draft: Draft, { reason, message: why, nodesFit, requests, isNews, isHopeless }: Wait): void {
+  // The verdict Never says as much.
+  const message = isHopeless && !nodesFit ? why + HOPELESS : why;
+  const shown = conditionOf(draft.workload, 'QuotaReserved');
+  const isCurrent =
+    shown?.reason === reason &&
+    shown.observedGeneration === draft.observed.metadata.generation &&
+    conditionOf(draft.workload, 'NodesFit')?.reason === nodesFit?.kind &&
+    (isNews ? shown.message === message : !differsInSubstance(shown.message, message));
+  if (isCurrent) return;
+  draft.note('QuotaReserved', 'False', reason, message);
+  showFit(draft, nodesFit);
+  draft.status.resourceRequests = requests?.map(({ name, amounts }) => ({
+    name,
+    resources: formatAmounts(new Map(amounts.entries().filter(([resource]) => resource.length <= MAX_RESOURCE_NAME))),
+  }));
+}
+
+function summaryOf(verdict: Verdict | undefined): NodesFit | undefined {
+  return verdict && { kind: verdict.kind, message: describeVerdict(verdict) };
+}
+
+export function showFit(draft: Draft, nodesFit: NodesFit | undefined): void {
+  if (nodesFit) draft.note('NodesFit', FIT_STATUS[nodesFit.kind], nodesFit.kind, nodesFit.message);
+  else draft.unset('NodesFit');
+}

@@ -1,0 +1,76 @@
+import type { Registry } from 'prom-client';
+import type { Decision } from '../admission/scheduler/scheduler.ts';
+import type { Configuration } from '../api/configuration/index.ts';
+import type { Pod } from '../api/core.ts';
+import type { Workload } from '../api/kueue/index.ts';
+import type { KubeObject } from '../api/meta.ts';
+import { since } from '../api/workload-state.ts';
+import { groupNameOf } from '../jobs/pods/pod.ts';
+import { type Measure, registerGauges } from './gauges.ts';
+import { nodeGauges } from './node-gauges.ts';
+import { queueGauges } from './queue-gauges.ts';
+import { quotaGauges } from './quota-gauges.ts';
+import { Tallies } from './tallies.ts';
+import { createdAt, secondsBetween, tallyTransition } from './transitions.ts';
+import type { View } from './view.ts';
+import { Vitals } from './vitals.ts';
+
+/** With no labels it has a series even between terms, of 0. */
+const LEADER: Measure = {
+  help: '1 if this replica leads and has read the cluster, else 0.',
+  labels: [],
+  read: () => [[[], 1]],
+};
+
+/** Kueue's metrics, under its names and labels, and Berth's own. */
+export class Metrics {
+  role: 'leader' | 'follower' | 'standalone' = 'follower';
+  readonly vitals: Vitals;
+  #view: View | undefined;
+  readonly #tallies: Tallies;
+
+  constructor(registry: Registry, config: Configuration) {
+    const view = (): View | undefined => this.#view;
+    const role = (): string => this.role;
+    this.#tallies = new Tallies(registry, view, role);
+    registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, view, role);
+    registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, view);
+    this.vitals = new Vitals(registry);
+  }
+
+  /** Starts or ends a term. Its series end with it, so that a sum over all replicas is that of the leader. */
+  watch(view: View | undefined): void {
+    this.#view = view;
+    this.#tallies.clear();
+  }
+
+  attempted(decision: Decision, seconds: number): void {
+    if (decision.kind === 'holds') return;
+    const labels = [decision.kind === 'admitted' ? 'success' : 'inadmissible'];
+    this.#tallies.ofTerm.attempts.add('', labels, 1);
+    this.#tallies.ofTerm.attemptTime.add('', labels, seconds);
+  }
+
+  preempted(byQueue: string, reason: string): void {
+    this.#tallies.ofPreemptor.preempted.add(byQueue, [reason], 1);
+  }
+
+  /** A job that has been edited may have had a Workload long before this one. */
+  workloadCreated(kind: string, job: KubeObject, workload: Workload): void {
+    if ((job.metadata.generation ?? 1) > 1) return;
+    this.#tallies.ofTerm.created.add('', [kind], secondsBetween(createdAt(job), createdAt(workload)));
+  }
+
+  /** `pod` is as it was before the write, and counts only if it had that gate. */
+  gateRemoved(gate: string, pod: Pod, workload: Workload | undefined, now: number): void {
+    const queue = workload?.status?.admission?.clusterQueue;
+    const admittedAt = workload && since(workload, 'Admitted');
+    if (!queue || !admittedAt || !pod.spec.schedulingGates?.some(({ name }) => name === gate)) return;
+    const isGroup = groupNameOf(pod) !== undefined;
+    this.#tallies.ofQueue.ungated.add(queue, [gate, String(isGroup)], secondsBetween(admittedAt, now));
+  }
+
+  transition(next: Workload, old: Workload, now: number): void {
+    if (this.#view) tallyTransition(this.#tallies, this.#view.state, next, old, now);
+  }
+}
