@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { State } from '../admission/state/state.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
-import { Workers, Worth } from '../kube/workers/work-queue.ts';
+import { Workers, WritePriority } from '../kube/workers/work-queue.ts';
 import type { Metrics } from '../metrics/index.ts';
 import { Caches } from '../watch/caches.ts';
 import { feedState } from '../watch/feed.ts';
@@ -50,7 +50,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
   let isLive = false;
   const state = new State(settings, {
-    decided: (key) => workloads.queue.add(key, Worth.decision),
+    decided: (key) => workloads.queue.add(key, WritePriority.decision),
     explained: (key) => isLive && workloads.explain(key),
     queueChanged: ({ name }) => isLive && queues.queueChanged(name),
     localChanged: ({ key }) => isLive && queues.localChanged(key),
@@ -70,7 +70,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   };
   const loop = new SchedulingLoop(context, signal);
   const owners = new Owners(context);
-  const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, Worth.start));
+  const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, WritePriority.start));
   const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
   const pods = caches.gated && new PodReports(context, caches.gated);
   const workloads = new WorkloadReconciler(context, owners, requests.facts, pods);
@@ -105,6 +105,6 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     lookout.caches = undefined;
     await workers.idle();
   }
-  const isInDoubt = state.entries.values().some(({ grant, eviction }) => grant?.assumed ?? eviction);
+  const isInDoubt = state.workloads.values().some(({ reservation, eviction }) => reservation?.assumed ?? eviction);
   return isLive && !isInDoubt ? caches.workloads.newest : undefined;
 }

@@ -1,7 +1,7 @@
 import { type Decision, Scheduler } from '../admission/scheduler/scheduler.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
-import { type WorkQueue, Worth } from '../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
 import { blindMessage } from '../watch/caches.ts';
 import type { Context } from './context.ts';
 import { runSlice } from './slice.ts';
@@ -65,7 +65,7 @@ export class SchedulingLoop {
     const isDone = runSlice(this.#scheduler.pass(now()), (decision, costMs) => this.#account(decision, costMs));
     const { dueAt } = this.#scheduler;
     if (!isDone) this.wake();
-    else if (dueAt < Infinity) this.#timer.addAfter('', Worth.decision, dueAt - now());
+    else if (dueAt < Infinity) this.#timer.addAfter('', WritePriority.decision, dueAt - now());
   }
 
   #account(decision: Decision, costMs: number): void {

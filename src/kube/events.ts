@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { apiVersionOf, type KubeObject, type Resource, timestamp } from '../api/meta.ts';
 import type { KubeClient } from './client.ts';
 import { isNotFound, messageOf } from './errors.ts';
-import { type Workers, type WorkQueue, Worth } from './workers/work-queue.ts';
+import { type Workers, type WorkQueue, WritePriority } from './workers/work-queue.ts';
 
 export type EventType = 'Normal' | 'Warning';
 
@@ -69,7 +69,7 @@ export class Recorder {
     this.#backlog.add(series);
     if (type === 'Normal') this.#sheddable.add(series);
     if (this.#backlog.size > MAX_BACKLOG) this.#takeFirstOf(this.#sheddable.size > 0 ? this.#sheddable : this.#backlog);
-    this.#queue.add(BACKLOG_KEY, Worth.event);
+    this.#queue.add(BACKLOG_KEY, WritePriority.event);
   }
 
   #seriesOf(facts: Pick<KubeEvent, 'involvedObject' | 'type' | 'reason' | 'message'>): Series {
@@ -108,7 +108,7 @@ export class Recorder {
   async #writeOldest(): Promise<void> {
     const series = this.#takeFirstOf(this.#backlog);
     if (!series) return;
-    if (this.#backlog.size > 0) this.#queue.add(BACKLOG_KEY, Worth.event);
+    if (this.#backlog.size > 0) this.#queue.add(BACKLOG_KEY, WritePriority.event);
     try {
       await this.#write(series);
     } catch (error) {

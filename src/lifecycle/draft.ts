@@ -1,4 +1,4 @@
-import type { Entry, Wait } from '../admission/queues/workload-info.ts';
+import type { Wait, WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { type Condition, withCondition } from '../api/conditions.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Admission, ReclaimablePod, Workload, WorkloadStatus } from '../api/kueue/index.ts';
@@ -44,7 +44,7 @@ export interface Facts {
   readonly roomGraceMs: number;
   /** Whether a cache that its readiness or its room is read from is stale. */
   readonly isBlind?: boolean;
-  readonly entry: Entry | undefined;
+  readonly info: WorkloadInfo | undefined;
   readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;
   readonly pods?: PodFacts;

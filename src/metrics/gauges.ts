@@ -1,6 +1,6 @@
 /** Gauges are computed from the state when they are scraped, so they cost nothing in between and never go stale. */
 import { Gauge, type Registry } from 'prom-client';
-import type { Local, Queue } from '../admission/queues/queue-info.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
 import type { QuotaNode } from '../admission/quota/quota-tree.ts';
 import { labelled } from './series.ts';
 import { localLabels, measuredLocals, measuredQueues, type View } from './view.ts';
@@ -33,8 +33,8 @@ function measureOf<T>(own: string[], subjects: (view: View) => T[], labelsOf: (s
   });
 }
 
-export const perQueue: MeasureOf<Queue> = measureOf(['cluster_queue'], measuredQueues, ({ name }) => [name]);
-export const perLocal: MeasureOf<Local> = measureOf(['name', 'namespace'], measuredLocals, ({ key }) =>
+export const perQueue: MeasureOf<ClusterQueueInfo> = measureOf(['cluster_queue'], measuredQueues, ({ name }) => [name]);
+export const perLocal: MeasureOf<LocalQueueInfo> = measureOf(['name', 'namespace'], measuredLocals, ({ key }) =>
   localLabels(key),
 );
 export const perCohort: MeasureOf<QuotaNode> = measureOf(
@@ -44,9 +44,9 @@ export const perCohort: MeasureOf<QuotaNode> = measureOf(
 );
 
 /** The ClusterQueues at any depth below each cohort. */
-export function queuesBelow(view: View): (cohort: QuotaNode) => Queue[] {
-  const pairs = measuredQueues(view).flatMap((queue) => queue.node.path.map((node) => ({ node, queue })));
-  const byNode = Map.groupBy(pairs, ({ node }) => node);
+export function queuesBelow(view: View): (cohort: QuotaNode) => ClusterQueueInfo[] {
+  const flavorResources = measuredQueues(view).flatMap((queue) => queue.node.path.map((node) => ({ node, queue })));
+  const byNode = Map.groupBy(flavorResources, ({ node }) => node);
   return (cohort) => byNode.get(cohort)?.map(({ queue }) => queue) ?? [];
 }
 

@@ -1,5 +1,5 @@
 /** Berth's own gauges: what the nodes do to a queue. */
-import type { Queue } from '../admission/queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
 import { type Measure, perQueue, type Sample } from './gauges.ts';
 
 export const nodeGauges: Record<string, Measure> = {
@@ -7,7 +7,7 @@ export const nodeGauges: Record<string, Measure> = {
     'Waiting Workloads that hold nodes as they drain. A ClusterQueue has at most one.',
     [],
     ({ state }) =>
-      (queue) => [[[], Number(state.claims.holds.has(queue))]],
+      (queue) => [[[], Number(state.pendingReservations.holds.has(queue))]],
   ),
   berth_workloads_refused_by_nodes: perQueue(
     'Waiting Workloads whose refusal by the nodes names this predicate.',
@@ -17,9 +17,9 @@ export const nodeGauges: Record<string, Measure> = {
 };
 
 /** A Workload counts once for a predicate and a verdict, however many of its flavors were refused in that way. */
-function refusals({ locals }: Queue): Sample[] {
-  const waiting = locals.values().flatMap((local) => local.waiting);
-  return [...Map.groupBy(waiting, ({ group }) => group?.wait?.refused)].flatMap(([refused = [], { length }]) => {
+function refusals({ localQueues }: ClusterQueueInfo): Sample[] {
+  const waiting = localQueues.values().flatMap((localQueue) => localQueue.waiting);
+  return [...Map.groupBy(waiting, ({ eqClass }) => eqClass?.wait?.refused)].flatMap(([refused = [], { length }]) => {
     const named = refused.flatMap(({ verdict: { kind, refusal } }) =>
       refusal.tallies.map(({ predicate }) => `${predicate} ${kind}`),
     );

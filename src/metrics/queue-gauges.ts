@@ -1,5 +1,5 @@
 /** How queues and cohorts stand, and how many Workloads they have. */
-import type { Local, Queue } from '../admission/queues/queue-info.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import { is, localQueueKey } from '../api/workload-state.ts';
 import { type Measure, perCohort, perLocal, perQueue, queuesBelow, type Reader, type Sample } from './gauges.ts';
@@ -15,8 +15,8 @@ export function queueGauges({ admissionFairSharing }: Configuration): Record<str
       ['status'],
       (view) => (subject) => pending(view, localsOf(subject)),
     ),
-    ...twins('reserving_active_workloads', 'Workloads that hold quota.', [], () => ({ holdings }) => [
-      [[], holdings.entries.size],
+    ...twins('reserving_active_workloads', 'Workloads that hold quota.', [], () => ({ usage }) => [
+      [[], usage.workloads.size],
     ]),
     ...twins('admitted_active_workloads', 'Admitted Workloads.', [], () => (subject) => [admitted(subject)]),
     ...twins('finished_workloads', 'Finished Workloads that still exist.', [], finished),
@@ -55,32 +55,37 @@ export function queueGauges({ admissionFairSharing }: Configuration): Record<str
         'Recent usage, by weight, as admission fair sharing ranks it.',
         ['cluster_queue'],
         () =>
-          ({ queue, usage }) => [[[queue?.name ?? ''], usage]],
+          ({ queue, recentUsage }) => [[[queue?.name ?? ''], recentUsage]],
       ),
     }),
   };
 }
 
-function twins(name: string, help: string, labels: string[], reader: Reader<Queue | Local>): Record<string, Measure> {
+function twins(
+  name: string,
+  help: string,
+  labels: string[],
+  reader: Reader<ClusterQueueInfo | LocalQueueInfo>,
+): Record<string, Measure> {
   return {
     [`kueue_${name}`]: perQueue(help, labels, reader),
     [`kueue_local_queue_${name}`]: perLocal(help, labels, reader),
   };
 }
 
-function localsOf(subject: Queue | Local): Local[] {
-  return 'locals' in subject ? [...subject.locals] : [subject];
+function localsOf(subject: ClusterQueueInfo | LocalQueueInfo): LocalQueueInfo[] {
+  return 'localQueues' in subject ? [...subject.localQueues] : [subject];
 }
 
-function admitted({ holdings }: Queue | Local): Sample {
-  return [[], holdings.admittedCount];
+function admitted({ usage }: ClusterQueueInfo | LocalQueueInfo): Sample {
+  return [[], usage.admittedCount];
 }
 
 /** A Workload is active while it has a turn to come without anything else changing, or waits only for its victims. */
-function pending({ state }: View, locals: readonly Local[]): Sample[] {
-  const all = locals.flatMap(pendingIn);
+function pending({ state }: View, localQueues: readonly LocalQueueInfo[]): Sample[] {
+  const all = localQueues.flatMap(pendingIn);
   const active = all.filter(
-    ({ group }) => group && (group.position >= 0 || state.claims.of(group)?.kind === 'nomination'),
+    ({ eqClass }) => eqClass && (eqClass.position >= 0 || state.pendingReservations.of(eqClass)?.kind === 'nomination'),
   ).length;
   return [
     [['active'], active],
@@ -88,7 +93,7 @@ function pending({ state }: View, locals: readonly Local[]): Sample[] {
   ];
 }
 
-function finished({ workloads }: View): (subject: Queue | Local) => Sample[] {
+function finished({ workloads }: View): (subject: ClusterQueueInfo | LocalQueueInfo) => Sample[] {
   const byLocal = Map.groupBy(
     Iterator.from(workloads.values()).filter((workload) => is(workload, 'Finished')),
     localQueueKey,
@@ -96,7 +101,7 @@ function finished({ workloads }: View): (subject: Queue | Local) => Sample[] {
   return (subject) => [[[], localsOf(subject).reduce((sum, { key }) => sum + (byLocal.get(key)?.length ?? 0), 0)]];
 }
 
-function statusOf({ inactivity }: Queue): string {
+function statusOf({ inactivity }: ClusterQueueInfo): string {
   if (!inactivity) return 'active';
   return inactivity.reason === 'Terminating' ? 'terminating' : 'pending';
 }

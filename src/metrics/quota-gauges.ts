@@ -1,19 +1,19 @@
 /** Quota, what is taken of it and what is asked for, in cores for CPU and in base units for the rest. */
 
-import type { Queue } from '../admission/queues/queue-info.ts';
-import type { Entry } from '../admission/queues/workload-info.ts';
+import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { shareOf } from '../admission/quota/fair-share.ts';
 import {
   addUsage,
-  type Pair,
-  pairOf,
+  type FlavorResource,
+  flavorResourceOf,
   type Quota,
   type QuotaNode,
-  splitPair,
+  splitFlavorResource,
   type Usage,
 } from '../admission/quota/quota-tree.ts';
 import { totalsOf } from '../admission/requests/group-requests.ts';
-import type { PodSetDemand } from '../admission/requests/pod-set-requests.ts';
+import type { PodSetResources } from '../admission/requests/pod-set-requests.ts';
 import type { State } from '../admission/state/state.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Amounts } from '../api/quantity.ts';
@@ -32,18 +32,20 @@ const ALWAYS: Record<string, Measure> = {
     PAIR,
     () =>
       ({ cells }) =>
-        positive(cells.values().map(({ pair, quota }) => [pair, quota])),
+        positive(cells.values().map(({ flavorResource, quota }) => [flavorResource, quota])),
   ),
   kueue_cohort_subtree_resource_reservations: perCohort('Quota reserved below the cohort.', PAIR, (view) => {
     const below = queuesBelow(view);
     return (cohort) =>
-      positive(below(cohort).reduce<Usage>((sum, { holdings }) => addUsage(sum, holdings.reserved), new Map()));
+      positive(below(cohort).reduce<Usage>((sum, { usage }) => addUsage(sum, usage.reserved), new Map()));
   }),
 };
 
 const RESOURCES: Record<string, Measure> = {
-  kueue_cluster_queue_resource_reservation: perPair(RESERVED, ({ holdings }, pair) => holdings.reserved.get(pair)),
-  kueue_cluster_queue_resource_usage: perPair(USED, ({ holdings }, pair) => holdings.admitted.get(pair)),
+  kueue_cluster_queue_resource_reservation: perPair(RESERVED, ({ usage }, flavorResource) =>
+    usage.reserved.get(flavorResource),
+  ),
+  kueue_cluster_queue_resource_usage: perPair(USED, ({ usage }, flavorResource) => usage.admitted.get(flavorResource)),
   kueue_cluster_queue_nominal_quota: configured('Nominal quota.', 'nominal'),
   kueue_cluster_queue_borrowing_limit: configured('Borrowing limit, or +Inf.', 'borrowingLimit'),
   kueue_cluster_queue_lending_limit: configured('Lending limit, or +Inf.', 'lendingLimit'),
@@ -81,49 +83,57 @@ export function quotaGauges({
   };
 }
 
-function perPair(help: string, read: (queue: Queue, pair: Pair) => number | undefined): Measure {
+function perPair(
+  help: string,
+  read: (queue: ClusterQueueInfo, flavorResource: FlavorResource) => number | undefined,
+): Measure {
   return perQueue(
     help,
     ['cohort', ...PAIR],
-    () => (queue) => pairsOf(queue).map((pair) => sample(pair, read(queue, pair), queue.spec.cohortName ?? '')),
+    () => (queue) =>
+      pairsOf(queue).map((flavorResource) =>
+        sample(flavorResource, read(queue, flavorResource), queue.spec.cohortName ?? ''),
+      ),
   );
 }
 
 function configured(help: string, field: keyof Quota): Measure {
-  return perPair(help, ({ node }, pair) => node.cell(pair).own[field]);
+  return perPair(help, ({ node }, flavorResource) => node.cell(flavorResource).own[field]);
 }
 
-function heldByLocal(help: string, usage: 'reserved' | 'admitted'): Measure {
+function heldByLocal(help: string, part: 'reserved' | 'admitted'): Measure {
   return perLocal(
     help,
     PAIR,
     () =>
-      ({ queue, holdings }) =>
-        pairsOf(queue).map((pair) => sample(pair, holdings[usage].get(pair))),
+      ({ queue, usage }) =>
+        pairsOf(queue).map((flavorResource) => sample(flavorResource, usage[part].get(flavorResource))),
   );
 }
 
 /** Those that its spec lists. Its node also has a cell for every other pair that was ever looked up. */
-function pairsOf(queue: Queue | undefined): Pair[] {
+function pairsOf(queue: ClusterQueueInfo | undefined): FlavorResource[] {
   const flavors = queue?.spec.resourceGroups?.flatMap((group) => group.flavors) ?? [];
-  return [...new Set(flavors.flatMap(({ name, resources }) => resources.map((each) => pairOf(name, each.name))))];
+  return [
+    ...new Set(flavors.flatMap(({ name, resources }) => resources.map((each) => flavorResourceOf(name, each.name)))),
+  ];
 }
 
-function askedOf(state: State, queue: Queue): Amounts {
+function askedOf(state: State, queue: ClusterQueueInfo): Amounts {
   const covered = queue.spec.resourceGroups?.flatMap(({ coveredResources }) => coveredResources) ?? [];
   const asked: Amounts = new Map(covered.map((resource) => [resource, 0]));
-  const waiting = queue.locals.values().flatMap(pendingIn);
-  for (const [podSets, { length }] of Map.groupBy(waiting, (entry) => podSetsAsked(state, entry))) {
+  const waiting = queue.localQueues.values().flatMap(pendingIn);
+  for (const [podSets, { length }] of Map.groupBy(waiting, (info) => podSetsAsked(state, info))) {
     for (const podSet of podSets) addUsage(asked, totalsOf({ ...podSet, count: podSet.count * length }));
   }
   return asked;
 }
 
 /** One list for all Workloads that ask for the same thing. It is worked out once, and the scheduler shares it. */
-function podSetsAsked({ demands, catalog, policy }: State, entry: Entry): readonly PodSetDemand[] {
+function podSetsAsked({ requestsCache, catalog, policy }: State, info: WorkloadInfo): readonly PodSetResources[] {
   try {
-    entry.asks ??= demands.askOf(entry.workload);
-    const demand = demands.of(entry.asks, entry.workload, catalog, policy);
+    info.sharedRequests ??= requestsCache.sharedBy(info.workload);
+    const demand = requestsCache.of(info.sharedRequests, info.workload, catalog, policy);
     return demand.kind === 'valid' ? demand.podSets : [];
   } catch {
     // The scheduler logs a Workload that cannot be judged. It must not cost the whole scrape.
@@ -136,12 +146,14 @@ function share(node: QuotaNode, ofWeightless: number): number {
   return node.weight === 0 && value > 0 ? ofWeightless : value;
 }
 
-function positive(amounts: Iterable<[Pair, number]>): Sample[] {
-  return [...amounts].filter(([, amount]) => amount > 0).map(([pair, amount]) => sample(pair, amount));
+function positive(amounts: Iterable<[FlavorResource, number]>): Sample[] {
+  return [...amounts]
+    .filter(([, amount]) => amount > 0)
+    .map(([flavorResource, amount]) => sample(flavorResource, amount));
 }
 
-function sample(pair: Pair, amount = 0, ...before: string[]): Sample {
-  const [flavor, resource] = splitPair(pair);
+function sample(flavorResource: FlavorResource, amount = 0, ...before: string[]): Sample {
+  const [flavor, resource] = splitFlavorResource(flavorResource);
   return [[...before, flavor, resource], inUnits(resource, amount)];
 }
 

@@ -1,5 +1,5 @@
-import type { Local, Queue } from '../admission/queues/queue-info.ts';
-import type { Entry } from '../admission/queues/workload-info.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import type { State } from '../admission/state/state.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { matchesSelector } from '../api/selectors.ts';
@@ -19,12 +19,12 @@ export function isMeasured({ policy, catalog }: State, key: string): boolean {
   return enable && object !== undefined && matchesSelector(localQueueSelector, object.metadata.labels);
 }
 
-export function measuredQueues({ state }: View): Queue[] {
+export function measuredQueues({ state }: View): ClusterQueueInfo[] {
   return [...state.queues.byName.values()].filter(({ object }) => object);
 }
 
-export function measuredLocals({ state }: View): Local[] {
-  return [...state.queues.locals.values()].filter(({ key }) => isMeasured(state, key));
+export function measuredLocals({ state }: View): LocalQueueInfo[] {
+  return [...state.queues.localQueues.values()].filter(({ key }) => isMeasured(state, key));
 }
 
 /** The labels `name` and `namespace` of the LocalQueue with this key. */
@@ -33,10 +33,10 @@ export function localLabels(key: string): string[] {
 }
 
 /** Kueue does not count as pending a Workload that is gated, is on hold or lacks pods. */
-export function pendingIn({ isStopped, waiting }: Local): Entry[] {
+export function pendingIn({ isStopped, waiting }: LocalQueueInfo): WorkloadInfo[] {
   if (isStopped) return [];
-  return [...waiting].filter(({ group, workload }) => {
-    if (group) return true;
+  return [...waiting].filter(({ eqClass, workload }) => {
+    if (eqClass) return true;
     const isOnHold = conditionOf(workload, 'QuotaReserved')?.reason === 'OnHold';
     return !isOnHold && !admissionGates(workload) && !is(workload, 'WaitingForReplacementPods');
   });

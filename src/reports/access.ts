@@ -1,6 +1,6 @@
 /** How to judge a cluster that is seen only in part. What is unseen is never held against a job. */
 import { checkNamesOf, flavorNamesOf } from '../admission/catalog/checks.ts';
-import { addUsage, pairOf, type Usage } from '../admission/quota/quota-tree.ts';
+import { addUsage, flavorResourceOf, type Usage } from '../admission/quota/quota-tree.ts';
 import type { State } from '../admission/state/state.ts';
 import { ELASTIC, FIT_MODE } from '../api/keys.ts';
 import type { AdmissionCheck, ClusterQueueStatus, Workload } from '../api/kueue/index.ts';
@@ -8,7 +8,7 @@ import { amountOrZero } from '../api/quantity.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 
 /** What the user may read. */
-export interface Sight {
+export interface Access {
   /** ClusterQueues, cohorts and flavors. */
   readonly queues: boolean;
   /** The Workloads and LocalQueues of every namespace. */
@@ -33,61 +33,62 @@ export interface Sight {
 }
 
 /** Whether a decision would be the controller's own. */
-export function isWhole({ namespace: _, assumesSettings: __, ...parts }: Sight): boolean {
+export function isWhole({ namespace: _, assumesSettings: __, ...parts }: Access): boolean {
   return Object.values(parts).every(Boolean);
 }
 
-export function seesLocalQueuesIn(sight: Sight, namespace: string | undefined): boolean {
-  return sight.workloads || sight.namespace === namespace;
+export function seesLocalQueuesIn(access: Access, namespace: string | undefined): boolean {
+  return access.workloads || access.namespace === namespace;
 }
 
-export function makeAllowances(state: State, sight: Sight): void {
-  if (isWhole(sight)) return;
+export function makeAllowances(state: State, access: Access): void {
+  if (isWhole(access)) return;
   const { admissionChecks, clusterQueues, flavors } = state.catalog;
   const checked = new Set<string>();
   for (const [name, queue] of clusterQueues) {
     const spec = { ...queue.spec };
-    if (!sight.namespaces) spec.namespaceSelector = {};
-    if (!sight.checks && spec.admissionChecksStrategy) {
+    if (!access.namespaces) spec.namespaceSelector = {};
+    if (!access.checks && spec.admissionChecksStrategy) {
       for (const flavor of flavorNamesOf(spec)) checked.add(flavor);
       for (const check of checkNamesOf(spec)) admissionChecks.set(check, standIn(check));
     }
     clusterQueues.set(name, { ...queue, spec });
     // The queue's status tells what the unseen Workloads hold.
-    if (sight.workloads) continue;
-    const { reserved } = state.queues.queue(name).holdings;
-    for (const [pair, amount] of usageIn(queue.status)) reserved.set(pair, Math.max(amount, reserved.get(pair) ?? 0));
+    if (access.workloads) continue;
+    const { reserved } = state.queues.queue(name).usage;
+    for (const [flavorResource, amount] of usageIn(queue.status))
+      reserved.set(flavorResource, Math.max(amount, reserved.get(flavorResource) ?? 0));
   }
   for (const [name, flavor] of flavors) {
     const annotations = {
       // A check may be one that brings nodes.
       ...(checked.has(name) && { [ELASTIC]: 'true' }),
       ...flavor.metadata.annotations,
-      ...(!sight.nodes && { [FIT_MODE]: 'off' }),
+      ...(!access.nodes && { [FIT_MODE]: 'off' }),
     };
-    const spec = seesDomains(sight) ? flavor.spec : { ...flavor.spec, topologyName: undefined };
+    const spec = seesDomains(access) ? flavor.spec : { ...flavor.spec, topologyName: undefined };
     flavors.set(name, { metadata: { ...flavor.metadata, annotations }, spec });
   }
   state.reconfigured();
-  for (const { key, workload, grant } of [...state.entries.values()]) {
-    if (grant) continue;
+  for (const { key, workload, reservation } of [...state.workloads.values()]) {
+    if (reservation) continue;
     state.deleteWorkload(key);
-    state.setWorkload(asFarAsSeen(workload, sight));
+    state.setWorkload(asFarAsSeen(workload, access));
   }
 }
 
 /** The Workload without what only unseen objects could satisfy. */
-export function asFarAsSeen(workload: Workload, sight: Sight): Workload {
-  if (isWhole(sight)) return workload;
+export function asFarAsSeen(workload: Workload, access: Access): Workload {
+  if (isWhole(access)) return workload;
   const podSets = podSetsOf(workload).map(({ template, topologyRequest, ...podSet }) => ({
     ...podSet,
-    topologyRequest: seesDomains(sight) ? topologyRequest : undefined,
+    topologyRequest: seesDomains(access) ? topologyRequest : undefined,
     template: {
       ...template,
       spec: {
         ...template?.spec,
-        ...(!sight.storage && { volumes: undefined }),
-        ...(!sight.runtimes && { runtimeClassName: undefined }),
+        ...(!access.storage && { volumes: undefined }),
+        ...(!access.runtimes && { runtimeClassName: undefined }),
       },
     },
   }));
@@ -98,7 +99,10 @@ export function asFarAsSeen(workload: Workload, sight: Sight): Workload {
 export function usageIn(status: Pick<ClusterQueueStatus, 'flavorsReservation'> | undefined): Usage {
   const usage: Usage = new Map();
   for (const { name: flavor, resources } of status?.flavorsReservation ?? []) {
-    addUsage(usage, new Map(resources.map(({ name, total = 0 }) => [pairOf(flavor, name), amountOrZero(name, total)])));
+    addUsage(
+      usage,
+      new Map(resources.map(({ name, total = 0 }) => [flavorResourceOf(flavor, name), amountOrZero(name, total)])),
+    );
   }
   return usage;
 }
@@ -109,6 +113,6 @@ function standIn(name: string): AdmissionCheck {
   return { metadata: { name }, spec: { controllerName: '' }, status: { conditions: [active] } };
 }
 
-function seesDomains({ nodes, topologies }: Sight): boolean {
+function seesDomains({ nodes, topologies }: Access): boolean {
   return nodes && topologies;
 }

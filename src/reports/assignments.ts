@@ -1,20 +1,20 @@
 /** Where a Workload that holds quota runs, or why it cannot. */
-import type { Entry } from '../admission/queues/workload-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { checkNever } from '../admission/requests/node-check.ts';
-import { gangHolding } from '../admission/state/quota-reservation.ts';
+import { reservedGangOf } from '../admission/state/quota-reservation.ts';
 import type { State } from '../admission/state/state.ts';
 import { is } from '../api/workload-state.ts';
-import type { Assignment, Explanation, Standing } from './explanation.ts';
+import type { Assignment, Explanation, Summary } from './explanation.ts';
 import { obstacleOn } from './node-obstacles.ts';
 import { describeMiss, missOf, nodeShortage } from './shortages.ts';
 import { STRANDED } from './summary.ts';
 
-export function assignmentsOf({ occupancy }: State, { key, grant }: Entry): Assignment[] {
+export function assignmentsOf({ occupancy }: State, { key, reservation }: WorkloadInfo): Assignment[] {
   const planned = occupancy.heldBy(key);
   const residents = Map.groupBy(occupancy.residentsOf(key), (resident) => occupancy.setOf(resident)?.name);
-  return (grant?.admission.podSetAssignments ?? []).map(({ name = 'main', count = 0, flavors = {} }) => {
+  return (reservation?.admission.podSetAssignments ?? []).map(({ name = 'main', count = 0, flavors = {} }) => {
     // Of a job that runs, the controller's plan is not known here; only its pods are.
-    const nodes = grant?.assumed
+    const nodes = reservation?.assumed
       ? planned.get(name)
       : residents.get(name)?.flatMap(({ pod }) => pod.spec.nodeName ?? []);
     return { name, count, flavors: [...new Set(Object.values(flavors))], nodes: [...new Set(nodes)].sort() };
@@ -22,9 +22,17 @@ export function assignmentsOf({ occupancy }: State, { key, grant }: Entry): Assi
 }
 
 /** Kueue, or Berth where it only advises, admits a job that fits no node. Nodes may have come or gone since. */
-export function strandingOf(state: State, { key, workload, grant }: Entry, told: Standing): Partial<Explanation> {
-  if (!grant?.isAdmitted || is(workload, 'PodsReady') || (told.outlook !== 'Admitted' && !isStranded(told))) return {};
-  const gang = gangHolding(state, workload, grant.admission).map((member) => ({ ...member, mode: 'enforce' as const }));
+export function strandingOf(
+  state: State,
+  { key, workload, reservation }: WorkloadInfo,
+  told: Summary,
+): Partial<Explanation> {
+  if (!reservation?.isAdmitted || is(workload, 'PodsReady') || (told.outlook !== 'Admitted' && !isStranded(told)))
+    return {};
+  const gang = reservedGangOf(state, workload, reservation.admission).map((podSetFit) => ({
+    ...podSetFit,
+    mode: 'enforce' as const,
+  }));
   const bound = [...state.occupancy.residentsOf(key)].filter(({ occupant }) => occupant).length;
   const never = bound < gang.reduce((sum, { count }) => sum + count, 0) ? checkNever(state, gang) : undefined;
   if (!never) return isStranded(told) ? { outlook: 'Admitted', summary: 'is admitted', details: [] } : {};
@@ -39,6 +47,6 @@ export function strandingOf(state: State, { key, workload, grant }: Entry, told:
   };
 }
 
-function isStranded({ summary }: Standing): boolean {
+function isStranded({ summary }: Summary): boolean {
   return summary === STRANDED;
 }

@@ -19,7 +19,7 @@ export type Outlook =
   /** The user may see too little to tell. */
   | 'Unknown';
 
-export interface Standing {
+export interface Summary {
   readonly outlook: Outlook;
   /** Follows the job's name in a sentence. */
   readonly summary: string;
@@ -27,7 +27,7 @@ export interface Standing {
   readonly remedies?: readonly string[] | undefined;
 }
 
-export interface Explanation extends Standing {
+export interface Explanation extends Summary {
   readonly job: JobRef;
   /** Absent for a job that has none yet. */
   readonly workload?: string | undefined;
@@ -127,6 +127,6 @@ export interface Assignment {
   readonly nodes: readonly string[];
 }
 
-export function isPointless({ outlook }: Standing): boolean {
+export function isPointless({ outlook }: Summary): boolean {
   return outlook === 'Never' || outlook === 'Failed';
 }

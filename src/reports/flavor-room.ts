@@ -1,5 +1,5 @@
 /** What `berth nodes` shows. `-o json` prints this, so fields may be added but never changed. */
-import { splitPair } from '../admission/quota/quota-tree.ts';
+import { splitFlavorResource } from '../admission/quota/quota-tree.ts';
 import type { State } from '../admission/state/state.ts';
 import type { PodSpec } from '../api/core.ts';
 import type { ResourceFlavor } from '../api/kueue/index.ts';
@@ -98,7 +98,7 @@ function resourcesOf({ queues }: State, { metadata }: ResourceFlavor, nodes: rea
     nodes.flatMap(({ allocatable }) => [...allocatable].flatMap(([name, amount]) => (amount > 0 ? name : []))),
   );
   const covered = [...queues.byName.values()]
-    .flatMap(({ node }) => [...node.cells.keys()].map(splitPair))
+    .flatMap(({ node }) => [...node.cells.keys()].map(splitFlavorResource))
     .flatMap(([flavor, resource]) => (flavor === metadata.name && resource !== 'pods' ? resource : []));
   const others = covered.length > 0 ? covered : [...offered].filter(isExtendedResource);
   const all = new Set([...others.filter(isExtendedResource).sort(), 'cpu', 'memory', ...others]);

@@ -2,17 +2,17 @@
 
 import { checksFor } from '../admission/catalog/checks.ts';
 import { assess } from '../admission/flavors/assessment.ts';
-import type { Group } from '../admission/queues/pending-queue.ts';
-import type { Claim } from '../admission/queues/pending-reservations.ts';
-import type { Queue } from '../admission/queues/queue-info.ts';
-import type { Entry } from '../admission/queues/workload-info.ts';
+import type { EquivalenceClass } from '../admission/queues/pending-queue.ts';
+import type { PendingReservation } from '../admission/queues/pending-reservations.ts';
+import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { Scheduler } from '../admission/scheduler/scheduler.ts';
 import type { State } from '../admission/state/state.ts';
 import type { Workload, WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
 import { isEligible, podSetsOf } from '../api/workload-state.ts';
 import { describeVerdict } from '../fit/model/describe.ts';
-import { asFarAsSeen, isWhole, type Sight } from './access.ts';
+import { type Access, asFarAsSeen, isWhole } from './access.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
 import type { Explanation, Victim } from './explanation.ts';
 import { counted, jobOf, label, some } from './job-ref.ts';
@@ -22,30 +22,30 @@ import { obstacleBefore } from './queue-obstacles.ts';
 import { blockerIn, remediesFor } from './remedies.ts';
 import { lacked, whyNever } from './shortage-summaries.ts';
 import { shortagesOf } from './shortages.ts';
-import { standingOf } from './summary.ts';
+import { summaryOf } from './summary.ts';
 import { type Findings, ofDraft, ofSubmitted } from './weighing.ts';
 
 export class Inquiry {
   readonly #state: State;
-  readonly #sight: Sight;
+  readonly #access: Access;
   readonly #classes: readonly WorkloadPriorityClass[];
   readonly #now: number;
   readonly #scheduler: Scheduler;
-  readonly #refusals = new Map<Group, Findings | undefined>();
+  readonly #refusals = new Map<EquivalenceClass, Findings | undefined>();
   #places: Places;
   #last = '';
 
-  constructor(state: State, sight: Sight, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
+  constructor(state: State, access: Access, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
     this.#state = state;
-    this.#sight = sight;
+    this.#access = access;
     this.#classes = priorityClasses;
     this.#now = now;
     this.#scheduler = new Scheduler(state);
-    this.#places = new Places(sight);
+    this.#places = new Places(access);
     // Those that wait may lack what cannot be seen, so they must not be taken to start.
-    for (const { line } of isWhole(sight) ? [] : state.queues.byName.values()) {
-      for (const group of line.groups) line.park(group, false);
-      line.unexamined.clear();
+    for (const { pendingQueue } of isWhole(access) ? [] : state.queues.byName.values()) {
+      for (const eqClass of pendingQueue.classes) pendingQueue.park(eqClass, false);
+      pendingQueue.unexamined.clear();
     }
     this.#decide();
   }
@@ -54,14 +54,14 @@ export class Inquiry {
   submit(workload: Workload): Explanation {
     this.#letLastStart();
     this.#last = keyOf(workload.metadata);
-    this.#state.setWorkload(asFarAsSeen(workload, this.#sight));
+    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
     this.#decide();
     return { ...this.#explain(workload, true), workload: undefined };
   }
 
   /** Why a Workload could never start if it were submitted. Unlike `submit`, it leaves all other answers as they were. */
   objection(workload: Workload): Explanation | undefined {
-    this.#state.setWorkload(asFarAsSeen(workload, this.#sight));
+    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
     this.#state.refresh();
     this.#forget();
     const explanation = this.#explain(workload, true);
@@ -77,17 +77,17 @@ export class Inquiry {
   /** Stops the victims of the last submission, and queues them again. */
   #letLastStart(): void {
     const state = this.#state;
-    const group = state.entries.get(this.#last)?.group;
-    const claim = group && state.claims.of(group);
-    if (claim?.kind !== 'nomination') return;
-    for (const key of claim.victims) {
-      const victim = state.entries.get(key)?.workload;
+    const eqClass = state.workloads.get(this.#last)?.eqClass;
+    const pendingReservation = eqClass && state.pendingReservations.of(eqClass);
+    if (pendingReservation?.kind !== 'nomination') return;
+    for (const key of pendingReservation.victims) {
+      const victim = state.workloads.get(key)?.workload;
       for (const { pod } of [...state.occupancy.residentsOf(key)]) {
         state.resourceQuotas.setPod(keyOf(pod.metadata), undefined);
         state.occupancy.deletePod(keyOf(pod.metadata));
       }
       state.deleteWorkload(key);
-      if (victim && isWhole(this.#sight)) state.setWorkload({ ...victim, status: undefined });
+      if (victim && isWhole(this.#access)) state.setWorkload({ ...victim, status: undefined });
     }
     this.#decide();
   }
@@ -99,50 +99,51 @@ export class Inquiry {
 
   #forget(): void {
     this.#refusals.clear();
-    this.#places = new Places(this.#sight);
+    this.#places = new Places(this.#access);
   }
 
   #explain(workload: Workload, isDraft: boolean): Explanation {
     const state = this.#state;
-    const entry = state.entries.get(keyOf(workload.metadata));
-    const told = standingOf(workload, this.#now);
+    const info = state.workloads.get(keyOf(workload.metadata));
+    const told = summaryOf(workload, this.#now);
     const subject = {
       job: jobOf(workload),
       workload: workload.metadata.name,
       localQueue: workload.spec.queueName,
-      clusterQueue: workload.status?.admission?.clusterQueue ?? entry?.local.object?.spec?.clusterQueue,
+      clusterQueue: workload.status?.admission?.clusterQueue ?? info?.localQueue.object?.spec?.clusterQueue,
     };
-    if (!entry) return { ...subject, ...told };
-    if (entry.grant && !entry.grant.assumed) {
-      const stranding = this.#sight.nodes && this.#sight.autoscalers ? strandingOf(state, entry, told) : undefined;
-      return { ...subject, ...told, podSets: assignmentsOf(state, entry), ...stranding };
+    if (!info) return { ...subject, ...told };
+    if (info.reservation && !info.reservation.assumed) {
+      const stranding = this.#access.nodes && this.#access.autoscalers ? strandingOf(state, info, told) : undefined;
+      return { ...subject, ...told, podSets: assignmentsOf(state, info), ...stranding };
     }
-    const obstacle = obstacleBefore(state, this.#sight, entry, isDraft);
+    const obstacle = obstacleBefore(state, this.#access, info, isDraft);
     if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
-    const judged = this.#sight.queues ? this.#judge(entry, isDraft) : undefined;
-    const findings = isDraft ? ofDraft(judged, this.#sight) : ofSubmitted(judged, told, this.#sight);
-    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#places.of(entry);
+    const judged = this.#access.queues ? this.#judge(info, isDraft) : undefined;
+    const findings = isDraft ? ofDraft(judged, this.#access) : ofSubmitted(judged, told, this.#access);
+    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#places.of(info);
     return { ...subject, ...findings, place };
   }
 
-  #judge(entry: Entry, isDraft: boolean): Findings {
+  #judge(info: WorkloadInfo, isDraft: boolean): Findings {
     const state = this.#state;
-    if (entry.grant) return this.#start(entry, isDraft);
-    const [group, queue] = [entry.group as Group, entry.local.queue as Queue];
-    const claim = state.claims.of(group);
-    if (claim?.kind === 'nomination') return this.#preemption(claim, isDraft);
-    if (!this.#refusals.has(group)) this.#refusals.set(group, this.#refusal(queue, group, isDraft));
-    const refusal = this.#refusals.get(group);
+    if (info.reservation) return this.#start(info, isDraft);
+    const [eqClass, queue] = [info.eqClass as EquivalenceClass, info.localQueue.queue as ClusterQueueInfo];
+    const pendingReservation = state.pendingReservations.of(eqClass);
+    if (pendingReservation?.kind === 'nomination') return this.#preemption(pendingReservation, isDraft);
+    if (!this.#refusals.has(eqClass)) this.#refusals.set(eqClass, this.#refusal(queue, eqClass, isDraft));
+    const refusal = this.#refusals.get(eqClass);
     if (refusal?.outlook === 'Never') return refusal;
     const details = [...(refusal?.details ?? [])];
     const remedies = [...(refusal?.remedies ?? [])];
     const blocker = blockerIn(queue);
-    if (blocker && blocker.head !== entry) {
-      const name = label(jobOf(blocker.head.workload), entry.workload.metadata.namespace);
+    if (blocker && blocker.head !== info) {
+      const name = label(jobOf(blocker.head.workload), info.workload.metadata.namespace);
       details.push(`The queue is StrictFIFO, so nothing starts before ${name}`);
       if (blocker.wait?.isHopeless) remedies.unshift(`Have ${name} deleted or changed: it cannot start as it is`);
-    } else if (!refusal && group.wait) details.push(group.wait.message);
-    if (claim?.kind === 'hold') details.push(`It holds ${some(nodesOf(claim))} as they drain`);
+    } else if (!refusal && eqClass.wait) details.push(eqClass.wait.message);
+    if (pendingReservation?.kind === 'hold')
+      details.push(`It holds ${some(nodesOf(pendingReservation))} as they drain`);
     return {
       outlook: 'Waits',
       summary: isDraft ? 'would wait its turn' : 'waits its turn',
@@ -152,11 +153,11 @@ export class Inquiry {
     };
   }
 
-  #start(entry: Entry, isDraft: boolean): Findings {
-    const { queue, admission, assumed, usage } = entry.grant as NonNullable<Entry['grant']>;
-    const podSets = assignmentsOf(this.#state, entry);
+  #start(info: WorkloadInfo, isDraft: boolean): Findings {
+    const { queue, admission, assumed, usage } = info.reservation as NonNullable<WorkloadInfo['reservation']>;
+    const podSets = assignmentsOf(this.#state, info);
     const checks = checksFor(queue.spec, admission);
-    const asked = podSetsOf(entry.workload).reduce((sum, { count }) => sum + count, 0);
+    const asked = podSetsOf(info.workload).reduce((sum, { count }) => sum + count, 0);
     const given = podSets.reduce((sum, { count }) => sum + count, 0);
     const start = checks.length > 0 ? `get quota now, and then wait for AdmissionCheck ${some(checks)}` : 'start now';
     const verdict = assumed?.verdict;
@@ -166,37 +167,44 @@ export class Inquiry {
       podSets,
       details: [
         ...(given < asked && isDraft ? [`It would get ${given} of its ${counted(asked, 'pod')}`] : []),
-        ...(usage.keys().some((pair) => queue.node.cell(pair).isBorrowing) ? ['It would borrow from its cohort'] : []),
+        ...(usage.keys().some((flavorResource) => queue.node.cell(flavorResource).isBorrowing)
+          ? ['It would borrow from its cohort']
+          : []),
         ...(verdict && verdict.kind !== 'Fits' ? [describeVerdict(verdict)] : []),
       ],
     };
   }
 
-  #preemption(claim: Extract<Claim, { kind: 'nomination' }>, isDraft: boolean): Findings {
-    const victims = claim.victims.flatMap((key): Victim | Victim[] => {
-      const { workload, grant, priority = 0, eviction } = this.#state.entries.get(key) ?? {};
-      if (!workload || !grant) return [];
-      return { job: jobOf(workload), clusterQueue: grant.queue.name, priority, reason: eviction?.preemption?.reason };
+  #preemption(pendingReservation: Extract<PendingReservation, { kind: 'nomination' }>, isDraft: boolean): Findings {
+    const victims = pendingReservation.victims.flatMap((key): Victim | Victim[] => {
+      const { workload, reservation, priority = 0, eviction } = this.#state.workloads.get(key) ?? {};
+      if (!workload || !reservation) return [];
+      return {
+        job: jobOf(workload),
+        clusterQueue: reservation.queue.name,
+        priority,
+        reason: eviction?.preemption?.reason,
+      };
     });
     const chosen = victims.filter(({ reason }) => reason).length;
     const awaits = `${isDraft ? 'would start' : 'starts'} once what is being evicted has stopped`;
     const summary =
       chosen > 0 ? `${isDraft ? 'would' : 'can'} preempt ${counted(chosen, 'job')}, and then start` : awaits;
-    const nodes = nodesOf(claim);
+    const nodes = nodesOf(pendingReservation);
     return { outlook: 'Preempts', summary, victims, details: nodes.length > 0 ? [`It would get ${some(nodes)}`] : [] };
   }
 
-  #refusal(queue: Queue, group: Group, isDraft: boolean): Findings | undefined {
-    const { claims } = this.#state;
-    claims.raiseAll();
+  #refusal(queue: ClusterQueueInfo, eqClass: EquivalenceClass, isDraft: boolean): Findings | undefined {
+    const { pendingReservations } = this.#state;
+    pendingReservations.raiseAll();
     try {
-      const assessment = assess(this.#state, queue, group, this.#now);
+      const assessment = assess(this.#state, queue, eqClass, this.#now);
       if (assessment.kind === 'run') return undefined;
       const { wait, refusal } = assessment;
       if (!refusal) return { outlook: 'Never', summary: 'cannot start as it is', details: [wait.message] };
-      const own = claims.of(group);
-      return claims.without(own ? [own] : [], () => {
-        const shortages = shortagesOf(refusal.bid, refusal.causes);
+      const own = pendingReservations.of(eqClass);
+      return pendingReservations.without(own ? [own] : [], () => {
+        const shortages = shortagesOf(refusal.attempt, refusal.causes);
         const isHopeless = wait.isHopeless === true;
         const awaited = isHopeless ? undefined : lacked(shortages);
         const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
@@ -206,17 +214,23 @@ export class Inquiry {
           quota: shortages.quota,
           nodes: shortages.nodes,
           details: [...outages, ...shortages.others, ...(wait.note ? [wait.note] : [])],
-          remedies: remediesFor({ bid: refusal.bid, group, shortages, isHopeless, priorityClasses: this.#classes }),
+          remedies: remediesFor({
+            attempt: refusal.attempt,
+            eqClass,
+            shortages,
+            isHopeless,
+            priorityClasses: this.#classes,
+          }),
         };
       });
     } catch (error) {
       return { outlook: 'Unknown', summary: 'cannot be judged', details: [String(error)] };
     } finally {
-      claims.lowerAll();
+      pendingReservations.lowerAll();
     }
   }
 }
 
-function nodesOf({ room }: Claim): string[] {
+function nodesOf({ room }: PendingReservation): string[] {
   return [...new Set(room.map(({ node }) => node))].sort();
 }

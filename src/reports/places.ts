@@ -3,10 +3,10 @@
  * The scheduler's judgement, which needs more rights, counts only for a job of which the controller has yet to speak.
  */
 
-import type { Local, Queue } from '../admission/queues/queue-info.ts';
-import { byQueueOrder, type Entry } from '../admission/queues/workload-info.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
+import { byQueueOrder, type WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { conditionOf, isEligible } from '../api/workload-state.ts';
-import type { Sight } from './access.ts';
+import type { Access } from './access.ts';
 import { findsNoFlavor, isBehindHead } from './controller-words.ts';
 import type { Place } from './explanation.ts';
 import { jobOf } from './job-ref.ts';
@@ -15,30 +15,33 @@ import { inLine, reasonOf } from './summary.ts';
 const MAX_AHEAD = 10;
 
 /** Those that wait in these LocalQueues, in the order of their turns. */
-export function lineOf(locals: Iterable<Local>): Entry[] {
-  return [...locals]
+export function lineOf(localQueues: Iterable<LocalQueueInfo>): WorkloadInfo[] {
+  return [...localQueues]
     .flatMap(({ waiting }) => [...waiting])
-    .sort((a, b) => a.local.standing - b.local.standing || byQueueOrder(a, b));
+    .sort((a, b) => a.localQueue.weightedUsage - b.localQueue.weightedUsage || byQueueOrder(a, b));
 }
 
 /** Places in line, of a state that no longer changes. Each line is sorted once. */
 export class Places {
-  readonly #sight: Sight;
-  readonly #lines = new Map<Queue | Local, { line: Entry[]; positions: Map<Entry, number> }>();
+  readonly #access: Access;
+  readonly #lines = new Map<
+    ClusterQueueInfo | LocalQueueInfo,
+    { line: WorkloadInfo[]; positions: Map<WorkloadInfo, number> }
+  >();
 
-  constructor(sight: Sight) {
-    this.#sight = sight;
+  constructor(access: Access) {
+    this.#access = access;
   }
 
-  of(entry: Entry): Place | undefined {
-    const queue = this.#sight.workloads ? entry.local.queue : undefined;
-    let known = this.#lines.get(queue ?? entry.local);
+  of(info: WorkloadInfo): Place | undefined {
+    const queue = this.#access.workloads ? info.localQueue.queue : undefined;
+    let known = this.#lines.get(queue ?? info.localQueue);
     if (!known) {
-      const line = placed(lineOf(queue?.locals ?? [entry.local]));
+      const line = placed(lineOf(queue?.localQueues ?? [info.localQueue]));
       known = { line, positions: new Map(line.map((each, index) => [each, index])) };
-      this.#lines.set(queue ?? entry.local, known);
+      this.#lines.set(queue ?? info.localQueue, known);
     }
-    const index = known.positions.get(entry);
+    const index = known.positions.get(info);
     if (index === undefined) return undefined;
     const ahead = known.line.slice(0, Math.min(index, MAX_AHEAD)).map(({ workload }) => jobOf(workload));
     return { position: index + 1, of: known.line.length, in: queue ? 'ClusterQueue' : 'LocalQueue', ahead };
@@ -46,24 +49,24 @@ export class Places {
 }
 
 /** One that can never start has a place only while it keeps another waiting. */
-function placed(waiting: readonly Entry[]): Entry[] {
-  const line = waiting.filter(({ local, workload }) => !local.isStopped && isEligible(workload));
-  const lastHeldUp = line.findLastIndex((entry) => isBehindHead(messageOf(entry)));
-  return line.filter((entry, index) => !isHopeless(entry) || (index < lastHeldUp && mayBlock(entry)));
+function placed(waiting: readonly WorkloadInfo[]): WorkloadInfo[] {
+  const line = waiting.filter(({ localQueue, workload }) => !localQueue.isStopped && isEligible(workload));
+  const lastHeldUp = line.findLastIndex((info) => isBehindHead(messageOf(info)));
+  return line.filter((info, index) => !isHopeless(info) || (index < lastHeldUp && mayBlock(info)));
 }
 
-function messageOf({ workload, group }: Entry): string {
-  return reasonOf(workload) ?? group?.wait?.message ?? '';
+function messageOf({ workload, eqClass }: WorkloadInfo): string {
+  return reasonOf(workload) ?? eqClass?.wait?.message ?? '';
 }
 
-function isHopeless({ workload, group, local }: Entry): boolean {
+function isHopeless({ workload, eqClass, localQueue }: WorkloadInfo): boolean {
   if (reasonOf(workload) !== undefined) return inLine(workload).outlook === 'Never';
-  return !local.object || group?.wait?.isHopeless === true;
+  return !localQueue.object || eqClass?.wait?.isHopeless === true;
 }
 
-function mayBlock(entry: Entry): boolean {
-  const fit = reasonOf(entry.workload)
-    ? conditionOf(entry.workload, 'NodesFit')?.reason
-    : entry.group?.wait?.nodesFit?.kind;
-  return findsNoFlavor(messageOf(entry)) && fit !== 'Never';
+function mayBlock(info: WorkloadInfo): boolean {
+  const fit = reasonOf(info.workload)
+    ? conditionOf(info.workload, 'NodesFit')?.reason
+    : info.eqClass?.wait?.nodesFit?.kind;
+  return findsNoFlavor(messageOf(info)) && fit !== 'Never';
 }

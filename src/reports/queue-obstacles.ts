@@ -1,34 +1,34 @@
 /** A queue that is missing, or that admits nothing. */
-import type { Entry } from '../admission/queues/workload-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import type { State } from '../admission/state/state.ts';
 import { findCondition } from '../api/conditions.ts';
 import { QUEUE_NAME } from '../api/keys.ts';
-import { type Sight, seesLocalQueuesIn } from './access.ts';
-import type { Standing } from './explanation.ts';
+import { type Access, seesLocalQueuesIn } from './access.ts';
+import type { Summary } from './explanation.ts';
 import { some } from './job-ref.ts';
 
 export function obstacleBefore(
   state: State,
-  sight: Sight,
-  { local, workload }: Entry,
+  access: Access,
+  { localQueue, workload }: WorkloadInfo,
   isDraft: boolean,
-): Standing | undefined {
+): Summary | undefined {
   const { namespace = '' } = workload.metadata;
-  if (!seesLocalQueuesIn(sight, namespace)) return undefined;
-  const { object, queue, obstacle } = local;
+  if (!seesLocalQueuesIn(access, namespace)) return undefined;
+  const { object, queue, obstacle } = localQueue;
   if (!object)
     return { outlook: 'Never', summary: `cannot start: ${obstacle}`, remedies: [labelAdvice(state, namespace)] };
   const waits = isDraft ? 'would wait' : 'waits';
-  if (local.isStopped)
+  if (localQueue.isStopped)
     return { outlook: 'Waits', summary: `${waits} for LocalQueue ${object.metadata.name}, which is stopped` };
   // Failing a sight of the ClusterQueue or its checks, a status speaks for it.
   const shown = findCondition((queue?.object ?? object).status?.conditions, 'Active');
   const told = shown?.status === 'False' ? shown : undefined;
-  const inactivity = sight.queues ? (queue?.inactivity ?? (sight.checks ? undefined : told)) : told;
+  const inactivity = access.queues ? (queue?.inactivity ?? (access.checks ? undefined : told)) : told;
   if (!inactivity) return undefined;
   if (['NotFound', 'ClusterQueueDoesNotExist'].includes(inactivity.reason))
     return { outlook: 'Never', summary: `cannot start: ClusterQueue ${queue?.name} doesn't exist` };
-  const details = sight.queues ? [inactivity.message] : [];
+  const details = access.queues ? [inactivity.message] : [];
   return { outlook: 'Waits', summary: `${waits} for ClusterQueue ${queue?.name}, which is inactive`, details };
 }
 

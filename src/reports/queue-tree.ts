@@ -1,16 +1,22 @@
 /** What `berth queues` shows. `-o json` prints this, so fields may be added but never changed. */
 
-import type { Local, Queue } from '../admission/queues/queue-info.ts';
-import type { Entry } from '../admission/queues/workload-info.ts';
-import { addUsage, type Cell, type QuotaNode, splitPair, type Usage } from '../admission/quota/quota-tree.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
+import {
+  addUsage,
+  type QuotaCell,
+  type QuotaNode,
+  splitFlavorResource,
+  type Usage,
+} from '../admission/quota/quota-tree.ts';
 import type { State } from '../admission/state/state.ts';
 import { findCondition } from '../api/conditions.ts';
 import { formatAmount } from '../api/quantity.ts';
-import { type Sight, usageIn } from './access.ts';
+import { type Access, usageIn } from './access.ts';
 import type { Outlook } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';
 import { lineOf, Places } from './places.ts';
-import { isSettled, standingOf } from './summary.ts';
+import { isSettled, summaryOf } from './summary.ts';
 
 export interface QueueNode {
   readonly kind: 'Cohort' | 'ClusterQueue' | 'LocalQueue';
@@ -55,45 +61,45 @@ export interface Waiter {
 
 export class QueueTree {
   readonly #state: State;
-  readonly #sight: Sight;
+  readonly #access: Access;
   readonly #namespace: string | undefined;
   readonly #now: number;
   readonly #places: Places;
 
   /** With a namespace, only the queues that it can submit to are shown. */
-  constructor(state: State, sight: Sight, namespace: string | undefined, now: number) {
+  constructor(state: State, access: Access, namespace: string | undefined, now: number) {
     this.#state = state;
-    this.#sight = sight;
+    this.#access = access;
     this.#namespace = namespace;
     this.#now = now;
-    this.#places = new Places(sight);
+    this.#places = new Places(access);
   }
 
   get roots(): QueueNode[] {
-    const { byName, cohorts, locals } = this.#state.queues;
+    const { byName, cohorts, localQueues } = this.#state.queues;
     const queues = new Map(
-      [...byName.values()].filter((it) => this.#sight.queues && it.object).map((it) => [it.node, it]),
+      [...byName.values()].filter((it) => this.#access.queues && it.object).map((it) => [it.node, it]),
     );
-    const tops = [...queues.keys(), ...(this.#sight.queues ? cohorts.values() : [])].filter(({ parent }) => !parent);
-    const strays = [...locals.values()].filter(
-      (local) => this.#isWanted(local) && !(local.queue && queues.has(local.queue.node)),
+    const tops = [...queues.keys(), ...(this.#access.queues ? cohorts.values() : [])].filter(({ parent }) => !parent);
+    const strays = [...localQueues.values()].filter(
+      (localQueue) => this.#isWanted(localQueue) && !(localQueue.queue && queues.has(localQueue.queue.node)),
     );
     return [
       ...sorted(tops.flatMap((top) => this.#branch(top, queues).shown ?? [])),
-      ...sorted(strays.map((local) => this.#local(local))),
+      ...sorted(strays.map((localQueue) => this.#local(localQueue))),
     ];
   }
 
-  #isWanted({ key }: Local): boolean {
+  #isWanted({ key }: LocalQueueInfo): boolean {
     return this.#namespace === undefined || key.startsWith(`${this.#namespace}/`);
   }
 
   /** The totals count the branches that are not shown too. */
-  #branch(node: QuotaNode, queues: ReadonlyMap<QuotaNode, Queue>): Branch {
+  #branch(node: QuotaNode, queues: ReadonlyMap<QuotaNode, ClusterQueueInfo>): Branch {
     const queue = queues.get(node);
     const below = node.children.map((child) => this.#branch(child, queues));
-    const own = (read: (cell: Cell) => number): Usage =>
-      new Map([...node.cells].map(([pair, cell]) => [pair, read(cell)]));
+    const own = (read: (cell: QuotaCell) => number): Usage =>
+      new Map([...node.cells].map(([flavorResource, cell]) => [flavorResource, read(cell)]));
     const used = below.reduce(
       (sum, branch) => addUsage(sum, branch.used),
       own((cell) => (queue ? cell.used : 0)),
@@ -102,65 +108,70 @@ export class QueueTree {
       (sum, branch) => addUsage(sum, branch.quota),
       own((cell) => cell.own.nominal),
     );
-    const status = this.#sight.workloads ? undefined : queue?.object?.status;
+    const status = this.#access.workloads ? undefined : queue?.object?.status;
     const total = (count: 'admitted' | 'pending'): number => below.reduce((sum, branch) => sum + branch[count], 0);
-    const admitted = status?.admittedWorkloads ?? queue?.holdings.admittedCount ?? total('admitted');
-    const checked = (status?.reservingWorkloads ?? queue?.holdings.entries.size ?? admitted) - admitted;
+    const admitted = status?.admittedWorkloads ?? queue?.usage.admittedCount ?? total('admitted');
+    const checked = (status?.reservingWorkloads ?? queue?.usage.workloads.size ?? admitted) - admitted;
     const pending = checked + (status?.pendingWorkloads ?? queue?.pendingCount ?? total('pending'));
-    const locals = [...(queue?.locals ?? [])].filter((local) => this.#isWanted(local));
+    const localQueues = [...(queue?.localQueues ?? [])].filter((localQueue) => this.#isWanted(localQueue));
     const children = sorted(below.flatMap(({ shown }) => shown ?? []));
-    const isShown = this.#namespace === undefined || locals.length + children.length > 0;
-    const usage = [...quota].map(([pair, nominal]): Use => {
-      const [flavor, resource] = splitPair(pair);
+    const isShown = this.#namespace === undefined || localQueues.length + children.length > 0;
+    const usage = [...quota].map(([flavorResource, nominal]): Use => {
+      const [flavor, resource] = splitFlavorResource(flavorResource);
       const show = (amount: number): string => formatAmount(resource, Math.max(0, amount));
-      const amount = used.get(pair) ?? 0;
+      const amount = used.get(flavorResource) ?? 0;
       const borrowed = show(node.parent ? amount - nominal : 0);
-      const figures = { used: show(amount), quota: show(nominal), borrowed, free: show(node.cell(pair).available) };
+      const figures = {
+        used: show(amount),
+        quota: show(nominal),
+        borrowed,
+        free: show(node.cell(flavorResource).available),
+      };
       return { flavor, resource, ...figures, ratio: nominal > 0 ? amount / nominal : undefined };
     });
     const shown: QueueNode = {
       kind: queue ? 'ClusterQueue' : 'Cohort',
       name: node.name,
       inactive: queue?.inactivity?.message,
-      ...{ admitted, pending, usage, waiting: this.#waiters(locals), children },
+      ...{ admitted, pending, usage, waiting: this.#waiters(localQueues), children },
     };
     return { used, quota, admitted, pending, shown: isShown ? shown : undefined };
   }
 
-  #local(local: Local): QueueNode {
-    const [namespace = '', name = ''] = local.key.split('/');
-    const { object, holdings, obstacle } = local;
+  #local(localQueue: LocalQueueInfo): QueueNode {
+    const [namespace = '', name = ''] = localQueue.key.split('/');
+    const { object, usage, obstacle } = localQueue;
     const active = findCondition(object?.status?.conditions, 'Active');
-    const usage = [...new Map([...usageIn(object?.status), ...holdings.reserved])].map(([pair, amount]) => {
-      const [flavor, resource] = splitPair(pair);
+    const uses = [...new Map([...usageIn(object?.status), ...usage.reserved])].map(([flavorResource, amount]) => {
+      const [flavor, resource] = splitFlavorResource(flavorResource);
       return { flavor, resource, used: formatAmount(resource, amount) };
     });
     return {
       ...{ kind: 'LocalQueue', name, namespace, clusterQueue: object?.spec?.clusterQueue },
-      inactive: this.#sight.queues || !object ? obstacle : active?.status === 'False' ? active.message : undefined,
+      inactive: this.#access.queues || !object ? obstacle : active?.status === 'False' ? active.message : undefined,
       ...{
-        admitted: holdings.admittedCount,
-        pending: local.waiting.size + holdings.entries.size - holdings.admittedCount,
-        usage,
-        waiting: this.#waiters([local]),
+        admitted: usage.admittedCount,
+        pending: localQueue.waiting.size + usage.workloads.size - usage.admittedCount,
+        usage: uses,
+        waiting: this.#waiters([localQueue]),
         children: [],
       },
     };
   }
 
   /** First those that have quota and still wait, such as for checks or for room that they lost, and last those with no place. */
-  #waiters(locals: readonly Local[]): Waiter[] {
-    const waiter = (entry: Entry): Waiter => {
-      const { workload, priority } = entry;
-      const { outlook, summary } = standingOf(workload, this.#now);
+  #waiters(localQueues: readonly LocalQueueInfo[]): Waiter[] {
+    const waiter = (info: WorkloadInfo): Waiter => {
+      const { workload, priority } = info;
+      const { outlook, summary } = summaryOf(workload, this.#now);
       const { name, creationTimestamp: since } = workload.metadata;
-      const place = this.#places.of(entry)?.position;
+      const place = this.#places.of(info)?.position;
       return { job: jobOf(workload), workload: name, priority, since, outlook, summary, place };
     };
-    const holders = locals.flatMap(({ holdings }) =>
-      [...holdings.entries].filter(({ workload }) => !isSettled(workload)),
+    const holders = localQueues.flatMap(({ usage }) =>
+      [...usage.workloads].filter(({ workload }) => !isSettled(workload)),
     );
-    const line = lineOf(locals).map(waiter);
+    const line = lineOf(localQueues).map(waiter);
     return [...holders.map(waiter), ...line.filter(({ place }) => place), ...line.filter(({ place }) => !place)];
   }
 }

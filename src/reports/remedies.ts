@@ -1,13 +1,13 @@
 /** What would help a refused Workload. Each change to the job is first tried on the controller's own flavor search. */
 
 import { flavorNamesOf } from '../admission/catalog/checks.ts';
-import { bidOf } from '../admission/flavors/assessment.ts';
+import { attemptFor } from '../admission/flavors/assessment.ts';
 import { searchFlavors } from '../admission/flavors/flavor-search.ts';
 import { preempts } from '../admission/preemption/candidates.ts';
-import type { Group } from '../admission/queues/pending-queue.ts';
-import type { Queue } from '../admission/queues/queue-info.ts';
-import type { PodSetDemand } from '../admission/requests/pod-set-requests.ts';
-import type { Bid } from '../admission/state/attempt.ts';
+import type { EquivalenceClass } from '../admission/queues/pending-queue.ts';
+import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
+import type { PodSetResources } from '../admission/requests/pod-set-requests.ts';
+import type { AdmissionAttempt } from '../admission/state/attempt.ts';
 import type { Taint } from '../api/core.ts';
 import type { WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { formatAmount, formatAmounts } from '../api/quantity.ts';
@@ -21,27 +21,27 @@ const MAX_TRIED = 16;
 const GIB = 2 ** 30;
 
 export interface Predicament {
-  readonly bid: Bid;
-  readonly group: Group;
+  readonly attempt: AdmissionAttempt;
+  readonly eqClass: EquivalenceClass;
   readonly shortages: Shortages;
   readonly isHopeless: boolean;
   readonly priorityClasses: readonly WorkloadPriorityClass[];
 }
 
 /** The earlier Workload, if any, that keeps those of a StrictFIFO queue waiting. */
-export function blockerIn({ spec, line }: Queue): Group | undefined {
-  return spec.queueingStrategy === 'StrictFIFO' && !line.next ? line.first : undefined;
+export function blockerIn({ spec, pendingQueue }: ClusterQueueInfo): EquivalenceClass | undefined {
+  return spec.queueingStrategy === 'StrictFIFO' && !pendingQueue.next ? pendingQueue.first : undefined;
 }
 
 export function remediesFor(predicament: Predicament): string[] {
-  const { bid, group, shortages, isHopeless } = predicament;
-  const free: Bid = { ...bid, reach: isHopeless ? 'ever' : 'free' };
-  const isNext = isHopeless || (blockerIn(bid.queue) ?? group) === group;
+  const { attempt, eqClass, shortages, isHopeless } = predicament;
+  const free: AdmissionAttempt = { ...attempt, reach: isHopeless ? 'ever' : 'free' };
+  const isNext = isHopeless || (blockerIn(attempt.queue) ?? eqClass) === eqClass;
   const smaller = isNext ? [...fewerPods(free), ...smallerPods(free, shortages)] : [];
   const changes = [
     ...(smaller.length > 0 ? [`ask for at most ${smaller.join(', or ')}`] : []),
     ...(isNext ? tolerations(free, shortages) : []),
-    ...otherQueues(free, group),
+    ...otherQueues(free, eqClass),
     ...(isNext && !isHopeless ? higherPriority(predicament) : []),
   ];
   const lead = isHopeless ? 'It could run if you' : 'It could start now if you';
@@ -57,8 +57,8 @@ export function remediesFor(predicament: Predicament): string[] {
   ];
 }
 
-function runs(bid: Bid): boolean {
-  return searchFlavors(bid).kind === 'offer';
+function runs(attempt: AdmissionAttempt): boolean {
+  return searchFlavors(attempt).kind === 'assigned';
 }
 
 /** The largest whole number below `tooLarge` that passes, or 0. */
@@ -73,33 +73,38 @@ function largest(tooLarge: number, passes: (value: number) => boolean): number {
   return low;
 }
 
-function replacing(bid: Bid, old: PodSetDemand, changes: Partial<PodSetDemand>): Bid {
-  return { ...bid, podSets: bid.podSets.map((podSet) => (podSet === old ? { ...old, ...changes } : podSet)) };
+function replacing(
+  attempt: AdmissionAttempt,
+  old: PodSetResources,
+  changes: Partial<PodSetResources>,
+): AdmissionAttempt {
+  return { ...attempt, podSets: attempt.podSets.map((podSet) => (podSet === old ? { ...old, ...changes } : podSet)) };
 }
 
-function inPodSet({ podSets }: Bid, { name }: PodSetDemand): string {
+function inPodSet({ podSets }: AdmissionAttempt, { name }: PodSetResources): string {
   return podSets.length > 1 ? ` in ${name}` : '';
 }
 
-function fewerPods(bid: Bid): string[] {
-  const [podSet] = bid.podSets.toSorted((a, b) => b.count - a.count);
+function fewerPods(attempt: AdmissionAttempt): string[] {
+  const [podSet] = attempt.podSets.toSorted((a, b) => b.count - a.count);
   // Slices must be whole, so the counts that pass are not a range.
   if (!podSet || podSet.topologyRequest?.podSetSliceSize) return [];
-  const most = largest(podSet.count, (count) => runs(replacing(bid, podSet, { count })));
-  return most > 0 ? [counted(most, 'pod') + inPodSet(bid, podSet)] : [];
+  const most = largest(podSet.count, (count) => runs(replacing(attempt, podSet, { count })));
+  return most > 0 ? [counted(most, 'pod') + inPodSet(attempt, podSet)] : [];
 }
 
-function smallerPods(bid: Bid, { quota, misses }: Shortages): string[] {
+function smallerPods(attempt: AdmissionAttempt, { quota, misses }: Shortages): string[] {
   const short = new Set([...quota, ...misses.flatMap(({ lacks }) => lacks)].map(({ resource }) => resource));
   short.delete('pods');
   return [...short].slice(0, MAX_TRIED).flatMap((resource) => {
-    const amountIn = ({ pod }: PodSetDemand): number => shapeOf('', {}, pod).requests.get(resource) ?? 0;
-    const [podSet] = bid.podSets.toSorted((a, b) => amountIn(b) * b.count - amountIn(a) * a.count);
+    const amountIn = ({ pod }: PodSetResources): number => shapeOf('', {}, pod).requests.get(resource) ?? 0;
+    const [podSet] = attempt.podSets.toSorted((a, b) => amountIn(b) * b.count - amountIn(a) * a.count);
     if (!podSet) return [];
     const step = stepOf(resource, amountIn(podSet));
-    const passes = (steps: number): boolean => runs(replacing(bid, podSet, resized(podSet, resource, steps * step)));
+    const passes = (steps: number): boolean =>
+      runs(replacing(attempt, podSet, resized(podSet, resource, steps * step)));
     const most = step * largest(Math.ceil(amountIn(podSet) / step), passes);
-    return most > 0 ? `${formatAmount(resource, most)} ${resource} a pod${inPodSet(bid, podSet)}` : [];
+    return most > 0 ? `${formatAmount(resource, most)} ${resource} a pod${inPodSet(attempt, podSet)}` : [];
   });
 }
 
@@ -109,7 +114,7 @@ function stepOf(resource: string, amount: number): number {
 }
 
 /** The pod as one container that asks for all that it did, but for this much of one resource. */
-function resized({ pod, perPod }: PodSetDemand, resource: string, amount: number): Partial<PodSetDemand> {
+function resized({ pod, perPod }: PodSetResources, resource: string, amount: number): Partial<PodSetResources> {
   const requests = shapeOf('', {}, pod).requests.set(resource, amount);
   requests.delete('pods');
   const ports = pod.containers.flatMap((container) => container.ports ?? []);
@@ -122,12 +127,12 @@ function resized({ pod, perPod }: PodSetDemand, resource: string, amount: number
 }
 
 /** The taints of one flavor, or that of a nearest miss. */
-function tolerations(bid: Bid, { misses }: Shortages): string[] {
-  const { flavors } = bid.state.catalog;
-  const ofFlavors = flavorNamesOf(bid.queue.spec).map((name) => flavors.get(name)?.spec?.nodeTaints ?? []);
+function tolerations(attempt: AdmissionAttempt, { misses }: Shortages): string[] {
+  const { flavors } = attempt.state.catalog;
+  const ofFlavors = flavorNamesOf(attempt.queue.spec).map((name) => flavors.get(name)?.spec?.nodeTaints ?? []);
   const ofNodes = misses.map((miss) => miss.objections.flatMap((objection) => obstacleOn(miss, objection).taint ?? []));
-  const tolerating = (taints: readonly Taint[]): PodSetDemand[] =>
-    bid.podSets.map(({ pod, ...podSet }) => ({
+  const tolerating = (taints: readonly Taint[]): PodSetResources[] =>
+    attempt.podSets.map(({ pod, ...podSet }) => ({
       ...podSet,
       pod: { ...pod, tolerations: mergeTolerations(pod.tolerations, taints) },
       onFlavors: new Map(),
@@ -135,46 +140,50 @@ function tolerations(bid: Bid, { misses }: Shortages): string[] {
   const enough = [...ofFlavors, ...ofNodes]
     .filter((taints) => taints.length > 0)
     .slice(0, MAX_TRIED)
-    .find((taints) => runs({ ...bid, podSets: tolerating(taints) }));
+    .find((taints) => runs({ ...attempt, podSets: tolerating(taints) }));
   return enough ? [`tolerate the taint ${some(enough.map(taintText))}`] : [];
 }
 
-function otherQueues({ state, entry, queue, now, reach }: Bid, group: Group): string[] {
-  const { namespace } = entry.workload.metadata;
-  const open = [...state.queues.locals.values()]
-    .filter((local) => local.object?.metadata.namespace === namespace && local.queue !== queue && !local.obstacle)
+function otherQueues({ state, info, queue, now, reach }: AdmissionAttempt, eqClass: EquivalenceClass): string[] {
+  const { namespace } = info.workload.metadata;
+  const open = [...state.queues.localQueues.values()]
+    .filter(
+      (localQueue) =>
+        localQueue.object?.metadata.namespace === namespace && localQueue.queue !== queue && !localQueue.obstacle,
+    )
     .slice(0, MAX_TRIED)
     .filter(({ queue: other }) => {
-      const bid = other && (reach === 'ever' || !blockerIn(other)) ? bidOf(state, other, group, now) : undefined;
-      return bid && 'entry' in bid && runs({ ...bid, reach });
+      const attempt =
+        other && (reach === 'ever' || !blockerIn(other)) ? attemptFor(state, other, eqClass, now) : undefined;
+      return attempt && 'info' in attempt && runs({ ...attempt, reach });
     });
   return open.slice(0, 1).map(({ object }) => `submit it to LocalQueue ${object?.metadata.name}`);
 }
 
-function higherPriority({ bid, priorityClasses }: Predicament): string[] {
-  const { entry, queue } = bid;
-  const higher = priorityClasses.filter(({ value }) => preempts(queue) && value > entry.priority);
+function higherPriority({ attempt, priorityClasses }: Predicament): string[] {
+  const { info, queue } = attempt;
+  const higher = priorityClasses.filter(({ value }) => preempts(queue) && value > info.priority);
   for (const { metadata, value } of higher.sort((a, b) => a.value - b.value).slice(0, MAX_TRIED)) {
-    const result = searchFlavors({ ...bid, entry: { ...entry, priority: value }, reach: 'victims' });
-    const victims = (result.kind === 'offer' && result.victims) || [];
-    const names = victims.map((victim) => label(jobOf(victim.entry.workload), entry.workload.metadata.namespace));
+    const result = searchFlavors({ ...attempt, info: { ...info, priority: value }, reach: 'victims' });
+    const victims = (result.kind === 'assigned' && result.victims) || [];
+    const names = victims.map((victim) => label(jobOf(victim.info.workload), info.workload.metadata.namespace));
     if (names.length > 0) return [`give it the priority class ${metadata.name}, which preempts ${some(names)}`];
   }
   return [];
 }
 
 /** One rival whose end would be enough, or else the first few whose ends would be. */
-function enoughOnceGone(bid: Bid, all: readonly Rival[]): string[] {
+function enoughOnceGone(attempt: AdmissionAttempt, all: readonly Rival[]): string[] {
   const byJob = Map.groupBy(all, ({ job }) => label(job, ''));
-  byJob.delete(label(jobOf(bid.entry.workload), ''));
+  byJob.delete(label(jobOf(attempt.info.workload), ''));
   const rivals = [...byJob.values()].map(([first]) => first as Rival).slice(0, MAX_TRIED);
   const runsWithout = ([first, ...rest]: readonly Rival[]): boolean => {
-    if (!first) return runs(bid);
-    const grant = first.entry?.grant;
-    const ask = (): boolean => bid.state.occupancy.engine.ledger.without(first.occupants, () => runsWithout(rest));
-    return grant ? grant.queue.node.charged(grant.usage, -1, ask) : ask();
+    if (!first) return runs(attempt);
+    const reservation = first.info?.reservation;
+    const ask = (): boolean => attempt.state.occupancy.engine.ledger.without(first.occupants, () => runsWithout(rest));
+    return reservation ? reservation.queue.node.charged(reservation.usage, -1, ask) : ask();
   };
   const enough = [...rivals.map((rival) => [rival]), ...rivals.map((_, i) => rivals.slice(0, i + 1))].find(runsWithout);
-  const names = enough?.map(({ job }) => label(job, bid.entry.workload.metadata.namespace));
+  const names = enough?.map(({ job }) => label(job, attempt.info.workload.metadata.namespace));
   return names ? [`There is enough for it once ${some(names)} ${names.length > 1 ? 'end' : 'ends'}`] : [];
 }

@@ -1,5 +1,5 @@
 /** A refusal in a few words. */
-import type { Queue } from '../admission/queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
 import type { NodeShortage } from './explanation.ts';
 import { some } from './job-ref.ts';
 import type { Shortages } from './shortages.ts';
@@ -25,7 +25,7 @@ function inService(shortages: readonly NodeShortage[]): string {
   return isOneUnwell ? `node ${only.names[0]} to recover` : NODES_IN_SERVICE;
 }
 
-export function whyNever({ name }: Queue, { quota, nodes, resourceQuota }: Shortages): string {
+export function whyNever({ name }: ClusterQueueInfo, { quota, nodes, resourceQuota }: Shortages): string {
   if (resourceQuota?.isBeyondReach) return `cannot start: ${resourceQuota.name} would refuse its pods`;
   if (nodes.some(({ placed }) => placed > 0)) return 'cannot start: the nodes could never hold all its pods';
   if (nodes.length > 0) return 'cannot start: it fits no node';

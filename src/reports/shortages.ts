@@ -2,9 +2,9 @@
 
 import type { Cause } from '../admission/flavors/causes.ts';
 import { searchFlavors } from '../admission/flavors/flavor-search.ts';
-import type { Entry } from '../admission/queues/workload-info.ts';
-import { type Pair, splitPair } from '../admission/quota/quota-tree.ts';
-import type { Bid } from '../admission/state/attempt.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
+import { type FlavorResource, splitFlavorResource } from '../admission/quota/quota-tree.ts';
+import type { AdmissionAttempt } from '../admission/state/attempt.ts';
 import type { State } from '../admission/state/state.ts';
 import { formatAmount } from '../api/quantity.ts';
 import type { RefusedGang } from '../fit/engine/changes.ts';
@@ -20,7 +20,7 @@ const MAX_HOLDERS = 20;
 /** A job or a foreign pod that has something which the Workload needs. */
 export interface Rival {
   readonly job: JobRef;
-  readonly entry: Entry | undefined;
+  readonly info: WorkloadInfo | undefined;
   readonly occupants: readonly Occupant[];
 }
 
@@ -35,10 +35,12 @@ export interface Shortages {
   readonly rivals: Rival[];
 }
 
-export function shortagesOf(bid: Bid, causes: readonly Cause[]): Shortages {
-  const { state } = bid;
+export function shortagesOf(attempt: AdmissionAttempt, causes: readonly Cause[]): Shortages {
+  const { state } = attempt;
   const found: Shortages = { quota: [], nodes: [], others: [], misses: [], rivals: [] };
-  for (const cause of new Map([...causes, ...hiddenByQuota(bid, causes)].map((it) => [identity(it), it])).values()) {
+  for (const cause of new Map(
+    [...causes, ...hiddenByQuota(attempt, causes)].map((it) => [identity(it), it]),
+  ).values()) {
     if (cause.kind === 'nodes') {
       const miss = missOf(state, cause.gang);
       const rivals = miss && cause.gang.verdict.kind === 'NotNow' ? rivalsOn(state, miss) : [];
@@ -46,9 +48,9 @@ export function shortagesOf(bid: Bid, causes: readonly Cause[]): Shortages {
       found.misses.push(...(miss ? [miss] : []));
       found.rivals.push(...rivals);
     } else if (cause.kind === 'quota' && cause.short) {
-      const holders = cause.isBeyondReach ? [] : holdersOf(bid, cause.short.pair, cause.short.amount);
-      found.quota.push(quotaShortage(bid, cause.short.pair, cause.short.amount, holders));
-      found.rivals.push(...holders.slice(0, MAX_HOLDERS).map((entry) => rivalOf(state, entry)));
+      const holders = cause.isBeyondReach ? [] : holdersOf(attempt, cause.short.flavorResource, cause.short.amount);
+      found.quota.push(quotaShortage(attempt, cause.short.flavorResource, cause.short.amount, holders));
+      found.rivals.push(...holders.slice(0, MAX_HOLDERS).map((info) => rivalOf(state, info)));
     } else found.others.push(cause.text);
     if (cause.kind === 'resourceQuota')
       found.resourceQuota = { name: resourceQuotaIn(cause.text), isBeyondReach: cause.isBeyondReach };
@@ -104,66 +106,73 @@ export function describeMiss(miss: NearMiss, rivals: readonly Rival[] = []): Mis
 }
 
 /** The nodes are not asked for room while quota is short, but more quota would be of no use without it. */
-function hiddenByQuota(bid: Bid, causes: readonly Cause[]): Cause[] {
-  const { node } = bid.queue;
+function hiddenByQuota(attempt: AdmissionAttempt, causes: readonly Cause[]): Cause[] {
+  const { node } = attempt.queue;
   const short = causes.flatMap((cause) => (cause.kind === 'quota' && !cause.isBeyondReach && cause.short) || []);
   if (short.length === 0) return [];
-  const grant = new Map(short.map(({ pair, amount }) => [pair, amount - node.cell(pair).available]));
-  const result = node.charged(grant, -1, () => searchFlavors({ ...bid, reach: 'free' }));
+  const grant = new Map(
+    short.map(({ flavorResource, amount }) => [flavorResource, amount - node.cell(flavorResource).available]),
+  );
+  const result = node.charged(grant, -1, () => searchFlavors({ ...attempt, reach: 'free' }));
   return result.kind === 'refused' ? result.causes.filter(({ kind }) => kind === 'nodes') : [];
 }
 
 function identity(cause: Cause): string {
   if (cause.kind === 'nodes') return `nodes ${cause.flavor} ${cause.podSet}`;
-  return (cause.kind === 'quota' && cause.short?.pair) || cause.text;
+  return (cause.kind === 'quota' && cause.short?.flavorResource) || cause.text;
 }
 
 /** Those whose end would free some: the queue's own and borrowers first, then the largest. */
-function holdersOf({ state, queue }: Bid, pair: Pair, amount: number): Entry[] {
-  const { quota, own, used } = queue.node.cell(pair);
+function holdersOf({ state, queue }: AdmissionAttempt, flavorResource: FlavorResource, amount: number): WorkloadInfo[] {
+  const { quota, own, used } = queue.node.cell(flavorResource);
   const isAtLimit = used + amount > quota + own.borrowingLimit;
-  const lends = ({ node }: typeof queue): boolean => node.cell(pair).used > node.cell(pair).kept;
-  const queues = state.queues.kin(queue).filter((other) => other === queue || (!isAtLimit && lends(other)));
-  const share = ({ grant }: Entry): number => grant?.usage.get(pair) ?? 0;
-  const isFirst = ({ grant }: Entry): number =>
-    Number(grant?.queue === queue || grant?.queue.node.cell(pair).isBorrowing);
+  const lends = ({ node }: typeof queue): boolean => node.cell(flavorResource).used > node.cell(flavorResource).kept;
+  const queues = state.queues.inCohortTree(queue).filter((other) => other === queue || (!isAtLimit && lends(other)));
+  const share = ({ reservation }: WorkloadInfo): number => reservation?.usage.get(flavorResource) ?? 0;
+  const isFirst = ({ reservation }: WorkloadInfo): number =>
+    Number(reservation?.queue === queue || reservation?.queue.node.cell(flavorResource).isBorrowing);
   return queues
-    .flatMap(({ holdings }) => [...holdings.entries].filter(share))
+    .flatMap(({ usage }) => [...usage.workloads].filter(share))
     .sort((a, b) => isFirst(b) - isFirst(a) || share(b) - share(a) || (a.key < b.key ? -1 : 1));
 }
 
-function quotaShortage({ queue }: Bid, pair: Pair, amount: number, holders: readonly Entry[]): QuotaShortage {
-  const [flavor, resource] = splitPair(pair);
+function quotaShortage(
+  { queue }: AdmissionAttempt,
+  flavorResource: FlavorResource,
+  amount: number,
+  holders: readonly WorkloadInfo[],
+): QuotaShortage {
+  const [flavor, resource] = splitFlavorResource(flavorResource);
   const show = (value: number): string => formatAmount(resource, Math.max(0, value));
-  const { available, ceiling } = queue.node.cell(pair);
+  const { available, ceiling } = queue.node.cell(flavorResource);
   return {
     ...{ flavor, resource, needs: show(amount), free: show(available), most: show(ceiling) },
     isBeyondReach: amount > ceiling,
-    holders: holders.slice(0, MAX_HOLDERS).map(({ workload, grant }) => ({
+    holders: holders.slice(0, MAX_HOLDERS).map(({ workload, reservation }) => ({
       job: jobOf(workload),
-      clusterQueue: grant?.queue.name ?? '',
-      amount: show(grant?.usage.get(pair) ?? 0),
-      borrows: grant?.queue.node.cell(pair).isBorrowing === true,
+      clusterQueue: reservation?.queue.name ?? '',
+      amount: show(reservation?.usage.get(flavorResource) ?? 0),
+      borrows: reservation?.queue.node.cell(flavorResource).isBorrowing === true,
     })),
     holderCount: holders.length,
   };
 }
 
-function rivalOf({ occupancy }: State, entry: Entry): Rival {
-  return { job: jobOf(entry.workload), entry, occupants: occupancy.occupantsOf(entry.key) };
+function rivalOf({ occupancy }: State, info: WorkloadInfo): Rival {
+  return { job: jobOf(info.workload), info, occupants: occupancy.occupantsOf(info.key) };
 }
 
 function rivalsOn(state: State, { node, lacks }: NearMiss): Rival[] {
   const weight = ({ shape }: Occupant): number =>
     lacks.reduce((sum, { resource, needs }) => sum + (shape.requests.get(resource) ?? 0) / needs, 0);
   const leavers = [...node.occupants].filter((occupant) => !occupant.permanent && weight(occupant) > 0);
-  const owners = Map.groupBy(leavers, (occupant) => state.entries.get(occupant.workload ?? '') ?? occupant);
+  const owners = Map.groupBy(leavers, (occupant) => state.workloads.get(occupant.workload ?? '') ?? occupant);
   const total = (occupants: readonly Occupant[]): number => occupants.reduce((sum, each) => sum + weight(each), 0);
   return [...owners]
     .sort(([, a], [, b]) => total(b) - total(a))
     .flatMap(([owner, occupants]): Rival | Rival[] => {
       if ('key' in owner) return rivalOf(state, owner);
       const { namespace, podName: name } = owner.shape;
-      return name ? { job: { kind: 'Pod', namespace, name }, entry: undefined, occupants } : [];
+      return name ? { job: { kind: 'Pod', namespace, name }, info: undefined, occupants } : [];
     });
 }

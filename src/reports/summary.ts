@@ -14,14 +14,14 @@ import {
   since,
 } from '../api/workload-state.ts';
 import * as words from './controller-words.ts';
-import type { Standing } from './explanation.ts';
+import type { Summary } from './explanation.ts';
 import { some } from './job-ref.ts';
 
 export const UNTOLD = 'waits; the controller has yet to say why';
 export const NODES_IN_SERVICE = 'nodes that are out of service';
 export const STRANDED = 'is admitted, but fits no node';
 
-export function standingOf(workload: Workload, now: number): Standing {
+export function summaryOf(workload: Workload, now: number): Summary {
   return endOf(workload) ?? (isReserved(workload) ? withQuota(workload, now) : withoutQuota(workload, now));
 }
 
@@ -29,12 +29,12 @@ export function standingOf(workload: Workload, now: number): Standing {
 export function isSettled(workload: Workload): boolean {
   return (
     is(workload, 'Admitted') !== undefined &&
-    (!!workload.metadata.deletionTimestamp || standingOf(workload, 0).outlook === 'Admitted')
+    (!!workload.metadata.deletionTimestamp || summaryOf(workload, 0).outlook === 'Admitted')
   );
 }
 
 /** How it ended, or what only a person can undo. */
-export function endOf(workload: Workload): Standing | undefined {
+export function endOf(workload: Workload): Summary | undefined {
   const finished = is(workload, 'Finished');
   if (finished) return ending(finished.reason === 'Succeeded', finished.message || finished.reason);
   const { name, namespace, deletionTimestamp } = workload.metadata;
@@ -53,14 +53,14 @@ export function endOf(workload: Workload): Standing | undefined {
   };
 }
 
-export function ending(succeeded: boolean, message: string | undefined): Standing {
+export function ending(succeeded: boolean, message: string | undefined): Summary {
   const details = message ? [message] : [];
   return succeeded
     ? { outlook: 'Succeeded', summary: 'has finished' }
     : { outlook: 'Failed', summary: 'has failed', details };
 }
 
-function withQuota(workload: Workload, now: number): Standing {
+function withQuota(workload: Workload, now: number): Summary {
   const evicted = is(workload, 'Evicted');
   if (evicted) return waits('is being evicted, and is queued again once its pods have stopped', evicted.message);
   const fit = conditionOf(workload, 'NodesFit');
@@ -84,7 +84,7 @@ function withQuota(workload: Workload, now: number): Standing {
   return { outlook: 'Admitted', summary, details: [age, ...doubts] };
 }
 
-function withoutQuota(workload: Workload, now: number): Standing {
+function withoutQuota(workload: Workload, now: number): Summary {
   const shown = conditionOf(workload, 'QuotaReserved');
   if (isEligible(workload)) return inLine(workload);
   const gates = admissionGates(workload);
@@ -109,7 +109,7 @@ export function reasonOf(workload: Workload): string | undefined {
 }
 
 /** Of a Workload that is eligible. */
-export function inLine(workload: Workload): Standing {
+export function inLine(workload: Workload): Summary {
   const message = reasonOf(workload);
   if (!message) return waits(UNTOLD);
   const fit = conditionOf(workload, 'NodesFit');
@@ -130,7 +130,7 @@ export function inLine(workload: Workload): Standing {
   );
 }
 
-function waits(summary: string, ...details: (string | undefined)[]): Standing {
+function waits(summary: string, ...details: (string | undefined)[]): Summary {
   return { outlook: 'Waits', summary, details: details.filter((detail) => detail !== undefined) };
 }
 

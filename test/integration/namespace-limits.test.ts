@@ -154,7 +154,7 @@ test('a pod is admitted exactly if the API server takes it, and is charged what 
     const inDefault = objects.map((each) => ({ ...each, metadata: { ...each.metadata, namespace: 'default' } }));
     const world = new World().nodes(1, { cpu: 99, memory: '99Gi' }).queue({ cpu: 99, memory: '99Gi' });
     world.put(...classes, ...inDefault, workload({ name: 'w', podSpec })).decide();
-    const { grant } = world.state.entries.get('default/w');
+    const { grant } = world.state.workloads.get('default/w');
     return grant ? grant.admission.podSetAssignments[0].resourceUsage : world.state.waitOf('default/w').message;
   }
 

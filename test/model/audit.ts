@@ -108,7 +108,9 @@ function sharesOf(world: World, charges: Charge[], ...queues: [string, string]):
 /** Neither what is written nor what is assumed passes a limit, and no node holds more than it has. */
 export function auditLimits(world: World): void {
   const written = world.all('Workload').flatMap(({ status }) => (status?.admission ? chargesIn(status.admission) : []));
-  const held = [...world.state.entries.values()].flatMap(({ grant }) => (grant ? chargesIn(grant.admission) : []));
+  const held = [...world.state.workloads.values()].flatMap(({ reservation }) =>
+    reservation ? chargesIn(reservation.admission) : [],
+  );
   expect([overdrafts(world, written), overdrafts(world, held)]).toEqual([[], []]);
   for (const { metadata, status } of world.all('Node')) {
     const pods = world.all('Pod').filter(({ spec }) => spec.nodeName === metadata.name);
@@ -125,20 +127,24 @@ export function auditLimits(world: World): void {
 
 /** Every victim is allowed by the preemptor's policy, together they are enough, and none could have stayed. */
 export function auditPreemption(world: World, key: string, victims: readonly string[]): void {
-  const { entries, claims, occupancy } = world.state;
-  const preemptor: Json = entries.get(key);
-  const own: Json = claims.of(preemptor.group);
+  const { workloads, pendingReservations, occupancy } = world.state;
+  const preemptor: Json = workloads.get(key);
+  const own: Json = pendingReservations.of(preemptor.eqClass);
   const wanted = chargesOf(own.queue.name, own.usage);
   const pairs = wanted.map(({ pair }) => pair);
   const isGone = (other: string, staying: readonly string[]): boolean => {
-    const entry = entries.get(other);
-    return !staying.includes(other) && (!entry?.grant || isLeaving(entry));
+    const info = workloads.get(other);
+    return !staying.includes(other) && (!info?.reservation || isLeaving(info));
   };
   const charges = (staying: readonly string[]): Charge[] => [
-    ...[...entries.values()].flatMap((e) => (e.grant && !isGone(e.key, staying) ? chargesIn(e.grant.admission) : [])),
-    ...[...claims.nominations].flatMap((claim) => (claim === own ? [] : chargesOf(claim.queue.name, claim.usage))),
+    ...[...workloads.values()].flatMap((e) =>
+      e.reservation && !isGone(e.key, staying) ? chargesIn(e.reservation.admission) : [],
+    ),
+    ...[...pendingReservations.nominations].flatMap((pendingReservation) =>
+      pendingReservation === own ? [] : chargesOf(pendingReservation.queue.name, pendingReservation.usage),
+    ),
   ];
-  const ofHolds = new Set([...claims.holds.values()].flatMap(({ room }) => room));
+  const ofHolds = new Set([...pendingReservations.holds.values()].flatMap(({ room }) => room));
   const hasRoom = (staying: readonly string[], countsHolds: boolean): boolean => {
     const sets = Map.groupBy<Json, Json>(own.room, ({ shape }) => shape);
     const nodes = occupancy.engine.ledger.nodes
@@ -172,25 +178,25 @@ export function auditPreemption(world: World, key: string, victims: readonly str
 
   expect({ quota: hasQuota([]), room: hasRoom([], false) }).toEqual({ quota: true, room: true });
   const { withinClusterQueue, reclaimWithinCohort } = own.queue.spec.preemption;
-  const reasons = victims.map((victim) => entries.get(victim)?.eviction?.preemption?.reason);
+  const reasons = victims.map((victim) => workloads.get(victim)?.eviction?.preemption?.reason);
   for (const victim of victims) {
-    const { priority, queuedAt, grant }: Json = entries.get(victim);
-    const policy = grant.queue === own.queue ? withinClusterQueue : reclaimWithinCohort;
+    const { priority, queuedAt, reservation }: Json = workloads.get(victim);
+    const policy = reservation.queue === own.queue ? withinClusterQueue : reclaimWithinCohort;
     const isNewerPeer =
       policy === 'LowerOrNewerEqualPriority' && priority === preemptor.priority && queuedAt > preemptor.queuedAt;
     expect(
       policy === 'Any' || isNewerPeer || (policy !== 'Never' && priority < preemptor.priority),
       `${victim} by policy`,
     ).toBe(true);
-    if (grant.queue !== own.queue) {
+    if (reservation.queue !== own.queue) {
       expect(
-        borrows(world, charges(victims), grant.queue.name, [...pairs, ...grant.usage.keys()]),
+        borrows(world, charges(victims), reservation.queue.name, [...pairs, ...reservation.usage.keys()]),
         `${victim} borrows`,
       ).toBe(true);
     }
     if (reasons[victims.indexOf(victim)] === 'InCohortFairSharing') {
-      const [ours] = sharesOf(world, [...charges([]), ...wanted], own.queue.name, grant.queue.name);
-      const [, theirs] = sharesOf(world, [...charges(victims), ...wanted], own.queue.name, grant.queue.name);
+      const [ours] = sharesOf(world, [...charges([]), ...wanted], own.queue.name, reservation.queue.name);
+      const [, theirs] = sharesOf(world, [...charges(victims), ...wanted], own.queue.name, reservation.queue.name);
       expect(ours, `${victim} has the higher share`).toBeLessThanOrEqual(theirs as number);
     }
     // A reclaimer may have to end within its own quota, and then needs more than the quota that is free.
@@ -209,8 +215,8 @@ export function auditPreemption(world: World, key: string, victims: readonly str
 export function auditPlans(world: World): { (decision: Decision): void; forget(): void } {
   const plans = new Map<string, Json>();
   const audit = ({ kind, workload }: Decision): void => {
-    const { group, grant }: Json = world.state.entries.get(workload);
-    const claim: Json = group && world.state.claims.of(group);
+    const { eqClass, reservation }: Json = world.state.workloads.get(workload);
+    const claim: Json = eqClass && world.state.pendingReservations.of(eqClass);
     const plan = plans.get(workload);
     const isOnlyPlan = plans.size === 1;
     if (claim?.kind === 'nomination') plans.set(workload, claim);
@@ -218,10 +224,15 @@ export function auditPlans(world: World): { (decision: Decision): void; forget()
     if (!plan || !isOnlyPlan) return;
     expect(kind, `${workload} has its victims already`).not.toBe('preempts');
     const { whenCanPreempt, whenCanBorrow } = plan.queue.spec.flavorFungibility;
-    if (!grant || plan.flavors.length > 1 || whenCanPreempt !== 'MayStopSearch' || whenCanBorrow !== 'MayStopSearch')
+    if (
+      !reservation ||
+      plan.flavors.length > 1 ||
+      whenCanPreempt !== 'MayStopSearch' ||
+      whenCanBorrow !== 'MayStopSearch'
+    )
       return;
     const order = plan.queue.spec.resourceGroups[0].flavors.map(({ name }: Json) => name);
-    const given = grant.admission.podSetAssignments[0].flavors.cpu;
+    const given = reservation.admission.podSetAssignments[0].flavors.cpu;
     expect(order.indexOf(given), `${workload} gets its flavor`).toBeLessThanOrEqual(order.indexOf(plan.flavors[0]));
   };
   audit.forget = (): void => plans.clear();
@@ -233,29 +244,31 @@ export function auditPlans(world: World): { (decision: Decision): void; forget()
  * fair once those are out, would let it in with none of its own to spare. It looks at jobs of one pod.
  */
 export function auditMissedPreemptions(world: World): number {
-  const { entries, claims, queues, occupancy, policy } = world.state;
-  if ([...claims.all].length + world.state.leaving.size > 0) return 0;
-  const holders: Json[] = [...entries.values()].filter(({ grant }) => grant);
+  const { workloads, pendingReservations, queues, occupancy, policy } = world.state;
+  if ([...pendingReservations.all].length + world.state.leaving.size > 0) return 0;
+  const holders: Json[] = [...workloads.values()].filter(({ reservation }) => reservation);
   const isFinal = policy.config.fairSharing?.preemptionStrategies[0] === 'LessThanOrEqualToFinalShare';
   let examined = 0;
-  for (const { key, grant, workload, priority, local } of entries.values() as Json) {
-    const { queue } = local;
+  for (const { key, reservation, workload, priority, localQueue } of workloads.values() as Json) {
+    const { queue } = localQueue;
     const { withinClusterQueue, reclaimWithinCohort } = queue.spec.preemption;
     const [{ count, template }, ...more] = workload.spec.podSets;
     // One that was displaced may not preempt in turn.
     const isFree = !world.evictions.includes(workload.metadata.name) && queue.spec.queueingStrategy !== 'StrictFIFO';
-    if (grant || count > 1 || more.length > 0 || !isFree || withinClusterQueue === 'Never') continue;
+    if (reservation || count > 1 || more.length > 0 || !isFree || withinClusterQueue === 'Never') continue;
     const requests = [...amountsOf(template.spec.containers[0].resources.requests)];
-    const own = holders.filter((each) => each.grant.queue === queue && each.priority < priority);
+    const own = holders.filter((each) => each.reservation.queue === queue && each.priority < priority);
     const isFair = isFinal && reclaimWithinCohort === 'Any';
-    const others = holders.filter((each) => each.grant.queue !== queue && queues.kin(queue).includes(each.grant.queue));
+    const others = holders.filter(
+      (each) => each.reservation.queue !== queue && queues.inCohortTree(queue).includes(each.reservation.queue),
+    );
     for (const { name: flavor, resources } of queue.spec.resourceGroups[0].flavors) {
       const wanted = requests.map(([r, amount]) => ({ queue: queue.name, pair: `${flavor}/${r}`, amount }));
       const pairs = wanted.map(({ pair }) => pair);
       const nominal = (r: string): number => amountOf(r, resources.find(({ name }: Json) => name === r).nominalQuota);
       if (!isFair && requests.some(([r, amount]) => amount > nominal(r))) continue;
       const after = (gone: Json[]): Charge[] => [
-        ...holders.flatMap((each) => (gone.includes(each) ? [] : chargesIn(each.grant.admission))),
+        ...holders.flatMap((each) => (gone.includes(each) ? [] : chargesIn(each.reservation.admission))),
         ...wanted,
       ];
       const { nodeLabels = {} } = world.objects.get(`ResourceFlavor/${flavor}`).spec ?? {};
@@ -270,9 +283,9 @@ export function auditMissedPreemptions(world: World): number {
       examined++;
       expect(isEnough(own), `${key} could preempt in its queue`).toBe(false);
       // The choice is beyond doubt only where the jobs of all other queues are alike.
-      const kinds = new Set(others.map((each) => JSON.stringify(chargesIn(each.grant.admission))));
+      const kinds = new Set(others.map((each) => JSON.stringify(chargesIn(each.reservation.admission))));
       if (!isFair || kinds.size !== 1 || !hasRoom(own)) continue;
-      const rival = others[0].grant.queue.name;
+      const rival = others[0].reservation.queue.name;
       const path = ancestry(world, rival).filter((each) => !ancestry(world, queue.name).includes(each));
       const gone = [...own];
       for (const victim of others) {
@@ -294,8 +307,10 @@ export function auditRebuild(world: World): void {
   for (const [id, object] of world.objects) fresh.objects.set(id, object);
   fresh.restart().state.refresh();
   expect(summaryOf(fresh)).toEqual(summaryOf(world));
-  const { claims } = world.state;
-  const hasClaims = [...world.state.entries.values()].some(({ group }) => group && claims.of(group));
+  const { pendingReservations } = world.state;
+  const hasClaims = [...world.state.workloads.values()].some(
+    ({ eqClass }) => eqClass && pendingReservations.of(eqClass),
+  );
   if (!hasClaims) expect(fresh.decide().decisions.filter(({ kind }) => kind === 'admitted')).toEqual([]);
 }
 
@@ -310,9 +325,11 @@ function summaryOf({ state }: World): Json {
     cohorts: byName(state.queues.cohorts.values(), used),
     queues: byName(state.queues.byName.values(), (queue) => ({
       used: used(queue.node),
-      admitted: nonZero(queue.holdings.admitted),
-      holders: [...queue.holdings.entries].map(({ key }) => key).sort(),
-      inLine: [...queue.line.groups].flatMap(({ members }) => members.items.map(({ key }: Json) => key)).sort(),
+      admitted: nonZero(queue.usage.admitted),
+      holders: [...queue.usage.workloads].map(({ key }) => key).sort(),
+      inLine: [...queue.pendingQueue.classes]
+        .flatMap(({ members }) => members.items.map(({ key }: Json) => key))
+        .sort(),
       pending: queue.pendingCount,
     })),
     leaving: [...state.leaving].map(({ key }) => key).sort(),

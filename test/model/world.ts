@@ -180,7 +180,7 @@ export class World {
       now,
       config: policy.config,
       raceTimeoutMs: 30_000,
-      entry: state.entries.get(key),
+      info: state.workloads.get(key),
       wait: state.waitOf(key),
       job,
     };

@@ -3,18 +3,18 @@ import type { Admission, ResourceFlavor, ResourceGroup } from '../../api/kueue/i
 import { podRequests } from '../../api/pod-requests.ts';
 import { asksForTopology, assignmentOf, slicesOf, type TopologyRequest } from '../../api/topology.ts';
 import type { TopologyRule } from '../../fit/model/shape.ts';
-import type { Seating } from '../../fit/slots/domain-assignment.ts';
-import type { Queue } from '../queues/queue-info.ts';
-import type { PodSetDemand } from '../requests/pod-set-requests.ts';
+import type { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
+import type { PodSetResources } from '../requests/pod-set-requests.ts';
 import type { Catalog } from './catalog.ts';
 import { flavorNamesOf } from './checks.ts';
 
 /** Why a pod set cannot use a flavor, as far as topology goes. */
 export function topologyMismatch(
-  { topologyRequest: request, pod }: PodSetDemand,
+  { topologyRequest: request, pod }: PodSetResources,
   { coveredResources }: ResourceGroup,
   flavor: ResourceFlavor,
-  queue: Queue,
+  queue: ClusterQueueInfo,
   catalog: Catalog,
 ): string | undefined {
   const { name } = flavor.metadata;
@@ -79,18 +79,18 @@ function ruleOf(request: TopologyRequest | undefined, levels: readonly string[])
 }
 
 /** The admission with these pod sets' assignments, and those that wait for their nodes marked so. */
-export function withSeatings(
+export function withDomainAssignments(
   admission: Admission,
-  seatings: ReadonlyMap<string, Seating>,
+  domainAssignments: ReadonlyMap<string, DomainAssignment>,
   delayed: readonly string[] = [],
 ): Admission {
-  if (seatings.size + delayed.length === 0) return admission;
+  if (domainAssignments.size + delayed.length === 0) return admission;
   const podSetAssignments = admission.podSetAssignments?.map((assignment) => {
     const { name = 'main', delayedTopologyRequest } = assignment;
-    const seating = seatings.get(name);
-    if (!seating)
+    const domainAssignment = domainAssignments.get(name);
+    if (!domainAssignment)
       return delayed.includes(name) ? { ...assignment, delayedTopologyRequest: 'Pending' as const } : assignment;
-    const topologyAssignment = assignmentOf(seating.levels, seating.allotments);
+    const topologyAssignment = assignmentOf(domainAssignment.levels, domainAssignment.allotments);
     return { ...assignment, topologyAssignment, delayedTopologyRequest: delayedTopologyRequest && ('Ready' as const) };
   });
   return { ...admission, podSetAssignments };

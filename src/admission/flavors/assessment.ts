@@ -1,123 +1,143 @@
 import { matchesSelector } from '../../api/selectors.ts';
 import { contestable, covers, rivalsOf } from '../preemption/takeover.ts';
-import type { Group } from '../queues/pending-queue.ts';
+import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import type { Hold, Nomination } from '../queues/pending-reservations.ts';
-import type { Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { isLeaving, type Wait } from '../queues/workload-info.ts';
-import { needsOf, totalsOf, usageOfPicks } from '../requests/group-requests.ts';
-import type { Ask } from '../requests/pod-set-requests.ts';
+import { groupRequestsOf, totalsOf, usageOfChoices } from '../requests/group-requests.ts';
+import type { SharedRequests } from '../requests/pod-set-requests.ts';
 import { mayUse } from '../scheduler/holds.ts';
-import type { Bid } from '../state/attempt.ts';
+import type { AdmissionAttempt } from '../state/attempt.ts';
 import type { State } from '../state/state.ts';
-import type { Appraisal, Offer } from './appraisal.ts';
+import type { Appraisal, FlavorAssignment } from './appraisal.ts';
 import { type Cause, waitFor } from './causes.ts';
 import { searchFlavors } from './flavor-search.ts';
 
 /** With victims in the offer, the Workload runs once they have left. */
 export type Assessment =
   /** `takesOver` are others' nominations, which end in its favour. */
-  | { kind: 'run'; bid: Bid; offer: Offer; takesOver?: readonly Nomination[] }
+  | { kind: 'run'; attempt: AdmissionAttempt; assignment: FlavorAssignment; takesOver?: readonly Nomination[] }
   /** `refusal` is absent if no flavor was tried. */
-  | { kind: 'wait'; wait: Wait; refusal?: { bid: Bid; causes: readonly Cause[] } };
+  | { kind: 'wait'; wait: Wait; refusal?: { attempt: AdmissionAttempt; causes: readonly Cause[] } };
 
 type Refused = Extract<Appraisal, { kind: 'refused' }>;
 
 /** What would happen to the head of a group if it were its turn. It changes nothing. Claims must be raised. */
-export function assess(state: State, queue: Queue, group: Group, now: number): Assessment {
-  const bid = bidOf(state, queue, group, now);
-  if (!('entry' in bid)) return { kind: 'wait', wait: bid };
-  const own = state.claims.of(group);
-  if (!own) return asFormerNominee(bid, group) ?? afresh(bid, group);
-  return state.claims.without(
+export function assess(state: State, queue: ClusterQueueInfo, eqClass: EquivalenceClass, now: number): Assessment {
+  const attempt = attemptFor(state, queue, eqClass, now);
+  if (!('info' in attempt)) return { kind: 'wait', wait: attempt };
+  const own = state.pendingReservations.of(eqClass);
+  if (!own) return asFormerNominee(attempt, eqClass) ?? afresh(attempt, eqClass);
+  return state.pendingReservations.without(
     [own],
-    () => (own.kind === 'nomination' && asNominee(bid, group, own)) || afresh(bid, group),
+    () => (own.kind === 'nomination' && asNominee(attempt, eqClass, own)) || afresh(attempt, eqClass),
   );
 }
 
-export function bidOf(state: State, queue: Queue, group: Group, now: number): Bid | Wait {
-  const entry = group.head;
-  const namespace = state.catalog.namespaces.get(entry.workload.metadata.namespace ?? '');
+export function attemptFor(
+  state: State,
+  queue: ClusterQueueInfo,
+  eqClass: EquivalenceClass,
+  now: number,
+): AdmissionAttempt | Wait {
+  const info = eqClass.head;
+  const namespace = state.catalog.namespaces.get(info.workload.metadata.namespace ?? '');
   if (!matchesSelector(queue.spec.namespaceSelector, namespace?.metadata.labels)) {
     const hint = queue.spec.namespaceSelector ? '' : '; it has none, and only {} matches every namespace';
     const message = `workload namespace doesn't match ClusterQueue selector${hint}`;
     return { reason: 'Pending', message, isHopeless: true };
   }
-  const demand = state.demands.of(entry.asks as Ask, entry.workload, state.catalog, state.policy);
-  if (demand.kind === 'invalid') return { reason: demand.reason, message: demand.message, isHopeless: true };
-  return { state, entry, queue, podSets: demand.podSets, now, reach: 'victims' };
+  const requests = state.requestsCache.of(
+    info.sharedRequests as SharedRequests,
+    info.workload,
+    state.catalog,
+    state.policy,
+  );
+  if (requests.kind === 'invalid') return { reason: requests.reason, message: requests.message, isHopeless: true };
+  return { state, info, queue, podSets: requests.podSets, now, reach: 'victims' };
 }
 
 /** A preemptor sticks to its plan for as long as that works, so that it never picks further victims needlessly. */
-function asNominee(bid: Bid, group: Group, nomination: Nomination): Assessment | undefined {
-  const { claims, entries } = bid.state;
-  const podSets = bid.podSets.map((podSet, i) => ({ ...podSet, count: nomination.podSets[i]?.count ?? podSet.count }));
-  const planned: Bid = { ...bid, podSets, only: nomination.flavors, paidFor: nomination.flavors };
+function asNominee(
+  attempt: AdmissionAttempt,
+  eqClass: EquivalenceClass,
+  nomination: Nomination,
+): Assessment | undefined {
+  const { pendingReservations, workloads } = attempt.state;
+  const podSets = attempt.podSets.map((podSet, i) => ({
+    ...podSet,
+    count: nomination.podSets[i]?.count ?? podSet.count,
+  }));
+  const planned: AdmissionAttempt = { ...attempt, podSets, only: nomination.flavors, paidFor: nomination.flavors };
   const isStopping = (key: string): boolean => {
-    const victim = entries.get(key);
-    return victim?.grant !== undefined && isLeaving(victim);
+    const victim = workloads.get(key);
+    return victim?.reservation !== undefined && isLeaving(victim);
   };
   // Nominees all fit together in the end, so one whose victims have gone need not wait for another's.
-  const others = nomination.victims.some(isStopping) ? [] : [...claims.nominations];
-  const usable = usableHolds(bid, group);
+  const others = nomination.victims.some(isStopping) ? [] : [...pendingReservations.nominations];
+  const usable = usableHolds(attempt, eqClass);
   // It starts elsewhere only if its queue would choose that over the flavors that are being cleared for it.
-  const choice = claims.without(usable, () => run({ ...planned, only: undefined, reach: 'leaving' }));
-  if (choice?.kind === 'run' && !choice.offer.victims) return choice;
+  const choice = pendingReservations.without(usable, () => run({ ...planned, only: undefined, reach: 'leaving' }));
+  if (choice?.kind === 'run' && !choice.assignment.victims) return choice;
   return (
-    claims.without([...usable, ...others], () => onOwnRoom(run({ ...planned, reach: 'free' }), nomination)) ??
-    claims.without(usable, () => run({ ...planned, reach: 'leaving' }))
+    pendingReservations.without([...usable, ...others], () =>
+      onOwnRoom(run({ ...planned, reach: 'free' }), nomination),
+    ) ?? pendingReservations.without(usable, () => run({ ...planned, reach: 'leaving' }))
   );
 }
 
 /** The plan is lost with the leader, but the victims are not: what they release comes before any new ones. */
-function asFormerNominee(bid: Bid, group: Group): Assessment | undefined {
-  const { claims, formerVictims } = bid.state;
-  if (formerVictims.of(bid.entry).length === 0) return undefined;
-  return claims.without(usableHolds(bid, group), () => run({ ...bid, reach: 'leaving' }));
+function asFormerNominee(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment | undefined {
+  const { pendingReservations, formerVictims } = attempt.state;
+  if (formerVictims.of(attempt.info).length === 0) return undefined;
+  return pendingReservations.without(usableHolds(attempt, eqClass), () => run({ ...attempt, reach: 'leaving' }));
 }
 
 /** The same way to run, but on exactly the nominated room, if that is free by now. Other room may be spoken for. */
 function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assessment | undefined {
-  if (result?.kind !== 'run' || !result.offer.nodes) return undefined;
-  const { bid, offer } = result;
-  const { engine } = bid.state.occupancy;
-  const sets = result.offer.nodes.reservations;
+  if (result?.kind !== 'run' || !result.assignment.nodes) return undefined;
+  const { attempt, assignment } = result;
+  const { engine } = attempt.state.occupancy;
+  const sets = result.assignment.nodes.reservations;
   if (sets.reduce((sum, { nodes = [] }) => sum + nodes.length, 0) !== room.length || !engine.takesAll(room))
     return undefined;
   const nodes = room.map(({ node }) => node);
   const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
-  return { kind: 'run', bid, offer: { ...offer, nodes: { ...result.offer.nodes, reservations } } };
+  return { kind: 'run', attempt, assignment: { ...assignment, nodes: { ...result.assignment.nodes, reservations } } };
 }
 
 /** Taking over from a nominee comes after starting at once, and before evicting anybody. */
-function afresh(bid: Bid, group: Group): Assessment {
-  const result = amongHolds(bid, group);
-  const isSettled = result.kind === 'run' ? !result.offer.victims?.length : result.wait.isHopeless;
-  if (isSettled || rivalsOf(bid).length === 0) return result;
-  const likely = result.kind === 'run' ? result.offer : searchFlavors({ ...bid, reach: 'rank' });
-  const rivals = likely.kind === 'offer' ? contestable(bid, usageOfPicks(likely.picks)) : [];
-  const usable = rivals.length > 0 ? usableHolds(bid, group) : [];
+function afresh(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+  const result = amongHolds(attempt, eqClass);
+  const isSettled = result.kind === 'run' ? !result.assignment.victims?.length : result.wait.isHopeless;
+  if (isSettled || rivalsOf(attempt).length === 0) return result;
+  const likely = result.kind === 'run' ? result.assignment : searchFlavors({ ...attempt, reach: 'rank' });
+  const rivals = likely.kind === 'assigned' ? contestable(attempt, usageOfChoices(likely.choices)) : [];
+  const usable = rivals.length > 0 ? usableHolds(attempt, eqClass) : [];
   for (const index of rivals.keys()) {
     const takesOver = rivals.slice(0, index + 1);
-    const offer = bid.state.claims.without([...usable, ...takesOver], () =>
-      searchFlavors({ ...bid, reach: 'leaving' }),
+    const assignment = attempt.state.pendingReservations.without([...usable, ...takesOver], () =>
+      searchFlavors({ ...attempt, reach: 'leaving' }),
     );
-    if (offer.kind === 'offer' && offer.victims && covers(usageOfPicks(offer.picks), takesOver))
-      return { kind: 'run', bid, offer, takesOver };
+    if (assignment.kind === 'assigned' && assignment.victims && covers(usageOfChoices(assignment.choices), takesOver))
+      return { kind: 'run', attempt, assignment, takesOver };
   }
   return result;
 }
 
 /** Held room is a last resort for those who may use it, and the others are told that it is what they wait for. */
-function amongHolds(bid: Bid, group: Group): Assessment {
-  const { claims } = bid.state;
-  if (claims.holds.size === 0) return atAnySize(bid);
-  const usable = usableHolds(bid, group);
-  const result = (usable.length > 0 && run({ ...bid, reach: 'free' })) || claims.without(usable, () => atAnySize(bid));
+function amongHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+  const { pendingReservations } = attempt.state;
+  if (pendingReservations.holds.size === 0) return atAnySize(attempt);
+  const usable = usableHolds(attempt, eqClass);
+  const result =
+    (usable.length > 0 && run({ ...attempt, reach: 'free' })) ||
+    pendingReservations.without(usable, () => atAnySize(attempt));
   if (result.kind === 'run' || !result.wait.blocks) return result;
-  const others = [...claims.holds.values()].filter((hold) => hold.group !== group);
+  const others = [...pendingReservations.holds.values()].filter((hold) => hold.eqClass !== eqClass);
   if (
     others.length === usable.length ||
-    claims.without(others, () => atAnySize({ ...bid, reach: 'free' })).kind !== 'run'
+    pendingReservations.without(others, () => atAnySize({ ...attempt, reach: 'free' })).kind !== 'run'
   )
     return result;
   const { wait } = result;
@@ -127,27 +147,29 @@ function amongHolds(bid: Bid, group: Group): Assessment {
   return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, note, nodesFit } };
 }
 
-function usableHolds(bid: Bid, group: Group): Hold[] {
-  const holds = [...bid.state.claims.holds.values()].filter((hold) => hold.group !== group);
-  const likely = holds.some(({ level }) => level > 0) ? searchFlavors({ ...bid, reach: 'rank' }) : undefined;
-  return holds.filter((hold) => mayUse(hold, group, likely?.kind === 'offer' ? likely.level : Infinity, bid.now));
+function usableHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Hold[] {
+  const holds = [...attempt.state.pendingReservations.holds.values()].filter((hold) => hold.eqClass !== eqClass);
+  const likely = holds.some(({ level }) => level > 0) ? searchFlavors({ ...attempt, reach: 'rank' }) : undefined;
+  return holds.filter((hold) =>
+    mayUse(hold, eqClass, likely?.kind === 'assigned' ? likely.level : Infinity, attempt.now),
+  );
 }
 
 /** The full count first, with preemption. Failing that, the largest count that a pod set's minimum allows. */
-function atAnySize(bid: Bid): Assessment {
-  const full = searchFlavors(bid);
-  if (full.kind === 'offer') return { kind: 'run', bid, offer: full };
-  const elastic = bid.podSets.find(({ minCount = Infinity, count }) => minCount < count);
-  if (!elastic) return waiting(bid, bid, full);
-  const sized = (count: number): Bid => ({
-    ...bid,
-    podSets: bid.podSets.map((p) => (p === elastic ? { ...p, count } : p)),
+function atAnySize(attempt: AdmissionAttempt): Assessment {
+  const full = searchFlavors(attempt);
+  if (full.kind === 'assigned') return { kind: 'run', attempt, assignment: full };
+  const elastic = attempt.podSets.find(({ minCount = Infinity, count }) => minCount < count);
+  if (!elastic) return waiting(attempt, attempt, full);
+  const sized = (count: number): AdmissionAttempt => ({
+    ...attempt,
+    podSets: attempt.podSets.map((p) => (p === elastic ? { ...p, count } : p)),
   });
   let [low, high] = [elastic.minCount as number, elastic.count];
   const smallest = sized(low);
   const least = searchFlavors(smallest);
-  if (least.kind === 'refused') return waiting(bid, smallest, least);
-  let best: Assessment = { kind: 'run', bid: smallest, offer: least };
+  if (least.kind === 'refused') return waiting(attempt, smallest, least);
+  let best: Assessment = { kind: 'run', attempt: smallest, assignment: least };
   while (high - low > 1) {
     const middle = (low + high) >> 1;
     const larger = run(sized(middle));
@@ -157,25 +179,25 @@ function atAnySize(bid: Bid): Assessment {
   return best;
 }
 
-function run(bid: Bid): Assessment | undefined {
-  const result = searchFlavors(bid);
-  return result.kind === 'offer' ? { kind: 'run', bid, offer: result } : undefined;
+function run(attempt: AdmissionAttempt): Assessment | undefined {
+  const result = searchFlavors(attempt);
+  return result.kind === 'assigned' ? { kind: 'run', attempt, assignment: result } : undefined;
 }
 
 /** `least` is the bid with as few pods as it allows. */
-function waiting({ podSets }: Bid, least: Bid, refused: Refused): Assessment {
+function waiting({ podSets }: AdmissionAttempt, least: AdmissionAttempt, refused: Refused): Assessment {
   const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
   const { causes } = laterObstacle(least, refused) ?? refused;
   const wait = waitFor(causes);
   // With several pod sets, what one is short of depends on the flavors that the others get.
   const shortOf = podSets.length === 1 ? wait.shortOf : undefined;
-  return { kind: 'wait', wait: { ...wait, requests, shortOf }, refusal: { bid: least, causes } };
+  return { kind: 'wait', wait: { ...wait, requests, shortOf }, refusal: { attempt: least, causes } };
 }
 
 /** The search stops at the first need that lacks quota, which must not hide a later one that can never be met. */
-function laterObstacle(bid: Bid, { causes }: Refused): Refused | undefined {
-  const needs = needsOf(bid.podSets, bid.queue, bid.state.policy);
-  if ('uncovered' in needs || needs.length < 2 || !causes.some(({ kind }) => kind === 'quota')) return undefined;
-  const ever = searchFlavors({ ...bid, reach: 'ever' });
+function laterObstacle(attempt: AdmissionAttempt, { causes }: Refused): Refused | undefined {
+  const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
+  if ('uncovered' in requests || requests.length < 2 || !causes.some(({ kind }) => kind === 'quota')) return undefined;
+  const ever = searchFlavors({ ...attempt, reach: 'ever' });
   return ever.kind === 'refused' ? ever : undefined;
 }

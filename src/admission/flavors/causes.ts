@@ -1,9 +1,9 @@
 /** Why flavors were passed over, and how that reads. */
 import { formatAmount } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
-import type { Lack, NodesFit, Wait } from '../queues/workload-info.ts';
-import { type Cell, type Pair, splitPair } from '../quota/quota-tree.ts';
-import type { PodSetDemand } from '../requests/pod-set-requests.ts';
+import type { MissingRoom, NodesFit, Wait } from '../queues/workload-info.ts';
+import { type FlavorResource, type QuotaCell, splitFlavorResource } from '../quota/quota-tree.ts';
+import type { PodSetResources } from '../requests/pod-set-requests.ts';
 
 const MAX_NODE_CAUSES = 3;
 const MAX_CAUSES = 8;
@@ -15,10 +15,10 @@ export type Cause = {
   | {
       readonly kind: 'quota';
       readonly text: string;
-      readonly short?: { pair: Pair; amount: number };
+      readonly short?: { flavorResource: FlavorResource; amount: number };
       /** It asks for more than the queue could have with its whole cohort tree idle. */
       readonly isBeyondReach?: boolean;
-      readonly claimable?: Wait['claimable'];
+      readonly preemptible?: Wait['preemptible'];
     }
   | {
       /** A ResourceQuota of its namespace would refuse its pods, on any flavor. */
@@ -26,26 +26,33 @@ export type Cause = {
       readonly text: string;
       /** It would do so even in an empty namespace. */
       readonly isBeyondReach: boolean;
-      readonly podSets: readonly PodSetDemand[];
+      readonly podSets: readonly PodSetResources[];
     }
   | {
       readonly kind: 'nodes';
       readonly text: string;
       readonly flavor: string | undefined;
       readonly gang: RefusedGang;
-      readonly lack: Lack | undefined;
+      readonly missingRoom: MissingRoom | undefined;
     }
 );
 
-export function quotaCause(podSet: string, cell: Cell, amount: number, claimable: Wait['claimable']): Cause {
-  const [flavor, resource] = splitPair(cell.pair);
+export function quotaCause(podSet: string, cell: QuotaCell, amount: number, preemptible: Wait['preemptible']): Cause {
+  const [flavor, resource] = splitFlavorResource(cell.flavorResource);
   const show = (value: number): string => formatAmount(resource, value);
   const where = `quota for ${resource} in flavor ${flavor}`;
   const isBeyondReach = amount > cell.ceiling;
   const text = isBeyondReach
     ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
     : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
-  return { kind: 'quota', podSet, text, short: { pair: cell.pair, amount }, isBeyondReach, claimable };
+  return {
+    kind: 'quota',
+    podSet,
+    text,
+    short: { flavorResource: cell.flavorResource, amount },
+    isBeyondReach,
+    preemptible,
+  };
 }
 
 export function withheldCause(podSet: string): Cause {
@@ -53,19 +60,19 @@ export function withheldCause(podSet: string): Cause {
 }
 
 export function waitFor(causes: readonly Cause[]): Wait {
-  const bar = causes.find((cause) => cause.kind === 'resourceQuota');
-  if (!bar) return waitForFlavors(causes);
+  const violation = causes.find((cause) => cause.kind === 'resourceQuota');
+  if (!violation) return waitForFlavors(causes);
   const others = causes.filter(({ kind }) => kind !== 'resourceQuota');
   const wait = others.length > 0 ? waitForFlavors(others) : undefined;
   // One namespace's limit lays no claim to what all share, and by itself keeps nobody behind it waiting.
   return {
     ...wait,
     reason: 'Pending',
-    message: wait ? `${bar.text}; ${wait.message}` : bar.text,
-    isHopeless: bar.isBeyondReach || wait?.isHopeless === true,
-    barred: bar.podSets,
-    claimable: undefined,
-    lack: undefined,
+    message: wait ? `${violation.text}; ${wait.message}` : violation.text,
+    isHopeless: violation.isBeyondReach || wait?.isHopeless === true,
+    overResourceQuota: violation.podSets,
+    preemptible: undefined,
+    missingRoom: undefined,
   };
 }
 
@@ -93,9 +100,9 @@ function waitForFlavors(causes: readonly Cause[]): Wait {
     isHopeless: !lacksRoom && ofQuota.every(({ isBeyondReach }) => isBeyondReach),
     lacksQuota,
     shortOf: shortOf.length === ofQuota.length ? shortOf : undefined,
-    claimable: ofQuota.find(({ claimable }) => claimable)?.claimable,
+    preemptible: ofQuota.find(({ preemptible }) => preemptible)?.preemptible,
     refused: ofNodes.map(({ gang }) => gang),
-    lack: ofNodes.find(({ lack }) => lack)?.lack,
+    missingRoom: ofNodes.find(({ missingRoom }) => missingRoom)?.missingRoom,
   };
 }
 

@@ -2,94 +2,94 @@ import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { mismatch } from '../catalog/flavor-match.ts';
 import { topologyMismatch } from '../catalog/topology.ts';
 import { hasPreempted } from '../preemption/victims.ts';
-import { type Need, needsOf, type Pick, usageOfPicks } from '../requests/group-requests.ts';
-import type { Bid } from '../state/attempt.ts';
-import { barOf } from '../state/resource-quotas/check.ts';
-import { type Appraisal, appraise, type Offer } from './appraisal.ts';
+import { type FlavorChoice, type GroupRequest, groupRequestsOf, usageOfChoices } from '../requests/group-requests.ts';
+import type { AdmissionAttempt } from '../state/attempt.ts';
+import { quotaViolationOf } from '../state/resource-quotas/check.ts';
+import { type Appraisal, appraise, type FlavorAssignment } from './appraisal.ts';
 import type { Cause } from './causes.ts';
 
 /** How often the search may start over because the nodes refused a combination of flavors. */
 const MAX_ROUNDS = 32;
 
 /** The best way to run. A ResourceQuota is no reason to preempt, but what victims give back of it counts. */
-export function searchFlavors(bid: Bid): Appraisal {
-  const bar = bid.reach === 'rank' ? undefined : barOf(bid);
-  if (bar?.isBeyondReach) return { kind: 'refused', causes: [bar] };
-  const result = searchNeeds(bid);
-  if (!bar || bid.reach === 'ever') return result;
-  if (result.kind === 'refused') return { kind: 'refused', causes: [bar, ...result.causes] };
+export function searchFlavors(attempt: AdmissionAttempt): Appraisal {
+  const violation = attempt.reach === 'rank' ? undefined : quotaViolationOf(attempt);
+  if (violation?.isBeyondReach) return { kind: 'refused', causes: [violation] };
+  const result = searchGroupRequests(attempt);
+  if (!violation || attempt.reach === 'ever') return result;
+  if (result.kind === 'refused') return { kind: 'refused', causes: [violation, ...result.causes] };
   if (result.victims) return result;
-  const isComing = bid.reach !== 'free' && hasPreempted(bid) && !barOf(bid, []);
-  return isComing ? { ...result, victims: [] } : { kind: 'refused', causes: [bar] };
+  const isComing = attempt.reach !== 'free' && hasPreempted(attempt) && !quotaViolationOf(attempt, []);
+  return isComing ? { ...result, victims: [] } : { kind: 'refused', causes: [violation] };
 }
 
 /**
  * Chooses a flavor for each need in turn. The nodes can be asked only about the whole gang, that is, at the last
  * need. So when they refuse it, the search starts over without one of the earlier choices.
  */
-function searchNeeds(bid: Bid): Appraisal {
-  const needs = needsOf(bid.podSets, bid.queue, bid.state.policy);
-  if ('uncovered' in needs) {
-    const text = `resource ${needs.uncovered} unavailable in ClusterQueue`;
-    return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: needs.podSet, text }] };
+function searchGroupRequests(attempt: AdmissionAttempt): Appraisal {
+  const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
+  if ('uncovered' in requests) {
+    const text = `resource ${requests.uncovered} unavailable in ClusterQueue`;
+    return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: requests.podSet, text }] };
   }
-  if (needs.length === 0) return appraise(bid, [], true);
+  if (requests.length === 0) return appraise(attempt, [], true);
   const causes: Cause[] = [];
   let rounds = 0;
 
-  function attempt(all: readonly Need[], excluded: readonly Pick[]): Offer | undefined {
-    let offer: Offer | undefined;
-    for (const need of all) {
-      const picks = offer?.picks ?? [];
-      const isLast = need === all.at(-1);
-      const result = chooseFlavor(bid, need, offer, excluded, isLast);
-      if (result.kind === 'offer') {
-        offer = result;
+  function search(all: readonly GroupRequest[], excluded: readonly FlavorChoice[]): FlavorAssignment | undefined {
+    let assignment: FlavorAssignment | undefined;
+    for (const request of all) {
+      const choices = assignment?.choices ?? [];
+      const isLast = request === all.at(-1);
+      const result = chooseFlavor(attempt, request, assignment, excluded, isLast);
+      if (result.kind === 'assigned') {
+        assignment = result;
         continue;
       }
       causes.push(...result.causes);
       if (!isLast) return undefined;
-      for (const suspect of suspects(picks, result.causes)) {
-        const other = ++rounds < MAX_ROUNDS && attempt(all, [...excluded, suspect]);
+      for (const suspect of suspects(choices, result.causes)) {
+        const other = ++rounds < MAX_ROUNDS && search(all, [...excluded, suspect]);
         if (other) return other;
       }
       return undefined;
     }
-    return offer;
+    return assignment;
   }
 
-  return attempt(needs, []) ?? { kind: 'refused', causes };
+  return search(requests, []) ?? { kind: 'refused', causes };
 }
 
 /** How good an offer is for the need that was met last. Lower is better. */
 interface Merit {
-  readonly offer: Offer;
+  readonly assignment: FlavorAssignment;
   /** 0 if it fits, 1 if it waits for what is leaving anyway, 2 if it evicts in other queues only, 3 if in its own. */
   readonly harm: number;
   readonly level: number;
 }
 
 function chooseFlavor(
-  bid: Bid,
-  need: Need,
-  earlier: Offer | undefined,
-  excluded: readonly Pick[],
+  attempt: AdmissionAttempt,
+  request: GroupRequest,
+  earlier: FlavorAssignment | undefined,
+  excluded: readonly FlavorChoice[],
   isLast: boolean,
 ): Appraisal {
-  const { whenCanBorrow, whenCanPreempt = 'TryNextFlavor', preference } = bid.queue.spec.flavorFungibility ?? {};
-  const picks = earlier?.picks ?? [];
+  const { whenCanBorrow, whenCanPreempt = 'TryNextFlavor', preference } = attempt.queue.spec.flavorFungibility ?? {};
+  const choices = earlier?.choices ?? [];
   const causes: Cause[] = [];
   const merits: Merit[] = [];
-  for (const { name } of need.group.flavors) {
-    const flavor = bid.state.catalog.flavors.get(name) as ResourceFlavor;
-    const isBarred = excluded.some((pick) => pick.need === need && pick.flavor === flavor);
-    if (isBarred || (bid.only && bid.only[picks.length] !== name)) continue;
-    const result = mismatchOf(bid, need, flavor) ?? appraise(bid, [...picks, { need, flavor }], isLast);
+  for (const { name } of request.group.flavors) {
+    const flavor = attempt.state.catalog.flavors.get(name) as ResourceFlavor;
+    const isBarred = excluded.some((choice) => choice.request === request && choice.flavor === flavor);
+    if (isBarred || (attempt.only && attempt.only[choices.length] !== name)) continue;
+    const result = mismatchOf(attempt, request, flavor) ?? appraise(attempt, [...choices, { request, flavor }], isLast);
     if (result.kind === 'refused') {
       causes.push(...result.causes);
       continue;
     }
-    const merit = meritOf(bid, result, earlier);
+    const merit = meritOf(attempt, result, earlier);
     const looksOn =
       (merit.harm > 0 && whenCanPreempt === 'TryNextFlavor') || (merit.level > 0 && whenCanBorrow === 'TryNextFlavor');
     if (!looksOn) return result;
@@ -97,26 +97,37 @@ function chooseFlavor(
   }
   const byLevelFirst = preference === 'PreemptionOverBorrowing';
   merits.sort((a, b) => (byLevelFirst && a.level - b.level) || a.harm - b.harm || a.level - b.level);
-  return merits[0]?.offer ?? { kind: 'refused', causes };
+  return merits[0]?.assignment ?? { kind: 'refused', causes };
 }
 
 /** An offer covers the earlier needs too. What they already cost is not held against this one. */
-function meritOf({ queue }: Bid, offer: Offer, earlier: Offer | undefined): Merit {
+function meritOf(
+  { queue }: AdmissionAttempt,
+  assignment: FlavorAssignment,
+  earlier: FlavorAssignment | undefined,
+): Merit {
   const cells = earlier
-    ? [...usageOfPicks(offer.picks.slice(-1))].map(([pair, amount]) => ({ cell: queue.node.cell(pair), amount }))
+    ? [...usageOfChoices(assignment.choices.slice(-1))].map(([flavorResource, amount]) => ({
+        cell: queue.node.cell(flavorResource),
+        amount,
+      }))
     : [];
   const isFree =
     earlier?.victims !== undefined && cells.every(({ cell, amount }) => amount <= Math.max(0, cell.available));
   const isWithin =
     earlier !== undefined &&
-    earlier.level >= offer.level &&
+    earlier.level >= assignment.level &&
     cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
-  const preemptsOwn = offer.victims?.some(({ reason }) => reason === 'InClusterQueue');
-  const harm = !offer.victims || isFree ? 0 : offer.victims.length === 0 ? 1 : preemptsOwn ? 3 : 2;
-  return { offer, harm, level: isWithin ? 0 : offer.level };
+  const preemptsOwn = assignment.victims?.some(({ reason }) => reason === 'InClusterQueue');
+  const harm = !assignment.victims || isFree ? 0 : assignment.victims.length === 0 ? 1 : preemptsOwn ? 3 : 2;
+  return { assignment, harm, level: isWithin ? 0 : assignment.level };
 }
 
-function mismatchOf({ state, queue }: Bid, { podSets, group }: Need, flavor: ResourceFlavor): Appraisal | undefined {
+function mismatchOf(
+  { state, queue }: AdmissionAttempt,
+  { podSets, group }: GroupRequest,
+  flavor: ResourceFlavor,
+): Appraisal | undefined {
   const { name } = flavor.metadata;
   for (const podSet of podSets) {
     const text =
@@ -129,9 +140,9 @@ function mismatchOf({ state, queue }: Bid, { podSets, group }: Need, flavor: Res
 }
 
 /** The earlier choices that may be to blame for a refusal, those of the refused pod set first. */
-function suspects(picks: readonly Pick[], causes: readonly Cause[]): Pick[] {
+function suspects(choices: readonly FlavorChoice[], causes: readonly Cause[]): FlavorChoice[] {
   const refused = new Set(causes.filter(({ kind }) => kind !== 'quota').map(({ podSet }) => podSet));
   if (refused.size === 0) return [];
-  const isOwn = ({ need }: Pick): number => Number(need.podSets.some(({ name }) => refused.has(name)));
-  return picks.filter(({ need }) => need.group.flavors.length > 1).sort((a, b) => isOwn(b) - isOwn(a));
+  const isOwn = ({ request }: FlavorChoice): number => Number(request.podSets.some(({ name }) => refused.has(name)));
+  return choices.filter(({ request }) => request.group.flavors.length > 1).sort((a, b) => isOwn(b) - isOwn(a));
 }

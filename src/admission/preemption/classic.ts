@@ -1,11 +1,11 @@
-import type { Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import {
   branchesOf,
   byExpendability,
   type Contest,
   contested,
-  type Holder,
   isBorrowed,
+  type ReservingWorkload,
   type Rules,
   type Victim,
 } from './candidates.ts';
@@ -20,13 +20,13 @@ const Class = {
 } as const;
 
 /** The ways of choosing victims by priority, in the order in which they are tried. */
-export function classicRules(contest: Contest, candidates: readonly Holder[]): Rules[] {
-  const { queue, entry } = contest.bid;
+export function classicRules(contest: Contest, candidates: readonly ReservingWorkload[]): Rules[] {
+  const { queue, info } = contest.attempt;
   const { policy = 'Never', maxPriorityThreshold = Infinity } = queue.spec.preemption?.borrowWithinCohort ?? {};
-  const classes = new Map<Queue, number>();
-  for (const { grant } of candidates)
-    classes.set(grant.queue, classes.get(grant.queue) ?? classOf(contest, grant.queue));
-  const rank = ({ grant }: Holder): number => classes.get(grant.queue) ?? Class.own;
+  const classes = new Map<ClusterQueueInfo, number>();
+  for (const { reservation } of candidates)
+    classes.set(reservation.queue, classes.get(reservation.queue) ?? classOf(contest, reservation.queue));
+  const rank = ({ reservation }: ReservingWorkload): number => classes.get(reservation.queue) ?? Class.own;
   const pool = candidates.toSorted((a, b) => rank(a) - rank(b) || byExpendability(a, b));
 
   const rules = (mayBorrow: boolean): Rules => ({
@@ -35,27 +35,29 @@ export function classicRules(contest: Contest, candidates: readonly Holder[]): R
     *pick(holders): Iterable<Victim> {
       for (const holder of holders) {
         const yieldsToBorrower =
-          policy !== 'Never' && holder.priority < entry.priority && holder.priority <= maxPriorityThreshold;
-        if (rank(holder) === Class.own) yield { entry: holder, reason: 'InClusterQueue' };
+          policy !== 'Never' && holder.priority < info.priority && holder.priority <= maxPriorityThreshold;
+        if (rank(holder) === Class.own) yield { info: holder, reason: 'InClusterQueue' };
         else if (!isBorrowed(contest, holder)) continue;
         else if (rank(holder) === Class.borrower && yieldsToBorrower)
-          yield { entry: holder, reason: 'InCohortReclaimWhileBorrowing' };
-        else if (rank(holder) === Class.owed || !mayBorrow) yield { entry: holder, reason: 'InCohortReclamation' };
+          yield { info: holder, reason: 'InCohortReclaimWhileBorrowing' };
+        else if (rank(holder) === Class.owed || !mayBorrow) yield { info: holder, reason: 'InCohortReclamation' };
       }
     },
   });
 
   const ranks = new Set(classes.values());
-  const isAtNominal = contested(contest).some((pair) => queue.node.cell(pair).used >= queue.node.cell(pair).quota);
+  const isAtNominal = contested(contest).some(
+    (flavorResource) => queue.node.cell(flavorResource).used >= queue.node.cell(flavorResource).quota,
+  );
   if ((!ranks.has(Class.owed) && !ranks.has(Class.borrower)) || (policy === 'Never' && isAtNominal))
     return [rules(true)];
   return policy === 'Never' && !ranks.has(Class.owed) ? [rules(false), rules(true)] : [rules(true), rules(false)];
 }
 
-function classOf({ bid: { queue }, usage }: Contest, other: Queue): number {
+function classOf({ attempt: { queue }, usage }: Contest, other: ClusterQueueInfo): number {
   if (other === queue) return Class.own;
   const [{ height }] = branchesOf(queue.node, other.node);
-  const fitsBelow = ([pair, amount]: [string, number]): boolean =>
-    amount === 0 || (queue.node.cell(pair).holder(amount)?.node.height ?? Infinity) <= height;
+  const fitsBelow = ([flavorResource, amount]: [string, number]): boolean =>
+    amount === 0 || (queue.node.cell(flavorResource).holder(amount)?.node.height ?? Infinity) <= height;
   return usage.entries().every(fitsBelow) ? Class.owed : Class.borrower;
 }

@@ -1,7 +1,7 @@
 import { JOB_UID } from '../../api/keys.ts';
-import type { Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import type { Eviction } from '../queues/workload-info.ts';
-import type { Bid } from '../state/attempt.ts';
+import type { AdmissionAttempt } from '../state/attempt.ts';
 import type { PreemptionReason, Victim } from './candidates.ts';
 
 const WHY: Record<PreemptionReason, string> = {
@@ -12,13 +12,13 @@ const WHY: Record<PreemptionReason, string> = {
 };
 
 /** The message has Kueue's format, which tools parse for the preemptor's UID. */
-export function evictionOf({ entry, queue }: Bid, victim: Victim): Eviction {
-  const job = entry.workload.metadata.labels?.[JOB_UID] ?? 'UNKNOWN';
-  const paths = `preemptor path: ${pathOf(queue)}; preemptee path: ${pathOf(victim.entry.grant.queue)}`;
+export function evictionOf({ info, queue }: AdmissionAttempt, victim: Victim): Eviction {
+  const job = info.workload.metadata.labels?.[JOB_UID] ?? 'UNKNOWN';
+  const paths = `preemptor path: ${pathOf(queue)}; preemptee path: ${pathOf(victim.info.reservation.queue)}`;
   return {
     reason: 'Preempted',
-    message: `Preempted to accommodate a workload (UID: ${entry.uid}, JobUID: ${job}) due to ${WHY[victim.reason]}; ${paths}`,
-    preemption: { reason: victim.reason, preemptor: entry.key, clusterQueue: queue.name },
+    message: `Preempted to accommodate a workload (UID: ${info.uid}, JobUID: ${job}) due to ${WHY[victim.reason]}; ${paths}`,
+    preemption: { reason: victim.reason, preemptor: info.key, clusterQueue: queue.name },
   };
 }
 
@@ -26,6 +26,6 @@ export function preemptorIn(message: string | undefined): string | undefined {
   return message?.match(/\(UID: ([^,]+),/)?.[1];
 }
 
-function pathOf({ node }: Queue): string {
+function pathOf({ node }: ClusterQueueInfo): string {
   return node.path.map(({ name }) => `/${name}`).join('');
 }

@@ -5,9 +5,9 @@ import {
   byExpendability,
   type Contest,
   contested,
-  type Holder,
   isBorrowed,
   type PreemptionReason,
+  type ReservingWorkload,
   type Rules,
   type Victim,
 } from './candidates.ts';
@@ -17,38 +17,39 @@ type Strategy = 'LessThanOrEqualToFinalShare' | 'LessThanInitialShare';
 /** Chooses victims from whoever has the highest share. */
 export function fairRules(
   contest: Contest,
-  candidates: readonly Holder[],
+  candidates: readonly ReservingWorkload[],
   [first, second]: readonly Strategy[],
 ): Rules {
-  const { node } = contest.bid.queue;
+  const { node } = contest.attempt.queue;
   const counted = <T>(ask: () => T): T => node.charged(contest.usage, 1, ask);
-  const isOwed = (): boolean => counted(() => contested(contest).every((pair) => !node.cell(pair).isBorrowing));
+  const isOwed = (): boolean =>
+    counted(() => contested(contest).every((flavorResource) => !node.cell(flavorResource).isBorrowing));
 
-  function allows(strategy: Strategy | undefined, { grant }: Holder): boolean {
-    const [ours, theirs] = branchesOf(node, grant.queue.node);
+  function allows(strategy: Strategy | undefined, { reservation }: ReservingWorkload): boolean {
+    const [ours, theirs] = branchesOf(node, reservation.queue.node);
     if (strategy === 'LessThanInitialShare') return counted(() => shareOf(ours) < shareOf(theirs));
-    return counted(() => shareOf(ours) <= grant.queue.node.charged(grant.usage, -1, () => shareOf(theirs)));
+    return counted(() => shareOf(ours) <= reservation.queue.node.charged(reservation.usage, -1, () => shareOf(theirs)));
   }
 
-  function reasonFor(holder: Holder): PreemptionReason | undefined {
-    if (holder.grant.queue.node === node) return 'InClusterQueue';
+  function reasonFor(holder: ReservingWorkload): PreemptionReason | undefined {
+    if (holder.reservation.queue.node === node) return 'InClusterQueue';
     if (isOwed()) return 'InCohortReclamation';
     return allows(first, holder) ? 'InCohortFairSharing' : undefined;
   }
 
-  function* pick(pool: readonly Holder[]): Iterable<Victim> {
-    const refused: Holder[] = [];
+  function* pick(pool: readonly ReservingWorkload[]): Iterable<Victim> {
+    const refused: ReservingWorkload[] = [];
     let isStale = false;
-    for (const entry of byShare(contest, pool, false)) {
-      const reason = reasonFor(entry);
-      if (reason) yield { entry, reason };
-      else refused.push(entry);
+    for (const info of byShare(contest, pool, false)) {
+      const reason = reasonFor(info);
+      if (reason) yield { info, reason };
+      else refused.push(info);
       isStale ||= reason !== undefined && refused.length > 0;
     }
     // A victim on the preemptor's side lowers its share, so those that were refused before it are judged again.
     if (isStale) return yield* pick(refused);
-    for (const entry of second ? byShare(contest, refused, true) : []) {
-      if (allows(second, entry)) yield { entry, reason: 'InCohortFairSharing' };
+    for (const info of second ? byShare(contest, refused, true) : []) {
+      if (allows(second, info)) yield { info, reason: 'InCohortFairSharing' };
     }
   }
 
@@ -56,13 +57,17 @@ export function fairRules(
 }
 
 /** Each time, the next candidate of the queue that is found by always descending into the highest share. */
-function* byShare(contest: Contest, pool: readonly Holder[], onePerQueue: boolean): Iterable<Holder> {
-  const { node } = contest.bid.queue;
-  const left = Map.groupBy(pool.toReversed(), ({ grant }) => grant.queue.node);
+function* byShare(
+  contest: Contest,
+  pool: readonly ReservingWorkload[],
+  onePerQueue: boolean,
+): Iterable<ReservingWorkload> {
+  const { node } = contest.attempt.queue;
+  const left = Map.groupBy(pool.toReversed(), ({ reservation }) => reservation.queue.node);
   while (left.size > 0) {
     const target = node.charged(contest.usage, 1, () => highest([...left.keys()]));
-    const holders = left.get(target) as Holder[];
-    const holder = holders.pop() as Holder;
+    const holders = left.get(target) as ReservingWorkload[];
+    const holder = holders.pop() as ReservingWorkload;
     if (onePerQueue || holders.length === 0) left.delete(target);
     if (target === node || node.charged(contest.usage, 1, () => isBorrowed(contest, holder))) yield holder;
   }

@@ -6,27 +6,27 @@
 import type { Nomination } from '../queues/pending-reservations.ts';
 import { shareOf } from '../quota/fair-share.ts';
 import { addUsage, type Usage } from '../quota/quota-tree.ts';
-import type { Bid } from '../state/attempt.ts';
+import type { AdmissionAttempt } from '../state/attempt.ts';
 import { branchesOf } from './candidates.ts';
 import { Trial } from './trial.ts';
 
 const MAX_TAKEN_OVER = 8;
 
 /** The nominations that a Workload with this usage may take over, that of the highest share first. */
-export function contestable(bid: Bid, usage: Usage): Nomination[] {
-  const rivals = rivalsOf(bid).filter((rival) => covers(usage, [rival]));
+export function contestable(attempt: AdmissionAttempt, usage: Usage): Nomination[] {
+  const rivals = rivalsOf(attempt).filter((rival) => covers(usage, [rival]));
   if (rivals.length === 0) return [];
-  const { node } = bid.queue;
+  const { node } = attempt.queue;
   const taken: Nomination[] = [];
   /** How far its side's share is above the bidder's, with both counted in. */
   const leadOf = (rival: Nomination): number => {
     const [ours, theirs] = branchesOf(node, rival.queue.node);
     const borrows = rival.queue.node.path
       .slice(theirs.path.length - 1)
-      .every((each) => rival.usage.keys().some((pair) => each.cell(pair).isBorrowing));
+      .every((each) => rival.usage.keys().some((flavorResource) => each.cell(flavorResource).isBorrowing));
     return borrows ? shareOf(theirs) - shareOf(ours) : 0;
   };
-  Trial.run(bid, usage, [], () =>
+  Trial.run(attempt, usage, [], () =>
     node.charged(usage, 1, () => {
       while (taken.length < MAX_TAKEN_OVER) {
         const [next] = rivals
@@ -46,22 +46,22 @@ export function contestable(bid: Bid, usage: Usage): Nomination[] {
 /** Whether a usage needs all that was claimed, so that none of the victims goes for nothing. */
 export function covers(usage: Usage, nominations: readonly Nomination[]): boolean {
   const claimed = nominations.reduce((total: Usage, each) => addUsage(total, each.usage), new Map());
-  return claimed.entries().every(([pair, amount]) => amount <= (usage.get(pair) ?? 0));
+  return claimed.entries().every(([flavorResource, amount]) => amount <= (usage.get(flavorResource) ?? 0));
 }
 
 /** The latest first. What a queue has made room for among its own Workloads stays its own. */
-export function rivalsOf({ state, queue, entry, now }: Bid): Nomination[] {
+export function rivalsOf({ state, queue, info, now }: AdmissionAttempt): Nomination[] {
   const { reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
   if (!state.policy.config.fairSharing || reclaimWithinCohort === 'Never') return [];
-  const rivals = state.claims
-    .raisedIn(state.queues.kin(queue))
+  const rivals = state.pendingReservations
+    .raisedIn(state.queues.inCohortTree(queue))
     .filter(
       (rival) =>
         rival.queue !== queue &&
-        (reclaimWithinCohort === 'Any' || rival.group.head.priority <= entry.priority) &&
-        rival.victims.every((key) => key !== entry.key && state.entries.get(key)?.local.queue !== rival.queue),
+        (reclaimWithinCohort === 'Any' || rival.eqClass.head.priority <= info.priority) &&
+        rival.victims.every((key) => key !== info.key && state.workloads.get(key)?.localQueue.queue !== rival.queue),
     );
-  const heads = rivals.map(({ group }) => group.head);
-  const safe = new Set(state.displacements.safe(entry, heads, false, now));
-  return rivals.filter(({ group }) => safe.has(group.head)).reverse();
+  const heads = rivals.map(({ eqClass }) => eqClass.head);
+  const safe = new Set(state.displacements.safe(info, heads, false, now));
+  return rivals.filter(({ eqClass }) => safe.has(eqClass.head)).reverse();
 }

@@ -3,9 +3,9 @@ import type { Configuration } from '../../api/configuration/index.ts';
 import { own } from '../../api/meta.ts';
 import { type Amounts, parseNanos, type Quantity } from '../../api/quantity.ts';
 import { weightOf } from '../quota/cohorts.ts';
-import { splitPair, type Usage } from '../quota/quota-tree.ts';
+import { splitFlavorResource, type Usage } from '../quota/quota-tree.ts';
 import type { State } from '../state/state.ts';
-import type { Consumption, Local } from './queue-info.ts';
+import type { Consumption, LocalQueueInfo } from './queue-info.ts';
 
 type Settings = NonNullable<Configuration['admissionFairSharing']>;
 
@@ -28,55 +28,55 @@ export class ConsumptionMeter {
     const settings = this.#state.policy.config.admissionFairSharing;
     if (!settings || now < this.dueAt) return;
     this.dueAt = Infinity;
-    for (const local of this.#state.queues.locals.values()) {
-      const was = local.consumption;
-      const known = local.queue?.object ? (was ?? stored(local, now)) : undefined;
+    for (const localQueue of this.#state.queues.localQueues.values()) {
+      const was = localQueue.consumption;
+      const known = localQueue.queue?.object ? (was ?? stored(localQueue, now)) : undefined;
       const isDue = known && now >= known.at + settings.usageSamplingInterval;
-      this.#set(local, isDue ? decayed(known, local, settings, now) : known, settings);
-      this.dueAt = Math.min(this.dueAt, (local.consumption?.at ?? Infinity) + settings.usageSamplingInterval);
+      this.#set(localQueue, isDue ? decayed(known, localQueue, settings, now) : known, settings);
+      this.dueAt = Math.min(this.dueAt, (localQueue.consumption?.at ?? Infinity) + settings.usageSamplingInterval);
     }
   }
 
   /** A new reservation counts at once, as if it had been held for one interval. Call before it is charged. */
-  enter(local: Local, usage: Usage, now: number): void {
+  enter(localQueue: LocalQueueInfo, usage: Usage, now: number): void {
     const settings = this.#state.policy.config.admissionFairSharing;
-    if (!settings || !local.consumption) return;
-    const next = decayed(local.consumption, local, settings, now);
+    if (!settings || !localQueue.consumption) return;
+    const next = decayed(localQueue.consumption, localQueue, settings, now);
     addShare(next.amounts, usage, alpha(settings, settings.usageSamplingInterval));
-    this.#set(local, next, settings);
+    this.#set(localQueue, next, settings);
   }
 
   /** Takes back what is left of the charge for a reservation that was entered at that time and never written. */
-  refund(local: Local, usage: Usage, enteredAt: number): void {
+  refund(localQueue: LocalQueueInfo, usage: Usage, enteredAt: number): void {
     const settings = this.#state.policy.config.admissionFairSharing;
-    if (!settings || !local.consumption) return;
-    const { at } = local.consumption;
-    const amounts = new Map(local.consumption.amounts);
+    if (!settings || !localQueue.consumption) return;
+    const { at } = localQueue.consumption;
+    const amounts = new Map(localQueue.consumption.amounts);
     // Samples since then have counted it as admitted, too.
     const sampled = alpha(settings, at - enteredAt);
     addShare(amounts, usage, -(sampled + (1 - sampled) * alpha(settings, settings.usageSamplingInterval)));
-    this.#set(local, { amounts, at }, settings);
+    this.#set(localQueue, { amounts, at }, settings);
   }
 
-  #set(local: Local, consumption: Consumption | undefined, { resourceWeights }: Settings): void {
+  #set(localQueue: LocalQueueInfo, consumption: Consumption | undefined, { resourceWeights }: Settings): void {
     // Weights are per core and per byte.
     const weighted = [...(consumption?.amounts ?? [])].map(
       ([name, amount]) => (own(resourceWeights, name) ?? 1) * (name === 'cpu' ? amount / 1000 : amount),
     );
-    const weight = weightOf(local.object?.spec?.fairSharing);
-    local.usage = !consumption ? 0 : weight === 0 ? Infinity : weighted.reduce((a, b) => a + b, 0) / weight;
-    const isRanked = local.queue?.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
-    const standing = isRanked ? local.usage : 0;
-    if (consumption !== local.consumption) this.#state.observer.localChanged(local);
-    local.consumption = consumption;
-    if (standing === local.standing) return;
-    local.standing = standing;
-    local.queue?.line.reorder();
+    const weight = weightOf(localQueue.object?.spec?.fairSharing);
+    localQueue.recentUsage = !consumption ? 0 : weight === 0 ? Infinity : weighted.reduce((a, b) => a + b, 0) / weight;
+    const isRanked = localQueue.queue?.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
+    const weightedUsage = isRanked ? localQueue.recentUsage : 0;
+    if (consumption !== localQueue.consumption) this.#state.observer.localChanged(localQueue);
+    localQueue.consumption = consumption;
+    if (weightedUsage === localQueue.weightedUsage) return;
+    localQueue.weightedUsage = weightedUsage;
+    localQueue.queue?.pendingQueue.reorder();
   }
 }
 
 /** The history survives a restart in the LocalQueue's status. */
-function stored({ object }: Local, now: number): Consumption {
+function stored({ object }: LocalQueueInfo, now: number): Consumption {
   const { consumedResources = {}, lastUpdate = '' } = object?.status?.fairSharing?.admissionFairSharingStatus ?? {};
   const amounts = new Map(Object.entries(consumedResources).map(([name, amount]) => [name, exactAmount(name, amount)]));
   return { amounts, at: Math.min(Date.parse(lastUpdate) || now, now) };
@@ -86,11 +86,16 @@ function exactAmount(resource: string, quantity: Quantity): number {
   return Math.max(0, Number(parseNanos(quantity) ?? 0n)) / (resource === 'cpu' ? 1e6 : 1e9);
 }
 
-function decayed({ amounts, at }: Consumption, local: Local, settings: Settings, now: number): Consumption {
+function decayed(
+  { amounts, at }: Consumption,
+  localQueue: LocalQueueInfo,
+  settings: Settings,
+  now: number,
+): Consumption {
   if (settings.usageHalfLifeTime === 0) return { amounts: new Map(), at: now };
   const share = alpha(settings, now - at);
   const next = new Map([...amounts].map(([name, amount]) => [name, (1 - share) * amount]));
-  addShare(next, local.holdings.admitted, share);
+  addShare(next, localQueue.usage.admitted, share);
   return { amounts: next, at: now };
 }
 
@@ -99,8 +104,8 @@ function alpha({ usageHalfLifeTime }: Settings, elapsedMs: number): number {
 }
 
 function addShare(amounts: Amounts, usage: Usage, share: number): void {
-  for (const [pair, amount] of share !== 0 ? usage : []) {
-    const [, resource] = splitPair(pair);
+  for (const [flavorResource, amount] of share !== 0 ? usage : []) {
+    const [, resource] = splitFlavorResource(flavorResource);
     amounts.set(resource, Math.max(0, (amounts.get(resource) ?? 0) + share * amount));
   }
 }

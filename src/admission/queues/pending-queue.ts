@@ -1,12 +1,12 @@
 import { timeLimitMs } from '../requests/time-limit.ts';
 import { Heap, type Heaped } from './heap.ts';
-import { byQueueOrder, type Entry, type Wait } from './workload-info.ts';
+import { byQueueOrder, type Wait, type WorkloadInfo } from './workload-info.ts';
 
 /** Waiting Workloads that ask for the same thing, so that refusing the first refuses them all. */
-export class Group implements Heaped {
+export class EquivalenceClass implements Heaped {
   readonly key: string;
-  readonly line: Line;
-  readonly members = new Heap<Entry>(byQueueOrder);
+  readonly pendingQueue: PendingQueue;
+  readonly members = new Heap<WorkloadInfo>(byQueueOrder);
   position = -1;
   /** The last refusal. It outlives a wake-up, so that the members always have a reason to show. */
   wait: Wait | undefined;
@@ -16,25 +16,25 @@ export class Group implements Heaped {
   /** Refusing it took long, so it is not judged again before this time. */
   restsUntil = 0;
 
-  constructor(key: string, line: Line) {
+  constructor(key: string, pendingQueue: PendingQueue) {
     this.key = key;
-    this.line = line;
+    this.pendingQueue = pendingQueue;
   }
 
-  get head(): Entry {
-    return this.members.first as Entry;
+  get head(): WorkloadInfo {
+    return this.members.first as WorkloadInfo;
   }
 }
 
 /** The Workloads that wait in one ClusterQueue. */
-export class Line {
+export class PendingQueue {
   /** Groups that were refused, and wait for something to change. */
-  readonly parked = new Set<Group>();
+  readonly parked = new Set<EquivalenceClass>();
   /** Groups that have no reason to show yet. */
-  readonly unexamined = new Set<Group>();
-  readonly #groups = new Map<string, Group>();
+  readonly unexamined = new Set<EquivalenceClass>();
+  readonly #classes = new Map<string, EquivalenceClass>();
   /** Groups worth trying, and parked ones that block those behind them. */
-  readonly #order = new Heap<Group>(byLineOrder);
+  readonly #order = new Heap<EquivalenceClass>(byPendingOrder);
   readonly #onChange: () => void;
 
   /** `onChange` runs when the next group to try may have changed. */
@@ -42,61 +42,61 @@ export class Line {
     this.#onChange = onChange;
   }
 
-  get groups(): IteratorObject<Group> {
-    return this.#groups.values();
+  get classes(): IteratorObject<EquivalenceClass> {
+    return this.#classes.values();
   }
 
   /** The group in front, which may be a parked one that blocks the rest. */
-  get first(): Group | undefined {
+  get first(): EquivalenceClass | undefined {
     return this.#order.first;
   }
 
   /** The group to try next, unless a parked one is in front. */
-  get next(): Group | undefined {
+  get next(): EquivalenceClass | undefined {
     const { first } = this.#order;
     return first && !this.parked.has(first) ? first : undefined;
   }
 
-  add(entry: Entry, key: string): void {
-    const known = this.#groups.get(key);
-    const group = known ?? new Group(key, this);
-    entry.group = group;
-    group.members.set(entry);
+  add(info: WorkloadInfo, key: string): void {
+    const known = this.#classes.get(key);
+    const eqClass = known ?? new EquivalenceClass(key, this);
+    info.eqClass = eqClass;
+    eqClass.members.set(info);
     if (!known) {
-      this.#groups.set(key, group);
-      this.unexamined.add(group);
+      this.#classes.set(key, eqClass);
+      this.unexamined.add(eqClass);
     }
     // An older head may be allowed victims that the last one was not.
-    if (!known || (group.head === entry && this.parked.has(group))) this.wake(group);
-    else if (group.head === entry) this.#rerank(group);
+    if (!known || (eqClass.head === info && this.parked.has(eqClass))) this.wake(eqClass);
+    else if (eqClass.head === info) this.#rerank(eqClass);
   }
 
-  remove(entry: Entry): void {
-    const { group } = entry;
-    if (!group) return;
-    const wasHead = group.head === entry;
-    entry.group = undefined;
-    group.members.delete(entry);
-    if (group.members.first) {
-      if (wasHead) this.#rerank(group);
+  remove(info: WorkloadInfo): void {
+    const { eqClass } = info;
+    if (!eqClass) return;
+    const wasHead = eqClass.head === info;
+    info.eqClass = undefined;
+    eqClass.members.delete(info);
+    if (eqClass.members.first) {
+      if (wasHead) this.#rerank(eqClass);
       return;
     }
-    this.#groups.delete(group.key);
-    this.parked.delete(group);
-    this.unexamined.delete(group);
-    this.#order.delete(group);
+    this.#classes.delete(eqClass.key);
+    this.parked.delete(eqClass);
+    this.unexamined.delete(eqClass);
+    this.#order.delete(eqClass);
     this.#onChange();
   }
 
-  park(group: Group, blocks: boolean): void {
-    this.parked.add(group);
-    if (!blocks) this.#order.delete(group);
+  park(eqClass: EquivalenceClass, blocks: boolean): void {
+    this.parked.add(eqClass);
+    if (!blocks) this.#order.delete(eqClass);
     this.#onChange();
   }
 
-  wake(group: Group): void {
-    this.parked.delete(group);
-    this.#order.set(group);
+  wake(eqClass: EquivalenceClass): void {
+    this.parked.delete(eqClass);
+    this.#order.set(eqClass);
     this.#onChange();
   }
 
@@ -106,19 +106,22 @@ export class Line {
     this.#onChange();
   }
 
-  #rerank(group: Group): void {
-    if (group.position < 0) return;
-    this.#order.set(group);
+  #rerank(eqClass: EquivalenceClass): void {
+    if (eqClass.position < 0) return;
+    this.#order.set(eqClass);
     this.#onChange();
   }
 }
 
 /** With admission fair sharing, the LocalQueue that has used least comes first. */
-export function byLineOrder({ head: a }: Group, { head: b }: Group): number {
-  return a.local.standing - b.local.standing || byQueueOrder(a, b);
+export function byPendingOrder({ head: a }: EquivalenceClass, { head: b }: EquivalenceClass): number {
+  return a.localQueue.weightedUsage - b.localQueue.weightedUsage || byQueueOrder(a, b);
 }
 
 /** Equal for Workloads that any decision would treat alike. */
-export function groupKey({ key, workload, local, priority, asks }: Entry, isSolitary: boolean): string {
-  return `${asks?.id} ${priority} ${timeLimitMs(workload)} ${isSolitary ? key : ''} ${local.key}`;
+export function classKey(
+  { key, workload, localQueue, priority, sharedRequests }: WorkloadInfo,
+  isIsolated: boolean,
+): string {
+  return `${sharedRequests?.id} ${priority} ${timeLimitMs(workload)} ${isIsolated ? key : ''} ${localQueue.key}`;
 }

@@ -1,33 +1,33 @@
 import type { Ledger, Occupant } from '../../fit/ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../../fit/model/shape.ts';
 import type { Usage } from '../quota/quota-tree.ts';
-import type { PodSetDemand } from '../requests/pod-set-requests.ts';
-import type { Group } from './pending-queue.ts';
-import type { Queue } from './queue-info.ts';
-import { byQueueOrder, type Entry } from './workload-info.ts';
+import type { PodSetResources } from '../requests/pod-set-requests.ts';
+import type { EquivalenceClass } from './pending-queue.ts';
+import type { ClusterQueueInfo } from './queue-info.ts';
+import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 
 /** Quota and room that a waiting Workload has first call on. */
-interface Stake {
+interface Reserved {
   /** The Workload's own. The claim ends with it. */
-  readonly group: Group;
-  readonly queue: Queue;
+  readonly eqClass: EquivalenceClass;
+  readonly queue: ClusterQueueInfo;
   readonly usage: Usage;
   readonly level: number;
   readonly room: readonly Occupant[];
 }
 
 /** A preemptor's claim on what its victims are releasing. Nobody else may take it. */
-export interface Nomination extends Stake {
+export interface Nomination extends Reserved {
   readonly kind: 'nomination';
   readonly victims: readonly string[];
   /** For each need, its flavor. */
   readonly flavors: readonly string[];
   /** With the counts that it is to get. */
-  readonly podSets: readonly PodSetDemand[];
+  readonly podSets: readonly PodSetResources[];
 }
 
 /** A long-waiting Workload's claim on nodes as they drain. */
-export interface Hold extends Stake {
+export interface Hold extends Reserved {
   readonly kind: 'hold';
   /** When the nodes will have drained, going by their Workloads' time limits. */
   startsBy: number;
@@ -38,128 +38,131 @@ export interface Hold extends Stake {
 }
 
 /** The claim of a StrictFIFO head that cannot reclaim, so that borrowers do not starve it. */
-export interface Precedence extends Stake {
+export interface Precedence extends Reserved {
   readonly kind: 'precedence';
 }
 
-export type Claim = Nomination | Hold | Precedence;
+export type PendingReservation = Nomination | Hold | Precedence;
 
 /**
  * Claims count only while they are raised, that is, while decisions are being made.
  * At other times they would crowd out the slots of jobs that are already running.
  */
-export class Claims {
+export class PendingReservations {
   readonly nominations = new Set<Nomination>();
-  readonly holds = new Map<Queue, Hold>();
-  readonly #byGroup = new Map<Group, Claim>();
-  readonly #nominationsOf = new WeakMap<Queue, Set<Nomination>>();
-  readonly #raised = new Set<Claim>();
+  readonly holds = new Map<ClusterQueueInfo, Hold>();
+  readonly #byClass = new Map<EquivalenceClass, PendingReservation>();
+  readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
+  readonly #raised = new Set<PendingReservation>();
   readonly #ledger: Ledger;
-  readonly #nodesEver = new Map<Group, Set<string>>();
-  readonly #onEnd: (claim: Claim, nodes: Iterable<string>) => void;
+  readonly #nodesEver = new Map<EquivalenceClass, Set<string>>();
+  readonly #onEnd: (pendingReservation: PendingReservation, nodes: Iterable<string>) => void;
 
-  constructor(ledger: Ledger, onEnd: (claim: Claim, nodes: Iterable<string>) => void) {
+  constructor(ledger: Ledger, onEnd: (pendingReservation: PendingReservation, nodes: Iterable<string>) => void) {
     this.#ledger = ledger;
     this.#onEnd = onEnd;
   }
 
-  get all(): Iterable<Claim> {
-    return this.#byGroup.values();
+  get all(): Iterable<PendingReservation> {
+    return this.#byClass.values();
   }
 
-  of(group: Group): Claim | undefined {
-    return this.#byGroup.get(group);
+  of(eqClass: EquivalenceClass): PendingReservation | undefined {
+    return this.#byClass.get(eqClass);
   }
 
   /**
    * Only while claims are raised. What a revised claim gives back is announced only when the claim ends: claimants
    * that woke each other with every revision might never come to rest.
    */
-  set(claim: Claim): void {
-    const old = this.#byGroup.get(claim.group);
+  set(pendingReservation: PendingReservation): void {
+    const old = this.#byClass.get(pendingReservation.eqClass);
     if (old) this.#remove(old);
-    const nodes = this.#nodesEver.get(claim.group) ?? new Set<string>();
-    for (const { node } of claim.room) nodes.add(node);
-    this.#nodesEver.set(claim.group, nodes);
-    this.#byGroup.set(claim.group, claim);
-    if (claim.kind === 'nomination') {
-      this.nominations.add(claim);
-      this.#nominationsOf.set(claim.queue, (this.#nominationsOf.get(claim.queue) ?? new Set<Nomination>()).add(claim));
+    const nodes = this.#nodesEver.get(pendingReservation.eqClass) ?? new Set<string>();
+    for (const { node } of pendingReservation.room) nodes.add(node);
+    this.#nodesEver.set(pendingReservation.eqClass, nodes);
+    this.#byClass.set(pendingReservation.eqClass, pendingReservation);
+    if (pendingReservation.kind === 'nomination') {
+      this.nominations.add(pendingReservation);
+      this.#nominationsOf.set(
+        pendingReservation.queue,
+        (this.#nominationsOf.get(pendingReservation.queue) ?? new Set<Nomination>()).add(pendingReservation),
+      );
     }
-    if (claim.kind === 'hold') this.holds.set(claim.queue, claim);
-    this.#raise(claim);
+    if (pendingReservation.kind === 'hold') this.holds.set(pendingReservation.queue, pendingReservation);
+    this.#raise(pendingReservation);
   }
 
-  delete(group: Group): void {
-    const claim = this.#byGroup.get(group);
-    if (!claim) return;
-    this.#remove(claim);
-    this.#onEnd(claim, this.#nodesEver.get(group) ?? []);
-    this.#nodesEver.delete(group);
+  delete(eqClass: EquivalenceClass): void {
+    const pendingReservation = this.#byClass.get(eqClass);
+    if (!pendingReservation) return;
+    this.#remove(pendingReservation);
+    this.#onEnd(pendingReservation, this.#nodesEver.get(eqClass) ?? []);
+    this.#nodesEver.delete(eqClass);
   }
 
   raiseAll(): void {
-    for (const claim of this.#byGroup.values()) this.#raise(claim);
+    for (const pendingReservation of this.#byClass.values()) this.#raise(pendingReservation);
   }
 
   lowerAll(): void {
-    for (const claim of this.#raised) this.#lower(claim);
+    for (const pendingReservation of this.#raised) this.#lower(pendingReservation);
   }
 
   /** Answers a question as if these claims did not exist. */
-  without<T>(claims: Iterable<Claim>, ask: () => T): T {
-    const lowered = [...claims].filter((claim) => this.#lower(claim));
+  without<T>(pendingReservations: Iterable<PendingReservation>, ask: () => T): T {
+    const lowered = [...pendingReservations].filter((pendingReservation) => this.#lower(pendingReservation));
     try {
       return ask();
     } finally {
-      for (const claim of lowered) this.#raise(claim);
+      for (const pendingReservation of lowered) this.#raise(pendingReservation);
     }
   }
 
   get raisedNominations(): Nomination[] {
-    return [...this.nominations].filter((claim) => this.#raised.has(claim));
+    return [...this.nominations].filter((pendingReservation) => this.#raised.has(pendingReservation));
   }
 
-  nominationsIn(queues: readonly Queue[]): Nomination[] {
+  nominationsIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
     return this.nominations.size === 0 ? [] : queues.flatMap((queue) => [...(this.#nominationsOf.get(queue) ?? [])]);
   }
 
   /** The raised nominations of these queues. They are not charged to the tree: their victims still are. */
-  raisedIn(queues: readonly Queue[]): Nomination[] {
-    return this.nominationsIn(queues).filter((claim) => this.#raised.has(claim));
+  raisedIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
+    return this.nominationsIn(queues).filter((pendingReservation) => this.#raised.has(pendingReservation));
   }
 
   /** The claims whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
-  ahead(queue: Queue, entry: Entry, level: number): Claim[] {
-    if (this.#byGroup.size === this.nominations.size) return [];
+  ahead(queue: ClusterQueueInfo, info: WorkloadInfo, level: number): PendingReservation[] {
+    if (this.#byClass.size === this.nominations.size) return [];
     return [...this.#raised].filter(
-      (claim) =>
-        claim.kind !== 'nomination' &&
-        claim.queue.node.root === queue.node.root &&
-        (claim.kind === 'hold' || claim.queue !== queue) &&
-        (claim.level - level || byQueueOrder(claim.group.head, entry)) < 0,
+      (pendingReservation) =>
+        pendingReservation.kind !== 'nomination' &&
+        pendingReservation.queue.node.root === queue.node.root &&
+        (pendingReservation.kind === 'hold' || pendingReservation.queue !== queue) &&
+        (pendingReservation.level - level || byQueueOrder(pendingReservation.eqClass.head, info)) < 0,
     );
   }
 
-  #remove(claim: Claim): void {
-    this.#lower(claim);
-    this.#byGroup.delete(claim.group);
-    if (claim.kind === 'nomination') {
-      this.nominations.delete(claim);
-      this.#nominationsOf.get(claim.queue)?.delete(claim);
+  #remove(pendingReservation: PendingReservation): void {
+    this.#lower(pendingReservation);
+    this.#byClass.delete(pendingReservation.eqClass);
+    if (pendingReservation.kind === 'nomination') {
+      this.nominations.delete(pendingReservation);
+      this.#nominationsOf.get(pendingReservation.queue)?.delete(pendingReservation);
     }
-    if (claim.kind === 'hold') this.holds.delete(claim.queue);
+    if (pendingReservation.kind === 'hold') this.holds.delete(pendingReservation.queue);
   }
 
-  #raise(claim: Claim): void {
-    if (this.#raised.has(claim)) return;
-    this.#raised.add(claim);
-    for (const occupant of claim.room) this.#ledger.add(occupant);
+  #raise(pendingReservation: PendingReservation): void {
+    if (this.#raised.has(pendingReservation)) return;
+    this.#raised.add(pendingReservation);
+    for (const occupant of pendingReservation.room) this.#ledger.add(occupant);
   }
 
-  #lower(claim: Claim): boolean {
-    if (!this.#raised.delete(claim)) return false;
-    for (const occupant of claim.room) this.#ledger.remove(occupant);
+  #lower(pendingReservation: PendingReservation): boolean {
+    if (!this.#raised.delete(pendingReservation)) return false;
+    for (const occupant of pendingReservation.room) this.#ledger.remove(occupant);
 
     return true;
   }

@@ -2,8 +2,8 @@ import type { ClusterQueue, ClusterQueueSpec, LocalQueue } from '../../api/kueue
 import type { Amounts } from '../../api/quantity.ts';
 import { addUsage, QuotaNode, type Usage } from '../quota/quota-tree.ts';
 import type { Heaped } from './heap.ts';
-import { Line } from './pending-queue.ts';
-import type { Entry, Grant } from './workload-info.ts';
+import { PendingQueue } from './pending-queue.ts';
+import type { QuotaReservation, WorkloadInfo } from './workload-info.ts';
 
 /** Why a queue admits nothing, as its `Active` condition says it. */
 export interface Inactivity {
@@ -18,15 +18,15 @@ export interface Consumption {
 }
 
 /** The quota held through a queue. */
-export class Holdings {
-  readonly entries = new Set<Entry>();
+export class QueueUsage {
+  readonly workloads = new Set<WorkloadInfo>();
   readonly reserved: Usage = new Map();
   readonly admitted: Usage = new Map();
   admittedCount = 0;
 
-  count(entry: Entry, { usage, isAdmitted }: Grant, sign: 1 | -1): void {
-    if (sign > 0) this.entries.add(entry);
-    else this.entries.delete(entry);
+  count(info: WorkloadInfo, { usage, isAdmitted }: QuotaReservation, sign: 1 | -1): void {
+    if (sign > 0) this.workloads.add(info);
+    else this.workloads.delete(info);
     addUsage(this.reserved, usage, sign);
     if (!isAdmitted) return;
     addUsage(this.admitted, usage, sign);
@@ -35,20 +35,20 @@ export class Holdings {
 }
 
 /** A ClusterQueue. It exists as soon as something names it, and is inactive until its object does. */
-export class Queue implements Heaped {
+export class ClusterQueueInfo implements Heaped {
   readonly name: string;
-  readonly line: Line;
-  readonly holdings = new Holdings();
-  readonly locals = new Set<Local>();
+  readonly pendingQueue: PendingQueue;
+  readonly usage = new QueueUsage();
+  readonly localQueues = new Set<LocalQueueInfo>();
   object: ClusterQueue | undefined;
   inactivity: Inactivity | undefined = { reason: 'NotFound', message: "doesn't exist" };
   node: QuotaNode;
   position = -1;
 
-  constructor(name: string, onLineChange: (queue: Queue) => void) {
+  constructor(name: string, onPendingChange: (queue: ClusterQueueInfo) => void) {
     this.name = name;
     this.node = new QuotaNode(name, undefined, new Map(), 1);
-    this.line = new Line(() => onLineChange(this));
+    this.pendingQueue = new PendingQueue(() => onPendingChange(this));
   }
 
   get spec(): ClusterQueueSpec {
@@ -56,24 +56,24 @@ export class Queue implements Heaped {
   }
 
   get pendingCount(): number {
-    return this.locals.values().reduce((sum, local) => sum + local.pendingCount, 0);
+    return this.localQueues.values().reduce((sum, localQueue) => sum + localQueue.pendingCount, 0);
   }
 }
 
 /** A LocalQueue, likewise. */
-export class Local {
+export class LocalQueueInfo {
   readonly key: string;
-  readonly waiting = new Set<Entry>();
-  readonly holdings = new Holdings();
+  readonly waiting = new Set<WorkloadInfo>();
+  readonly usage = new QueueUsage();
   object: LocalQueue | undefined;
-  queue: Queue | undefined;
+  queue: ClusterQueueInfo | undefined;
   /** Why its Workloads cannot stand in line, if they cannot. */
   obstacle: string | undefined;
   /** Under admission fair sharing, its recent usage, and that as one weighted number. */
   consumption: Consumption | undefined;
-  usage = 0;
+  recentUsage = 0;
   /** That number where its ClusterQueue ranks by it, and otherwise 0. */
-  standing = 0;
+  weightedUsage = 0;
 
   constructor(key: string) {
     this.key = key;

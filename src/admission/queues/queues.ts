@@ -2,45 +2,46 @@ import { inactivityOf, obstacleOf } from '../catalog/activity.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Cohorts, weightOf } from '../quota/cohorts.ts';
 import { QuotaNode, quotasOf } from '../quota/quota-tree.ts';
-import { Local, Queue } from './queue-info.ts';
+import { ClusterQueueInfo, LocalQueueInfo } from './queue-info.ts';
 
 /** All ClusterQueues, LocalQueues and cohorts, and how they hang together. */
 export class Queues {
-  readonly byName = new Map<string, Queue>();
-  readonly locals = new Map<string, Local>();
+  readonly byName = new Map<string, ClusterQueueInfo>();
+  readonly localQueues = new Map<string, LocalQueueInfo>();
   cohorts: ReadonlyMap<string, QuotaNode> = new Map();
-  #byRoot = new Map<QuotaNode, Queue[]>();
+  #byRoot = new Map<QuotaNode, ClusterQueueInfo[]>();
   readonly #catalog: Catalog;
-  readonly #onLineChange: (queue: Queue) => void;
+  readonly #onPendingChange: (queue: ClusterQueueInfo) => void;
 
-  constructor(catalog: Catalog, onLineChange: (queue: Queue) => void) {
+  constructor(catalog: Catalog, onPendingChange: (queue: ClusterQueueInfo) => void) {
     this.#catalog = catalog;
-    this.#onLineChange = onLineChange;
+    this.#onPendingChange = onPendingChange;
   }
 
-  queue(name: string): Queue {
-    const queue = this.byName.get(name) ?? new Queue(name, this.#onLineChange);
+  queue(name: string): ClusterQueueInfo {
+    const queue = this.byName.get(name) ?? new ClusterQueueInfo(name, this.#onPendingChange);
     this.byName.set(name, queue);
     return queue;
   }
 
-  local(key: string): Local {
-    let local = this.locals.get(key);
-    if (!local) {
-      local = new Local(key);
-      local.obstacle = obstacleOf(local);
-      this.locals.set(key, local);
+  localQueue(key: string): LocalQueueInfo {
+    let localQueue = this.localQueues.get(key);
+    if (!localQueue) {
+      localQueue = new LocalQueueInfo(key);
+      localQueue.obstacle = obstacleOf(localQueue);
+      this.localQueues.set(key, localQueue);
     }
-    return local;
+    return localQueue;
   }
 
   /** Forgets a LocalQueue that nothing defines or uses. */
-  prune(local: Local): void {
-    if (!local.object && local.waiting.size + local.holdings.entries.size === 0) this.locals.delete(local.key);
+  prune(localQueue: LocalQueueInfo): void {
+    if (!localQueue.object && localQueue.waiting.size + localQueue.usage.workloads.size === 0)
+      this.localQueues.delete(localQueue.key);
   }
 
   /** The queues that share quota with this one, itself included. */
-  kin(queue: Queue): readonly Queue[] {
+  inCohortTree(queue: ClusterQueueInfo): readonly ClusterQueueInfo[] {
     return this.#byRoot.get(queue.node.root) ?? [queue];
   }
 
@@ -50,22 +51,22 @@ export class Queues {
   }
 
   /** Takes up the catalog's objects, and returns the LocalQueues whose Workloads now go elsewhere or nowhere. */
-  rebuild(): Local[] {
+  rebuild(): LocalQueueInfo[] {
     for (const name of this.#catalog.clusterQueues.keys()) this.queue(name);
-    for (const key of this.#catalog.localQueues.keys()) this.local(key);
+    for (const key of this.#catalog.localQueues.keys()) this.localQueue(key);
     const cohorts = new Cohorts(this.#catalog.cohorts);
     for (const queue of this.byName.values()) this.#configure(queue, cohorts);
-    for (const queue of this.byName.values()) queue.node.charge(queue.holdings.reserved, 1);
-    const rerouted = [...this.locals.values()].filter((local) => this.#route(local));
-    for (const { name, object, locals, holdings } of this.byName.values()) {
-      if (!object && locals.size + holdings.entries.size === 0) this.byName.delete(name);
+    for (const queue of this.byName.values()) queue.node.charge(queue.usage.reserved, 1);
+    const rerouted = [...this.localQueues.values()].filter((localQueue) => this.#route(localQueue));
+    for (const { name, object, localQueues, usage } of this.byName.values()) {
+      if (!object && localQueues.size + usage.workloads.size === 0) this.byName.delete(name);
     }
     this.cohorts = cohorts.nodes;
     this.#byRoot = Map.groupBy(this.byName.values(), ({ node }) => node.root);
     return rerouted;
   }
 
-  #configure(queue: Queue, cohorts: Cohorts): void {
+  #configure(queue: ClusterQueueInfo, cohorts: Cohorts): void {
     queue.object = this.#catalog.clusterQueues.get(queue.name);
     const { cohortName, resourceGroups, fairSharing } = queue.spec;
     const above = cohortName ? cohorts.resolve(cohortName) : undefined;
@@ -74,17 +75,21 @@ export class Queues {
     queue.inactivity = queue.object
       ? inactivityOf(queue.object, this.#catalog, cycle)
       : { reason: 'NotFound', message: "doesn't exist" };
-    queue.locals.clear();
+    queue.localQueues.clear();
   }
 
-  #route(local: Local): boolean {
-    const { queue, obstacle } = local;
-    const stopPolicy = local.object?.spec?.stopPolicy;
-    local.object = this.#catalog.localQueues.get(local.key);
-    local.queue = local.object && this.queue(local.object.spec?.clusterQueue ?? '');
-    local.queue?.locals.add(local);
-    local.obstacle = obstacleOf(local);
-    this.prune(local);
-    return local.queue !== queue || local.obstacle !== obstacle || local.object?.spec?.stopPolicy !== stopPolicy;
+  #route(localQueue: LocalQueueInfo): boolean {
+    const { queue, obstacle } = localQueue;
+    const stopPolicy = localQueue.object?.spec?.stopPolicy;
+    localQueue.object = this.#catalog.localQueues.get(localQueue.key);
+    localQueue.queue = localQueue.object && this.queue(localQueue.object.spec?.clusterQueue ?? '');
+    localQueue.queue?.localQueues.add(localQueue);
+    localQueue.obstacle = obstacleOf(localQueue);
+    this.prune(localQueue);
+    return (
+      localQueue.queue !== queue ||
+      localQueue.obstacle !== obstacle ||
+      localQueue.object?.spec?.stopPolicy !== stopPolicy
+    );
   }
 }

@@ -1,10 +1,10 @@
 import type { Changes } from '../../fit/engine/changes.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
 import { preempts } from '../preemption/candidates.ts';
-import type { Group } from './pending-queue.ts';
-import type { Queue } from './queue-info.ts';
+import type { EquivalenceClass } from './pending-queue.ts';
+import type { ClusterQueueInfo } from './queue-info.ts';
 import type { Queues } from './queues.ts';
-import { Crowds } from './refusal-groups.ts';
+import { RefusalGroups } from './refusal-groups.ts';
 import { isRefusedByPods, type Wait } from './workload-info.ts';
 
 /** Groups whose chances have changed only remotely are looked at again in the background, this many at a time. */
@@ -14,19 +14,19 @@ const SWEEP_GAP_MS = 100;
 /** Wakes a parked group only after something that could help it. Events are collected, and acted on together. */
 export class Waker {
   /** Groups whose last refusal came from the nodes. */
-  readonly crowds: Crowds;
+  readonly refusalGroups: RefusalGroups;
   readonly #queues: Queues;
   readonly #isOrderFixed: boolean;
-  readonly #quotaFreed = new Set<Queue>();
-  readonly #newVictims = new Set<Queue>();
-  readonly #resting = new Set<Group>();
-  #sweep: Group[] = [];
+  readonly #quotaFreed = new Set<ClusterQueueInfo>();
+  readonly #newVictims = new Set<ClusterQueueInfo>();
+  readonly #resting = new Set<EquivalenceClass>();
+  #sweep: EquivalenceClass[] = [];
   #sweepAt = 0;
   #isReshaped = false;
 
   constructor(queues: Queues, engine: Engine, hasFairSharing: boolean) {
     this.#queues = queues;
-    this.crowds = new Crowds(engine);
+    this.refusalGroups = new RefusalGroups(engine);
     this.#isOrderFixed = !hasFairSharing;
   }
 
@@ -38,21 +38,21 @@ export class Waker {
   }
 
   /** Wakes a group again when its rest is over. */
-  postpone(group: Group): void {
-    this.#resting.add(group);
+  postpone(eqClass: EquivalenceClass): void {
+    this.#resting.add(eqClass);
   }
 
-  quotaFreed(queue: Queue): void {
+  quotaFreed(queue: ClusterQueueInfo): void {
     this.#quotaFreed.add(queue);
   }
 
   /** A Workload of this queue may have come within a preemptor's reach. */
-  victimsChanged(queue: Queue): void {
+  victimsChanged(queue: ClusterQueueInfo): void {
     this.#newVictims.add(queue);
   }
 
-  wakeWhere(test: (group: Group) => boolean): void {
-    for (const group of this.#parked()) if (test(group)) group.line.wake(group);
+  wakeWhere(test: (eqClass: EquivalenceClass) => boolean): void {
+    for (const eqClass of this.#parked()) if (test(eqClass)) eqClass.pendingQueue.wake(eqClass);
   }
 
   /** A namespace's labels decide which queues admit its Workloads, and whose affinity terms cover its pods. */
@@ -61,41 +61,44 @@ export class Waker {
   }
 
   /** Returns the queues whose borrow level may have fallen. */
-  wake(changes: Changes): readonly Queue[] {
+  wake(changes: Changes): readonly ClusterQueueInfo[] {
     this.#isReshaped ||= changes.reshaped;
-    const relieved = this.#kinOf(this.#quotaFreed);
+    const relieved = this.#inCohortTrees(this.#quotaFreed);
     for (const queue of relieved) {
       const mayPreempt = preempts(queue);
-      for (const group of queue.line.parked) {
-        if (mayHaveQuota(queue, group.wait, mayPreempt) || borrowsLess(queue, group.wait)) queue.line.wake(group);
+      for (const eqClass of queue.pendingQueue.parked) {
+        if (mayHaveQuota(queue, eqClass.wait, mayPreempt) || borrowsLess(queue, eqClass.wait))
+          queue.pendingQueue.wake(eqClass);
       }
     }
-    this.crowds.wake(changes, this.#isOrderFixed);
+    this.refusalGroups.wake(changes, this.#isOrderFixed);
     return relieved;
   }
 
   /** Call when nothing else is left to decide, for what seldom helps. Returns whether there may be more to decide. */
   wakeIdly(now: number): boolean {
-    const rested = [...this.#resting].filter((group) => group.restsUntil <= now && this.#resting.delete(group));
+    const rested = [...this.#resting].filter((eqClass) => eqClass.restsUntil <= now && this.#resting.delete(eqClass));
     return (
       this.#wakeAll(rested) ||
-      this.crowds.resume() ||
+      this.refusalGroups.resume() ||
       this.#wakeAll(this.#preemptors()) ||
       this.#wakeAll(this.#swept(now))
     );
   }
 
-  #preemptors(): Group[] {
-    return this.#kinOf(this.#newVictims)
+  #preemptors(): EquivalenceClass[] {
+    return this.#inCohortTrees(this.#newVictims)
       .filter(preempts)
-      .flatMap(({ line }) => [...line.parked].filter(({ wait }) => wait?.lacksQuota || wait?.lack));
+      .flatMap(({ pendingQueue }) =>
+        [...pendingQueue.parked].filter(({ wait }) => wait?.lacksQuota || wait?.missingRoom),
+      );
   }
 
-  #swept(now: number): Group[] {
+  #swept(now: number): EquivalenceClass[] {
     if (this.#sweep.length === 0) {
       // After the nodes change, one that lacks quota may be unable to fit at all, and then must say so and stop blocking.
       const short = this.#isReshaped ? this.#parked().filter(({ wait }) => wait?.lacksQuota) : [];
-      this.#sweep = [...this.crowds.takeDoubtful(), ...short];
+      this.#sweep = [...this.refusalGroups.takeDoubtful(), ...short];
       this.#isReshaped = false;
     }
     if (now < this.#sweepAt) return [];
@@ -103,35 +106,40 @@ export class Waker {
     return this.#sweep.splice(-SWEEP_GROUPS);
   }
 
-  #wakeAll(groups: readonly Group[]): boolean {
-    for (const group of groups) if (group.line.parked.has(group)) group.line.wake(group);
-    return groups.length > 0;
+  #wakeAll(classes: readonly EquivalenceClass[]): boolean {
+    for (const eqClass of classes) if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
+    return classes.length > 0;
   }
 
-  #parked(): IteratorObject<Group> {
-    return this.#queues.byName.values().flatMap(({ line }) => line.parked);
+  #parked(): IteratorObject<EquivalenceClass> {
+    return this.#queues.byName.values().flatMap(({ pendingQueue }) => pendingQueue.parked);
   }
 
-  #kinOf(queues: Set<Queue>): readonly Queue[] {
+  #inCohortTrees(queues: Set<ClusterQueueInfo>): readonly ClusterQueueInfo[] {
     if (queues.size === 0) return [];
-    const trees = new Set<readonly Queue[]>();
-    for (const queue of queues) trees.add(this.#queues.kin(queue));
+    const trees = new Set<readonly ClusterQueueInfo[]>();
+    for (const queue of queues) trees.add(this.#queues.inCohortTree(queue));
     queues.clear();
-    return ([] as Queue[]).concat(...trees);
+    return ([] as ClusterQueueInfo[]).concat(...trees);
   }
 }
 
-function mayHaveQuota({ node }: Queue, wait: Wait | undefined, mayPreempt: boolean): boolean {
+function mayHaveQuota({ node }: ClusterQueueInfo, wait: Wait | undefined, mayPreempt: boolean): boolean {
   if (!wait?.lacksQuota) return false;
   return (
-    (mayPreempt && wait.claimable !== undefined) ||
+    (mayPreempt && wait.preemptible !== undefined) ||
     !wait.shortOf ||
-    wait.shortOf.some(({ pair, amount }) => node.cell(pair).available >= amount)
+    wait.shortOf.some(({ flavorResource, amount }) => node.cell(flavorResource).available >= amount)
   );
 }
 
 /** Its place in a crowd goes by the level at which it was refused. */
-function borrowsLess({ node }: Queue, wait: Wait | undefined): boolean {
-  const lack = wait?.lack;
-  return !!lack?.level && [...lack.usage].every(([pair, amount]) => node.cell(pair).borrowLevel(amount) < lack.level);
+function borrowsLess({ node }: ClusterQueueInfo, wait: Wait | undefined): boolean {
+  const missingRoom = wait?.missingRoom;
+  return (
+    !!missingRoom?.level &&
+    [...missingRoom.usage].every(
+      ([flavorResource, amount]) => node.cell(flavorResource).borrowLevel(amount) < missingRoom.level,
+    )
+  );
 }

@@ -5,40 +5,40 @@ import type { RefusedGang } from '../../fit/engine/changes.ts';
 import type { PodSetRequest } from '../../fit/model/shape.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
 import type { PreemptionReason } from '../preemption/candidates.ts';
-import type { Pair, Usage } from '../quota/quota-tree.ts';
-import type { Ask, PodSetDemand } from '../requests/pod-set-requests.ts';
+import type { FlavorResource, Usage } from '../quota/quota-tree.ts';
+import type { PodSetResources, SharedRequests } from '../requests/pod-set-requests.ts';
 import type { Heaped } from './heap.ts';
-import type { Group } from './pending-queue.ts';
-import type { Local, Queue } from './queue-info.ts';
+import type { EquivalenceClass } from './pending-queue.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from './queue-info.ts';
 
 /** A Workload that waits for quota or holds it. */
-export interface Entry extends Heaped {
+export interface WorkloadInfo extends Heaped {
   readonly key: string;
   readonly uid: string;
   workload: Workload;
-  local: Local;
+  localQueue: LocalQueueInfo;
   priority: number;
   queuedAt: number;
   /** What it asks for, once it has stood in line. */
-  asks: Ask | undefined;
+  sharedRequests: SharedRequests | undefined;
   /** Where it stands in line, while it is eligible and its queues are active. */
-  group: Group | undefined;
-  grant: Grant | undefined;
+  eqClass: EquivalenceClass | undefined;
+  reservation: QuotaReservation | undefined;
   /** An eviction that has been decided, until the Workload shows it. */
   eviction: Eviction | undefined;
   /** Its job is over, and it finishes once the pods have been deleted. */
   isEnding?: boolean;
   /** Its room was found again after its checks passed, so it may be admitted. */
-  clearance: Clearance | undefined;
+  fitRecheck: FitRecheck | undefined;
   /** Why it is kept out of line for now, after the API server refused its admission. */
   setAside: string | undefined;
   /** It stands in a group of its own, because it has a claim or a refusal depended on its own labels. */
-  solitary: boolean;
+  isIsolated: boolean;
 }
 
 /** The quota that a Workload holds. */
-export interface Grant {
-  readonly queue: Queue;
+export interface QuotaReservation {
+  readonly queue: ClusterQueueInfo;
   readonly admission: Admission;
   readonly usage: Usage;
   readonly reservedAt: number;
@@ -49,7 +49,7 @@ export interface Grant {
   readonly assumed: { readonly generation: number | undefined; readonly verdict: Verdict | undefined } | undefined;
 }
 
-export interface Clearance {
+export interface FitRecheck {
   /** What the checks said at the time. */
   readonly terms: string;
   readonly verdict: Verdict | undefined;
@@ -79,7 +79,7 @@ export interface NodesFit {
 }
 
 /** A way to run for which there is quota, but no room yet. */
-export interface Lack {
+export interface MissingRoom {
   readonly gang: readonly PodSetRequest[];
   readonly usage: Usage;
   readonly level: number;
@@ -101,13 +101,13 @@ export interface Wait {
   /** Whether quota that is freed in the cohort could help. */
   readonly lacksQuota?: boolean;
   /** If set, freed quota helps only once one of these is available. */
-  readonly shortOf?: readonly { pair: Pair; amount: number }[] | undefined;
+  readonly shortOf?: readonly { flavorResource: FlavorResource; amount: number }[] | undefined;
   /** Quota that it is entitled to preempt for, but cannot get. */
-  readonly claimable?: Pick<Lack, 'usage' | 'level'> | undefined;
+  readonly preemptible?: Pick<MissingRoom, 'usage' | 'level'> | undefined;
   readonly refused?: readonly RefusedGang[];
   /** The pods that a ResourceQuota of its namespace would refuse. */
-  readonly barred?: readonly PodSetDemand[] | undefined;
-  readonly lack?: Lack | undefined;
+  readonly overResourceQuota?: readonly PodSetResources[] | undefined;
+  readonly missingRoom?: MissingRoom | undefined;
   /** Whether it is to be shown even where only its figures are new. */
   readonly isNews?: boolean;
 }
@@ -121,7 +121,7 @@ export function differsInSubstance(a: string | undefined, b: string | undefined)
   return a !== b && substance(a) !== substance(b);
 }
 
-export type Ranked = Pick<Entry, 'priority' | 'queuedAt' | 'uid'>;
+export type Ranked = Pick<WorkloadInfo, 'priority' | 'queuedAt' | 'uid'>;
 
 /** Higher priority, then longer in the queue, then by UID. */
 export function byQueueOrder(a: Ranked, b: Ranked): number {
@@ -135,6 +135,8 @@ export function isRefusedByPods(wait: Wait | undefined): boolean {
 }
 
 /** Whether a Workload that holds quota is being evicted, or is about to finish. */
-export function isLeaving({ eviction, isEnding, grant, workload }: Entry): boolean {
-  return eviction !== undefined || isEnding === true || (!grant?.assumed && is(workload, 'Evicted') !== undefined);
+export function isLeaving({ eviction, isEnding, reservation, workload }: WorkloadInfo): boolean {
+  return (
+    eviction !== undefined || isEnding === true || (!reservation?.assumed && is(workload, 'Evicted') !== undefined)
+  );
 }

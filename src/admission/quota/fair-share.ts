@@ -1,4 +1,4 @@
-import { type QuotaNode, splitPair } from './quota-tree.ts';
+import { type QuotaNode, splitFlavorResource } from './quota-tree.ts';
 
 /** Scales the share of a borrower of weight 0 above any other, while two of them still compare unweighted. */
 const WEIGHTLESS = 1e200;
@@ -9,8 +9,8 @@ const lendableBy = new WeakMap<QuotaNode, Map<string, number>>();
 export function shareOf({ parent, cells, weight }: QuotaNode): number {
   if (!parent) return 0;
   const borrowed = new Map<string, number>();
-  for (const { pair, used, quota } of cells.values()) {
-    if (used > quota) addToResource(borrowed, pair, used - quota);
+  for (const { flavorResource, used, quota } of cells.values()) {
+    if (used > quota) addToResource(borrowed, flavorResource, used - quota);
   }
   let share = 0;
   for (const [resource, amount] of borrowed) {
@@ -31,13 +31,14 @@ function lendableOf(node: QuotaNode): Map<string, number> {
   let lendable = lendableBy.get(node);
   if (!lendable) {
     lendable = new Map();
-    for (const pair of [...node.root.cells.keys()]) addToResource(lendable, pair, node.cell(pair).ceiling);
+    for (const flavorResource of [...node.root.cells.keys()])
+      addToResource(lendable, flavorResource, node.cell(flavorResource).ceiling);
     lendableBy.set(node, lendable);
   }
   return lendable;
 }
 
-function addToResource(totals: Map<string, number>, pair: string, amount: number): void {
-  const [, resource] = splitPair(pair);
+function addToResource(totals: Map<string, number>, flavorResource: string, amount: number): void {
+  const [, resource] = splitFlavorResource(flavorResource);
   totals.set(resource, (totals.get(resource) ?? 0) + amount);
 }

@@ -2,25 +2,29 @@ import type { ResourceGroup } from '../../api/kueue/index.ts';
 import { amountOrZero, type Quantity } from '../../api/quantity.ts';
 
 /** A flavor and a resource, as `flavor/resource`. A flavor's name has no slash. */
-export type Pair = string;
-export type Usage = Map<Pair, number>;
+export type FlavorResource = string;
+export type Usage = Map<FlavorResource, number>;
 
 /** A string that is built anew has to be hashed anew, at every look-up of a cell. */
-const pairs = new Map<string, Map<string, Pair>>();
+const flavorResources = new Map<string, Map<string, FlavorResource>>();
 const MAX_NAMES = 4096;
 
-export function pairOf(flavor: string, resource: string): Pair {
-  const known = pairs.get(flavor)?.get(resource);
+export function flavorResourceOf(flavor: string, resource: string): FlavorResource {
+  const known = flavorResources.get(flavor)?.get(resource);
   if (known) return known;
-  if (pairs.size >= MAX_NAMES || (pairs.get(flavor)?.size ?? 0) >= MAX_NAMES) pairs.clear();
-  const pair = `${flavor}/${resource}`;
-  pairs.set(flavor, (pairs.get(flavor) ?? new Map<string, Pair>()).set(resource, pair));
-  return pair;
+  if (flavorResources.size >= MAX_NAMES || (flavorResources.get(flavor)?.size ?? 0) >= MAX_NAMES)
+    flavorResources.clear();
+  const flavorResource = `${flavor}/${resource}`;
+  flavorResources.set(
+    flavor,
+    (flavorResources.get(flavor) ?? new Map<string, FlavorResource>()).set(resource, flavorResource),
+  );
+  return flavorResource;
 }
 
-export function splitPair(pair: Pair): [flavor: string, resource: string] {
-  const slash = pair.indexOf('/');
-  return [pair.slice(0, slash), pair.slice(slash + 1)];
+export function splitFlavorResource(flavorResource: FlavorResource): [flavor: string, resource: string] {
+  const slash = flavorResource.indexOf('/');
+  return [flavorResource.slice(0, slash), flavorResource.slice(slash + 1)];
 }
 
 export interface Quota {
@@ -31,8 +35,8 @@ export interface Quota {
 
 const NO_QUOTA: Quota = { nominal: 0, borrowingLimit: Infinity, lendingLimit: Infinity };
 
-export function quotasOf(groups: readonly ResourceGroup[] = []): Map<Pair, Quota> {
-  const quotas = new Map<Pair, Quota>();
+export function quotasOf(groups: readonly ResourceGroup[] = []): Map<FlavorResource, Quota> {
+  const quotas = new Map<FlavorResource, Quota>();
   for (const flavor of groups.flatMap(({ flavors }) => flavors)) {
     for (const { name, nominalQuota, borrowingLimit, lendingLimit } of flavor.resources) {
       const read = (quantity: Quantity = Infinity): number =>
@@ -42,28 +46,28 @@ export function quotasOf(groups: readonly ResourceGroup[] = []): Map<Pair, Quota
         borrowingLimit: read(borrowingLimit),
         lendingLimit: read(lendingLimit),
       };
-      quotas.set(pairOf(flavor.name, name), quota);
+      quotas.set(flavorResourceOf(flavor.name, name), quota);
     }
   }
   return quotas;
 }
 
 /** The account of one pair in one ClusterQueue or cohort. */
-export class Cell {
+export class QuotaCell {
   readonly node: QuotaNode;
-  readonly pair: Pair;
-  readonly parent: Cell | undefined;
+  readonly flavorResource: FlavorResource;
+  readonly parent: QuotaCell | undefined;
   readonly own: Quota;
   /** The nominal quota, plus what the children lend. */
   quota = 0;
   /** A queue's reservations; for a cohort, what its children use beyond what they keep back. */
   used = 0;
 
-  constructor(node: QuotaNode, pair: Pair, own: Quota) {
+  constructor(node: QuotaNode, flavorResource: FlavorResource, own: Quota) {
     this.node = node;
-    this.pair = pair;
+    this.flavorResource = flavorResource;
     this.own = own;
-    this.parent = node.parent?.cell(pair);
+    this.parent = node.parent?.cell(flavorResource);
     this.#grow(own.nominal);
   }
 
@@ -95,7 +99,7 @@ export class Cell {
   }
 
   /** The lowest cell on the way to the root that could take this much more without borrowing. */
-  holder(amount: number): Cell | undefined {
+  holder(amount: number): QuotaCell | undefined {
     if (this.used + amount <= this.quota) return this;
     return this.parent?.holder(amount - this.#keptUnused);
   }
@@ -124,12 +128,12 @@ export class QuotaNode {
   /** From the root down to this node. */
   readonly path: readonly QuotaNode[];
   readonly children: QuotaNode[] = [];
-  readonly cells = new Map<Pair, Cell>();
+  readonly cells = new Map<FlavorResource, QuotaCell>();
   readonly weight: number;
   /** 0 for a ClusterQueue, 1 for a cohort of ClusterQueues, and so on. */
   height = 0;
 
-  constructor(name: string, parent: QuotaNode | undefined, quotas: ReadonlyMap<Pair, Quota>, weight: number) {
+  constructor(name: string, parent: QuotaNode | undefined, quotas: ReadonlyMap<FlavorResource, Quota>, weight: number) {
     this.name = name;
     this.parent = parent;
     this.root = parent?.root ?? this;
@@ -137,31 +141,32 @@ export class QuotaNode {
     this.weight = weight;
     parent?.children.push(this);
     for (let above = parent, height = 1; above && above.height < height; above = above.parent) above.height = height++;
-    for (const [pair, quota] of quotas) this.cells.set(pair, new Cell(this, pair, quota));
+    for (const [flavorResource, quota] of quotas)
+      this.cells.set(flavorResource, new QuotaCell(this, flavorResource, quota));
   }
 
   /** A pair that the node does not list has no quota, but what is reserved in it still counts. */
-  cell(pair: Pair): Cell {
-    let cell = this.cells.get(pair);
+  cell(flavorResource: FlavorResource): QuotaCell {
+    let cell = this.cells.get(flavorResource);
     if (!cell) {
-      cell = new Cell(this, pair, NO_QUOTA);
-      this.cells.set(pair, cell);
+      cell = new QuotaCell(this, flavorResource, NO_QUOTA);
+      this.cells.set(flavorResource, cell);
     }
     return cell;
   }
 
   /** The cells that have too little left. */
-  shortOf(usage: Usage): Cell[] {
-    const short: Cell[] = [];
-    for (const [pair, amount] of usage) {
-      const cell = this.cell(pair);
+  shortOf(usage: Usage): QuotaCell[] {
+    const short: QuotaCell[] = [];
+    for (const [flavorResource, amount] of usage) {
+      const cell = this.cell(flavorResource);
       if (amount > 0 && amount > cell.available) short.push(cell);
     }
     return short;
   }
 
-  charge(usage: ReadonlyMap<Pair, number>, sign: 1 | -1): void {
-    for (const [pair, amount] of usage) this.cell(pair).charge(sign * amount);
+  charge(usage: ReadonlyMap<FlavorResource, number>, sign: 1 | -1): void {
+    for (const [flavorResource, amount] of usage) this.cell(flavorResource).charge(sign * amount);
   }
 
   get isBorrowing(): boolean {
@@ -170,7 +175,7 @@ export class QuotaNode {
   }
 
   /** Answers a question as if this usage had come, or gone. */
-  charged<T>(usage: ReadonlyMap<Pair, number>, sign: 1 | -1, ask: () => T): T {
+  charged<T>(usage: ReadonlyMap<FlavorResource, number>, sign: 1 | -1, ask: () => T): T {
     this.charge(usage, sign);
     try {
       return ask();
@@ -180,7 +185,8 @@ export class QuotaNode {
   }
 }
 
-export function addUsage(total: Usage, usage: ReadonlyMap<Pair, number>, sign: 1 | -1 = 1): Usage {
-  for (const [pair, amount] of usage) total.set(pair, (total.get(pair) ?? 0) + sign * amount);
+export function addUsage(total: Usage, usage: ReadonlyMap<FlavorResource, number>, sign: 1 | -1 = 1): Usage {
+  for (const [flavorResource, amount] of usage)
+    total.set(flavorResource, (total.get(flavorResource) ?? 0) + sign * amount);
   return total;
 }

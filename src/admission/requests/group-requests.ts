@@ -1,46 +1,54 @@
 import type { Admission, PodSetAssignment, ResourceFlavor, ResourceGroup } from '../../api/kueue/index.ts';
 import { type Amounts, formatAmount } from '../../api/quantity.ts';
 import type { Policy } from '../catalog/catalog.ts';
-import type { Queue } from '../queues/queue-info.ts';
-import { pairOf, type Usage } from '../quota/quota-tree.ts';
-import type { Choice } from './pod-set-fits.ts';
-import type { PodSetDemand } from './pod-set-requests.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
+import { flavorResourceOf, type Usage } from '../quota/quota-tree.ts';
+import type { PodSetFlavors } from './pod-set-fits.ts';
+import type { PodSetResources } from './pod-set-requests.ts';
 
 /** What some pod sets need of one resource group. It is met by one flavor. */
-export interface Need {
-  readonly podSets: readonly PodSetDemand[];
+export interface GroupRequest {
+  readonly podSets: readonly PodSetResources[];
   readonly group: ResourceGroup;
   readonly amounts: Amounts;
 }
 
-export interface Pick {
-  readonly need: Need;
+export interface FlavorChoice {
+  readonly request: GroupRequest;
   readonly flavor: ResourceFlavor;
 }
 
 /** The quota that all pods of a pod set take in a queue. */
-export function totalsOf({ perPod, count }: PodSetDemand, queue?: Queue): Amounts {
+export function totalsOf({ perPod, count }: PodSetResources, queue?: ClusterQueueInfo): Amounts {
   const totals: Amounts = new Map();
   for (const [resource, amount] of perPod) totals.set(resource, amount * count);
   return queue && groupOf(queue, 'pods') ? totals.set('pods', count) : totals;
 }
 
-type Needs = readonly Need[] | { podSet: string; uncovered: string };
+type GroupRequests = readonly GroupRequest[] | { podSet: string; uncovered: string };
 
 /** A demand is worked out anew after every reconfiguration, so what is kept under it cannot go stale. */
-const known = new WeakMap<readonly PodSetDemand[], { queue: Queue; needs: Needs }>();
+const known = new WeakMap<readonly PodSetResources[], { queue: ClusterQueueInfo; requests: GroupRequests }>();
 
 /** The needs in the order in which they are met, or a resource that the queue has no quota for. */
-export function needsOf(podSets: readonly PodSetDemand[], queue: Queue, policy: Policy): Needs {
+export function groupRequestsOf(
+  podSets: readonly PodSetResources[],
+  queue: ClusterQueueInfo,
+  policy: Policy,
+): GroupRequests {
   const last = known.get(podSets);
-  if (last?.queue === queue) return last.needs;
-  const needs = computeNeeds(podSets, queue, policy);
-  known.set(podSets, { queue, needs });
-  return needs;
+  if (last?.queue === queue) return last.requests;
+  const requests = computeGroupRequests(podSets, queue, policy);
+  known.set(podSets, { queue, requests });
+  return requests;
 }
 
-function computeNeeds(podSets: readonly PodSetDemand[], queue: Queue, { config }: Policy): Needs {
-  const needs: Need[] = [];
+function computeGroupRequests(
+  podSets: readonly PodSetResources[],
+  queue: ClusterQueueInfo,
+  { config }: Policy,
+): GroupRequests {
+  const requests: GroupRequest[] = [];
   for (const together of Map.groupBy(podSets, (podSet) => podSet.group ?? podSet).values()) {
     const byGroup = new Map<ResourceGroup, Amounts>();
     for (const podSet of together) {
@@ -56,37 +64,44 @@ function computeNeeds(podSets: readonly PodSetDemand[], queue: Queue, { config }
     }
     for (const group of queue.spec.resourceGroups ?? []) {
       const amounts = byGroup.get(group);
-      if (amounts) needs.push({ podSets: together, group, amounts });
+      if (amounts) requests.push({ podSets: together, group, amounts });
     }
   }
-  return needs;
+  return requests;
 }
 
-export function usageOfPicks(picks: readonly Pick[]): Usage {
+export function usageOfChoices(choices: readonly FlavorChoice[]): Usage {
   const usage: Usage = new Map();
-  for (const { need, flavor } of picks) {
-    for (const [resource, amount] of need.amounts) {
-      const pair = pairOf(flavor.metadata.name, resource);
-      usage.set(pair, (usage.get(pair) ?? 0) + amount);
+  for (const { request, flavor } of choices) {
+    for (const [resource, amount] of request.amounts) {
+      const flavorResource = flavorResourceOf(flavor.metadata.name, resource);
+      usage.set(flavorResource, (usage.get(flavorResource) ?? 0) + amount);
     }
   }
   return usage;
 }
 
-export function choicesOf(podSets: readonly PodSetDemand[], picks: readonly Pick[]): Choice[] {
-  return podSets.map((demand) => ({
-    demand,
-    flavors: picks.filter(({ need }) => need.podSets.includes(demand)).map(({ flavor }) => flavor),
+export function flavorsByPodSet(
+  podSets: readonly PodSetResources[],
+  choices: readonly FlavorChoice[],
+): PodSetFlavors[] {
+  return podSets.map((resources) => ({
+    resources,
+    flavors: choices.filter(({ request }) => request.podSets.includes(resources)).map(({ flavor }) => flavor),
   }));
 }
 
-export function admissionOf(queue: Queue, podSets: readonly PodSetDemand[], picks: readonly Pick[]): Admission {
+export function admissionOf(
+  queue: ClusterQueueInfo,
+  podSets: readonly PodSetResources[],
+  choices: readonly FlavorChoice[],
+): Admission {
   const podSetAssignments = podSets.map((podSet) => {
     const assignment: PodSetAssignment = { name: podSet.name, count: podSet.count };
     for (const [resource, amount] of totalsOf(podSet, queue)) {
-      const pick = picks.find(({ need }) => need.podSets.includes(podSet) && need.amounts.has(resource));
-      if (!pick) continue;
-      assignment.flavors = { ...assignment.flavors, [resource]: pick.flavor.metadata.name };
+      const choice = choices.find(({ request }) => request.podSets.includes(podSet) && request.amounts.has(resource));
+      if (!choice) continue;
+      assignment.flavors = { ...assignment.flavors, [resource]: choice.flavor.metadata.name };
       assignment.resourceUsage = { ...assignment.resourceUsage, [resource]: formatAmount(resource, amount) };
     }
     return assignment;
@@ -94,6 +109,6 @@ export function admissionOf(queue: Queue, podSets: readonly PodSetDemand[], pick
   return { clusterQueue: queue.name, podSetAssignments };
 }
 
-function groupOf(queue: Queue, resource: string): ResourceGroup | undefined {
+function groupOf(queue: ClusterQueueInfo, resource: string): ResourceGroup | undefined {
   return queue.spec.resourceGroups?.find(({ coveredResources }) => coveredResources.includes(resource));
 }

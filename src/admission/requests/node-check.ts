@@ -8,10 +8,10 @@ import type { Ledger } from '../../fit/ledger/ledger.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
 import type { Placement } from '../../fit/model/shape.ts';
 import type { Never, NotNow, Verdict } from '../../fit/model/verdict.ts';
-import { Seating } from '../../fit/slots/domain-assignment.ts';
+import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
 import { isBinding } from '../catalog/flavor-policy.ts';
-import type { Member, Surroundings } from './pod-set-fits.ts';
+import type { FitContext, PodSetFit } from './pod-set-fits.ts';
 
 export type NodeAnswer =
   | {
@@ -26,17 +26,17 @@ export type NodeAnswer =
 export type NodeRefusal = { readonly kind: 'refused'; readonly message: string } & RefusedGang;
 
 /** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
-export function bindingPart(gang: readonly Member[]): Member[] {
-  return gang.flatMap((member) => {
-    if (isBinding(member)) return member;
-    return member.mode === 'enforce' && member.shortfall ? { ...member, count: member.shortfall.pods } : [];
+export function bindingPart(gang: readonly PodSetFit[]): PodSetFit[] {
+  return gang.flatMap((podSetFit) => {
+    if (isBinding(podSetFit)) return podSetFit;
+    return podSetFit.mode === 'enforce' && podSetFit.shortfall ? { ...podSetFit, count: podSetFit.shortfall.pods } : [];
   });
 }
 
 /** The verdict speaks of all the pods, though only the binding part can be refused. */
-export function checkNodes(around: Surroundings, gang: readonly Member[]): NodeAnswer {
+export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): NodeAnswer {
   if (gang.length === 0) return { kind: 'go', verdict: undefined, reservations: [] };
-  const { occupancy } = around;
+  const { occupancy } = context;
   const { engine } = occupancy;
   const awaited = gang.find(({ awaits }) => awaits)?.awaits;
   const whole: Verdict = awaited
@@ -48,9 +48,9 @@ export function checkNodes(around: Surroundings, gang: readonly Member[]): NodeA
   const binding = bindingPart(gang);
   const isAll = binding.length === gang.length && binding.every(({ count }, index) => count === gang[index]?.count);
   const part = isAll ? whole : engine.check(binding);
-  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(around, binding, part);
+  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(context, binding, part);
   // A pod that waits for a new node has first call on it.
-  const owed = gang.filter((member) => isBinding(member) || (member.mode === 'enforce' && !member.awaits));
+  const owed = gang.filter((podSetFit) => isBinding(podSetFit) || (podSetFit.mode === 'enforce' && !podSetFit.awaits));
   const placement = owed.map(({ name }) => part.placement?.[binding.findIndex((each) => each.name === name)] ?? []);
   const delayed = gang.filter(({ isDelayed }) => isDelayed).map(({ name }) => name);
   return {
@@ -62,7 +62,7 @@ export function checkNodes(around: Surroundings, gang: readonly Member[]): NodeA
 }
 
 /** A lack of room that new nodes may cure is no refusal. */
-function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
+function hedged(gang: readonly PodSetFit[], verdict: Verdict): Verdict {
   if (verdict.kind === 'Fits' || verdict.kind === 'Unknown') return verdict;
   const mayGrow = gang.some(
     ({ elasticity, shortfall, count }) => elasticity.kind !== 'fixed' && shortfall?.pods !== count,
@@ -72,33 +72,33 @@ function hedged(gang: readonly Member[], verdict: Verdict): Verdict {
 }
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
-export function checkNever(around: Surroundings, gang: readonly Member[]): NodeRefusal | undefined {
+export function checkNever(context: FitContext, gang: readonly PodSetFit[]): NodeRefusal | undefined {
   const binding = bindingPart(gang);
-  const never = binding.length > 0 ? around.occupancy.engine.never(binding) : undefined;
-  return never && refusal(around, binding, never);
+  const never = binding.length > 0 ? context.occupancy.engine.never(binding) : undefined;
+  return never && refusal(context, binding, never);
 }
 
 /** Without a placement, the slots are housed afresh. */
 export function reservationsFor(
   { engine }: Occupancy,
-  gang: readonly Member[],
+  gang: readonly PodSetFit[],
   placement?: Placement,
 ): SetReservation[] {
-  return gang.map((member, index) => ({
-    name: member.name,
-    count: member.count,
-    shape: member.expected,
-    steered: isBinding(member) && (member.topology !== undefined || engine.doubt(member.shape) === undefined),
+  return gang.map((podSetFit, index) => ({
+    name: podSetFit.name,
+    count: podSetFit.count,
+    shape: podSetFit.expected,
+    steered: isBinding(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
     nodes: placement?.[index],
-    seat: placement && seaterOf(engine.ledger, member),
+    seat: placement && seaterOf(engine.ledger, podSetFit),
   }));
 }
 
-function seaterOf(ledger: Ledger, { topology, topologyRequest }: Member): SetReservation['seat'] {
-  return topology && ((nodes) => Seating.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
+function seaterOf(ledger: Ledger, { topology, topologyRequest }: PodSetFit): SetReservation['seat'] {
+  return topology && ((nodes) => DomainAssignment.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
 }
 
-function refusal({ occupancy, catalog }: Surroundings, gang: readonly Member[], verdict: NotNow | Never): NodeRefusal {
+function refusal({ occupancy, catalog }: FitContext, gang: readonly PodSetFit[], verdict: NotNow | Never): NodeRefusal {
   const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
   const notes = [describeVerdict(verdict)];
   if (stuck && stuck.shape !== stuck.expected)

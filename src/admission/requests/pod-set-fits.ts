@@ -15,16 +15,16 @@ import type { Occupancy } from '../../fit/slots/occupancy.ts';
 import type { Catalog, Policy } from '../catalog/catalog.ts';
 import { type FitPolicy, fitPolicy } from '../catalog/flavor-policy.ts';
 import { ruleOn } from '../catalog/topology.ts';
-import type { PodSetDemand } from './pod-set-requests.ts';
+import type { PodSetResources } from './pod-set-requests.ts';
 import { type Shortfall, shortfallOf } from './shortfall.ts';
 
 /** A pod set with its flavors. */
-export interface Choice {
-  readonly demand: PodSetDemand;
+export interface PodSetFlavors {
+  readonly resources: PodSetResources;
   readonly flavors: readonly ResourceFlavor[];
 }
 
-export interface Member extends PodSetRequest, FitPolicy {
+export interface PodSetFit extends PodSetRequest, FitPolicy {
   /** The shape before anything learnt from a real pod. */
   readonly expected: PodShape;
   readonly flavors: readonly ResourceFlavor[];
@@ -37,7 +37,7 @@ export interface Member extends PodSetRequest, FitPolicy {
   readonly topologyRequest: TopologyRequest | undefined;
 }
 
-export interface Surroundings {
+export interface FitContext {
   readonly catalog: Catalog;
   readonly policy: Policy;
   readonly occupancy: Occupancy;
@@ -50,32 +50,32 @@ const BY_TOPOLOGY: FitPolicy = { mode: 'enforce', elasticity: { kind: 'fixed', b
 
 /** The pod sets whose nodes are checked, or why one of them cannot have its flavors together. */
 export function gangOf(
-  around: Surroundings,
+  context: FitContext,
   workload: Workload,
   clusterQueue: string,
-  choices: readonly Choice[],
-): Member[] | Conflict {
-  const gang: Member[] = [];
+  choices: readonly PodSetFlavors[],
+): PodSetFit[] | Conflict {
+  const gang: PodSetFit[] = [];
   for (const choice of choices) {
-    const member = memberOf(around, workload, clusterQueue, choice);
-    if (member && 'conflict' in member) return member;
-    if (member) gang.push(member);
+    const podSetFit = podSetFitOf(context, workload, clusterQueue, choice);
+    if (podSetFit && 'conflict' in podSetFit) return podSetFit;
+    if (podSetFit) gang.push(podSetFit);
   }
-  if (around.catalog.nodePools.size === 0) return gang;
-  return gang.map((member) => ({
-    ...member,
-    shortfall: shortfallOf(member, gang, around.occupancy.engine, around.policy),
+  if (context.catalog.nodePools.size === 0) return gang;
+  return gang.map((podSetFit) => ({
+    ...podSetFit,
+    shortfall: shortfallOf(podSetFit, gang, context.occupancy.engine, context.policy),
   }));
 }
 
-function memberOf(
-  { catalog, policy, occupancy }: Surroundings,
+function podSetFitOf(
+  { catalog, policy, occupancy }: FitContext,
   workload: Workload,
   clusterQueue: string,
-  { demand, flavors }: Choice,
-): Member | Conflict | undefined {
-  const { name, count, topologyRequest } = demand;
-  const base = shapeOn(demand, flavors);
+  { resources, flavors }: PodSetFlavors,
+): PodSetFit | Conflict | undefined {
+  const { name, count, topologyRequest } = resources;
+  const base = shapeOn(resources, flavors);
   if ('conflict' in base) return { conflict: `its flavors disagree: ${base.conflict}` };
   if (count === 0) return undefined;
   const rule = ruleOn(topologyRequest, flavors, catalog);
@@ -89,7 +89,7 @@ function memberOf(
   if ('conflict' in pod) return pod;
   const namespace = workload.metadata.namespace ?? '';
   const expected = { ...base, namespace, labels: pod.metadata?.labels ?? {}, spec: pod.spec };
-  const shape = occupancy.lessons.informed(keyOf(workload.metadata), name, expected);
+  const shape = occupancy.observedPods.informed(keyOf(workload.metadata), name, expected);
 
   const provisioner = usual.elasticity.kind === 'open' ? usual.elasticity.provisioner : undefined;
   const isPassed =
@@ -119,13 +119,13 @@ function memberOf(
   };
 }
 
-function shapeOn(demand: PodSetDemand, flavors: readonly ResourceFlavor[]): PodShape | { conflict: string } {
+function shapeOn(resources: PodSetResources, flavors: readonly ResourceFlavor[]): PodShape | { conflict: string } {
   const key = flavors.map(({ metadata }) => metadata.name).join();
-  let shape = demand.onFlavors.get(key);
+  let shape = resources.onFlavors.get(key);
   if (!shape) {
-    const pod = inject({ spec: demand.pod }, flavors.map(flavorInjection));
+    const pod = inject({ spec: resources.pod }, flavors.map(flavorInjection));
     shape = 'conflict' in pod ? pod : shapeOf('', {}, pod.spec);
-    demand.onFlavors.set(key, shape);
+    resources.onFlavors.set(key, shape);
   }
   return shape;
 }

@@ -13,10 +13,10 @@ import { limitViolations } from './limit-ranges.ts';
 import { isCopiedFromPods, isOfQueuedPods } from './queued-pods.ts';
 import { quotaRequests } from './quota-requests.ts';
 
-const MAX_ASKS = 20_000;
+const MAX_SHARED = 20_000;
 const MAX_KEY_LENGTH = 8192;
 
-export interface PodSetDemand {
+export interface PodSetResources {
   readonly name: string;
   /** Pods that still need quota. */
   readonly count: number;
@@ -36,56 +36,56 @@ export interface PodSetDemand {
 }
 
 /** What a Workload asks for. It is the same for all Workloads that wait in one group. */
-export type Demand =
-  | { readonly kind: 'valid'; readonly podSets: readonly PodSetDemand[] }
+export type WorkloadRequests =
+  | { readonly kind: 'valid'; readonly podSets: readonly PodSetResources[] }
   | { readonly kind: 'invalid'; readonly reason: 'Inadmissible' | 'Pending'; readonly message: string };
 
 /** One thing that Workloads ask for. It is worked out once, however many of them ask for it. */
-export interface Ask {
+export interface SharedRequests {
   readonly id: number;
-  demand?: Demand | undefined;
+  requests?: WorkloadRequests | undefined;
   /** The configuration under which `demand` was worked out. */
   epoch?: number;
 }
 
-export class Demands {
-  readonly #byKey = new Map<string, Ask>();
-  readonly #byPodSets = new WeakMap<object, { origin: string; ask: Ask }>();
+export class RequestsCache {
+  readonly #byKey = new Map<string, SharedRequests>();
+  readonly #byPodSets = new WeakMap<object, { origin: string; shared: SharedRequests }>();
   #serial = 0;
   #epoch = 0;
 
   /** Workloads often share one list of pod sets, which spares working out the key. */
-  askOf(workload: Workload): Ask {
+  sharedBy(workload: Workload): SharedRequests {
     const {
       spec: { podSets = [] },
       status,
     } = workload;
     const origin = originOf(workload);
     const known = status?.reclaimablePods ? undefined : this.#byPodSets.get(podSets);
-    if (known?.origin === origin) return known.ask;
-    const { key, isShared } = demandKey(workload);
-    const ask = this.#intern(key);
-    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { origin, ask });
-    return ask;
+    if (known?.origin === origin) return known.shared;
+    const { key, isShared } = requestsKey(workload);
+    const shared = this.#intern(key);
+    if (isShared && !status?.reclaimablePods) this.#byPodSets.set(podSets, { origin, shared });
+    return shared;
   }
 
   /** Forgetting costs only a second group for the same thing. */
-  #intern(key: string): Ask {
-    let ask = this.#byKey.get(key);
-    if (!ask) {
-      if (this.#byKey.size >= MAX_ASKS) this.#byKey.clear();
-      ask = { id: ++this.#serial };
-      if (key.length <= MAX_KEY_LENGTH) this.#byKey.set(key, ask);
+  #intern(key: string): SharedRequests {
+    let shared = this.#byKey.get(key);
+    if (!shared) {
+      if (this.#byKey.size >= MAX_SHARED) this.#byKey.clear();
+      shared = { id: ++this.#serial };
+      if (key.length <= MAX_KEY_LENGTH) this.#byKey.set(key, shared);
     }
-    return ask;
+    return shared;
   }
 
-  of(ask: Ask, workload: Workload, catalog: Catalog, policy: Policy): Demand {
-    if (!ask.demand || ask.epoch !== this.#epoch) {
-      ask.demand = demandOf(workload, catalog, policy);
-      ask.epoch = this.#epoch;
+  of(shared: SharedRequests, workload: Workload, catalog: Catalog, policy: Policy): WorkloadRequests {
+    if (!shared.requests || shared.epoch !== this.#epoch) {
+      shared.requests = requestsOf(workload, catalog, policy);
+      shared.epoch = this.#epoch;
     }
-    return ask.demand;
+    return shared.requests;
   }
 
   /** Call after anything changed that a demand is worked out from. */
@@ -100,7 +100,7 @@ function originOf(workload: Workload): string {
 }
 
 /** Equal for Workloads that ask for the same thing.  */
-function demandKey(workload: Workload): { key: string; isShared: boolean } {
+function requestsKey(workload: Workload): { key: string; isShared: boolean } {
   const { uid, generation } = workload.metadata;
   if (flawOf(workload)) return { key: JSON.stringify([uid, generation]), isShared: false };
   // Rules about other pods can tell two jobs apart by their own labels.
@@ -121,32 +121,37 @@ function demandKey(workload: Workload): { key: string; isShared: boolean } {
   return { key: JSON.stringify([originOf(workload), podSets, isShared || uid]), isShared };
 }
 
-function demandOf(workload: Workload, catalog: Catalog, policy: Policy): Demand {
+function requestsOf(workload: Workload, catalog: Catalog, policy: Policy): WorkloadRequests {
   const flaw = flawOf(workload);
   if (flaw) return { kind: 'invalid', reason: 'Inadmissible', message: flaw };
-  const podSets: PodSetDemand[] = [];
+  const podSets: PodSetResources[] = [];
   for (const podSet of podSetsOf(workload)) {
-    const demand = podSetDemand(workload, podSet, catalog, policy);
+    const resources = podSetResources(workload, podSet, catalog, policy);
     const view = templateView(podSet.template);
     const defaults = defaultsOf(workload, view, catalog);
-    const violations = limitViolations(demand.pod, defaults?.limits ?? []);
+    const violations = limitViolations(resources.pod, defaults?.limits ?? []);
     const rejection = defaults && policy.fit === 'enforce' ? rejectionOf(view, defaults) : undefined;
     if (rejection) violations.push(rejection);
     if (violations.length > 0) {
       return { kind: 'invalid', reason: 'Pending', message: `pod set ${podSet.name}: ${violations.join(', ')}` };
     }
-    const huge = demand.perPod.entries().find(([, amount]) => amount * demand.count > Number.MAX_SAFE_INTEGER);
+    const huge = resources.perPod.entries().find(([, amount]) => amount * resources.count > Number.MAX_SAFE_INTEGER);
     if (huge) {
       const message = `pod set ${podSet.name} asks for more ${huge[0]} than Berth can count (2^53 units)`;
       return { kind: 'invalid', reason: 'Inadmissible', message };
     }
-    podSets.push(demand);
+    podSets.push(resources);
   }
   return { kind: 'valid', podSets };
 }
 
 /** The template must be well formed. */
-export function podSetDemand(workload: Workload, podSet: NamedPodSet, catalog: Catalog, policy: Policy): PodSetDemand {
+export function podSetResources(
+  workload: Workload,
+  podSet: NamedPodSet,
+  catalog: Catalog,
+  policy: Policy,
+): PodSetResources {
   const view = templateView(podSet.template);
   const defaults = defaultsOf(workload, view, catalog);
   const pod = futurePod(view, { ...defaults, toleratesExtendedResources: policy.assumesExtendedTolerations });

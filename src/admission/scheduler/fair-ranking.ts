@@ -1,15 +1,15 @@
 import { Heap } from '../queues/heap.ts';
-import type { Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { byQueueOrder, type Ranked } from '../queues/workload-info.ts';
 import { shareOf } from '../quota/fair-share.ts';
 import type { QuotaNode, Usage } from '../quota/quota-tree.ts';
-import { usageOfPicks } from '../requests/group-requests.ts';
+import { usageOfChoices } from '../requests/group-requests.ts';
 import type { State } from '../state/state.ts';
-import { BUSY, HEADS_AT_ONCE, likelyOffer, type Ranking } from './ranking.ts';
+import { BUSY, HEADS_AT_ONCE, likelyAssignment, type Ranking } from './ranking.ts';
 
 /** The best head under a node, and how the node would stand if that head were admitted. */
 interface Contender {
-  readonly queue: Queue;
+  readonly queue: ClusterQueueInfo;
   readonly head: Ranked;
   readonly usage: Usage;
   readonly borrows: boolean;
@@ -31,15 +31,15 @@ export class FairRanking implements Ranking {
   readonly #trees = new Map<QuotaNode, Tree>();
   /** Trees share nodes but no quota, so among their winners queue order decides. */
   readonly #heap = new Heap<Tree>((a, b) => byQueueOrder(a.winner.head, b.winner.head));
-  readonly #rootOf = new WeakMap<Queue, QuotaNode>();
-  readonly #changed = new Set<Queue>();
+  readonly #rootOf = new WeakMap<ClusterQueueInfo, QuotaNode>();
+  readonly #changed = new Set<ClusterQueueInfo>();
   readonly #stale = new Set<QuotaNode>();
 
   constructor(state: State) {
     this.#state = state;
   }
 
-  update(queue: Queue): void {
+  update(queue: ClusterQueueInfo): void {
     for (const node of queue.node.path) this.#contenders.delete(node);
     this.#changed.add(queue);
     // After a reconfiguration the queue is in a new tree, and its old one has to go.
@@ -47,7 +47,7 @@ export class FairRanking implements Ranking {
     this.#rootOf.set(queue, queue.node.root);
   }
 
-  next(now: number): Queue | typeof BUSY | undefined {
+  next(now: number): ClusterQueueInfo | typeof BUSY | undefined {
     let heads = 0;
     for (const queue of this.#changed) {
       if (heads++ === HEADS_AT_ONCE) return BUSY;
@@ -73,7 +73,9 @@ export class FairRanking implements Ranking {
     const best = node.height === 0 ? this.#headOf(node, now) : this.#winnerUnder(node, now);
     const contender = best?.queue.node.charged(best.usage, 1, () => ({
       ...best,
-      borrows: best.usage.entries().some(([pair, amount]) => amount > 0 && node.cell(pair).isBorrowing),
+      borrows: best.usage
+        .entries()
+        .some(([flavorResource, amount]) => amount > 0 && node.cell(flavorResource).isBorrowing),
       share: shareOf(node),
     }));
     this.#contenders.set(node, contender);
@@ -82,10 +84,10 @@ export class FairRanking implements Ranking {
 
   #headOf(node: QuotaNode, now: number): Pick<Contender, 'queue' | 'head' | 'usage'> | undefined {
     const queue = this.#state.queues.byName.get(node.name);
-    const entry = queue?.node === node ? queue.line.next?.head : undefined;
-    if (!queue || !entry) return undefined;
-    const head = { priority: entry.priority, queuedAt: entry.queuedAt, uid: entry.uid };
-    return { queue, head, usage: usageOfPicks(likelyOffer(this.#state, queue, now)?.picks ?? []) };
+    const info = queue?.node === node ? queue.pendingQueue.next?.head : undefined;
+    if (!queue || !info) return undefined;
+    const head = { priority: info.priority, queuedAt: info.queuedAt, uid: info.uid };
+    return { queue, head, usage: usageOfChoices(likelyAssignment(this.#state, queue, now)?.choices ?? []) };
   }
 
   #winnerUnder({ children }: QuotaNode, now: number): Contender | undefined {

@@ -4,22 +4,24 @@ import { CONSUME_REQUEST } from '../../api/autoscaling.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { is } from '../../api/workload-state.ts';
 import type { Occupant } from '../../fit/ledger/ledger.ts';
-import { isDelayed, withSeatings } from '../catalog/topology.ts';
+import { isDelayed, withDomainAssignments } from '../catalog/topology.ts';
 import { roomOf } from '../queues/pending-reservations.ts';
-import { type Entry, type Grant, isLeaving, ROOM_LOST } from '../queues/workload-info.ts';
+import { isLeaving, type QuotaReservation, ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
 import { checkNodes, type NodeAnswer, reservationsFor } from '../requests/node-check.ts';
-import type { Member } from '../requests/pod-set-fits.ts';
-import { gangHolding } from '../state/quota-reservation.ts';
+import type { PodSetFit } from '../requests/pod-set-fits.ts';
+import { reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
 /** Whether a Workload holds quota and has passed its checks, but has yet to be let in. */
-export function awaitsClearance(entry: Entry): boolean {
-  const { grant, workload } = entry;
-  return !!grant && !grant.assumed && !grant.isAdmitted && !isLeaving(entry) && hasPassedChecks(workload);
+export function awaitsFitRecheck(info: WorkloadInfo): boolean {
+  const { reservation, workload } = info;
+  return (
+    !!reservation && !reservation.assumed && !reservation.isAdmitted && !isLeaving(info) && hasPassedChecks(workload)
+  );
 }
 
 /** A clearance is for one set of updates to the pods, and is void once a check has gone back on it. */
-export function termsOf({ status }: Workload): string {
+export function checkStatesOf({ status }: Workload): string {
   return JSON.stringify(status?.admissionChecks?.map(({ name, state, podSetUpdates }) => [name, state, podSetUpdates]));
 }
 
@@ -29,20 +31,20 @@ function hasPassedChecks(workload: Workload): boolean {
 }
 
 /** Reserves room for the pods as the checks have changed them, or gives the quota back. Claims must be raised. */
-export function clear(state: State, entry: Entry, now: number): void {
-  const { key, workload } = entry;
+export function recheckFit(state: State, info: WorkloadInfo, now: number): void {
+  const { key, workload } = info;
   const { occupancy } = state;
-  const { admission } = entry.grant as Grant;
-  const gang = gangHolding(state, workload, admission);
+  const { admission } = info.reservation as QuotaReservation;
+  const gang = reservedGangOf(state, workload, admission);
   const held = occupancy.heldBy(key);
   const answer = occupancy.engine.ledger.without(
     occupancy.occupantsOf(key),
-    () => onHeldRoom(state, gang, held, occupancy.seatingsOf(key)) ?? checkNodes(state, gang),
+    () => onHeldRoom(state, gang, held, occupancy.domainAssignmentsOf(key)) ?? checkNodes(state, gang),
   );
   if (answer.kind === 'refused' && isDelayed(admission) && isProvisioned(workload)) {
     // The booking's expiry bounds this wait.
-    entry.clearance = { terms: termsOf(workload), verdict: answer.verdict, awaitsNodes: true };
-    state.expectant.add(entry);
+    info.fitRecheck = { terms: checkStatesOf(workload), verdict: answer.verdict, awaitsNodes: true };
+    state.awaitingNodes.add(info);
     state.observer.explained(key);
     return;
   }
@@ -57,8 +59,8 @@ export function clear(state: State, entry: Entry, now: number): void {
     return;
   }
   occupancy.reserve(key, answer.reservations, now);
-  entry.clearance = { terms: termsOf(workload), verdict: answer.verdict };
-  state.revise(entry, withSeatings(admission, occupancy.seatingsOf(key)));
+  info.fitRecheck = { terms: checkStatesOf(workload), verdict: answer.verdict };
+  state.revise(info, withDomainAssignments(admission, occupancy.domainAssignmentsOf(key)));
 }
 
 /** An autoscaler says so once it has asked for the nodes, which may be long before they register. */
@@ -69,18 +71,18 @@ function isProvisioned({ status }: Workload): boolean {
 
 /** The room that it has held all along is its own, whoever has since laid claim to those nodes. */
 function onHeldRoom(
-  { claims, occupancy }: State,
-  gang: readonly Member[],
+  { pendingReservations, occupancy }: State,
+  gang: readonly PodSetFit[],
   held: ReadonlyMap<string, string[]>,
-  seatings: ReadonlyMap<string, unknown>,
+  domainAssignments: ReadonlyMap<string, unknown>,
 ): NodeAnswer | undefined {
   const { engine } = occupancy;
   const placement = gang.map(({ name }) => held.get(name) ?? []);
   const isWhole = gang.every(({ count, shape }, i) => placement[i]?.length === count && !engine.doubt(shape));
-  const isUnplaced = gang.some(({ name, topology }) => topology && !seatings.has(name));
+  const isUnplaced = gang.some(({ name, topology }) => topology && !domainAssignments.has(name));
   if (gang.length === 0 || !isWhole || isUnplaced) return undefined;
   const room: Occupant[] = roomOf(gang, placement);
-  if (!claims.without(claims.all, () => engine.takesAll(room))) return undefined;
+  if (!pendingReservations.without(pendingReservations.all, () => engine.takesAll(room))) return undefined;
   return {
     kind: 'go',
     verdict: { kind: 'Fits', placement },

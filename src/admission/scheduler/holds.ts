@@ -6,10 +6,10 @@ import { probesFor } from '../../fit/filters/probe.ts';
 import type { NodeInfo, Occupant } from '../../fit/ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../../fit/model/shape.ts';
 import { withRoom } from '../../fit/placement/packing.ts';
-import { byLineOrder, type Group } from '../queues/pending-queue.ts';
+import { byPendingOrder, type EquivalenceClass } from '../queues/pending-queue.ts';
 import { type Hold, roomOf } from '../queues/pending-reservations.ts';
-import type { Queue } from '../queues/queue-info.ts';
-import { byQueueOrder, type Entry, isLeaving, type Lack, type Wait } from '../queues/workload-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
+import { byQueueOrder, isLeaving, type MissingRoom, type Wait, type WorkloadInfo } from '../queues/workload-info.ts';
 import { timeLimitMs } from '../requests/time-limit.ts';
 import type { State } from '../state/state.ts';
 
@@ -31,11 +31,11 @@ const SEARCH_GAP_MS = 1000;
 
 export class Holds {
   readonly #state: State;
-  readonly #coolingUntil = new WeakMap<Entry, number>();
-  readonly #expiries = new WeakMap<Entry, number>();
+  readonly #coolingUntil = new WeakMap<WorkloadInfo, number>();
+  readonly #expiries = new WeakMap<WorkloadInfo, number>();
   /** When to look again at who should hold, and at whose hold has expired. */
   dueAt = Infinity;
-  #due: Group[] = [];
+  #due: EquivalenceClass[] = [];
   /** When the waiting groups may next be searched for new holders, and when that could first find one. */
   #searchAt = 0;
   #searchDueAt = Infinity;
@@ -45,10 +45,10 @@ export class Holds {
   }
 
   /** Call when a group has been refused for lack of room alone. */
-  consider(queue: Queue, group: Group, now: number): void {
-    const holder = this.#state.claims.holds.get(queue)?.group;
+  consider(queue: ClusterQueueInfo, eqClass: EquivalenceClass, now: number): void {
+    const holder = this.#state.pendingReservations.holds.get(queue)?.eqClass;
     // One that is behind the queue's holder gets its turn when that hold ends.
-    if (!holder || byLineOrder(group, holder) < 0) this.searchBy(this.#eligibleAt(group.head, now));
+    if (!holder || byPendingOrder(eqClass, holder) < 0) this.searchBy(this.#eligibleAt(eqClass.head, now));
   }
 
   /** Asks for the waiting groups to be searched for new holders by that time. */
@@ -59,8 +59,8 @@ export class Holds {
 
   /** Follows the nodes: a hold makes progress as they drain, and is planned anew if one of them is no use any more. */
   review(changes: Changes, now: number): void {
-    const { claims, occupancy } = this.#state;
-    for (const hold of changes.isEmpty ? [] : [...claims.holds.values()]) {
+    const { pendingReservations, occupancy } = this.#state;
+    for (const hold of changes.isEmpty ? [] : [...pendingReservations.holds.values()]) {
       const fits = ({ node, shape }: Occupant): boolean => {
         const info = occupancy.engine.ledger.node(node);
         const hasFloor = ([resource, amount]: [string, number]): boolean =>
@@ -71,77 +71,80 @@ export class Holds {
           shape.requests.entries().every(hasFloor)
         );
       };
-      if (changes.reshaped && !hold.room.every(fits)) claims.delete(hold.group);
+      if (changes.reshaped && !hold.room.every(fits)) pendingReservations.delete(hold.eqClass);
       else if (hold.room.some(({ node }) => changes.freed.has(node))) this.#measure(hold, now);
     }
   }
 
   /** Ends expired holds and begins due ones, one at each step. */
   *tend(now: number): Iterable<Hold> {
-    const { claims, policy, waker } = this.#state;
-    for (const hold of [...claims.holds.values()]) {
+    const { pendingReservations, policy, waker } = this.#state;
+    for (const hold of [...pendingReservations.holds.values()]) {
       if (now < hold.expiresAt) continue;
-      this.#expiries.set(hold.group.head, (this.#expiries.get(hold.group.head) ?? 0) + 1);
-      this.#coolingUntil.set(hold.group.head, now + policy.holdExpiryMs);
-      claims.delete(hold.group);
+      this.#expiries.set(hold.eqClass.head, (this.#expiries.get(hold.eqClass.head) ?? 0) + 1);
+      this.#coolingUntil.set(hold.eqClass.head, now + policy.holdExpiryMs);
+      pendingReservations.delete(hold.eqClass);
     }
     if (now >= Math.max(this.#searchDueAt, this.#searchAt) && this.#due.length === 0) {
       this.#searchDueAt = Infinity;
-      this.#due = this.#firstInLine(now);
-      this.#searchAt = waker.crowds.size > MANY ? now + SEARCH_GAP_MS : 0;
+      this.#due = this.#firstPending(now);
+      this.#searchAt = waker.refusalGroups.size > MANY ? now + SEARCH_GAP_MS : 0;
     }
-    for (let group = this.#due.pop(); group; group = this.#due.pop()) {
-      const queue = group.members.first?.local.queue;
+    for (let eqClass = this.#due.pop(); eqClass; eqClass = this.#due.pop()) {
+      const queue = eqClass.members.first?.localQueue.queue;
       const mayHold =
-        queue && group.wait?.lack && !claims.of(group) && (claims.holds.has(queue) || claims.holds.size < MAX_HOLDS);
-      const hold = mayHold && this.#begin(queue, group, now);
+        queue &&
+        eqClass.wait?.missingRoom &&
+        !pendingReservations.of(eqClass) &&
+        (pendingReservations.holds.has(queue) || pendingReservations.holds.size < MAX_HOLDS);
+      const hold = mayHold && this.#begin(queue, eqClass, now);
       if (hold) yield hold;
     }
-    this.dueAt = claims.holds
+    this.dueAt = pendingReservations.holds
       .values()
       .reduce((soonest, { expiresAt }) => Math.min(soonest, expiresAt), Math.max(this.#searchDueAt, this.#searchAt));
   }
 
   /** Of each queue, the first in line that is due a hold. The one that ranks highest comes last. */
-  #firstInLine(now: number): Group[] {
-    const { waker, claims } = this.#state;
-    const first = new Map<Queue, Group>();
-    for (const group of waker.crowds.groups) {
-      if (!group.wait?.lack || claims.of(group)) continue;
-      const queue = group.head.local.queue as Queue;
-      const rival = first.get(queue) ?? claims.holds.get(queue)?.group;
-      if (rival && byLineOrder(group, rival) > 0) continue;
-      const eligibleAt = this.#eligibleAt(group.head, now);
-      if (eligibleAt <= now) first.set(queue, group);
+  #firstPending(now: number): EquivalenceClass[] {
+    const { waker, pendingReservations } = this.#state;
+    const first = new Map<ClusterQueueInfo, EquivalenceClass>();
+    for (const eqClass of waker.refusalGroups.classes) {
+      if (!eqClass.wait?.missingRoom || pendingReservations.of(eqClass)) continue;
+      const queue = eqClass.head.localQueue.queue as ClusterQueueInfo;
+      const rival = first.get(queue) ?? pendingReservations.holds.get(queue)?.eqClass;
+      if (rival && byPendingOrder(eqClass, rival) > 0) continue;
+      const eligibleAt = this.#eligibleAt(eqClass.head, now);
+      if (eligibleAt <= now) first.set(queue, eqClass);
       else this.#searchDueAt = Math.min(this.#searchDueAt, eligibleAt);
     }
     return [...first.values()].sort((a, b) => byQueueOrder(b.head, a.head)).slice(-2 * MAX_HOLDS);
   }
 
   /** It counts from times that the Workload shows, so a restart does not set it back. */
-  #eligibleAt(entry: Entry, now: number): number {
+  #eligibleAt(info: WorkloadInfo, now: number): number {
     // A drained Workload is back in line before its status says so.
-    const isJustBack = conditionOf(entry.workload, 'Requeued')?.status === 'False';
-    const waitingSince = isJustBack ? now : (since(entry.workload, 'Requeued') ?? entry.queuedAt);
-    return Math.max(waitingSince + this.#state.policy.holdAfterMs, this.#coolingUntil.get(entry) ?? 0);
+    const isJustBack = conditionOf(info.workload, 'Requeued')?.status === 'False';
+    const waitingSince = isJustBack ? now : (since(info.workload, 'Requeued') ?? info.queuedAt);
+    return Math.max(waitingSince + this.#state.policy.holdAfterMs, this.#coolingUntil.get(info) ?? 0);
   }
 
-  #begin(queue: Queue, { head, wait }: Group, now: number): Hold | undefined {
-    const { claims } = this.#state;
-    const { gang, usage, level } = (wait as Wait).lack as Lack;
-    const old = claims.holds.get(queue);
-    const placement = claims.without(old ? [old] : [], () => this.#plan(gang));
+  #begin(queue: ClusterQueueInfo, { head, wait }: EquivalenceClass, now: number): Hold | undefined {
+    const { pendingReservations } = this.#state;
+    const { gang, usage, level } = (wait as Wait).missingRoom as MissingRoom;
+    const old = pendingReservations.holds.get(queue);
+    const placement = pendingReservations.without(old ? [old] : [], () => this.#plan(gang));
     if (!placement) {
       this.#coolingUntil.set(head, now + REPLAN_MS);
       this.searchBy(now + REPLAN_MS);
       return undefined;
     }
-    if (old) claims.delete(old.group);
-    const group = this.#state.isolate(head);
+    if (old) pendingReservations.delete(old.eqClass);
+    const eqClass = this.#state.isolate(head);
     const room = roomOf(gang, placement);
     const hold: Hold = {
       kind: 'hold',
-      group,
+      eqClass,
       queue,
       usage,
       level,
@@ -151,9 +154,9 @@ export class Holds {
       progressedAt: now,
       expiresAt: now,
     };
-    claims.set(hold);
+    pendingReservations.set(hold);
     this.#measure(hold, now);
-    group.line.wake(group);
+    eqClass.pendingQueue.wake(eqClass);
     return hold;
   }
 
@@ -207,7 +210,7 @@ export class Holds {
     }
     if (ends.length < hold.blockers) Object.assign(hold, { blockers: ends.length, progressedAt: now });
     // Each hold of a Workload is twice as patient as its last, so that in the end it outlasts any job.
-    const patience = this.#state.policy.holdExpiryMs * 2 ** (this.#expiries.get(hold.group.head) ?? 0);
+    const patience = this.#state.policy.holdExpiryMs * 2 ** (this.#expiries.get(hold.eqClass.head) ?? 0);
     // What has no time limit is taken to last until the hold would expire. What has one is worth waiting for.
     const expiry = hold.progressedAt + patience;
     const last = ends.reduce((latest, end) => Math.max(latest, end), 0);
@@ -221,11 +224,11 @@ export class Holds {
   }
 
   #endOf({ workload, endsBy }: Occupant): number {
-    const entry = workload === undefined ? undefined : this.#state.entries.get(workload);
+    const info = workload === undefined ? undefined : this.#state.workloads.get(workload);
     // The pods of a Workload that has ended or is being evicted are about to go, even if they are not terminating yet.
-    if (!entry?.grant || isLeaving(entry)) return endsBy ?? (workload === undefined ? FOREIGN : 0);
-    const startedAt = since(entry.workload, 'Admitted') ?? entry.grant.reservedAt;
-    return Math.min(startedAt + timeLimitMs(entry.workload), UNLIMITED);
+    if (!info?.reservation || isLeaving(info)) return endsBy ?? (workload === undefined ? FOREIGN : 0);
+    const startedAt = since(info.workload, 'Admitted') ?? info.reservation.reservedAt;
+    return Math.min(startedAt + timeLimitMs(info.workload), UNLIMITED);
   }
 }
 
@@ -234,9 +237,10 @@ const UNLIMITED = 2 ** 52;
 const FOREIGN = UNLIMITED + 1;
 
 /** A job that outranks the holder or borrows less is not held up, nor is one that will be over before the holder could start. */
-export function mayUse(hold: Hold, group: Group, level: number, now: number): boolean {
-  const { priority, workload } = group.head;
+export function mayUse(hold: Hold, eqClass: EquivalenceClass, level: number, now: number): boolean {
+  const { priority, workload } = eqClass.head;
   const isAhead =
-    priority > hold.group.head.priority || (group.line === hold.group.line && byLineOrder(group, hold.group) < 0);
+    priority > hold.eqClass.head.priority ||
+    (eqClass.pendingQueue === hold.eqClass.pendingQueue && byPendingOrder(eqClass, hold.eqClass) < 0);
   return isAhead || level < hold.level || now + timeLimitMs(workload) <= hold.startsBy;
 }

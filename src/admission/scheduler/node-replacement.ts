@@ -6,29 +6,29 @@ import type { Engine } from '../../fit/engine/engine.ts';
 import type { Address } from '../../fit/ledger/domains.ts';
 import type { NodeInfo } from '../../fit/ledger/ledger.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
-import { Seating } from '../../fit/slots/domain-assignment.ts';
+import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import { replace, type Seated } from '../../fit/slots/replacement.ts';
 import type { SlotSet } from '../../fit/slots/slots.ts';
-import { ruleOn, withSeatings } from '../catalog/topology.ts';
-import { type Entry, isLeaving } from '../queues/workload-info.ts';
-import { gangHolding, reserveOwed } from '../state/quota-reservation.ts';
+import { ruleOn, withDomainAssignments } from '../catalog/topology.ts';
+import { isLeaving, type WorkloadInfo } from '../queues/workload-info.ts';
+import { reserveAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
 /** Moves the pods of a failed node elsewhere, or evicts the Workload. Claims must be raised. */
-export function repair(state: State, entry: Entry, now: number): void {
-  const { key, workload, grant } = entry;
-  if (!grant?.isAdmitted || grant.assumed || isLeaving(entry) || isSinglePod(workload)) return;
+export function replaceFailedNode(state: State, info: WorkloadInfo, now: number): void {
+  const { key, workload, reservation } = info;
+  if (!reservation?.isAdmitted || reservation.assumed || isLeaving(info) || isSinglePod(workload)) return;
   const { occupancy } = state;
-  const sets = occupancy.setsOf(key).filter(({ seating }) => seating?.isByHost);
+  const sets = occupancy.setsOf(key).filter(({ domainAssignment }) => domainAssignment?.isByHost);
   const hosts = new Set(
     sets.flatMap((set) => failedIn(occupancy.engine, set, sets)).map(({ values }) => values.at(-1)),
   );
   if (hosts.size === 0) return;
-  const admission = without(state, workload, grant.admission, sets, hosts);
+  const admission = without(state, workload, reservation.admission, sets, hosts);
   if (typeof admission === 'string') state.evict(key, { reason: 'NodeFailures', message: admission });
   else {
-    reserveOwed(state, key, workload, admission, now);
-    state.revise(entry, admission);
+    reserveAdmittedRoom(state, key, workload, admission, now);
+    state.revise(info, admission);
   }
 }
 
@@ -41,28 +41,28 @@ function without(
   hosts: ReadonlySet<string | undefined>,
 ): Admission | string {
   const {
-    claims,
+    pendingReservations,
     occupancy: { engine },
   } = state;
   const names = [...hosts].slice(0, 3).join(', ');
 
   if (hosts.size > 1) return `More than one of its nodes has failed: ${names}`;
 
-  const members = gangHolding(state, workload, admission);
+  const podSetFits = reservedGangOf(state, workload, admission);
   const gang = sets.flatMap((set): Seated[] => {
-    const member = members.find(({ name }) => name === set.name);
+    const podSetFit = podSetFits.find(({ name }) => name === set.name);
     // On an elastic flavor a pod set gets no assignment unasked, but it keeps one that it has.
-    const topology = member && ruleOn(member.topologyRequest, member.flavors, state.catalog);
+    const topology = podSetFit && ruleOn(podSetFit.topologyRequest, podSetFit.flavors, state.catalog);
     return topology && !('conflict' in topology) ? [{ ...set, topology, nodes: nodesOf(engine, set, hosts) }] : [];
   });
   if (gang.length < sets.length) return `Node ${names} has failed, and its flavor no longer has its Topology`;
   // A job that runs comes before one that waits for nodes to drain.
-  const found = claims.without(claims.holds.values(), () => replace(engine, gang));
+  const found = pendingReservations.without(pendingReservations.holds.values(), () => replace(engine, gang));
   if (!Array.isArray(found)) return `Node ${names} has failed, and none can replace it: ${describeVerdict(found)}`;
-  const seatings = sets.map(
+  const domainAssignments = sets.map(
     (set, index) => [set.name, reseated(engine, set, gang[index] as Seated, found[index] ?? [])] as const,
   );
-  return withSeatings(admission, new Map(seatings));
+  return withDomainAssignments(admission, new Map(domainAssignments));
 }
 
 /** Stands for the node of a rank that has finished, and whose node has since gone. */
@@ -71,7 +71,7 @@ const GONE = '';
 /** By rank. A failed host leaves as many ranks without a node as it has slots: the others have finished. */
 function nodesOf(engine: Engine, set: SlotSet, failed: ReadonlySet<string | undefined>): Seated['nodes'] {
   const seen = new Map<Address, number>();
-  return (set.seating?.byRank ?? []).map((address) => {
+  return (set.domainAssignment?.byRank ?? []).map((address) => {
     if (!failed.has(address.values.at(-1))) return nodeAt(engine, set, address) ?? GONE;
     const earlier = seen.get(address) ?? 0;
     seen.set(address, earlier + 1);
@@ -91,7 +91,7 @@ function failedIn(engine: Engine, set: SlotSet, gang: readonly SlotSet[]): Addre
     engine.now.domains.nodesAt(address).some((index) => site.admits(engine.ledger.nodes[index] as NodeInfo));
   const livesOn = ({ values }: Address): boolean =>
     gang.some((other) => {
-      const address = other.seating?.find({ [HOSTNAME]: values.at(-1) as string });
+      const address = other.domainAssignment?.find({ [HOSTNAME]: values.at(-1) as string });
       return address !== undefined && liveNodeAt(engine, other, address) !== undefined;
     });
   return [...set.byDomain]
@@ -115,9 +115,9 @@ function reseated(
   set: SlotSet,
   { nodes: before, topology }: Seated,
   after: readonly string[],
-): Seating {
-  const { levels, byRank } = set.seating as Seating;
-  const fresh = Seating.of(ledger, levels, after).byRank;
+): DomainAssignment {
+  const { levels, byRank } = set.domainAssignment as DomainAssignment;
+  const fresh = DomainAssignment.of(ledger, levels, after).byRank;
   // The finished ranks of a failed host follow the others, as nothing tells which are which.
   const moved = new Map<Address, Address>();
   const ranks = byRank.map((address, rank) => {
@@ -125,5 +125,5 @@ function reseated(
     return { values: (moved.get(address) ?? address).values, count: 1 };
   });
   const merged = [...Map.groupBy(ranks, ({ values }) => values.at(-1)).values()].flat();
-  return new Seating(levels, topology.slices.length > 0 ? ranks : merged);
+  return new DomainAssignment(levels, topology.slices.length > 0 ? ranks : merged);
 }

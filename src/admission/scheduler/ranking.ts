@@ -1,17 +1,17 @@
-import type { Offer } from '../flavors/appraisal.ts';
-import { bidOf } from '../flavors/assessment.ts';
+import type { FlavorAssignment } from '../flavors/appraisal.ts';
+import { attemptFor } from '../flavors/assessment.ts';
 import { searchFlavors } from '../flavors/flavor-search.ts';
 import { Heap } from '../queues/heap.ts';
-import type { Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { byQueueOrder, type Ranked } from '../queues/workload-info.ts';
 import type { State } from '../state/state.ts';
 
 /** Whose turn it is among the ClusterQueues. */
 export interface Ranking {
   /** The queue's head or usage has changed. */
-  update(queue: Queue): void;
+  update(queue: ClusterQueueInfo): void;
   /** BUSY asks to be called again: after a reconfiguration there may be thousands of heads to look at. */
-  next(now: number): Queue | typeof BUSY | undefined;
+  next(now: number): ClusterQueueInfo | typeof BUSY | undefined;
 }
 
 export const BUSY = Symbol('not ranked yet');
@@ -30,8 +30,8 @@ interface Rank {
  */
 export class ClassicRanking implements Ranking {
   readonly #state: State;
-  readonly #ranks = new WeakMap<Queue, Rank>();
-  readonly #heap = new Heap<Queue>((a, b) => {
+  readonly #ranks = new WeakMap<ClusterQueueInfo, Rank>();
+  readonly #heap = new Heap<ClusterQueueInfo>((a, b) => {
     const [first, second] = [this.#ranks.get(a) as Rank, this.#ranks.get(b) as Rank];
     return first.level - second.level || byQueueOrder(first.head, second.head);
   });
@@ -40,8 +40,8 @@ export class ClassicRanking implements Ranking {
     this.#state = state;
   }
 
-  update(queue: Queue): void {
-    const head = queue.line.next?.head;
+  update(queue: ClusterQueueInfo): void {
+    const head = queue.pendingQueue.next?.head;
     if (!head) {
       this.#heap.delete(queue);
       return;
@@ -50,11 +50,11 @@ export class ClassicRanking implements Ranking {
     this.#heap.set(queue);
   }
 
-  next(now: number): Queue | typeof BUSY | undefined {
+  next(now: number): ClusterQueueInfo | typeof BUSY | undefined {
     for (let queue = this.#heap.first, heads = 0; queue; queue = this.#heap.first) {
       if (heads++ === HEADS_AT_ONCE) return BUSY;
       const rank = this.#ranks.get(queue) as Rank;
-      const level = (this.#heap.items.length > 1 && likelyOffer(this.#state, queue, now)?.level) || 0;
+      const level = (this.#heap.items.length > 1 && likelyAssignment(this.#state, queue, now)?.level) || 0;
       if (level <= rank.level) return queue;
       rank.level = level;
       this.#heap.set(queue);
@@ -64,12 +64,12 @@ export class ClassicRanking implements Ranking {
 }
 
 /** The flavors that the head of a queue in a cohort would get by quota alone. */
-export function likelyOffer(state: State, queue: Queue, now: number): Offer | undefined {
-  const group = queue.line.next;
+export function likelyAssignment(state: State, queue: ClusterQueueInfo, now: number): FlavorAssignment | undefined {
+  const eqClass = queue.pendingQueue.next;
   try {
-    const bid = group && queue.node.parent && bidOf(state, queue, group, now);
-    const result = bid && 'entry' in bid ? searchFlavors({ ...bid, reach: 'rank' }) : undefined;
-    return result?.kind === 'offer' ? result : undefined;
+    const attempt = eqClass && queue.node.parent && attemptFor(state, queue, eqClass, now);
+    const result = attempt && 'info' in attempt ? searchFlavors({ ...attempt, reach: 'rank' }) : undefined;
+    return result?.kind === 'assigned' ? result : undefined;
   } catch {
     // It will throw again on its turn, where the Workload is told why.
     return undefined;

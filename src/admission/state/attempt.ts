@@ -1,14 +1,14 @@
-import type { Queue } from '../queues/queue-info.ts';
-import type { Entry } from '../queues/workload-info.ts';
-import type { PodSetDemand } from '../requests/pod-set-requests.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
+import type { WorkloadInfo } from '../queues/workload-info.ts';
+import type { PodSetResources } from '../requests/pod-set-requests.ts';
 import type { State } from './state.ts';
 
 /** A Workload at the head of its queue, with the pod counts being tried. */
-export interface Bid {
+export interface AdmissionAttempt {
   readonly state: State;
-  readonly entry: Entry;
-  readonly queue: Queue;
-  readonly podSets: readonly PodSetDemand[];
+  readonly info: WorkloadInfo;
+  readonly queue: ClusterQueueInfo;
+  readonly podSets: readonly PodSetResources[];
   readonly now: number;
   /**
    * What it may count on: `rank` assumes that anything short can be had and asks no node, which is enough to rank it;

@@ -1,6 +1,6 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Queues } from '../queues/queues.ts';
-import type { Entry } from '../queues/workload-info.ts';
+import type { WorkloadInfo } from '../queues/workload-info.ts';
 import type { QuotaNode } from '../quota/quota-tree.ts';
 
 /** A displacement is remembered this long, and beyond that until some Workload ends. */
@@ -26,7 +26,7 @@ interface Memory {
 export class Displacements {
   readonly #queues: Queues;
   readonly #catalog: Catalog;
-  readonly #memories = new WeakMap<Entry, Memory>();
+  readonly #memories = new WeakMap<WorkloadInfo, Memory>();
   /** By the root of a cohort tree, which is made anew whenever the queues are configured. */
   readonly #terms = new WeakMap<QuotaNode, string>();
   #ends = 0;
@@ -40,7 +40,7 @@ export class Displacements {
     this.#ends++;
   }
 
-  record(preemptor: Entry, victims: readonly Entry[], now: number): void {
+  record(preemptor: WorkloadInfo, victims: readonly WorkloadInfo[], now: number): void {
     const own = this.#memoryOf(preemptor, now);
     if (own && victims.some(({ uid }) => own.displacers.has(uid))) own.hasReclaimed = true;
     for (const victim of victims) {
@@ -62,26 +62,26 @@ export class Displacements {
   }
 
   /** Those of the holders that a Workload may preempt without closing a circle. */
-  safe<H extends Entry>(preemptor: Entry, holders: H[], isWithinNominal: boolean, now: number): H[] {
+  safe<H extends WorkloadInfo>(preemptor: WorkloadInfo, holders: H[], isWithinNominal: boolean, now: number): H[] {
     const memory = this.#memoryOf(preemptor, now);
     if (!memory || (isWithinNominal && !memory.hasReclaimed)) return holders;
     return holders.filter(({ uid, priority }) => memory.displacers.get(uid) !== priority);
   }
 
-  #memoryOf(entry: Entry, now: number): Memory | undefined {
-    const memory = this.#memories.get(entry);
-    const isFresh = memory?.priority === entry.priority && (now < memory.at + MEMORY_MS || memory.ends === this.#ends);
-    return isFresh && memory.terms === this.#termsOf(entry) ? memory : undefined;
+  #memoryOf(info: WorkloadInfo, now: number): Memory | undefined {
+    const memory = this.#memories.get(info);
+    const isFresh = memory?.priority === info.priority && (now < memory.at + MEMORY_MS || memory.ends === this.#ends);
+    return isFresh && memory.terms === this.#termsOf(info) ? memory : undefined;
   }
 
   /** The quotas and policies of a Workload's cohort tree. Under others, what was a circle may not be one. */
-  #termsOf({ grant, local }: Entry): string {
-    const queue = grant?.queue ?? local.queue;
+  #termsOf({ reservation, localQueue }: WorkloadInfo): string {
+    const queue = reservation?.queue ?? localQueue.queue;
     if (!queue) return '';
     const { root } = queue.node;
     const known = this.#terms.get(root);
     if (known !== undefined) return known;
-    const queues = this.#queues.kin(queue).map(({ name, spec }) => {
+    const queues = this.#queues.inCohortTree(queue).map(({ name, spec }) => {
       const { cohortName, resourceGroups, preemption, flavorFungibility, fairSharing } = spec;
       return JSON.stringify([name, cohortName, resourceGroups, preemption, flavorFungibility, fairSharing]);
     });

@@ -2,34 +2,34 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { is, isEligible } from '../../api/workload-state.ts';
 import type { Policy } from '../catalog/catalog.ts';
-import { groupKey } from '../queues/pending-queue.ts';
-import type { Entry } from '../queues/workload-info.ts';
+import { classKey } from '../queues/pending-queue.ts';
+import type { WorkloadInfo } from '../queues/workload-info.ts';
 import type { State } from './state.ts';
 
 /** Puts a Workload in line, takes it out, or leaves it where it is. */
-export function stand(state: State, entry: Entry): void {
-  const { workload, local, group } = entry;
+export function enqueue(state: State, info: WorkloadInfo): void {
+  const { workload, localQueue, eqClass } = info;
   const priority = workload.spec.priority ?? 0;
-  const queuedAt = entry.grant?.assumed ? entry.queuedAt : queueTime(state.policy, workload);
-  if (priority !== entry.priority || queuedAt !== entry.queuedAt) leaveLine(state, entry);
-  if (priority < entry.priority && entry.grant) state.waker.victimsChanged(entry.grant.queue);
-  entry.priority = priority;
-  entry.queuedAt = queuedAt;
-  const mayStand = !entry.grant && !entry.setAside && !local.obstacle && isEligible(workload);
-  const line = mayStand ? local.queue?.line : undefined;
-  if (line) entry.asks ??= state.demands.askOf(workload);
-  const key = line && groupKey(entry, entry.solitary || state.occupancy.lessons.has(entry.key));
-  if (entry.group && group?.line === line && group?.key === key) return;
-  leaveLine(state, entry);
-  if (line && key) line.add(entry, key);
+  const queuedAt = info.reservation?.assumed ? info.queuedAt : queueTime(state.policy, workload);
+  if (priority !== info.priority || queuedAt !== info.queuedAt) dequeue(state, info);
+  if (priority < info.priority && info.reservation) state.waker.victimsChanged(info.reservation.queue);
+  info.priority = priority;
+  info.queuedAt = queuedAt;
+  const mayStand = !info.reservation && !info.setAside && !localQueue.obstacle && isEligible(workload);
+  const pendingQueue = mayStand ? localQueue.queue?.pendingQueue : undefined;
+  if (pendingQueue) info.sharedRequests ??= state.requestsCache.sharedBy(workload);
+  const key = pendingQueue && classKey(info, info.isIsolated || state.occupancy.observedPods.has(info.key));
+  if (info.eqClass && eqClass?.pendingQueue === pendingQueue && eqClass?.key === key) return;
+  dequeue(state, info);
+  if (pendingQueue && key) pendingQueue.add(info, key);
 }
 
-export function leaveLine({ waker, claims }: State, entry: Entry): void {
-  const { group } = entry;
-  group?.line.remove(entry);
-  if (!group || group.members.first) return;
-  waker.crowds.leave(group);
-  claims.delete(group);
+export function dequeue({ waker, pendingReservations }: State, info: WorkloadInfo): void {
+  const { eqClass } = info;
+  eqClass?.pendingQueue.remove(info);
+  if (!eqClass || eqClass.members.first) return;
+  waker.refusalGroups.leave(eqClass);
+  pendingReservations.delete(eqClass);
 }
 
 /** A preempted Workload keeps its place. One that failed by itself goes to the back. */

@@ -1,13 +1,13 @@
 import { is } from '../../api/workload-state.ts';
 import { preemptorIn } from '../preemption/eviction.ts';
-import type { Entry } from '../queues/workload-info.ts';
+import type { WorkloadInfo } from '../queues/workload-info.ts';
 
 /** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
 export class FormerVictims {
   readonly #byPreemptor = new Map<string, string[]>();
 
   /** Call when a Workload is first seen. */
-  note({ key, workload }: Entry): void {
+  note({ key, workload }: WorkloadInfo): void {
     const uid = preemptorIn(is(workload, 'Preempted')?.message);
     if (uid === undefined) return;
     const victims = this.#byPreemptor.get(uid) ?? [];
@@ -15,11 +15,11 @@ export class FormerVictims {
     this.#byPreemptor.set(uid, victims);
   }
 
-  of({ uid }: Entry): readonly string[] {
+  of({ uid }: WorkloadInfo): readonly string[] {
     return this.#byPreemptor.get(uid) ?? [];
   }
 
-  forget({ uid }: Entry): void {
+  forget({ uid }: WorkloadInfo): void {
     this.#byPreemptor.delete(uid);
   }
 }

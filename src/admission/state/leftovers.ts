@@ -1,16 +1,16 @@
 import type { Pod } from '../../api/core.ts';
 import type { Admission } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
-import type { Local, Queue } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../queues/queue-info.ts';
 import type { Usage } from '../quota/quota-tree.ts';
-import type { Surroundings } from '../requests/pod-set-fits.ts';
+import type { FitContext } from '../requests/pod-set-fits.ts';
 import { usageOfPod } from './overuse.ts';
 
 /** Where a Workload's pods are charged. */
 export interface Account {
   readonly admission: Admission;
-  readonly queue: Queue;
-  readonly local: Local;
+  readonly queue: ClusterQueueInfo;
+  readonly localQueue: LocalQueueInfo;
 }
 
 interface Leftover {
@@ -24,18 +24,18 @@ interface Leftover {
  * Each stays charged until it ends, is deleted, or is orphaned.
  */
 export class Leftovers {
-  readonly #around: Surroundings;
+  readonly #context: FitContext;
   readonly #charge: (account: Account, usage: Usage, sign: 1 | -1) => void;
   readonly #byPod = new Map<string, Leftover>();
 
-  constructor(around: Surroundings, charge: (account: Account, usage: Usage, sign: 1 | -1) => void) {
-    this.#around = around;
+  constructor(context: FitContext, charge: (account: Account, usage: Usage, sign: 1 | -1) => void) {
+    this.#context = context;
     this.#charge = charge;
   }
 
   /** Charges those of the Workload's pods that can still run, and are not charged yet. */
   keep(workload: string, account: Account): void {
-    for (const { pod } of this.#around.occupancy.residentsOf(workload)) {
+    for (const { pod } of this.#context.occupancy.residentsOf(workload)) {
       const key = keyOf(pod.metadata);
       if (!this.#byPod.has(key) && isLeftOver(pod) && !pod.spec.schedulingGates?.length) this.#add(key, pod, account);
     }
@@ -47,18 +47,18 @@ export class Leftovers {
     if (!old) return;
     this.#byPod.delete(key);
     this.#charge(old.account, old.usage, -1);
-    const pod = this.#around.occupancy.resident(key)?.pod;
+    const pod = this.#context.occupancy.resident(key)?.pod;
     if (pod && pod.metadata.uid === old.uid && isLeftOver(pod)) this.#add(key, pod, old.account);
   }
 
   /** The names of the Workload's pods that are charged in this way. */
   podsOf(workload: string): string[] {
-    const residents = this.#around.occupancy.residentsOf(workload);
+    const residents = this.#context.occupancy.residentsOf(workload);
     return [...residents.filter(({ pod }) => this.#byPod.has(keyOf(pod.metadata))).map(({ pod }) => pod.metadata.name)];
   }
 
   #add(key: string, pod: Pod, account: Account): void {
-    const usage = usageOfPod(pod, account.admission, this.#around.policy.config);
+    const usage = usageOfPod(pod, account.admission, this.#context.policy.config);
     this.#byPod.set(key, { account, uid: pod.metadata.uid, usage });
     this.#charge(account, usage, 1);
   }

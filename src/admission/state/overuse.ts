@@ -4,8 +4,8 @@ import { POD_SET } from '../../api/keys.ts';
 import type { Admission } from '../../api/kueue/index.ts';
 import { keyOf, own } from '../../api/meta.ts';
 import { amountOrZero } from '../../api/quantity.ts';
-import { addUsage, pairOf, splitPair, type Usage } from '../quota/quota-tree.ts';
-import type { Surroundings } from '../requests/pod-set-fits.ts';
+import { addUsage, flavorResourceOf, splitFlavorResource, type Usage } from '../quota/quota-tree.ts';
+import type { FitContext } from '../requests/pod-set-fits.ts';
 import { quotaRequests } from '../requests/quota-requests.ts';
 
 type Assignment = NonNullable<Admission['podSetAssignments']>[number];
@@ -17,11 +17,11 @@ const NONE: Usage = new Map();
  * enlarged them. An admission cannot be edited, so this is charged on top of it.
  */
 export class Overuse {
-  readonly #around: Surroundings;
+  readonly #context: FitContext;
   readonly #byWorkload = new Map<string, { readonly total: Usage; readonly byPod: Map<string, Usage> }>();
 
-  constructor(around: Surroundings) {
-    this.#around = around;
+  constructor(context: FitContext) {
+    this.#context = context;
   }
 
   of(workload: string): Usage {
@@ -30,14 +30,14 @@ export class Overuse {
 
   measure(workload: string, admission: Admission): void {
     this.forget(workload);
-    for (const { pod } of this.#around.occupancy.residentsOf(workload)) {
+    for (const { pod } of this.#context.occupancy.residentsOf(workload)) {
       this.update(workload, keyOf(pod.metadata), admission);
     }
   }
 
   /** Looks at one pod again, and returns by how much the Workload's overuse has changed, if it may have. */
   update(workload: string, pod: string, admission: Admission): Usage | undefined {
-    const resident = this.#around.occupancy.resident(pod);
+    const resident = this.#context.occupancy.resident(pod);
     const excess = resident?.occupant && resident.workload === workload ? this.#excess(resident.pod, admission) : NONE;
     const known = this.#byWorkload.get(workload);
     const old = known?.byPod.get(pod) ?? NONE;
@@ -59,10 +59,10 @@ export class Overuse {
   #excess(pod: Pod, admission: Admission): Usage {
     const { count, resourceUsage } = assignmentOf(pod, admission) ?? {};
     const excess: Usage = new Map();
-    for (const [pair, amount] of count ? usageOfPod(pod, admission, this.#around.policy.config) : NONE) {
-      const [, resource] = splitPair(pair);
+    for (const [flavorResource, amount] of count ? usageOfPod(pod, admission, this.#context.policy.config) : NONE) {
+      const [, resource] = splitFlavorResource(flavorResource);
       const share = Math.ceil(amountOrZero(resource, own(resourceUsage, resource) ?? 0) / (count ?? 1));
-      if (amount > share) excess.set(pair, amount - share);
+      if (amount > share) excess.set(flavorResource, amount - share);
     }
     return excess;
   }
@@ -74,7 +74,7 @@ export function usageOfPod(pod: Pod, admission: Admission, { resources }: Config
   const usage: Usage = new Map();
   for (const [resource, amount] of quotaRequests(pod.spec, resources, pod.status).set('pods', 1)) {
     const flavor = own(flavors, resource);
-    if (flavor !== undefined) usage.set(pairOf(flavor, resource), Math.min(amount, Number.MAX_SAFE_INTEGER));
+    if (flavor !== undefined) usage.set(flavorResourceOf(flavor, resource), Math.min(amount, Number.MAX_SAFE_INTEGER));
   }
   return usage;
 }

@@ -14,14 +14,14 @@ import {
   since,
 } from '../../api/workload-state.ts';
 import type { Address } from '../../fit/ledger/domains.ts';
-import { Seating } from '../../fit/slots/domain-assignment.ts';
+import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
-import type { Entry, Grant } from '../queues/workload-info.ts';
-import { addUsage, pairOf, type Usage } from '../quota/quota-tree.ts';
+import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
+import { addUsage, flavorResourceOf, type Usage } from '../quota/quota-tree.ts';
 import { flawOf, MAX_PODS } from '../requests/flaws.ts';
 import { reservationsFor } from '../requests/node-check.ts';
-import { type Choice, gangOf, type Member, type Surroundings } from '../requests/pod-set-fits.ts';
-import { podSetDemand } from '../requests/pod-set-requests.ts';
+import { type FitContext, gangOf, type PodSetFit, type PodSetFlavors } from '../requests/pod-set-fits.ts';
+import { podSetResources } from '../requests/pod-set-requests.ts';
 import type { State } from './state.ts';
 
 /**
@@ -29,26 +29,27 @@ import type { State } from './state.ts';
  * Workload shows it, or changes so that it no longer applies. In that case the resourceVersion has moved on, so a write
  * that is still under way cannot land.
  */
-export function grantFor(state: State, entry: Entry, workload: Workload): Grant | undefined {
-  const { key, grant } = entry;
+export function reservationFor(state: State, info: WorkloadInfo, workload: Workload): QuotaReservation | undefined {
+  const { key, reservation } = info;
   const shown = workload.status?.admission;
   if (!shown || !isCharged(state.occupancy, key, workload)) {
-    const stands = grant?.assumed && grant.assumed.generation === workload.metadata.generation && isEligible(workload);
-    return stands && !needsMorePods(workload, entry.workload) ? grant : undefined;
+    const stands =
+      reservation?.assumed && reservation.assumed.generation === workload.metadata.generation && isEligible(workload);
+    return stands && !needsMorePods(workload, info.workload) ? reservation : undefined;
   }
   const queue = state.queues.queue(shown.clusterQueue ?? '');
-  const isSameQuota = grant?.queue === queue && quotaIn(grant.admission) === quotaIn(shown);
-  const isShown = isSameQuota && domainsIn(grant.admission) === domainsIn(shown);
-  const isRevised = isSameQuota && grant.isRevised && !isShown;
+  const isSameQuota = reservation?.queue === queue && quotaIn(reservation.admission) === quotaIn(shown);
+  const isShown = isSameQuota && domainsIn(reservation.admission) === domainsIn(shown);
+  const isRevised = isSameQuota && reservation.isRevised && !isShown;
   const isSame = isSameQuota && (isShown || isRevised);
-  const admission = isRevised ? grant.admission : shown;
-  const reservedAt = isSame ? grant.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
+  const admission = isRevised ? reservation.admission : shown;
+  const reservedAt = isSame ? reservation.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
   if (isSame) {
     for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
   } else {
-    reserveOwed(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt);
+    reserveAdmittedRoom(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt);
   }
-  if (!isSame || grant.assumed) state.overuse.measure(key, admission);
+  if (!isSame || reservation.assumed) state.overuse.measure(key, admission);
   const usage = usageOf(workload, admission);
   addUsage(usage, state.overuse.of(key), 1);
   const isAdmitted = is(workload, 'Admitted') !== undefined;
@@ -97,35 +98,38 @@ export function usageOf(workload: Workload, admission: Admission): Usage {
       const flavor = own(flavors, resource);
       if (flavor === undefined) continue;
       const whole = Math.min(amountOrZero(resource, quantity), Number.MAX_SAFE_INTEGER);
-      const pair = pairOf(flavor, resource);
-      usage.set(pair, (usage.get(pair) ?? 0) + (charged < admitted ? Math.ceil(whole / admitted) * charged : whole));
+      const flavorResource = flavorResourceOf(flavor, resource);
+      usage.set(
+        flavorResource,
+        (usage.get(flavorResource) ?? 0) + (charged < admitted ? Math.ceil(whole / admitted) * charged : whole),
+      );
     }
   }
   return usage;
 }
 
 /** Reserves the room that a Workload's admission says it has, for want of the plan that led to it. */
-export function reserveOwed(
-  around: Surroundings,
+export function reserveAdmittedRoom(
+  context: FitContext,
   key: string,
   workload: Workload,
   admission: Admission,
   at: number,
 ): void {
-  const { occupancy } = around;
+  const { occupancy } = context;
   const { now, ledger } = occupancy.engine;
-  const gang = gangHolding(around, workload, admission).filter(({ awaits }) => !awaits);
+  const gang = reservedGangOf(context, workload, admission).filter(({ awaits }) => !awaits);
   const sets = reservationsFor(occupancy, gang).map((set, index): SetReservation => {
     const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
     const allotments = assigned ? allotmentsOf(assigned) : [];
     if (!assigned || allotments.reduce((sum, { count }) => sum + count, 0) > MAX_PODS) return set;
-    const seating = new Seating(assigned.levels, allotments, gang[index]?.topologyRequest);
+    const domainAssignment = new DomainAssignment(assigned.levels, allotments, gang[index]?.topologyRequest);
     const hostAt = (address: Address): string | undefined => ledger.nodes[now.domains.nodesAt(address)[0] ?? -1]?.name;
     return {
       ...set,
       steered: true,
-      seat: () => seating,
-      nodes: seating.isByHost ? seating.byRank.map(hostAt) : undefined,
+      seat: () => domainAssignment,
+      nodes: domainAssignment.isByHost ? domainAssignment.byRank.map(hostAt) : undefined,
     };
   });
   const podsReady = conditionOf(workload, 'PodsReady');
@@ -134,10 +138,10 @@ export function reserveOwed(
 }
 
 /** The pods of a Workload that holds quota. It has none if they could never be made. */
-export function gangHolding(around: Surroundings, workload: Workload, admission: Admission): Member[] {
+export function reservedGangOf(context: FitContext, workload: Workload, admission: Admission): PodSetFit[] {
   if (flawOf(workload)) return [];
   const counts = chargedCounts(workload, admission);
-  const choices = podSetsOf(workload).map((podSet): Choice => {
+  const choices = podSetsOf(workload).map((podSet): PodSetFlavors => {
     const group = podSet.topologyRequest?.podSetGroupName;
     const together = podSetsOf(workload).filter(
       (other) => other.name === podSet.name || (group && other.topologyRequest?.podSetGroupName === group),
@@ -145,12 +149,12 @@ export function gangHolding(around: Surroundings, workload: Workload, admission:
     const assigned = (admission.podSetAssignments ?? [])
       .filter(({ name = 'main' }) => together.some((other) => other.name === name))
       .flatMap(({ flavors = {} }) => Object.values(flavors));
-    const demand = podSetDemand(workload, podSet, around.catalog, around.policy);
+    const resources = podSetResources(workload, podSet, context.catalog, context.policy);
     return {
-      demand: { ...demand, count: counts.get(podSet.name) ?? 0 },
-      flavors: [...new Set(assigned)].flatMap((name) => around.catalog.flavors.get(name) ?? []),
+      resources: { ...resources, count: counts.get(podSet.name) ?? 0 },
+      flavors: [...new Set(assigned)].flatMap((name) => context.catalog.flavors.get(name) ?? []),
     };
   });
-  const gang = gangOf(around, workload, admission.clusterQueue ?? '', choices);
+  const gang = gangOf(context, workload, admission.clusterQueue ?? '', choices);
   return 'conflict' in gang ? [] : gang;
 }

@@ -6,25 +6,31 @@ import type { Verdict } from '../../fit/model/verdict.ts';
 import { Occupancy, type SetReservation } from '../../fit/slots/occupancy.ts';
 import { Catalog, type Policy } from '../catalog/catalog.ts';
 import { checksFor } from '../catalog/checks.ts';
-import { withSeatings } from '../catalog/topology.ts';
+import { withDomainAssignments } from '../catalog/topology.ts';
 import { ConsumptionMeter } from '../queues/consumption.ts';
-import type { Group } from '../queues/pending-queue.ts';
-import { type Claim, Claims } from '../queues/pending-reservations.ts';
-import type { Local, Queue } from '../queues/queue-info.ts';
+import type { EquivalenceClass } from '../queues/pending-queue.ts';
+import { type PendingReservation, PendingReservations } from '../queues/pending-reservations.ts';
+import type { ClusterQueueInfo, LocalQueueInfo } from '../queues/queue-info.ts';
 import { Queues } from '../queues/queues.ts';
 import { Waker } from '../queues/waker.ts';
-import { type Entry, type Eviction, type Grant, isLeaving, type Wait } from '../queues/workload-info.ts';
+import {
+  type Eviction,
+  isLeaving,
+  type QuotaReservation,
+  type Wait,
+  type WorkloadInfo,
+} from '../queues/workload-info.ts';
 import { addUsage, type Usage } from '../quota/quota-tree.ts';
-import type { Surroundings } from '../requests/pod-set-fits.ts';
-import { Demands } from '../requests/pod-set-requests.ts';
-import { awaitsClearance, termsOf } from '../scheduler/fit-recheck.ts';
+import type { FitContext } from '../requests/pod-set-fits.ts';
+import { RequestsCache } from '../requests/pod-set-requests.ts';
+import { awaitsFitRecheck, checkStatesOf } from '../scheduler/fit-recheck.ts';
 import { Holds } from '../scheduler/holds.ts';
 import { Displacements } from './displacements.ts';
-import { leaveLine, stand } from './enqueue.ts';
+import { dequeue, enqueue } from './enqueue.ts';
 import { FormerVictims } from './former-victims.ts';
 import { type Account, Leftovers } from './leftovers.ts';
 import { Overuse } from './overuse.ts';
-import { grantFor, isCharged } from './quota-reservation.ts';
+import { isCharged, reservationFor } from './quota-reservation.ts';
 import { ResourceQuotas } from './resource-quotas/ledger.ts';
 
 const FEW_NOMINEES = 16;
@@ -35,25 +41,27 @@ export interface Observer {
   decided(workload: string): void;
   /** The reason for which the Workload waits has changed. */
   explained(workload: string): void;
-  queueChanged(queue: Queue): void;
-  localChanged(local: Local): void;
+  queueChanged(queue: ClusterQueueInfo): void;
+  localChanged(localQueue: LocalQueueInfo): void;
   /** Room was given back on some node, or the nodes changed. */
   roomChanged(): void;
 }
 
 /** Everything that decisions are made from, kept current one event at a time. It does no I/O and reads no clock. */
-export class State implements Surroundings {
+export class State implements FitContext {
   readonly policy: Policy;
   readonly observer: Observer;
   readonly occupancy = new Occupancy((workload, pod) => this.#podChanged(workload, pod));
   readonly catalog = new Catalog(this.occupancy.engine.namespaces);
-  readonly entries = new Map<string, Entry>();
+  readonly workloads = new Map<string, WorkloadInfo>();
   /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
-  readonly stirred = new Set<Queue>();
-  readonly queues = new Queues(this.catalog, (queue) => this.stirred.add(queue));
+  readonly dirtyQueues = new Set<ClusterQueueInfo>();
+  readonly queues = new Queues(this.catalog, (queue) => this.dirtyQueues.add(queue));
   readonly waker: Waker;
-  readonly demands = new Demands();
-  readonly claims = new Claims(this.occupancy.engine.ledger, (claim, nodes) => this.#claimEnded(claim, nodes));
+  readonly requestsCache = new RequestsCache();
+  readonly pendingReservations = new PendingReservations(this.occupancy.engine.ledger, (pendingReservation, nodes) =>
+    this.#pendingReservationEnded(pendingReservation, nodes),
+  );
   readonly holds = new Holds(this);
   readonly displacements = new Displacements(this.queues, this.catalog);
   readonly formerVictims = new FormerVictims();
@@ -62,12 +70,12 @@ export class State implements Surroundings {
   readonly leftovers = new Leftovers(this, (account, usage, sign) => this.#chargeLeftover(account, usage, sign));
   readonly meter: ConsumptionMeter;
   /** Workloads that are being evicted, and still hold quota. */
-  readonly leaving = new Set<Entry>();
+  readonly leaving = new Set<WorkloadInfo>();
   /** Workloads whose checks have passed, and whose room is to be looked at again. */
-  readonly uncleared = new Set<Entry>();
+  readonly toRecheck = new Set<WorkloadInfo>();
   /** Those of them that wait for provisioned nodes. */
-  readonly expectant = new Set<Entry>();
-  readonly #unready = new Set<Entry>();
+  readonly awaitingNodes = new Set<WorkloadInfo>();
+  readonly #unready = new Set<WorkloadInfo>();
   #isReconfigured = false;
 
   constructor(policy: Policy, observer: Observer) {
@@ -95,116 +103,117 @@ export class State implements Surroundings {
     this.configure();
     const key = keyOf(workload.metadata);
     const isLive = isCharged(this.occupancy, key, workload) || wantsQuota(workload);
-    const old = this.entries.get(key);
+    const old = this.workloads.get(key);
     if (old && (!isLive || old.uid !== (workload.metadata.uid ?? ''))) this.deleteWorkload(key);
     if (!isLive) {
       const admission = is(workload, 'Finished') && is(workload, 'Admitted') && workload.status?.admission;
       if (admission) this.#keepLeftovers(key, workload, admission);
       return;
     }
-    const entry = this.entries.get(key) ?? this.#newEntry(key, workload);
-    const grant = grantFor(this, entry, workload);
+    const info = this.workloads.get(key) ?? this.#newInfo(key, workload);
+    const reservation = reservationFor(this, info, workload);
     if (
-      workload.metadata.generation !== entry.workload.metadata.generation ||
+      workload.metadata.generation !== info.workload.metadata.generation ||
       workload.status?.reclaimablePods ||
-      entry.workload.status?.reclaimablePods
+      info.workload.status?.reclaimablePods
     )
-      entry.asks = undefined;
-    entry.workload = workload;
-    if (!grant || (is(workload, 'Evicted')?.status === 'True' && !grant.assumed)) entry.eviction = undefined;
+      info.sharedRequests = undefined;
+    info.workload = workload;
+    if (!reservation || (is(workload, 'Evicted')?.status === 'True' && !reservation.assumed)) info.eviction = undefined;
     // A node may have failed while the admission was being written.
-    if (grant?.isAdmitted && (!entry.grant?.isAdmitted || entry.grant.assumed)) this.occupancy.hosts.suspect(key);
-    this.#update(entry, grant);
+    if (reservation?.isAdmitted && (!info.reservation?.isAdmitted || info.reservation.assumed))
+      this.occupancy.hosts.suspect(key);
+    this.#update(info, reservation);
   }
 
   deleteWorkload(key: string): void {
-    const entry = this.entries.get(key);
-    if (!entry) return;
+    const info = this.workloads.get(key);
+    if (!info) return;
     this.configure();
-    this.#hold(entry, undefined);
-    leaveLine(this, entry);
-    entry.local.waiting.delete(entry);
-    this.#counted(entry.local);
-    this.queues.prune(entry.local);
-    this.occupancy.lessons.forget(key);
+    this.#hold(info, undefined);
+    dequeue(this, info);
+    info.localQueue.waiting.delete(info);
+    this.#counted(info.localQueue);
+    this.queues.prune(info.localQueue);
+    this.occupancy.observedPods.forget(key);
     this.displacements.workloadEnded();
-    this.formerVictims.forget(entry);
-    this.entries.delete(key);
+    this.formerVictims.forget(info);
+    this.workloads.delete(key);
   }
 
   /** Takes quota and room for a Workload at once. The write follows. */
   assume(
-    entry: Entry,
+    info: WorkloadInfo,
     admission: Admission,
     usage: Usage,
     room: readonly SetReservation[],
     verdict: Verdict | undefined,
     now: number,
   ): void {
-    this.meter.enter(entry.local, usage, now);
-    this.occupancy.reserve(entry.key, room, now);
-    entry.solitary = false;
-    this.formerVictims.forget(entry);
+    this.meter.enter(info.localQueue, usage, now);
+    this.occupancy.reserve(info.key, room, now);
+    info.isIsolated = false;
+    this.formerVictims.forget(info);
     const queue = this.queues.queue(admission.clusterQueue ?? '');
-    this.#update(entry, {
+    this.#update(info, {
       queue,
-      admission: withSeatings(admission, this.occupancy.seatingsOf(entry.key)),
+      admission: withDomainAssignments(admission, this.occupancy.domainAssignmentsOf(info.key)),
       isRevised: false,
       usage,
       reservedAt: now,
       isAdmitted: checksFor(queue.spec, admission).length === 0,
-      assumed: { generation: entry.workload.metadata.generation, verdict },
+      assumed: { generation: info.workload.metadata.generation, verdict },
     });
-    this.observer.decided(entry.key);
+    this.observer.decided(info.key);
   }
 
   /** Changes where a Workload's pods go, once its room has been moved. The write follows. */
-  revise(entry: Entry, admission: Admission): void {
-    const grant = entry.grant as Grant;
-    if (admission !== grant.admission) entry.grant = { ...grant, admission, isRevised: true };
-    this.observer.decided(entry.key);
+  revise(info: WorkloadInfo, admission: Admission): void {
+    const reservation = info.reservation as QuotaReservation;
+    if (admission !== reservation.admission) info.reservation = { ...reservation, admission, isRevised: true };
+    this.observer.decided(info.key);
   }
 
   /** Forgets an assumed admission that the API server refused, and keeps the Workload out of line until told. */
   setAside(key: string, why: string | undefined): void {
-    const entry = this.entries.get(key);
-    if (!entry || (entry.grant && !entry.grant.assumed) || (entry.grant && why === undefined)) return;
-    entry.setAside = why;
-    this.#update(entry, undefined);
+    const info = this.workloads.get(key);
+    if (!info || (info.reservation && !info.reservation.assumed) || (info.reservation && why === undefined)) return;
+    info.setAside = why;
+    this.#update(info, undefined);
     this.observer.explained(key);
   }
 
   /** Quota stays held until the Workload shows that it has been released. */
   evict(key: string, eviction: Eviction): void {
-    const entry = this.entries.get(key);
-    if (!entry?.grant || isLeaving(entry)) return;
-    entry.eviction = eviction;
-    this.#track(entry);
+    const info = this.workloads.get(key);
+    if (!info?.reservation || isLeaving(info)) return;
+    info.eviction = eviction;
+    this.#track(info);
     this.observer.decided(key);
   }
 
   /** Notes that a Workload's job is over and its pods are being deleted, so that preemptors count on its quota. */
   expectEnd(key: string): void {
-    const entry = this.entries.get(key);
-    if (!entry?.grant || entry.isEnding) return;
-    entry.isEnding = true;
-    this.#track(entry);
+    const info = this.workloads.get(key);
+    if (!info?.reservation || info.isEnding) return;
+    info.isEnding = true;
+    this.#track(info);
   }
 
   /** Gives a Workload a group of its own. */
-  isolate(entry: Entry): Group {
-    entry.solitary = true;
-    stand(this, entry);
-    return entry.group as Group;
+  isolate(info: WorkloadInfo): EquivalenceClass {
+    info.isIsolated = true;
+    enqueue(this, info);
+    return info.eqClass as EquivalenceClass;
   }
 
   /** Why a Workload without quota waits, if that is known yet. */
   waitOf(key: string): Wait | undefined {
     this.configure();
-    const entry = this.entries.get(key);
-    if (!entry || entry.grant) return undefined;
-    const obstacle = entry.local.obstacle ?? entry.setAside;
-    return obstacle ? { reason: 'Inadmissible', message: obstacle } : entry.group?.wait;
+    const info = this.workloads.get(key);
+    if (!info || info.reservation) return undefined;
+    const obstacle = info.localQueue.obstacle ?? info.setAside;
+    return obstacle ? { reason: 'Inadmissible', message: obstacle } : info.eqClass?.wait;
   }
 
   /** Brings the queues in line with the catalog. */
@@ -213,20 +222,20 @@ export class State implements Surroundings {
     this.#isReconfigured = false;
     this.catalog.reindex();
     this.meter.reset();
-    this.demands.clear();
-    for (const local of this.queues.rebuild()) {
-      for (const entry of local.waiting) {
-        stand(this, entry);
-        this.observer.explained(entry.key);
+    this.requestsCache.clear();
+    for (const localQueue of this.queues.rebuild()) {
+      for (const info of localQueue.waiting) {
+        enqueue(this, info);
+        this.observer.explained(info.key);
       }
-      this.observer.localChanged(local);
+      this.observer.localChanged(localQueue);
     }
     for (const queue of this.queues.byName.values()) {
-      for (const group of queue.line.groups) {
-        group.toldAt = -Infinity;
-        queue.line.wake(group);
+      for (const eqClass of queue.pendingQueue.classes) {
+        eqClass.toldAt = -Infinity;
+        queue.pendingQueue.wake(eqClass);
       }
-      this.stirred.add(queue);
+      this.dirtyQueues.add(queue);
       this.observer.queueChanged(queue);
     }
   }
@@ -237,153 +246,155 @@ export class State implements Surroundings {
     const changes = this.occupancy.takeChanges();
     if (changes.reshaped || changes.freed.size > 0) {
       this.observer.roomChanged();
-      for (const entry of this.expectant) this.uncleared.add(entry);
-      this.expectant.clear();
+      for (const info of this.awaitingNodes) this.toRecheck.add(info);
+      this.awaitingNodes.clear();
     }
     const relieved = this.waker.wake(changes);
-    for (const queue of relieved) if (queue.line.next) this.stirred.add(queue);
+    for (const queue of relieved) if (queue.pendingQueue.next) this.dirtyQueues.add(queue);
     if (relieved.length > 0 || changes.reshaped || changes.freed.size > 0) this.#wakeNominees(changes, relieved);
     return changes;
   }
 
   /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
-  #wakeNominees({ freed }: Changes, relieved: readonly Queue[]): void {
-    const { nominations } = this.claims;
+  #wakeNominees({ freed }: Changes, relieved: readonly ClusterQueueInfo[]): void {
+    const { nominations } = this.pendingReservations;
     const roots = new Set(relieved.map(({ node }) => node.root));
-    for (const { group, queue, room } of nominations) {
+    for (const { eqClass, queue, room } of nominations) {
       const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
-      if (isNear || nominations.size <= FEW_NOMINEES) group.line.wake(group);
+      if (isNear || nominations.size <= FEW_NOMINEES) eqClass.pendingQueue.wake(eqClass);
     }
   }
 
   #podChanged(workload: string, pod: string): void {
     this.leftovers.update(pod);
-    const entry = this.entries.get(workload);
-    const grant = entry?.grant;
-    if (!entry || !grant || grant.assumed) return;
-    if (!isCharged(this.occupancy, workload, entry.workload)) {
+    const info = this.workloads.get(workload);
+    const reservation = info?.reservation;
+    if (!info || !reservation || reservation.assumed) return;
+    if (!isCharged(this.occupancy, workload, info.workload)) {
       this.deleteWorkload(workload);
       this.observer.decided(workload);
       return;
     }
-    const change = this.overuse.update(workload, pod, grant.admission);
+    const change = this.overuse.update(workload, pod, reservation.admission);
     if (!change) return;
     this.configure();
-    const usage = new Map(grant.usage);
+    const usage = new Map(reservation.usage);
     addUsage(usage, change, 1);
-    this.#hold(entry, { ...grant, usage });
-    this.#counted(entry.local);
+    this.#hold(info, { ...reservation, usage });
+    this.#counted(info.localQueue);
   }
 
-  #claimEnded({ kind, queue }: Claim, nodes: Iterable<string>): void {
+  #pendingReservationEnded({ kind, queue }: PendingReservation, nodes: Iterable<string>): void {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
     if (kind === 'hold') this.holds.searchBy(0);
   }
 
-  #newEntry(key: string, workload: Workload): Entry {
-    const entry: Entry = {
+  #newInfo(key: string, workload: Workload): WorkloadInfo {
+    const info: WorkloadInfo = {
       key,
       uid: workload.metadata.uid ?? '',
       workload,
-      local: this.queues.local(localQueueKey(workload)),
+      localQueue: this.queues.localQueue(localQueueKey(workload)),
       priority: 0,
       queuedAt: 0,
       position: -1,
-      group: undefined,
-      grant: undefined,
+      eqClass: undefined,
+      reservation: undefined,
       eviction: undefined,
-      clearance: undefined,
+      fitRecheck: undefined,
       setAside: undefined,
-      asks: undefined,
-      solitary: false,
+      sharedRequests: undefined,
+      isIsolated: false,
     };
-    this.entries.set(key, entry);
-    this.formerVictims.note(entry);
-    return entry;
+    this.workloads.set(key, info);
+    this.formerVictims.note(info);
+    return info;
   }
 
-  #update(entry: Entry, grant: Grant | undefined): void {
-    const local = this.queues.local(localQueueKey(entry.workload));
-    const old = entry.local;
-    this.#hold(entry, grant, local);
-    if (old !== local || grant) old.waiting.delete(entry);
-    if (!grant) local.waiting.add(entry);
-    stand(this, entry);
-    this.#counted(local);
-    if (old === local) return;
+  #update(info: WorkloadInfo, reservation: QuotaReservation | undefined): void {
+    const localQueue = this.queues.localQueue(localQueueKey(info.workload));
+    const old = info.localQueue;
+    this.#hold(info, reservation, localQueue);
+    if (old !== localQueue || reservation) old.waiting.delete(info);
+    if (!reservation) localQueue.waiting.add(info);
+    enqueue(this, info);
+    this.#counted(localQueue);
+    if (old === localQueue) return;
     this.#counted(old);
     this.queues.prune(old);
   }
 
-  #hold(entry: Entry, grant: Grant | undefined, local = entry.local): void {
-    const old = entry.grant;
-    if (old) this.#charge(entry, old, -1);
-    if (old?.assumed && !grant) this.meter.refund(entry.local, old.usage, old.reservedAt);
-    entry.grant = grant;
-    entry.local = local;
-    if (grant) this.#charge(entry, grant, 1);
-    this.#track(entry);
+  #hold(info: WorkloadInfo, reservation: QuotaReservation | undefined, localQueue = info.localQueue): void {
+    const old = info.reservation;
+    if (old) this.#charge(info, old, -1);
+    if (old?.assumed && !reservation) this.meter.refund(info.localQueue, old.usage, old.reservedAt);
+    info.reservation = reservation;
+    info.localQueue = localQueue;
+    if (reservation) this.#charge(info, reservation, 1);
+    this.#track(info);
     if (!old) return;
-    if (!grant) {
-      entry.isEnding = false;
-      this.occupancy.release(entry.key);
-      this.overuse.forget(entry.key);
-      if (!old.assumed && old.isAdmitted) this.#keepLeftovers(entry.key, entry.workload, old.admission);
+    if (!reservation) {
+      info.isEnding = false;
+      this.occupancy.release(info.key);
+      this.overuse.forget(info.key);
+      if (!old.assumed && old.isAdmitted) this.#keepLeftovers(info.key, info.workload, old.admission);
     }
-    const kept = grant?.queue === old.queue ? grant.usage : undefined;
-    for (const [pair, amount] of old.usage) if (amount > (kept?.get(pair) ?? 0)) this.waker.quotaFreed(old.queue);
+    const kept = reservation?.queue === old.queue ? reservation.usage : undefined;
+    for (const [flavorResource, amount] of old.usage)
+      if (amount > (kept?.get(flavorResource) ?? 0)) this.waker.quotaFreed(old.queue);
   }
 
-  #track(entry: Entry): void {
-    this.resourceQuotas.track(entry);
-    const { grant, workload } = entry;
-    if (grant && isLeaving(entry)) this.leaving.add(entry);
-    else this.leaving.delete(entry);
-    const isDue = awaitsClearance(entry);
-    if (!isDue || entry.clearance?.terms !== termsOf(workload)) entry.clearance = undefined;
-    if (!entry.clearance) this.expectant.delete(entry);
-    if (!isDue) this.uncleared.delete(entry);
-    else if (!entry.clearance) this.uncleared.add(entry);
+  #track(info: WorkloadInfo): void {
+    this.resourceQuotas.track(info);
+    const { reservation, workload } = info;
+    if (reservation && isLeaving(info)) this.leaving.add(info);
+    else this.leaving.delete(info);
+    const isDue = awaitsFitRecheck(info);
+    if (!isDue || info.fitRecheck?.terms !== checkStatesOf(workload)) info.fitRecheck = undefined;
+    if (!info.fitRecheck) this.awaitingNodes.delete(info);
+    if (!isDue) this.toRecheck.delete(info);
+    else if (!info.fitRecheck) this.toRecheck.add(info);
     if (!this.policy.config.waitForPodsReady.blockAdmission) return;
-    if (grant && (grant.assumed || !(is(workload, 'PodsReady') || hasLostRoom(workload)))) this.#unready.add(entry);
-    else if (this.#unready.delete(entry) && this.#unready.size === 0)
+    if (reservation && (reservation.assumed || !(is(workload, 'PodsReady') || hasLostRoom(workload))))
+      this.#unready.add(info);
+    else if (this.#unready.delete(info) && this.#unready.size === 0)
       this.waker.wakeWhere(({ wait }) => wait?.reason === 'Waiting');
   }
 
-  #charge(entry: Entry, grant: Grant, sign: 1 | -1): void {
-    grant.queue.node.charge(grant.usage, sign);
-    grant.queue.holdings.count(entry, grant, sign);
-    entry.local.holdings.count(entry, grant, sign);
-    this.stirred.add(grant.queue);
-    this.observer.queueChanged(grant.queue);
+  #charge(info: WorkloadInfo, reservation: QuotaReservation, sign: 1 | -1): void {
+    reservation.queue.node.charge(reservation.usage, sign);
+    reservation.queue.usage.count(info, reservation, sign);
+    info.localQueue.usage.count(info, reservation, sign);
+    this.dirtyQueues.add(reservation.queue);
+    this.observer.queueChanged(reservation.queue);
   }
 
   #keepLeftovers(key: string, workload: Workload, admission: Admission): void {
     if (!this.occupancy.residentsOf(key).some(() => true)) return;
-    const [queue, local] = [
+    const [queue, localQueue] = [
       this.queues.queue(admission.clusterQueue ?? ''),
-      this.queues.local(localQueueKey(workload)),
+      this.queues.localQueue(localQueueKey(workload)),
     ];
-    this.leftovers.keep(key, { admission, queue, local });
+    this.leftovers.keep(key, { admission, queue, localQueue });
   }
 
-  #chargeLeftover({ queue, local }: Account, usage: Usage, sign: 1 | -1): void {
+  #chargeLeftover({ queue, localQueue }: Account, usage: Usage, sign: 1 | -1): void {
     queue.node.charge(usage, sign);
-    for (const { holdings } of [queue, local]) {
-      for (const total of [holdings.reserved, holdings.admitted]) addUsage(total, usage, sign);
+    for (const { reserved, admitted } of [queue.usage, localQueue.usage]) {
+      for (const total of [reserved, admitted]) addUsage(total, usage, sign);
     }
     // The queue may have been deleted since.
     if (this.queues.byName.get(queue.name) !== queue) return;
-    this.stirred.add(queue);
+    this.dirtyQueues.add(queue);
     if (sign < 0) this.waker.quotaFreed(queue);
     this.observer.queueChanged(queue);
-    this.observer.localChanged(local);
+    this.observer.localChanged(localQueue);
   }
 
-  #counted(local: Local): void {
-    this.observer.localChanged(local);
-    if (local.queue) this.observer.queueChanged(local.queue);
+  #counted(localQueue: LocalQueueInfo): void {
+    this.observer.localChanged(localQueue);
+    if (localQueue.queue) this.observer.queueChanged(localQueue.queue);
   }
 }

@@ -18,7 +18,7 @@ import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jo
 import { workloadFor } from '../../jobs/workload.ts';
 import { ApiError, messageOf, TransportError } from '../../kube/errors.ts';
 import { seesLocalQueuesIn } from '../../reports/access.ts';
-import type { Standing } from '../../reports/explanation.ts';
+import type { Summary } from '../../reports/explanation.ts';
 import { labelAdvice } from '../../reports/queue-obstacles.ts';
 import { MAX_JOBS } from './manifests.ts';
 import type { Session } from './session.ts';
@@ -26,7 +26,7 @@ import { lookUpIn } from './subject.ts';
 import type { Survey } from './survey.ts';
 
 /** Or else why there would be none. */
-export type Drafts = Workload[] | Standing;
+export type Drafts = Workload[] | Summary;
 
 export class Drafter {
   readonly #session: Session;
@@ -89,13 +89,13 @@ export class Drafter {
     return isNewJob && hasDefault ? inDefaultQueue(state.policy.config, object) : object;
   }
 
-  #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Standing | undefined {
+  #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Summary | undefined {
     if (resource === WORKLOADS) return undefined;
-    const { state, sight } = this.#survey;
+    const { state, access } = this.#survey;
     const { config } = state.policy;
     const { namespace = '' } = job.metadata;
     if (!asksForQuota(config, job)) {
-      const advice = seesLocalQueuesIn(sight, namespace) ? [labelAdvice(state, namespace)] : [];
+      const advice = seesLocalQueuesIn(access, namespace) ? [labelAdvice(state, namespace)] : [];
       return unqueued(`it has no label ${QUEUE_NAME}`, ...advice);
     }
     const framework =
@@ -139,12 +139,12 @@ export class Drafter {
     });
   }
 
-  #finish(workload: Workload, resource: Resource, kind: JobKind | undefined, job: KubeObject): Workload | Standing {
-    const { caches, sight } = this.#survey;
+  #finish(workload: Workload, resource: Resource, kind: JobKind | undefined, job: KubeObject): Workload | Summary {
+    const { caches, access } = this.#survey;
     if (workload === caches.workloads.get(keyOf(workload.metadata))) return workload;
     const templates = podSetsOf(workload).map(({ template }) => template);
     const priority = resource === WORKLOADS ? {} : priorityFor(caches, job, templates, kind?.priorityClass?.(job));
-    if ('missing' in priority && sight.priorities) return never(`${priority.missing} doesn't exist`);
+    if ('missing' in priority && access.priorities) return never(`${priority.missing} doesn't exist`);
     if ('missing' in priority) this.#session.notes.add(`Judged at priority 0, as you may not read ${priority.missing}`);
     this.#clock += 1000;
     return {
@@ -163,10 +163,10 @@ function ofPods(pods: readonly Pod[], labelKeysToCopy: readonly string[]): Draft
   return { outlook: 'Waits', summary: 'waits for the rest of its group', details: [composition.message] };
 }
 
-function unqueued(why: string, ...remedies: string[]): Standing {
+function unqueued(why: string, ...remedies: string[]): Summary {
   return { outlook: 'Unqueued', summary: `is not queued: ${why}`, remedies };
 }
 
-function never(why: string, details: string[] = []): Standing {
+function never(why: string, details: string[] = []): Summary {
   return { outlook: 'Never', summary: `cannot start: ${why}`, details };
 }

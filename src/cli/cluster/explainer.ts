@@ -6,7 +6,7 @@ import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is, isActive } from '../../api/workload-state.ts';
 import { groupNameOf } from '../../jobs/pods/pod.ts';
 import { evictionsOf } from '../../reports/evictions.ts';
-import type { Explanation, PastEviction, Standing } from '../../reports/explanation.ts';
+import type { Explanation, PastEviction, Summary } from '../../reports/explanation.ts';
 import { Inquiry } from '../../reports/inquiry.ts';
 import type { JobRef } from '../../reports/job-ref.ts';
 import { outcomeOf } from '../../reports/outcome.ts';
@@ -30,7 +30,7 @@ export class Explainer {
   private constructor(session: Session, seen: Survey) {
     this.#session = session;
     this.#survey = seen;
-    this.#inquiry = new Inquiry(seen.state, seen.sight, [...seen.caches.workloadPriorityClasses.values()], Date.now());
+    this.#inquiry = new Inquiry(seen.state, seen.access, [...seen.caches.workloadPriorityClasses.values()], Date.now());
     this.#byUid = new Map([...seen.caches.workloads.values()].map((workload) => [workload.metadata.uid, workload]));
     this.#drafter = new Drafter(session, seen);
   }
@@ -41,7 +41,7 @@ export class Explainer {
       session.notes.add('This is what Berth would do. Kueue, which runs here, goes by quota: see --fit advise');
     const seen = await survey(session, policy, true);
     // Without the queues, nothing is judged that the settings bear on.
-    if (policy.assumedBecause && seen.sight.queues)
+    if (policy.assumedBecause && seen.access.queues)
       session.notes.add(`Judged by the default settings, as ${policy.assumedBecause}; give it with --config FILE`);
     return new Explainer(session, seen);
   }
@@ -58,7 +58,7 @@ export class Explainer {
       .sort((a, b) => (age(a) < age(b) ? -1 : 1))
       .map((workload) => this.#withPast(this.#inquiry.explain(workload), workload))
       .filter(({ outlook }) => outlook !== 'Admitted');
-    const scope = this.#survey.sight.workloads ? namespace : this.#session.namespace;
+    const scope = this.#survey.access.workloads ? namespace : this.#session.namespace;
     for (const late of await latecomers(this.#session, scope, workloads))
       explanations.push(...(await this.subject(late)).filter(({ workload }) => !workload));
     return explanations;
@@ -81,7 +81,7 @@ export class Explainer {
     const [draft] = drafts as [Workload];
     const objection = isPrebuilt(draft) ? this.#inquiry.explain(draft) : this.#inquiry.objection(draft);
     if (objection?.outlook === 'Never') return [{ ...objection, job }];
-    return [{ job, ...(await whyLate(this.#session, queued.object, this.#survey.sight.priorities)) }];
+    return [{ job, ...(await whyLate(this.#session, queued.object, this.#survey.access.priorities)) }];
   }
 
   /** In the order given, each as if those before it had been submitted. */
@@ -93,7 +93,7 @@ export class Explainer {
     const explanations: Explanation[] = [];
     for (const members of together.values()) {
       const { resource, job, refusal } = members[0] as Manifest;
-      const refused: Standing = { outlook: 'Never', summary: 'would be refused', details: [refusal ?? ''] };
+      const refused: Summary = { outlook: 'Never', summary: 'would be refused', details: [refusal ?? ''] };
       const drafts = refusal
         ? refused
         : await this.#drafter.draft(
@@ -106,9 +106,9 @@ export class Explainer {
   }
 
   #noteMissingClass({ metadata }: KubeObject, workload: Workload | undefined): void {
-    const { caches, sight } = this.#survey;
+    const { caches, access } = this.#survey;
     const name = metadata.labels?.[PRIORITY_CLASS];
-    if (!workload || !name || !sight.priorities || caches.workloadPriorityClasses.get(name)) return;
+    if (!workload || !name || !access.priorities || caches.workloadPriorityClasses.get(name)) return;
     const priority = workload.spec.priority ?? 0;
     this.#session.notes.add(
       `WorkloadPriorityClass ${name} doesn't exist, so ${metadata.name} keeps priority ${priority}`,

@@ -6,7 +6,7 @@ import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/m
 import { JOB_KINDS } from '../../jobs/index.ts';
 import { groupNameOf, isWaiting } from '../../jobs/pods/pod.ts';
 import { EVENTS } from '../../kube/events.ts';
-import type { Standing } from '../../reports/explanation.ts';
+import type { Summary } from '../../reports/explanation.ts';
 import { refOf } from '../../reports/job-ref.ts';
 import { outcomeOf } from '../../reports/outcome.ts';
 import type { Session } from './session.ts';
@@ -42,7 +42,7 @@ export async function latecomers(
 }
 
 /** For one with which nothing wrong was found. A user who cannot see priority classes may see the controller's Event. */
-export async function whyLate(session: Session, { metadata }: KubeObject, seesClasses: boolean): Promise<Standing> {
+export async function whyLate(session: Session, { metadata }: KubeObject, seesClasses: boolean): Promise<Summary> {
   const fieldSelector = `involvedObject.uid=${metadata.uid},reason=ErrWorkloadCompose`;
   const events = seesClasses
     ? []

@@ -5,7 +5,7 @@ import { WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../../api/meta.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import { makeAllowances, type Sight } from '../../reports/access.ts';
+import { type Access, makeAllowances } from '../../reports/access.ts';
 import { Caches } from '../../watch/caches.ts';
 import { feedState } from '../../watch/feed.ts';
 import { Failure } from '../failure.ts';
@@ -16,7 +16,7 @@ import type { Session } from './session.ts';
 export interface Survey {
   readonly caches: Caches;
   readonly state: State;
-  readonly sight: Sight;
+  readonly access: Access;
 }
 
 type Source = Pick<Informer<KubeObject>, 'load'> & { readonly resource: Resource };
@@ -56,7 +56,7 @@ export async function survey(session: Session, policy: KnownPolicy, withNodes: b
     queues && sees(caches.limitRanges, ...(hasNodes ? [caches.resourceQuotas] : [])),
     queues && sees(caches.autoscalerStatus, caches.nodePools, caches.provisioningRequests),
   ]);
-  const sight: Sight = {
+  const access: Access = {
     ...{ queues, namespaces, checks, topologies, priorities, runtimes, storage, limits, autoscalers },
     settings: !session.unseen.has(SETTINGS) || session.flags.config !== undefined,
     assumesSettings: policy.assumedBecause !== undefined,
@@ -64,11 +64,11 @@ export async function survey(session: Session, policy: KnownPolicy, withNodes: b
     workloads: workloads === 'all' && locals === 'all',
     namespace: locals === 'none' ? undefined : session.namespace,
   };
-  const state = new State(sight.nodes ? policy : { ...policy, fit: 'off' }, NOBODY);
+  const state = new State(access.nodes ? policy : { ...policy, fit: 'off' }, NOBODY);
   await feedState({ caches, state, log, schedule: ignore });
-  makeAllowances(state, sight);
+  makeAllowances(state, access);
   state.refresh();
-  return { caches, state, sight };
+  return { caches, state, access };
 }
 
 export async function requireQueues(session: Session): Promise<void> {

@@ -8,9 +8,9 @@ import { replicasOf } from '../../jobs/pods/serving.ts';
 import { ApiError, isRefusal, TransportError } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informers/informer.ts';
 import { pause } from '../../kube/pacing.ts';
-import { type Explanation, isPointless, type Standing } from '../../reports/explanation.ts';
+import { type Explanation, isPointless, type Summary } from '../../reports/explanation.ts';
 import { hasOwnOutcome, outcomeOf } from '../../reports/outcome.ts';
-import { endOf, standingOf, UNTOLD } from '../../reports/summary.ts';
+import { endOf, summaryOf, UNTOLD } from '../../reports/summary.ts';
 import type { Explainer } from './explainer.ts';
 import type { Session } from './session.ts';
 import type { Subject } from './subject.ts';
@@ -20,7 +20,7 @@ const GRACE_MS = 1000;
 /** Looking into it reads the whole cluster, so one that proved false is not looked into again for this long, doubling. */
 const RECHECK_MS = 60_000;
 const RETRY_MS = 1000;
-const DELETED: Standing = { outlook: 'Never', summary: 'was deleted' };
+const DELETED: Summary = { outlook: 'Never', summary: 'was deleted' };
 
 export type Goal = 'admitted' | 'finished';
 
@@ -125,7 +125,7 @@ export class Vigil {
 
   async #look(): Promise<Sighting> {
     const { resource, job, queued, workloadsAmong } = this.#subject;
-    const say = (state: Sighting['state'], standing: Standing, workload?: Workload): Sighting => ({
+    const say = (state: Sighting['state'], standing: Summary, workload?: Workload): Sighting => ({
       state,
       explanation: { job, workload: workload?.metadata.name, ...standing },
     });
@@ -135,12 +135,12 @@ export class Vigil {
     // The end of a Workload is that of the object only where nothing else tells of it.
     const isOver = ends.length > 0 && ends.every((end) => end?.outlook === 'Succeeded') && !hasOwnOutcome(resource);
     if (outcome?.outlook === 'Succeeded' || isOver)
-      return say('reached', (isOver ? ends[0] : outcome) as Standing, workloads[0]);
+      return say('reached', (isOver ? ends[0] : outcome) as Summary, workloads[0]);
     const isGone = this.#objects.get(keyOf(job))?.metadata.uid !== this.#lastObject.metadata.uid;
     if (outcome || isGone)
-      return say('pointless', outcome?.outlook === 'Failed' || !isGone ? (outcome as Standing) : DELETED);
+      return say('pointless', outcome?.outlook === 'Failed' || !isGone ? (outcome as Summary) : DELETED);
     const ended = ends.findIndex((end) => end && isPointless(end));
-    if (ended >= 0) return say('pointless', ends[ended] as Standing, workloads[ended]);
+    if (ended >= 0) return say('pointless', ends[ended] as Summary, workloads[ended]);
 
     const whole = queued.resource === resource ? this.#lastObject : queued.object;
     const isReplicated = queued.resource === DEPLOYMENTS || queued.resource === LEADER_WORKER_SETS;
@@ -150,7 +150,7 @@ export class Vigil {
     const isWhole = resource !== STATEFUL_SETS || podsAdmitted(admitted) >= replicasOf(whole);
     if (this.#o.goal === 'admitted' && admitted.length >= needed && isWhole)
       return say('reached', { outlook: 'Admitted', summary: 'is admitted' }, workloads[0]);
-    const standings = workloads.map((workload) => ({ workload, standing: standingOf(workload, Date.now()) }));
+    const standings = workloads.map((workload) => ({ workload, standing: summaryOf(workload, Date.now()) }));
     const worst =
       standings.find(({ standing }) => isPointless(standing)) ??
       standings.find(({ standing }) => standing.outlook === 'Waits') ??

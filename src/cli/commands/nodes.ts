@@ -9,9 +9,9 @@ import { roomLines } from '../views/nodes.ts';
 const ALL_NODES: ResourceFlavor = { metadata: { name: '(all nodes)' } };
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
-  const { state, sight } = await survey(session, await policyOf(session), true);
+  const { state, access } = await survey(session, await policyOf(session), true);
   const { flavors } = state.catalog;
-  if (!sight.nodes) {
+  if (!access.nodes) {
     const advice =
       'Free room takes the right to list all nodes and pods. `berth explain` shows what the controller found.';
     await session.answer({ items: [] }, () => [[advice]]);
@@ -19,7 +19,7 @@ export async function run(session: Session, names: string[]): Promise<ExitCode> 
   }
   const missing = names.find((name) => !flavors.has(name));
   if (missing !== undefined)
-    throw new Failure(`there is no flavor ${missing}${sight.queues ? '' : ' that you may see'}`);
+    throw new Failure(`there is no flavor ${missing}${access.queues ? '' : ' that you may see'}`);
   const chosen = (names.length > 0 ? names : [...flavors.keys()].sort()).flatMap((name) => flavors.get(name) ?? []);
   const items = (chosen.length > 0 ? chosen : [ALL_NODES]).map((flavor) => roomOf(state, flavor));
   await session.answer({ items }, () => roomLines(items, names.length > 0));

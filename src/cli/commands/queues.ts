@@ -8,11 +8,11 @@ import { treeLines } from '../views/queues.ts';
 const MAX_WAITERS = 5;
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
-  const { state, sight } = await survey(session, await policyOf(session), false);
+  const { state, access } = await survey(session, await policyOf(session), false);
   const now = Date.now();
   state.meter.sample(now);
   const namespace = session.flags.allNamespaces ? undefined : session.flags.namespace;
-  const { roots } = new QueueTree(state, sight, namespace, now);
+  const { roots } = new QueueTree(state, access, namespace, now);
   const items = names.length > 0 ? names.flatMap((name) => named(session, roots, name)) : roots;
   const options = { here: session.namespace, now, maxWaiters: names.length > 0 ? Infinity : MAX_WAITERS };
   const none = `No queue${session.unseen.size > 0 ? ' can be seen' : ' exists'}${namespace ? ` for namespace ${namespace}` : ''}.`;

@@ -8,7 +8,7 @@ import { mayHaveAncestor } from '../../jobs/parents.ts';
 import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.ts';
 import { started } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow, ownerKey } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
@@ -62,13 +62,13 @@ export class JobReconciler {
       const owner = this.#owners.ownerOf((next ?? old) as Workload);
       if (owner?.kind === this.#kind) this.#onWorkload(owner.key, next, old);
       else if (!next || !old) retry();
-      if (old && is(old, 'Admitted') && standing(old) !== (next && standing(next)))
+      if (old && is(old, 'Admitted') && progress(old) !== (next && progress(next)))
         this.#recheckChildren(old.metadata.namespace);
     });
     caches.namespaces.onChange((next, old) => {
       if (!next || sameJson(next.metadata.labels, old?.metadata.labels)) return;
       for (const { metadata } of this.#informer.values()) {
-        if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), Worth.start);
+        if (metadata.namespace === next.metadata.name) this.#queue.add(keyOf(metadata), WritePriority.start);
       }
     });
     for (const [kind, parents] of caches.jobs) {
@@ -79,27 +79,30 @@ export class JobReconciler {
       });
     }
     if (this.#kind.keepsChildJobs)
-      this.#owners.childJobs.onFailedIndexes((key) => this.#workloadQueue.add(key, Worth.start));
+      this.#owners.childJobs.onFailedIndexes((key) => this.#workloadQueue.add(key, WritePriority.start));
     this.#oldPods?.follow(
       (workload) => this.#owners.ownerOf(workload)?.kind === this.#kind,
-      (workload) => this.#queue.add(this.#owners.ownerOf(workload)?.key ?? '', Worth.start),
+      (workload) => this.#queue.add(this.#owners.ownerOf(workload)?.key ?? '', WritePriority.start),
     );
     for (const resource of this.#kind.blueprints?.resources ?? []) {
       caches.blueprints.get(resource)?.onChange(() => {
-        for (const { metadata } of this.#informer.values()) this.#queue.add(keyOf(metadata), Worth.start);
+        for (const { metadata } of this.#informer.values()) this.#queue.add(keyOf(metadata), WritePriority.start);
       });
     }
     await follow(this.#informer, log, (key, next, old) => {
       if (old) this.#owners.starts.changed(next, old);
       if (old && !next) this.#forgetChild(old);
-      this.#queue.add(key, Worth.start);
+      this.#queue.add(key, WritePriority.start);
       this.#report(key);
     });
   }
 
   #onWorkload(key: string, next: Workload | undefined, old: Workload | undefined): void {
     // Stopping a job is half of an eviction, and someone is waiting for its quota.
-    this.#queue.add(key, next && is(next, 'Evicted') && isReserved(next) ? Worth.decision : Worth.start);
+    this.#queue.add(
+      key,
+      next && is(next, 'Evicted') && isReserved(next) ? WritePriority.decision : WritePriority.start,
+    );
     const job = this.#informer.get(key);
     if (!job || !next || !old) return;
     const { recorder } = this.#context;
@@ -111,7 +114,7 @@ export class JobReconciler {
   }
 
   #recheckChildren(namespace: string | undefined): void {
-    for (const key of this.#children.get(namespace) ?? []) this.#queue.add(key, Worth.start);
+    for (const key of this.#children.get(namespace) ?? []) this.#queue.add(key, WritePriority.start);
   }
 
   #forgetChild({ metadata }: KubeObject): void {
@@ -121,13 +124,13 @@ export class JobReconciler {
 
   /** Has the job's Workloads look at it again. */
   #report(key: string): void {
-    for (const { metadata } of this.#workloadsOf(key)) this.#workloadQueue.add(keyOf(metadata), Worth.start);
+    for (const { metadata } of this.#workloadsOf(key)) this.#workloadQueue.add(keyOf(metadata), WritePriority.start);
   }
 
   #reportWhenOver(key: string, ended: KubeObject): void {
     if (!this.#kind.keptUntil) return;
     const waitMs = this.#owners.keptForMs(this.#kind, ended);
-    if (waitMs > 0) this.#queue.addAfter(key, Worth.start, waitMs);
+    if (waitMs > 0) this.#queue.addAfter(key, WritePriority.start, waitMs);
     else this.#report(key);
   }
 
@@ -202,7 +205,7 @@ export class JobReconciler {
   /** Whether the job's last run has left something that its operator would trip over. */
   #isTooSoon(job: ManagedJob, workload: Workload): boolean {
     const waitMs = this.#oldPods?.remainingMs(workload) ?? 0;
-    if (waitMs > 0 && waitMs < Infinity) this.#queue.addAfter(keyOf(job.object.metadata), Worth.start, waitMs);
+    if (waitMs > 0 && waitMs < Infinity) this.#queue.addAfter(keyOf(job.object.metadata), WritePriority.start, waitMs);
     const isTooSoon = waitMs > 0 || this.#kind.isWindingDown?.(job.object) === true;
     if (isTooSoon) job.record('Normal', 'StartDelayed', 'The job starts once the pods of its last run are gone');
     return isTooSoon;
@@ -229,8 +232,8 @@ export class JobReconciler {
   /** Gives up on the Workload. It keeps its quota until the job has stopped. */
   async #fail(job: ManagedJob, { metadata }: Workload, reason: string, message: string): Promise<void> {
     this.#owners.failures.set(metadata.uid ?? '', { reason, message });
-    this.#queue.add(keyOf(job.object.metadata), Worth.start);
-    this.#workloadQueue.add(keyOf(metadata), Worth.start);
+    this.#queue.add(keyOf(job.object.metadata), WritePriority.start);
+    this.#workloadQueue.add(keyOf(metadata), WritePriority.start);
   }
 
   #isManaged(job: KubeObject): boolean {
@@ -247,6 +250,6 @@ export class JobReconciler {
 }
 
 /** Changes whenever the children of the Workload's job may have to stop. */
-function standing(workload: Workload): string {
+function progress(workload: Workload): string {
   return [mayRun(workload), !!is(workload, 'Admitted'), !!is(workload, 'Evicted')].join();
 }

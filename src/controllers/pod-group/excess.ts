@@ -1,4 +1,4 @@
-import { podSetDemand } from '../../admission/requests/pod-set-requests.ts';
+import { podSetResources } from '../../admission/requests/pod-set-requests.ts';
 import type { State } from '../../admission/state/state.ts';
 import type { Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
@@ -9,7 +9,7 @@ import { roleOf } from '../../jobs/pods/pod.ts';
 export function excessOf({ catalog, policy }: State, workload: Workload, pod: Pod): string | undefined {
   const podSet = podSetsOf(workload).find(({ name }) => name === roleOf(pod));
   if (!podSet) return undefined;
-  const charged = podSetDemand(workload, podSet, catalog, policy).perPod;
-  const asked = podSetDemand(workload, { ...podSet, template: { spec: pod.spec } }, catalog, policy).perPod;
+  const charged = podSetResources(workload, podSet, catalog, policy).perPod;
+  const asked = podSetResources(workload, { ...podSet, template: { spec: pod.spec } }, catalog, policy).perPod;
   return asked.entries().find(([resource, amount]) => amount > (charged.get(resource) ?? 0))?.[0];
 }

@@ -1,4 +1,4 @@
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import type { Context } from '../context.ts';
 import { EnrolmentReconciler } from '../serving/enrolment.ts';
 import { ServingReconciler } from '../serving/reconciler.ts';
@@ -16,7 +16,7 @@ export function gatedReconcilers(
   if (!reports) return [];
   const { gated } = reports;
   const groups = new PodGroupReconciler(context, reports, workloadQueue);
-  const revisit = (key: string): void => groups.queue.add(key, Worth.start);
+  const revisit = (key: string): void => groups.queue.add(key, WritePriority.start);
   const parents = [...gated.parents.keys()].map((kind) => new ServingReconciler(context, reports, kind, revisit));
   const additions = { start: () => reports.additions.start(revisit) };
   return [additions, groups, ...parents, new EnrolmentReconciler(context, gated)];

@@ -11,7 +11,7 @@ import { IS_GROUP_WORKLOAD } from '../../jobs/pods/keys.ts';
 import { groupNameOf, isGated, isLive, isWaiting, roleOf, totalOf } from '../../jobs/pods/pod.ts';
 import { groupSize } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import { workloadKeyOf } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
@@ -51,7 +51,7 @@ export class PodGroupReconciler {
       try {
         await this.#reconcile(key);
       } finally {
-        if (context.caches.workloads.get(key)) workloadQueue.add(key, Worth.start);
+        if (context.caches.workloads.get(key)) workloadQueue.add(key, WritePriority.start);
       }
     });
   }
@@ -73,14 +73,18 @@ export class PodGroupReconciler {
 
   #onPod(pod: Pod): void {
     const total = totalOf(pod) ?? 1;
-    this.queue.addAfter(workloadKeyOf(pod), Worth.start, total > SMALL_GROUP ? Math.min(total, MAX_GATHER_MS) : 0);
+    this.queue.addAfter(
+      workloadKeyOf(pod),
+      WritePriority.start,
+      total > SMALL_GROUP ? Math.min(total, MAX_GATHER_MS) : 0,
+    );
   }
 
   #onWorkload(next: Workload | undefined, old: Workload | undefined): void {
     const key = keyOf(((next ?? old) as Workload).metadata);
     if (this.#reports.gated.podsOf(key).length === 0) return;
     // Stopping the pods is half of an eviction, and someone is waiting for their quota.
-    this.queue.add(key, next && is(next, 'Evicted') && isReserved(next) ? Worth.decision : Worth.start);
+    this.queue.add(key, next && is(next, 'Evicted') && isReserved(next) ? WritePriority.decision : WritePriority.start);
     if (!next || !old) return;
     const news = newsForJob(next, old);
     const end = !is(old, 'Finished') && is(next, 'Finished');
@@ -108,7 +112,7 @@ export class PodGroupReconciler {
     const parent = this.#reports.parentOf(workload);
     const roster = group.roster(this.#reports.sizesOf(workload, parent), now());
     const deadline = group.nextDeadline(now());
-    if (deadline < Infinity) this.queue.addAfter(key, Worth.start, deadline - now());
+    if (deadline < Infinity) this.queue.addAfter(key, WritePriority.start, deadline - now());
     const stop = this.#stopFor(workload);
     if (stop) {
       await this.#writer.callOff(group.pods);
@@ -174,15 +178,15 @@ export class PodGroupReconciler {
       const current = caches.workloads.get(key);
       // A pod that is started once its eviction has been decided would only be deleted.
       return (
-        !!current && sameAdmission(current, workload) && !this.#stopFor(current) && !state.entries.get(key)?.eviction
+        !!current && sameAdmission(current, workload) && !this.#stopFor(current) && !state.workloads.get(key)?.eviction
       );
     });
   }
 
   #fail({ metadata }: Workload, message: string, reason: 'FailedToStart' | 'OutOfSync' = 'FailedToStart'): void {
     this.#reports.failures.set(metadata.uid, { reason, message });
-    this.queue.add(keyOf(metadata), Worth.start);
-    this.#workloadQueue.add(keyOf(metadata), Worth.start);
+    this.queue.add(keyOf(metadata), WritePriority.start);
+    this.#workloadQueue.add(keyOf(metadata), WritePriority.start);
   }
 
   async #own(group: PodGroup, { surplus }: Roster, workload: Workload): Promise<Workload | undefined> {

@@ -18,7 +18,7 @@ import {
   type Steering,
   steer,
 } from '../../fit/slots/steering.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { BLIND_RETRY_MS } from '../../lifecycle/draft.ts';
 import { roomLost } from '../../lifecycle/steps/room.ts';
 import { follow } from '../../watch/caches.ts';
@@ -32,7 +32,7 @@ export class SteeringReconciler {
   readonly #queue: WorkQueue;
   /** Pods without room, and since when. */
   readonly #stuck = new Map<string, number>();
-  readonly #headcount = new Headcount((key) => this.#queue.add(key, Worth.decision));
+  readonly #headcount = new Headcount((key) => this.#queue.add(key, WritePriority.decision));
   readonly #workloadQueue: WorkQueue;
 
   constructor(context: Context, workloadQueue: WorkQueue) {
@@ -53,17 +53,18 @@ export class SteeringReconciler {
     await follow(caches.pods, log, (key, pod, old) => {
       const isSettled = pod?.spec.nodeName || pod?.metadata.deletionTimestamp;
       if (isSettled || pod?.metadata.uid !== old?.metadata.uid) this.#stuck.delete(key);
-      if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod)))) this.#queue.add(key, Worth.decision);
+      if (pod && (isGated(pod) || (workloadOf(pod) && unschedulable(pod))))
+        this.#queue.add(key, WritePriority.decision);
     });
   }
 
   roomChanged(): void {
-    for (const key of this.#stuck.keys()) this.#queue.add(key, Worth.decision);
+    for (const key of this.#stuck.keys()) this.#queue.add(key, WritePriority.decision);
   }
 
   #revisitPods(workload: string): void {
     for (const { pod, occupant } of this.#context.state.occupancy.residentsOf(workload)) {
-      if (!occupant) this.#queue.add(keyOf(pod.metadata), Worth.decision);
+      if (!occupant) this.#queue.add(keyOf(pod.metadata), WritePriority.decision);
     }
   }
 
@@ -77,7 +78,7 @@ export class SteeringReconciler {
     const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
     // Neither a pin nor a lost race can be taken back, so neither may rest on stale nodes or pods.
-    if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, Worth.decision, BLIND_RETRY_MS);
+    if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, WritePriority.decision, BLIND_RETRY_MS);
     if (isGated(pod)) return this.#steer(key, pod);
     if (isStranded(state.occupancy, key)) return failStranded(this.#context, pod);
     const refusal = unschedulable(pod);
@@ -95,10 +96,10 @@ export class SteeringReconciler {
     schedule();
     if (steering.kind !== 'wait') {
       // A slot that had lapsed may have been promised anew, and then needs its timer.
-      if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
+      if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', WritePriority.start);
       return this.#ungate(key, pod, steering);
     }
-    this.#workloadQueue.add(workloadOf(pod) ?? '', Worth.start);
+    this.#workloadQueue.add(workloadOf(pod) ?? '', WritePriority.start);
     const { verdict } = steering;
     const isFirst = isStarting(state.occupancy, key);
     if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
@@ -142,7 +143,7 @@ export class SteeringReconciler {
     const since = this.#stuck.get(key) ?? now();
     this.#stuck.set(key, since);
     const left = since + patienceMs - now();
-    if (left > 0) this.#queue.addAfter(key, Worth.decision, left);
+    if (left > 0) this.#queue.addAfter(key, WritePriority.decision, left);
     return left <= 0;
   }
 

@@ -5,7 +5,7 @@ import { MANAGER, PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import type { AdmissionCheck } from '../../api/kueue/index.ts';
 import { isNotFound } from '../../kube/errors.ts';
 import { applyStatus } from '../../kube/status.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 
@@ -30,14 +30,14 @@ export class CheckActivityReconciler {
     );
     await follow(caches.admissionChecks, log, (name, next, old) => {
       if (!isOurs(next ?? old)) return;
-      this.#queue.add(name, Worth.start);
+      this.#queue.add(name, WritePriority.start);
       if (next?.metadata.generation !== old?.metadata.generation) this.#onChange(name);
     });
   }
 
   #changed(isConcerned: (check: AdmissionCheck) => boolean): void {
     for (const { metadata } of this.#context.caches.admissionChecks.values().filter(isOurs).filter(isConcerned)) {
-      this.#queue.add(metadata.name, Worth.start);
+      this.#queue.add(metadata.name, WritePriority.start);
       this.#onChange(metadata.name);
     }
   }

@@ -4,12 +4,12 @@ import { PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import { type AdmissionCheckState, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
 import { isReserved } from '../../api/workload-state.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import {
+  type CheckProgress,
   type ProvisioningFacts,
+  progressOf,
   type Refusal,
-  type Standing,
-  standingOf,
 } from '../../lifecycle/provisioning/check-progress.ts';
 import { isCurrent, needsCapacity, reservationOf, templateName } from '../../lifecycle/provisioning/identity.ts';
 import type { Order } from '../../lifecycle/provisioning/order.ts';
@@ -46,17 +46,17 @@ export class RequestReconciler {
     });
     await follow(caches.podTemplates, log, (_key, next) => {
       const key = workloadOf(next);
-      if (key) this.#queue.add(key, Worth.start);
+      if (key) this.#queue.add(key, WritePriority.start);
     });
     await follow(caches.workloads, log, (key, next, old) => {
-      if (this.#checksOf(next).length > 0 || this.#checksOf(old).length > 0) this.#queue.add(key, Worth.start);
+      if (this.#checksOf(next).length > 0 || this.#checksOf(old).length > 0) this.#queue.add(key, WritePriority.start);
       if (next && old) this.#announce(next, old);
     });
   }
 
   /** Call when a check's settings have changed, or whether it can run at all. */
   checkChanged(name: string): void {
-    for (const { key, workload } of this.#context.state.entries.values()) {
+    for (const { key, workload } of this.#context.state.workloads.values()) {
       if (isReserved(workload) && workload.status?.admissionChecks?.some((check) => check.name === name)) {
         this.#changed(key);
       }
@@ -64,7 +64,7 @@ export class RequestReconciler {
   }
 
   #changed(key: string): void {
-    this.#queue.add(key, Worth.start);
+    this.#queue.add(key, WritePriority.start);
     this.#revisit(key);
   }
 
@@ -93,12 +93,12 @@ export class RequestReconciler {
     const seen = caches.workloads.get(key);
     const workload = seen && needsCapacity(seen) ? seen : undefined;
     if (!workload) this.#refusals.delete(key);
-    const standings =
-      workload?.status?.admissionChecks?.flatMap((check) => standingOf(workload, check, this.facts) ?? []) ?? [];
-    const kept = standings.flatMap(({ request, need }) => (request && need?.kind !== 'nothing' ? [request] : []));
+    const progresses =
+      workload?.status?.admissionChecks?.flatMap((check) => progressOf(workload, check, this.facts) ?? []) ?? [];
+    const kept = progresses.flatMap(({ request, need }) => (request && need?.kind !== 'nothing' ? [request] : []));
     for (const request of caches.requestsOf(key).filter((each) => !kept.includes(each))) await this.#withdraw(request);
-    await this.#settleTemplates(key, workload, standings, kept);
-    for (const { name, need, request, refusal } of standings) {
+    await this.#settleTemplates(key, workload, progresses, kept);
+    for (const { name, need, request, refusal } of progresses) {
       // What was decided on is out of date after any write that has been awaited, and its event brings another run.
       if (!workload || caches.workloads.get(key) !== workload) return;
       if (need?.kind === 'order' && !request && !refusal) await this.#ask(key, workload, name, need);
@@ -119,16 +119,16 @@ export class RequestReconciler {
   async #settleTemplates(
     key: string,
     workload: Workload | undefined,
-    standings: readonly Standing[],
+    progresses: readonly CheckProgress[],
     requests: readonly ProvisioningRequest[],
   ): Promise<void> {
     const { client, caches } = this.#context;
     for (const template of caches.templatesOf(key)) {
       const { name } = template.metadata;
-      const isAwaited = ({ name: request, need }: Standing): boolean =>
+      const isAwaited = ({ name: request, need }: CheckProgress): boolean =>
         need?.kind === 'order' && need.items.some(({ podSets }) => templateName(request, podSets[0]) === name);
       const request = requests.find((each) => templatesIn(each).includes(name));
-      if (!workload || !isCurrent(template, workload) || !(request || standings.some(isAwaited))) {
+      if (!workload || !isCurrent(template, workload) || !(request || progresses.some(isAwaited))) {
         await this.#delete(POD_TEMPLATES, template);
       } else if (request) {
         const ownerReferences = [ownerReferenceTo(PROVISIONING_REQUESTS, request.metadata)];
@@ -149,7 +149,7 @@ export class RequestReconciler {
     const outcome: Creation = namesake
       ? { kind: 'refused', message: 'another ProvisioningRequest has that name' }
       : await createRequest(this.#context, workload, name, order);
-    if (outcome.kind === 'later') this.#queue.addAfter(key, Worth.start, RETRY_MS);
+    if (outcome.kind === 'later') this.#queue.addAfter(key, WritePriority.start, RETRY_MS);
     else if (outcome.kind === 'created') {
       recorder.record(
         WORKLOADS,

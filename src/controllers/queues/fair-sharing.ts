@@ -1,6 +1,6 @@
 /** The `fairSharing` part of the status of queues and cohorts. */
 
-import type { Local } from '../../admission/queues/queue-info.ts';
+import type { LocalQueueInfo } from '../../admission/queues/queue-info.ts';
 import { weightedShare } from '../../admission/quota/fair-share.ts';
 import type { QuotaNode } from '../../admission/quota/quota-tree.ts';
 import type { Configuration } from '../../api/configuration/index.ts';
@@ -30,7 +30,7 @@ export function onTheWire(share: Share | undefined): object | undefined {
 export function consumptionStatus(
   config: Configuration,
   object: LocalQueue,
-  { consumption, queue }: Local,
+  { consumption, queue }: LocalQueueInfo,
 ): LocalQueueStatus['fairSharing'] {
   // The status is the only copy of the history until the meter has read it.
   if (!consumption) return config.admissionFairSharing && object.status?.fairSharing;

@@ -1,7 +1,7 @@
 import { checkNamesOf, flavorNamesOf } from '../../admission/catalog/checks.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import { Worth } from '../../kube/workers/work-queue.ts';
+import { WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
@@ -28,8 +28,8 @@ function guard<T extends KubeObject, User extends KubeObject>(
   });
   users.onChange((_, old) => {
     for (const name of old ? namesIn(old) : []) {
-      if (guarded.get(name)?.metadata.deletionTimestamp) queue.add(name, Worth.start);
+      if (guarded.get(name)?.metadata.deletionTimestamp) queue.add(name, WritePriority.start);
     }
   });
-  return follow(guarded, log, (name) => queue.add(name, Worth.start));
+  return follow(guarded, log, (name) => queue.add(name, WritePriority.start));
 }

@@ -5,7 +5,7 @@ import type { KubeObject } from '../../api/meta.ts';
 import { isNotFound } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus } from '../../kube/status.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
@@ -41,12 +41,12 @@ export class QueueReconciler {
       next !== undefined &&
       !sameJson({ ...next.metadata, resourceVersion: '' }, { ...old?.metadata, resourceVersion: '' });
     await follow(caches.clusterQueues, log, (name, next, old) => {
-      if (isEdited(next, old)) this.#clusterQueues.add(name, Worth.start);
+      if (isEdited(next, old)) this.#clusterQueues.add(name, WritePriority.start);
       else this.queueChanged(name);
       if (old && next?.metadata.generation !== old.metadata.generation) this.#treeChanged();
     });
     await follow(caches.localQueues, log, (key, next, old) => {
-      if (isEdited(next, old)) this.#localQueues.add(key, Worth.start);
+      if (isEdited(next, old)) this.#localQueues.add(key, WritePriority.start);
       else this.localChanged(key);
     });
     await follow(caches.cohorts, log, (name, next, old) => {
@@ -58,18 +58,18 @@ export class QueueReconciler {
 
   queueChanged(name: string): void {
     const { state, settings } = this.#context;
-    this.#clusterQueues.addAfter(name, Worth.status, COALESCE_MS);
+    this.#clusterQueues.addAfter(name, WritePriority.status, COALESCE_MS);
     if (!settings.config.fairSharing) return;
     for (let node = state.queues.byName.get(name)?.node.parent; node; node = node.parent)
       this.#cohortChanged(node.name);
   }
 
   localChanged(key: string): void {
-    this.#localQueues.addAfter(key, Worth.status, COALESCE_MS);
+    this.#localQueues.addAfter(key, WritePriority.status, COALESCE_MS);
   }
 
   #cohortChanged(name: string): void {
-    this.#cohorts.addAfter(name, Worth.status, COALESCE_MS);
+    this.#cohorts.addAfter(name, WritePriority.status, COALESCE_MS);
   }
 
   /** A cohort that has lost a member is no longer above any queue that changed. */
@@ -93,7 +93,7 @@ export class QueueReconciler {
     const object = caches.clusterQueues.get(name);
     const queue = state.queues.byName.get(name);
     if (!object || !queue) return;
-    const isInUse = !object.metadata.deletionTimestamp || queue.holdings.entries.size > 0;
+    const isInUse = !object.metadata.deletionTimestamp || queue.usage.workloads.size > 0;
     if (await setFinalizer(client, caches.clusterQueues, object, isInUse)) return;
     const fairSharing = shareStatus(settings.config, queue.node);
     await this.#write(caches.clusterQueues, object, { ...clusterQueueStatus(object, queue, now()), fairSharing });
@@ -103,10 +103,10 @@ export class QueueReconciler {
     const { caches, state, settings, now } = this.#context;
     state.configure();
     const object = caches.localQueues.get(key);
-    const local = state.queues.locals.get(key);
-    if (!object || !local) return;
-    const fairSharing = consumptionStatus(settings.config, object, local);
-    await this.#write(caches.localQueues, object, { ...localQueueStatus(object, local, now()), fairSharing });
+    const localQueue = state.queues.localQueues.get(key);
+    if (!object || !localQueue) return;
+    const fairSharing = consumptionStatus(settings.config, object, localQueue);
+    await this.#write(caches.localQueues, object, { ...localQueueStatus(object, localQueue, now()), fairSharing });
   }
 
   async #write<T extends KubeObject & { status?: Status }>(

@@ -1,5 +1,5 @@
-import type { Holdings, Inactivity, Local, Queue } from '../../admission/queues/queue-info.ts';
-import { pairOf, type Usage } from '../../admission/quota/quota-tree.ts';
+import type { ClusterQueueInfo, Inactivity, LocalQueueInfo, QueueUsage } from '../../admission/queues/queue-info.ts';
+import { flavorResourceOf, type Usage } from '../../admission/quota/quota-tree.ts';
 import { type Condition, withCondition } from '../../api/conditions.ts';
 import type { ClusterQueue, ClusterQueueStatus, LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
 import { formatAmount } from '../../api/quantity.ts';
@@ -9,25 +9,25 @@ type Figures = NonNullable<ClusterQueueStatus['flavorsUsage']>;
 /** The most flavors that the schema lets a status list. */
 const MAX_FLAVORS = 64;
 
-export function clusterQueueStatus(object: ClusterQueue, queue: Queue, now: number): ClusterQueueStatus {
-  const borrowed = (pair: string, total: number): number =>
-    queue.spec.cohortName ? Math.max(0, total - queue.node.cell(pair).own.nominal) : 0;
+export function clusterQueueStatus(object: ClusterQueue, queue: ClusterQueueInfo, now: number): ClusterQueueStatus {
+  const borrowed = (flavorResource: string, total: number): number =>
+    queue.spec.cohortName ? Math.max(0, total - queue.node.cell(flavorResource).own.nominal) : 0;
   return {
     conditions: withActive(object, queue.inactivity, 'Can admit new workloads', now),
     pendingWorkloads: queue.pendingCount,
-    ...usageStatus(queue, queue.holdings, borrowed),
+    ...usageStatus(queue, queue.usage, borrowed),
   };
 }
 
-export function localQueueStatus(object: LocalQueue, local: Local, now: number): LocalQueueStatus {
+export function localQueueStatus(object: LocalQueue, localQueue: LocalQueueInfo, now: number): LocalQueueStatus {
   return {
-    conditions: withActive(object, localInactivity(local), 'Can submit new workloads to localQueue', now),
-    pendingWorkloads: local.pendingCount,
-    ...usageStatus(local.queue, local.holdings),
+    conditions: withActive(object, localInactivity(localQueue), 'Can submit new workloads to localQueue', now),
+    pendingWorkloads: localQueue.pendingCount,
+    ...usageStatus(localQueue.queue, localQueue.usage),
   };
 }
 
-export function localInactivity({ isStopped, queue }: Local): Inactivity | undefined {
+export function localInactivity({ isStopped, queue }: LocalQueueInfo): Inactivity | undefined {
   if (isStopped) return { reason: 'Stopped', message: 'LocalQueue is stopped' };
   const cannot = `Can't submit new workloads to ClusterQueue ${queue?.name}`;
   if (!queue?.object) return { reason: 'ClusterQueueDoesNotExist', message: `${cannot}: it doesn't exist` };
@@ -48,9 +48,9 @@ function withActive(
 }
 
 function usageStatus(
-  queue: Queue | undefined,
-  { entries, admittedCount, reserved, admitted }: Holdings,
-  borrowed?: (pair: string, total: number) => number,
+  queue: ClusterQueueInfo | undefined,
+  { workloads, admittedCount, reserved, admitted }: QueueUsage,
+  borrowed?: (flavorResource: string, total: number) => number,
 ): Pick<ClusterQueueStatus, 'reservingWorkloads' | 'admittedWorkloads' | 'flavorsReservation' | 'flavorsUsage'> {
   const flavors = (queue?.spec.resourceGroups ?? []).flatMap((group) => group.flavors);
   const distinct = [...new Map(flavors.map((flavor) => [flavor.name, flavor])).values()].slice(0, MAX_FLAVORS);
@@ -63,17 +63,17 @@ function usageStatus(
             .map(({ name }) => name)
             .sort()
             .map((name) => {
-              const pair = pairOf(flavor, name);
-              const total = usage.get(pair) ?? 0;
+              const flavorResource = flavorResourceOf(flavor, name);
+              const total = usage.get(flavorResource) ?? 0;
               return {
                 name,
                 total: formatAmount(name, total),
-                borrowed: borrowed && formatAmount(name, borrowed(pair, total)),
+                borrowed: borrowed && formatAmount(name, borrowed(flavorResource, total)),
               };
             }),
         }));
   return {
-    reservingWorkloads: entries.size,
+    reservingWorkloads: workloads.size,
     admittedWorkloads: admittedCount,
     flavorsReservation: figures(reserved),
     flavorsUsage: figures(admitted),

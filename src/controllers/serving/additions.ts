@@ -53,8 +53,8 @@ export class Additions {
   /** The admitted addition whose quota is to be written to this version of the Workload. Nothing can take it back. */
   pledgeTo(workload: Workload): Workload | undefined {
     const addition = this.of(keyOf(workload.metadata)).find((each) => {
-      const entry = this.#context.state.entries.get(keyOf(each.metadata));
-      const isAdmitted = entry?.grant && !isLeaving(entry) && isStanding(each) && is(each, 'Admitted');
+      const info = this.#context.state.workloads.get(keyOf(each.metadata));
+      const isAdmitted = info?.reservation && !isLeaving(info) && isStanding(each) && is(each, 'Admitted');
       return this.isPledged(each) || (isAdmitted && isMeantFor(each, workload));
     });
     if (addition) this.#pledges.set(addition.metadata.uid, workload.metadata.resourceVersion);

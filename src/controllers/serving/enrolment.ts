@@ -4,7 +4,7 @@ import { MANAGED } from '../../api/keys.ts';
 import { keyOf } from '../../api/meta.ts';
 import { isWaiting } from '../../jobs/pods/pod.ts';
 import { enrolled, frameworkOf, ORDINAL, olderWorkloadName } from '../../jobs/pods/serving.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
@@ -30,7 +30,7 @@ export class EnrolmentReconciler {
     if (this.#gated.parents.size === 0) return;
     await follow(caches.pods, log, (key, pod) => {
       const labels = pod?.metadata.labels;
-      if (pod && labels?.[ORDINAL] && !labels[MANAGED] && isWaiting(pod)) this.#queue.add(key, Worth.start);
+      if (pod && labels?.[ORDINAL] && !labels[MANAGED] && isWaiting(pod)) this.#queue.add(key, WritePriority.start);
     });
   }
 

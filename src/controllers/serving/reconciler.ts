@@ -27,7 +27,7 @@ import {
 } from '../../jobs/pods/serving.ts';
 import { asksForQuota, queueOf } from '../../jobs/settings.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/caches.ts';
 import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
@@ -89,7 +89,7 @@ export class ServingReconciler {
   }
 
   #add(namespace: string | undefined, name: string, index: number): void {
-    this.#queue.add(`${keyOf({ namespace, name })}/${index}`, Worth.start);
+    this.#queue.add(`${keyOf({ namespace, name })}/${index}`, WritePriority.start);
   }
 
   #addGroups(parent: Serving): void {
@@ -129,7 +129,7 @@ export class ServingReconciler {
     const isWanted = index < this.#groupsOf(parent) || pods.some(isLive);
     // No event tells that a pod on a lost node is given up on.
     const deadline = new PodGroup(pods).nextDeadline(now());
-    if (deadline < Infinity) this.#queue.addAfter(key, Worth.start, deadline - now());
+    if (deadline < Infinity) this.#queue.addAfter(key, WritePriority.start, deadline - now());
     if (await this.#scaler.sweep(keyOf({ namespace, name }))) {
       this.#stalled.add(key);
       return;

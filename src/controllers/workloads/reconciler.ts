@@ -1,10 +1,10 @@
-import type { Entry, Wait } from '../../admission/queues/workload-info.ts';
+import type { Wait, WorkloadInfo } from '../../admission/queues/workload-info.ts';
 import { sameJson } from '../../api/json.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { conditionOf, is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
-import { type WorkQueue, Worth } from '../../kube/workers/work-queue.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { BLIND_RETRY_MS, type Draft, type JobReport } from '../../lifecycle/draft.ts';
 import type { ProvisioningFacts } from '../../lifecycle/provisioning/check-progress.ts';
 import { nextStatus } from '../../lifecycle/status.ts';
@@ -46,9 +46,9 @@ export class WorkloadReconciler {
     this.#owners = owners;
     this.#pods = pods;
     this.#provisioning = provisioning;
-    this.queue = workers.queue('workload', (key, worth) => this.#reconcile(key, worth));
-    this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, Worth.start));
-    this.#podWatch = new PodWatch(context, (key, ms) => this.#timers.addAfter(key, Worth.start, ms));
+    this.queue = workers.queue('workload', (key, priority) => this.#reconcile(key, priority));
+    this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, WritePriority.start));
+    this.#podWatch = new PodWatch(context, (key, ms) => this.#timers.addAfter(key, WritePriority.start, ms));
     this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
     this.#refused = workers.queue('workload-refused', (key) => {
       state.setAside(key, undefined);
@@ -57,7 +57,7 @@ export class WorkloadReconciler {
   }
 
   explain(key: string): void {
-    this.queue.addAfter(key, Worth.status, EXPLAIN_DELAY_MS);
+    this.queue.addAfter(key, WritePriority.status, EXPLAIN_DELAY_MS);
   }
 
   async start(): Promise<void> {
@@ -66,37 +66,37 @@ export class WorkloadReconciler {
     await follow(caches.workloadPriorityClasses, log, (name, next, old) => {
       if (!next || next.value === old?.value) return;
       for (const { metadata, spec } of caches.workloads.values()) {
-        if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), Worth.start);
+        if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), WritePriority.start);
       }
     });
     this.#podWatch.start();
     this.#followStopPolicies();
     this.#followChecks();
-    await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, Worth.start));
+    await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, WritePriority.start));
   }
 
   /** A change of policy concerns the Workloads that hold the queue's quota, and those that it may have evicted. */
   #followStopPolicies(): void {
     const { caches, state } = this.#context;
-    const revisit = (holders: Iterable<Entry> = [], waiting: Iterable<Entry> = []): void => {
-      for (const { key } of holders) this.queue.add(key, Worth.start);
+    const revisit = (holders: Iterable<WorkloadInfo> = [], waiting: Iterable<WorkloadInfo> = []): void => {
+      for (const { key } of holders) this.queue.add(key, WritePriority.start);
       for (const { key, workload } of waiting) {
-        if (conditionOf(workload, 'Requeued')?.status === 'False') this.queue.add(key, Worth.start);
+        if (conditionOf(workload, 'Requeued')?.status === 'False') this.queue.add(key, WritePriority.start);
       }
     };
     caches.clusterQueues.onChange((next, old) => {
       if (stopPolicyOf(next) === stopPolicyOf(old)) return;
       const queue = state.queues.byName.get((next ?? old)?.metadata.name ?? '');
       revisit(
-        queue?.holdings.entries,
-        queue?.locals.values().flatMap(({ waiting }) => waiting),
+        queue?.usage.workloads,
+        queue?.localQueues.values().flatMap(({ waiting }) => waiting),
       );
     });
     caches.localQueues.onChange((next, old) => {
       const changed = next ?? old;
       if (!changed || stopPolicyOf(next) === stopPolicyOf(old)) return;
-      const local = state.queues.locals.get(keyOf(changed.metadata));
-      revisit(local?.holdings.entries, local?.waiting);
+      const localQueue = state.queues.localQueues.get(keyOf(changed.metadata));
+      revisit(localQueue?.usage.workloads, localQueue?.waiting);
     });
   }
 
@@ -107,8 +107,8 @@ export class WorkloadReconciler {
       const [checks, before] = [next, old].map((each) => each?.spec?.admissionChecksStrategy);
       if (!next || (!checks && !before) || next.metadata.generation === old?.metadata.generation) return;
       const queue = state.queues.byName.get(next.metadata.name);
-      for (const { key } of queue?.holdings.entries ?? []) this.queue.add(key, Worth.start);
-      for (const { waiting } of queue?.locals ?? []) for (const { key } of waiting) this.explain(key);
+      for (const { key } of queue?.usage.workloads ?? []) this.queue.add(key, WritePriority.start);
+      for (const { waiting } of queue?.localQueues ?? []) for (const { key } of waiting) this.explain(key);
     });
   }
 
@@ -123,7 +123,7 @@ export class WorkloadReconciler {
     if (next && preemption && evicted?.reason === 'Preempted') announcePreemption(this.#context, next, preemption);
   }
 
-  async #reconcile(key: string, worth: Worth): Promise<void> {
+  async #reconcile(key: string, priority: WritePriority): Promise<void> {
     const { caches, state, settings, now } = this.#context;
     const seen = caches.workloads.get(key);
     if (!seen) return;
@@ -149,7 +149,7 @@ export class WorkloadReconciler {
       config,
       raceTimeoutMs,
       roomGraceMs,
-      entry: state.entries.get(key),
+      info: state.workloads.get(key),
       wait: this.#waitOf(key),
     };
     const pods = this.#podWatch.factsOf(key);
@@ -160,18 +160,18 @@ export class WorkloadReconciler {
       isBlind: caches.blindSpots.length > 0 || this.#owners.ownerOf(seen)?.informer.freshness.isStale === true,
       provisioning: this.#provisioning,
     });
-    if (draft.wakeAt < Infinity) this.#timers.addAfter(key, Worth.start, draft.wakeAt - facts.now);
+    if (draft.wakeAt < Infinity) this.#timers.addAfter(key, WritePriority.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
-    else if (draft.isUrgent || worth <= Worth.status) await this.#write(key, draft);
+    else if (draft.isUrgent || priority <= WritePriority.status) await this.#write(key, draft);
     else this.explain(key);
   }
 
   /** While admissions are paused, the last reason that the scheduler gave may no longer be true. */
   #waitOf(key: string): Wait | undefined {
     const { caches, state } = this.#context;
-    const stale = state.entries.get(key)?.group ? caches.blindSpots : [];
+    const stale = state.workloads.get(key)?.eqClass ? caches.blindSpots : [];
     if (stale.length === 0) return state.waitOf(key);
-    this.#timers.addAfter(key, Worth.start, BLIND_RETRY_MS);
+    this.#timers.addAfter(key, WritePriority.start, BLIND_RETRY_MS);
     return { reason: 'Pending', message: blindMessage(stale) };
   }
 
@@ -179,7 +179,7 @@ export class WorkloadReconciler {
     const { settings, now } = this.#context;
     const expiry = expiryOf(workload, job, settings.config);
     if (!expiry) return;
-    if (expiry.at > now()) this.#timers.addAfter(key, Worth.start, expiry.at - now());
+    if (expiry.at > now()) this.#timers.addAfter(key, WritePriority.start, expiry.at - now());
     // Pods go with their Workload.
     else if (this.#pods?.isOfBarePods(workload))
       await expire(this.#context, workload, undefined, { ...expiry, of: 'workload' });
@@ -188,8 +188,8 @@ export class WorkloadReconciler {
 
   /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */
   async #write(key: string, draft: Draft): Promise<void> {
-    const isAdmission = draft.facts.entry?.grant?.assumed !== undefined;
-    const preemption = draft.facts.entry?.eviction?.preemption;
+    const isAdmission = draft.facts.info?.reservation?.assumed !== undefined;
+    const preemption = draft.facts.info?.eviction?.preemption;
     if (preemption) this.#preemptions.set(key, preemption);
     try {
       await writeStatus(this.#context, draft.observed, draft.status);
@@ -198,7 +198,7 @@ export class WorkloadReconciler {
       if (isAdmission && isRefusal(error)) {
         this.#context.state.setAside(key, `The API server refused the admission: ${messageOf(error)}`);
         this.#context.schedule();
-        this.#refused.addAfter(key, Worth.start, RETRY_REFUSED_MS);
+        this.#refused.addAfter(key, WritePriority.start, RETRY_REFUSED_MS);
       }
       throw error;
     }

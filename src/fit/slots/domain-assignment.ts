@@ -6,7 +6,7 @@ import { type Address, domainKey, valuesAt } from '../ledger/domains.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 
 /** A pod set's topology assignment: the domain of each rank. Ranks in one domain share one address. */
-export class Seating {
+export class DomainAssignment {
   readonly levels: readonly string[];
   readonly byRank: Address[] = [];
   readonly #byKey = new Map<string, Address>();
@@ -23,9 +23,14 @@ export class Seating {
   }
 
   /** The domain of each of these nodes, in order. */
-  static of(ledger: Ledger, levels: readonly string[], nodes: readonly string[], request?: TopologyRequest): Seating {
+  static of(
+    ledger: Ledger,
+    levels: readonly string[],
+    nodes: readonly string[],
+    request?: TopologyRequest,
+  ): DomainAssignment {
     const allotments = nodes.map((node) => ({ values: valuesAt(ledger.node(node)?.labels, levels) ?? [], count: 1 }));
-    return new Seating(levels, allotments, request);
+    return new DomainAssignment(levels, allotments, request);
   }
 
   /** Whether each domain is one node. */

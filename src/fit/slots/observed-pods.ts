@@ -1,7 +1,7 @@
 import type { PodShape } from '../model/shape.ts';
 import type { SlotSet } from './slots.ts';
 
-interface Lesson {
+interface Observation {
   readonly expected: PodShape;
   readonly real: PodShape;
 }
@@ -17,8 +17,8 @@ export interface Sighting {
  * Real pods that turned out harder to place than their template, because a webhook changed them. The next attempt
  * plans for the real pod, so that it does not fail in the same way.
  */
-export class Lessons {
-  readonly #byWorkload = new Map<string, Map<string, Lesson>>();
+export class ObservedPods {
+  readonly #byWorkload = new Map<string, Map<string, Observation>>();
 
   has(workload: string): boolean {
     return this.#byWorkload.has(workload);
@@ -43,7 +43,7 @@ export class Lessons {
       shape = isSameSize(requests, expected.requests) ? expected : { ...expected, requests };
     else if (isLarger) shape = { ...planned, requests };
     else return undefined;
-    const known = this.#byWorkload.get(workload) ?? new Map<string, Lesson>();
+    const known = this.#byWorkload.get(workload) ?? new Map<string, Observation>();
     if (shape === expected) known.delete(name);
     else known.set(name, { expected, real: shape });
     if (known.size > 0) this.#byWorkload.set(workload, known);
@@ -57,10 +57,10 @@ export class Lessons {
 
   /** On another flavor only the real pod's size carries over. Once the template's size changes, nothing does. */
   informed(workload: string, podSet: string, expected: PodShape): PodShape {
-    const lesson = this.#byWorkload.get(workload)?.get(podSet);
-    if (!lesson || !isSameSize(lesson.expected.requests, expected.requests)) return expected;
-    const isSame = JSON.stringify(lesson.expected.spec) === JSON.stringify(expected.spec);
-    return isSame ? lesson.real : { ...expected, requests: lesson.real.requests };
+    const observation = this.#byWorkload.get(workload)?.get(podSet);
+    if (!observation || !isSameSize(observation.expected.requests, expected.requests)) return expected;
+    const isSame = JSON.stringify(observation.expected.spec) === JSON.stringify(expected.spec);
+    return isSame ? observation.real : { ...expected, requests: observation.real.requests };
   }
 }
 

@@ -7,10 +7,10 @@ import type { Occupant } from '../ledger/ledger.ts';
 import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from '../ledger/occupant.ts';
 import type { StorageKind } from '../ledger/storage.ts';
 import type { PodSetRequest } from '../model/shape.ts';
-import type { Seating } from './domain-assignment.ts';
+import type { DomainAssignment } from './domain-assignment.ts';
 import { Hosts } from './hosts.ts';
 import { Nominees } from './nominees.ts';
-import { Lessons } from './observed-pods.ts';
+import { ObservedPods } from './observed-pods.ts';
 import { type Slot, type SlotSet, Slots } from './slots.ts';
 import { isPinned } from './steering.ts';
 
@@ -27,14 +27,14 @@ export interface SetReservation extends PodSetRequest {
   /** Absent when the plan has to be rebuilt from the Workload's pods. */
   readonly nodes?: readonly (string | undefined)[] | undefined;
   /** For a pod set that is placed by topology: its assignment, given the nodes. */
-  readonly seat?: ((nodes: readonly string[]) => Seating) | undefined;
+  readonly seat?: ((nodes: readonly string[]) => DomainAssignment) | undefined;
 }
 
 /** Whose room is whose: follows nodes, pods and reservations, and counts each pod's room exactly once. */
 export class Occupancy {
   readonly engine = new Engine();
   readonly slots = new Slots(this.engine, () => this.#changes);
-  readonly lessons = new Lessons();
+  readonly observedPods = new ObservedPods();
   readonly hosts = new Hosts();
   readonly #residents = new Map<string, Resident>();
   readonly #residentsOf = new Map<string, Set<Resident>>();
@@ -113,14 +113,14 @@ export class Occupancy {
     this.release(workload);
     const gang: SlotSet[] = [];
     for (const { name, shape: expected, count: needed, steered, nodes, seat } of sets) {
-      const shape = this.lessons.informed(workload, name, expected);
-      const seating = seat?.(nodes?.filter((node) => node !== undefined) ?? []);
-      const count = seating?.byRank.length ?? needed;
-      const places = { slots: new Set<Slot>(), open: new Set<Slot>(), seating, byDomain: new Map() };
+      const shape = this.observedPods.informed(workload, name, expected);
+      const domainAssignment = seat?.(nodes?.filter((node) => node !== undefined) ?? []);
+      const count = domainAssignment?.byRank.length ?? needed;
+      const places = { slots: new Set<Slot>(), open: new Set<Slot>(), domainAssignment, byDomain: new Map() };
       const set: SlotSet = { workload, name, expected, shape, count, steered, gang, ...places };
       gang.push(set);
       for (let i = 0; i < count; i++) {
-        const slot = this.slots.add(set, since, hasRun, seating?.byRank[i]);
+        const slot = this.slots.add(set, since, hasRun, domainAssignment?.byRank[i]);
         const node = nodes?.[i];
         if (node !== undefined) this.slots.hold(slot, node, shape);
       }
@@ -128,7 +128,7 @@ export class Occupancy {
     this.#reservations.set(workload, gang);
     this.hosts.assign(
       workload,
-      gang.flatMap(({ seating }) => seating?.hosts ?? []),
+      gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
     );
     for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
     // An assignment keeps the ranks that have finished, and only the pods tell which those are.
@@ -140,8 +140,12 @@ export class Occupancy {
   }
 
   /** By pod set. */
-  seatingsOf(workload: string): Map<string, Seating> {
-    return new Map(this.setsOf(workload).flatMap(({ name, seating }) => (seating ? [[name, seating] as const] : [])));
+  domainAssignmentsOf(workload: string): Map<string, DomainAssignment> {
+    return new Map(
+      this.setsOf(workload).flatMap(({ name, domainAssignment }) =>
+        domainAssignment ? [[name, domainAssignment] as const] : [],
+      ),
+    );
   }
 
   residentsOf(workload: string): IteratorObject<Resident> {
@@ -336,10 +340,10 @@ export class Occupancy {
     const node = occupant?.node ?? pod.metadata.annotations?.[STEERED_TO];
     // A terminating pod without a slot is left over from an earlier admission.
     if (!set || node === undefined || (occupant?.terminating && !resident.slot)) return;
-    const hasLapsed = occupant && !set.seating && set.slots.size < set.count;
-    const domain = set.seating?.find(this.engine.ledger.node(node)?.labels ?? pod.spec.nodeSelector);
+    const hasLapsed = occupant && !set.domainAssignment && set.slots.size < set.count;
+    const domain = set.domainAssignment?.find(this.engine.ledger.node(node)?.labels ?? pod.spec.nodeSelector);
     if (resident.slot && resident.slot.domain !== domain) this.slots.leave(resident.slot);
-    if (set.seating && !domain) return;
+    if (set.domainAssignment && !domain) return;
     const slot =
       resident.slot ?? this.slots.openSlotFor(set, node, domain) ?? (hasLapsed && this.slots.add(set, 0, true));
     if (!slot) {

@@ -4,7 +4,7 @@ import type { Address } from '../ledger/domains.ts';
 import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
 import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
 import { Assurance } from './assurance.ts';
-import type { Seating } from './domain-assignment.ts';
+import type { DomainAssignment } from './domain-assignment.ts';
 
 /** Placing gangs jointly takes a pass over the nodes for each, all at once. */
 const MAX_JOINT_GANGS = 64;
@@ -26,7 +26,7 @@ export interface SlotSet {
   /** The slots that no pod has taken. */
   readonly open: Set<Slot>;
   /** Its topology assignment, if it has one. Each slot then stays in its domain. */
-  readonly seating: Seating | undefined;
+  readonly domainAssignment: DomainAssignment | undefined;
   readonly byDomain: Map<Address, Set<Slot>>;
   /** Every pod set of the Workload, this one included. */
   readonly gang: readonly SlotSet[];
@@ -157,8 +157,9 @@ export class Slots {
   }
 
   /** A rebuilt assignment holds room for its finished ranks too, which others may have taken since. */
-  *overbooked({ seating, open }: SlotSet): Generator<Slot> {
-    if (seating) for (const slot of open) if (slot.hold && !this.honours(slot.hold, slot.hold.shape)) yield slot;
+  *overbooked({ domainAssignment, open }: SlotSet): Generator<Slot> {
+    if (domainAssignment)
+      for (const slot of open) if (slot.hold && !this.honours(slot.hold, slot.hold.shape)) yield slot;
   }
 
   /** Whether a hold's node would take this pod in its place. */

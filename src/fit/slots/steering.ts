@@ -27,15 +27,15 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
   const resident = occupancy.resident(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
-  const { engine, slots, lessons } = occupancy;
+  const { engine, slots, observedPods } = occupancy;
   const real = shapeOfPod(resident.pod);
   // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
   const slot =
-    resident.slot ?? (set.seating ? slotByRank(occupancy, set, resident.pod) : nextSlot(occupancy, set, now));
+    resident.slot ?? (set.domainAssignment ? slotByRank(occupancy, set, resident.pod) : nextSlot(occupancy, set, now));
   if (!slot) return { kind: 'free' };
   slots.take(slot, resident);
   const sharesDomain = !slot.domain && sharedDomainKey(engine, set, real) !== undefined;
-  const plan = lessons.observe(set, real, {
+  const plan = observedPods.observe(set, real, {
     sharesDomain,
     isHarder: () => !!slot.hold && !slots.honours(slot.hold, real) && slots.honours(slot.hold, set.shape),
   });
@@ -59,7 +59,10 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
     return { kind: 'wait', verdict: isOwn ? { ...verdict, kind: 'NotNow' } : verdict };
   }
   const isLoose =
-    slot.used || isIrreplaceable(resident.pod) || pinDistortsSpread(real.spec) || (set.seating && engine.doubt(real));
+    slot.used ||
+    isIrreplaceable(resident.pod) ||
+    pinDistortsSpread(real.spec) ||
+    (set.domainAssignment && engine.doubt(real));
   slot.isPinned = !isLoose;
   return { kind: isLoose ? 'prefer' : 'pin', node: slot.hold.node };
 }
@@ -73,18 +76,23 @@ export function isIrreplaceable({ metadata }: Pod): boolean {
 export function domainSelector(occupancy: Occupancy, podKey: string): Labels | undefined {
   const resident = occupancy.resident(podKey);
   const set = resident && occupancy.setOf(resident);
-  if (!resident || !set?.seating) return undefined;
+  if (!resident || !set?.domainAssignment) return undefined;
   const { slot = slotByRank(occupancy, set, resident.pod), pod } = resident;
-  const domain = slot?.domain ?? set.seating.forRankOf(pod) ?? set.seating.byRank[0];
+  const domain = slot?.domain ?? set.domainAssignment.forRankOf(pod) ?? set.domainAssignment.byRank[0];
   return domain && selectorFor(domain);
 }
 
 /** Whether a pod without a node is tied to a host that its Workload has given up. */
 export function isStranded(occupancy: Occupancy, podKey: string): boolean {
   const resident = occupancy.resident(podKey);
-  const seating = resident && occupancy.setOf(resident)?.seating;
+  const domainAssignment = resident && occupancy.setOf(resident)?.domainAssignment;
   const selector = resident?.pod.spec.nodeSelector;
-  return !!seating?.isByHost && !resident?.occupant && selector?.[HOSTNAME] !== undefined && !seating.find(selector);
+  return (
+    !!domainAssignment?.isByHost &&
+    !resident?.occupant &&
+    selector?.[HOSTNAME] !== undefined &&
+    !domainAssignment.find(selector)
+  );
 }
 
 /** Whether a pod belongs to a steered gang that has yet to get all its first pods onto nodes. */
@@ -135,8 +143,8 @@ function nextSlot({ slots }: Occupancy, set: SlotSet, now: number): Slot | undef
 }
 
 /** In the domain of its rank, if need be in place of a terminating pod. Failing that, any slot that is open. */
-function slotByRank({ slots }: Occupancy, { seating, byDomain, open }: SlotSet, pod: Pod): Slot | undefined {
-  const domain = seating?.forRankOf(pod);
+function slotByRank({ slots }: Occupancy, { domainAssignment, byDomain, open }: SlotSet, pod: Pod): Slot | undefined {
+  const domain = domainAssignment?.forRankOf(pod);
   const own = [...((domain && byDomain.get(domain)) ?? [])];
   const free = own.find((slot) => open.has(slot) && slot.hold) ?? own.find((slot) => open.has(slot));
   const leaving = free ? undefined : own.find(({ taker }) => taker?.occupant?.terminating);

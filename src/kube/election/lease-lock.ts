@@ -65,10 +65,10 @@ export class LeaseLock {
   }
 
   /** Acquires or renews. While we hold the Lease, that is one write and no read. */
-  async claim(blindTo: readonly string[] = []): Promise<Claim> {
+  async pendingReservation(blindTo: readonly string[] = []): Promise<Claim> {
     if (this.#isOurs()) {
-      const claim = await this.#write(blindTo);
-      if (claim.kind === 'held') return claim;
+      const pendingReservation = await this.#write(blindTo);
+      if (pendingReservation.kind === 'held') return pendingReservation;
     }
     await this.#read();
     const { holderIdentity: holder, leaseDurationSeconds = 0 } = this.#lease?.spec ?? {};

@@ -113,11 +113,11 @@ class Election {
     let leader: string | undefined;
     while (!signal.aborted) {
       try {
-        const claim = await this.#lock.claim();
-        if (claim.kind === 'held') return claim;
-        if (claim.kind === 'taken' && claim.isBlind) void this.#volunteer();
-        if (claim.kind === 'taken' && claim.holder !== leader) {
-          leader = claim.holder;
+        const pendingReservation = await this.#lock.pendingReservation();
+        if (pendingReservation.kind === 'held') return pendingReservation;
+        if (pendingReservation.kind === 'taken' && pendingReservation.isBlind) void this.#volunteer();
+        if (pendingReservation.kind === 'taken' && pendingReservation.holder !== leader) {
+          leader = pendingReservation.holder;
           this.#log.info({ leader }, 'waiting for the lease');
         }
       } catch (error) {
@@ -186,10 +186,12 @@ class Election {
     while (mandate.holds()) {
       const next = performance.now() + this.#o.retryPeriodMs;
       try {
-        const claim = await this.#lock.claim(this.#o.eyesight?.blindTo());
-        if (claim.kind === 'held') mandate.extend(claim.sentAt);
-        if (claim.kind === 'held' && claim.successor) onVolunteer(claim.successor);
-        if (claim.kind === 'taken') mandate.end(`${JSON.stringify(claim.holder)} holds the lease`);
+        const pendingReservation = await this.#lock.pendingReservation(this.#o.eyesight?.blindTo());
+        if (pendingReservation.kind === 'held') mandate.extend(pendingReservation.sentAt);
+        if (pendingReservation.kind === 'held' && pendingReservation.successor)
+          onVolunteer(pendingReservation.successor);
+        if (pendingReservation.kind === 'taken')
+          mandate.end(`${JSON.stringify(pendingReservation.holder)} holds the lease`);
       } catch (error) {
         this.#log.warn({ error: messageOf(error) }, 'cannot renew the lease');
       }

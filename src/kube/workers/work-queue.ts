@@ -6,18 +6,18 @@ import { Congestion } from './congestion.ts';
 import { FairLane, Lane, type Linked } from './lane.ts';
 
 /** What a write is worth when the API server is the limit. `status` and `event` are background work. */
-export const Worth = { decision: 3, start: 2, status: 1, event: 0 } as const;
-export type Worth = (typeof Worth)[keyof typeof Worth];
+export const WritePriority = { decision: 3, start: 2, status: 1, event: 0 } as const;
+export type WritePriority = (typeof WritePriority)[keyof typeof WritePriority];
 
 export interface WorkQueue {
   /** Queues `key` once, at the highest worth asked. A key that is running runs again afterwards. */
-  add(key: string, worth: Worth): void;
+  add(key: string, priority: WritePriority): void;
   /** Keeps one timer a key, the earliest: a reconcile that needs a later one sets it again. */
-  addAfter(key: string, worth: Worth, delayMs: number): void;
+  addAfter(key: string, priority: WritePriority, delayMs: number): void;
 }
 
 /** `worth` is what this run was queued at, so that a reconciler can put off a write that is worth less. */
-type Reconcile = (key: string, worth: Worth) => Promise<void> | void;
+type Reconcile = (key: string, priority: WritePriority) => Promise<void> | void;
 
 export interface Failing {
   readonly reconciler: string;
@@ -39,14 +39,14 @@ interface Task extends Linked<Task> {
   readonly owner: Reconciler;
   readonly key: string;
   /** The worth of the next run, if one is due. The task is in that lane unless it is running. */
-  due: Worth | undefined;
+  due: WritePriority | undefined;
   running: boolean;
 }
 
 interface Timer {
   readonly at: number;
   readonly handle: NodeJS.Timeout;
-  worth: Worth;
+  priority: WritePriority;
 }
 
 const BACKGROUND_SLOTS = 1;
@@ -91,8 +91,8 @@ export class Workers {
     const owner: Reconciler = { name, reconcile, tasks: new Map(), timers: new Map(), failures: new Map() };
     this.#reconcilers.push(owner);
     return {
-      add: (key, worth) => this.#add(owner, key, worth),
-      addAfter: (key, worth, delayMs) => this.#addAfter(owner, key, worth, delayMs),
+      add: (key, priority) => this.#add(owner, key, priority),
+      addAfter: (key, priority, delayMs) => this.#addAfter(owner, key, priority, delayMs),
     };
   }
 
@@ -108,43 +108,43 @@ export class Workers {
     return this.#slots.onIdle();
   }
 
-  #add(owner: Reconciler, key: string, worth: Worth): void {
+  #add(owner: Reconciler, key: string, priority: WritePriority): void {
     if (this.#signal.aborted) return;
     let task = owner.tasks.get(key);
     if (!task) {
       task = { owner, key, due: undefined, running: false, previous: undefined, next: undefined };
       owner.tasks.set(key, task);
     }
-    if (task.due !== undefined && task.due >= worth) return;
+    if (task.due !== undefined && task.due >= priority) return;
     if (!task.running) {
       if (task.due !== undefined) this.#lanes[task.due].remove(task);
-      this.#lanes[worth].push(task);
+      this.#lanes[priority].push(task);
       this.#wake();
     }
-    task.due = worth;
+    task.due = priority;
   }
 
-  #addAfter(owner: Reconciler, key: string, worth: Worth, delayMs: number): void {
-    if (delayMs > 0) this.#addAt(owner, key, worth, performance.now() + delayMs);
-    else this.#add(owner, key, worth);
+  #addAfter(owner: Reconciler, key: string, priority: WritePriority, delayMs: number): void {
+    if (delayMs > 0) this.#addAt(owner, key, priority, performance.now() + delayMs);
+    else this.#add(owner, key, priority);
   }
 
-  #addAt(owner: Reconciler, key: string, worth: Worth, at: number): void {
+  #addAt(owner: Reconciler, key: string, priority: WritePriority, at: number): void {
     if (this.#signal.aborted) return;
     const old = owner.timers.get(key);
-    const highest = old && old.worth > worth ? old.worth : worth;
+    const highest = old && old.priority > priority ? old.priority : priority;
     if (old && old.at <= at) {
-      old.worth = highest;
+      old.priority = highest;
       return;
     }
     clearTimeout(old?.handle);
     const fire = (): void => {
       owner.timers.delete(key);
-      if (performance.now() < at) this.#addAt(owner, key, timer.worth, at);
-      else this.#add(owner, key, timer.worth);
+      if (performance.now() < at) this.#addAt(owner, key, timer.priority, at);
+      else this.#add(owner, key, timer.priority);
     };
     const delay = Math.min(Math.max(1, Math.ceil(at - performance.now())), MAX_TIMEOUT_MS);
-    const timer: Timer = { at, worth: highest, handle: setTimeout(fire, delay) };
+    const timer: Timer = { at, priority: highest, handle: setTimeout(fire, delay) };
     owner.timers.set(key, timer);
   }
 
@@ -181,9 +181,9 @@ export class Workers {
   }
 
   #pick(): Task | undefined {
-    const urgent = this.#lanes[Worth.decision].first ?? this.#lanes[Worth.start].first;
-    const status = this.#lanes[Worth.status].first;
-    const event = this.#lanes[Worth.event].first;
+    const urgent = this.#lanes[WritePriority.decision].first ?? this.#lanes[WritePriority.start].first;
+    const status = this.#lanes[WritePriority.status].first;
+    const event = this.#lanes[WritePriority.event].first;
     const background = this.#backgroundStarts % EVENT_TURN === EVENT_TURN - 1 ? (event ?? status) : (status ?? event);
     if (!background) this.#passedOverAt = undefined;
     if (!background || this.#running.background >= BACKGROUND_SLOTS) return urgent;
@@ -206,21 +206,21 @@ export class Workers {
     this.#trickleTimer = setTimeout(() => this.#wake(), Math.ceil(delayMs));
   }
 
-  #start(task: Task, worth: Worth): void {
-    const kind = worth >= Worth.start ? 'urgent' : 'background';
+  #start(task: Task, priority: WritePriority): void {
+    const kind = priority >= WritePriority.start ? 'urgent' : 'background';
     const [turn, passedOverAt] = [this.#turn, this.#passedOverAt];
     this.#wake();
     if (kind === 'background') {
       this.#backgroundStarts++;
       this.#passedOverAt = undefined;
     }
-    this.#lanes[worth].remove(task);
+    this.#lanes[priority].remove(task);
     task.due = undefined;
     task.running = true;
     this.#running[kind]++;
     const run = async (): Promise<void> => {
       const began = performance.now();
-      await this.#reconcile(task, worth);
+      await this.#reconcile(task, priority);
       this.#running[kind]--;
       const hasWaited = turn !== this.#turn;
       const pause = hasWaited ? this.#congestion.pauseAfter(performance.now() - began, kind === 'background') : 0;
@@ -230,14 +230,14 @@ export class Workers {
       if (kind === 'background' && !hasWaited) this.#passedOverAt = passedOverAt;
       task.running = false;
       if (task.due === undefined) task.owner.tasks.delete(task.key);
-      else this.#lanes[task.due as Worth].push(task);
+      else this.#lanes[task.due as WritePriority].push(task);
     };
-    void this.#slots.add(run, { priority: worth });
+    void this.#slots.add(run, { priority: priority });
   }
 
-  async #reconcile({ owner, key }: Task, worth: Worth): Promise<void> {
+  async #reconcile({ owner, key }: Task, priority: WritePriority): Promise<void> {
     try {
-      await owner.reconcile(key, worth);
+      await owner.reconcile(key, priority);
       owner.failures.delete(key);
     } catch (err) {
       const { count = 0, since = performance.now() } = owner.failures.get(key) ?? {};
@@ -248,7 +248,7 @@ export class Workers {
       const fields = { queue: owner.name, key, failures };
       if (stale || this.#signal.aborted) this.#log.debug({ ...fields, error: messageOf(err) }, 'reconcile overtaken');
       else this.#log.warn({ ...fields, err }, 'reconcile failed; retrying');
-      this.#addAfter(owner, key, worth, stale ? backOff(failures, 10, 1000) : backOff(failures, 100, 30_000));
+      this.#addAfter(owner, key, priority, stale ? backOff(failures, 10, 1000) : backOff(failures, 100, 30_000));
     }
   }
 }

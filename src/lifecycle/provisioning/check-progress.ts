@@ -22,7 +22,7 @@ export interface ProvisioningFacts extends Surroundings {
   readonly refusals: ReadonlyMap<string, readonly Refusal[]>;
 }
 
-export interface Standing {
+export interface CheckProgress {
   readonly check: AdmissionCheckState;
   /** What this attempt's request is called, whether or not it exists. */
   readonly name: string;
@@ -35,16 +35,16 @@ export interface Standing {
 }
 
 /** Undefined for another controller's check. The Workload must hold quota. */
-export function standingOf(
+export function progressOf(
   workload: Workload,
   check: AdmissionCheckState,
   facts: ProvisioningFacts,
-): Standing | undefined {
+): CheckProgress | undefined {
   const object = facts.catalog.admissionChecks.get(check.name);
   const setup = object && provisioningOf(object, facts.catalog);
   if (!setup) return undefined;
   const config = 'config' in setup ? setup.config.spec : undefined;
-  let need: Standing['need'];
+  let need: CheckProgress['need'];
   if (check.state === 'Pending') {
     const message = 'message' in setup ? setup.message : 'Its ProvisioningRequestConfig has no spec';
     need = config ? needOf(workload, config, facts) : { kind: 'inactive', message };

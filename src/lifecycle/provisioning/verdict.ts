@@ -4,7 +4,7 @@ import { findCondition, trueCondition } from '../../api/conditions.ts';
 import type { AdmissionCheckState } from '../../api/kueue/index.ts';
 import { type Labels, own } from '../../api/meta.ts';
 import { isLabelValue } from '../../api/validation/index.ts';
-import type { Standing } from './check-progress.ts';
+import type { CheckProgress } from './check-progress.ts';
 import { attemptOf } from './identity.ts';
 import type { Order } from './order.ts';
 
@@ -14,20 +14,20 @@ const MAX_DOUBLINGS = 64;
 export type Verdict = Pick<AdmissionCheckState, 'state' | 'message' | 'requeueAfterSeconds' | 'podSetUpdates'>;
 
 /** Undefined if the check stays as it is. One that is Ready can only fail: what its pods were given never changes. */
-export function verdictOn(standing: Standing, isAdmitted: boolean): Verdict | undefined {
-  const { check, name, need, request, refusal } = standing;
+export function verdictOn(progress: CheckProgress, isAdmitted: boolean): Verdict | undefined {
+  const { check, name, need, request, refusal } = progress;
   if (check.state === 'Retry' || check.state === 'Rejected') return undefined;
   if (need?.kind === 'nothing') return { state: 'Ready', message: 'No pod set needs nodes to be provisioned' };
-  const setback = request && setbackOf(standing, request, isAdmitted);
+  const setback = request && setbackOf(progress, request, isAdmitted);
   // Pods that name a request start no ordinary scale-up, so without it they would wait for nothing.
   if (!need && !request && check.podSetUpdates && !isAdmitted)
-    return failure(standing, `ProvisioningRequest ${name} was deleted before the job could start`);
+    return failure(progress, `ProvisioningRequest ${name} was deleted before the job could start`);
   if (setback || !need) return setback;
   if (need.kind === 'inactive') return { state: 'Retry', message: `The check is inactive: ${need.message}` };
-  if (need.kind === 'impossible') return failure(standing, `Cannot ask for nodes: ${need.message}`);
-  if (!request && refusal) return failure(standing, `ProvisioningRequest ${name} could not be created: ${refusal}`);
+  if (need.kind === 'impossible') return failure(progress, `Cannot ask for nodes: ${need.message}`);
+  if (!request && refusal) return failure(progress, `ProvisioningRequest ${name} could not be created: ${refusal}`);
   const conditions = request?.status?.conditions;
-  if (request && trueCondition(conditions, 'Provisioned')) return success(standing, need, request);
+  if (request && trueCondition(conditions, 'Provisioned')) return success(progress, need, request);
   if (!trueCondition(conditions, 'Accepted')) {
     return { state: 'Pending', message: `Waiting for an autoscaler to take up ProvisioningRequest ${name}` };
   }
@@ -35,18 +35,18 @@ export function verdictOn(standing: Standing, isAdmitted: boolean): Verdict | un
   return { state: 'Pending', message };
 }
 
-function setbackOf(standing: Standing, { status }: ProvisioningRequest, isAdmitted: boolean): Verdict | undefined {
-  const subject = `ProvisioningRequest ${standing.name}`;
+function setbackOf(progress: CheckProgress, { status }: ProvisioningRequest, isAdmitted: boolean): Verdict | undefined {
+  const subject = `ProvisioningRequest ${progress.name}`;
   const failed = trueCondition(status?.conditions, 'Failed');
-  if (failed) return failure(standing, quoting(`${subject} failed`, failed));
+  if (failed) return failure(progress, quoting(`${subject} failed`, failed));
   const revoked = trueCondition(status?.conditions, 'CapacityRevoked');
   if (revoked) return { state: 'Rejected', message: quoting(`The capacity of ${subject} was revoked`, revoked) };
   // Every booking expires in the end. Pods that have started no longer need it.
   const expired = !isAdmitted && trueCondition(status?.conditions, 'BookingExpired');
-  return expired ? failure(standing, quoting(`The booking of ${subject} expired`, expired)) : undefined;
+  return expired ? failure(progress, quoting(`The booking of ${subject} expired`, expired)) : undefined;
 }
 
-function failure({ check, config }: Standing, cause: string): Verdict {
+function failure({ check, config }: CheckProgress, cause: string): Verdict {
   if (!config) return { state: 'Retry', message: cause };
   const { backoffLimitCount = 3, backoffBaseSeconds = 60, backoffMaxSeconds = 1800 } = config.retryStrategy ?? {};
   const attempt = attemptOf(check);
@@ -57,17 +57,17 @@ function failure({ check, config }: Standing, cause: string): Verdict {
   return { state: 'Retry', message, requeueAfterSeconds };
 }
 
-function success(standing: Standing, order: Order, { spec, status }: ProvisioningRequest): Verdict {
-  const subject = `ProvisioningRequest ${standing.name}`;
+function success(progress: CheckProgress, order: Order, { spec, status }: ProvisioningRequest): Verdict {
+  const subject = `ProvisioningRequest ${progress.name}`;
   const selectors: [string, string][] = [];
-  for (const { key, valueFromProvisioningClassDetail: detail } of standing.config?.podSetUpdates?.nodeSelector ?? []) {
+  for (const { key, valueFromProvisioningClassDetail: detail } of progress.config?.podSetUpdates?.nodeSelector ?? []) {
     const value = own(status?.provisioningClassDetails, detail);
     if (value === undefined) continue;
-    if (!isLabelValue(value)) return failure(standing, `Detail ${detail} of ${subject} is not a valid label value`);
+    if (!isLabelValue(value)) return failure(progress, `Detail ${detail} of ${subject} is not a valid label value`);
     selectors.push([key, value]);
   }
   const nodeSelector: Labels | undefined = selectors.length > 0 ? Object.fromEntries(selectors) : undefined;
-  const annotations = { [CONSUME_REQUEST]: standing.name, [CLASS_NAME]: spec.provisioningClassName };
+  const annotations = { [CONSUME_REQUEST]: progress.name, [CLASS_NAME]: spec.provisioningClassName };
   return {
     state: 'Ready',
     message: quoting(`${subject} is provisioned`, findCondition(status?.conditions, 'Provisioned')),

@@ -1,13 +1,13 @@
 /** The way in: waiting, and being given quota. */
 
 import {
-  type Clearance,
   differsInSubstance,
+  type FitRecheck,
   HOPELESS,
   type NodesFit,
   type Wait,
 } from '../../admission/queues/workload-info.ts';
-import { termsOf } from '../../admission/scheduler/fit-recheck.ts';
+import { checkStatesOf } from '../../admission/scheduler/fit-recheck.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
@@ -19,13 +19,18 @@ const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Un
 const MAX_RESOURCE_NAME = 317;
 
 export function reserve(draft: Draft): void {
-  const { grant } = draft.facts.entry ?? {};
-  if (!grant?.assumed || needsMorePods(draft.workload, draft.observed)) return;
-  const nodesFit = summaryOf(grant.assumed.verdict);
+  const { reservation } = draft.facts.info ?? {};
+  if (!reservation?.assumed || needsMorePods(draft.workload, draft.observed)) return;
+  const nodesFit = summaryOf(reservation.assumed.verdict);
   const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
-  draft.status.admission = grant.admission;
+  draft.status.admission = reservation.admission;
   draft.status.resourceRequests = undefined;
-  draft.set('QuotaReserved', 'True', 'QuotaReserved', `Quota reserved in ClusterQueue ${grant.queue.name}${caveat}`);
+  draft.set(
+    'QuotaReserved',
+    'True',
+    'QuotaReserved',
+    `Quota reserved in ClusterQueue ${reservation.queue.name}${caveat}`,
+  );
   showFit(draft, nodesFit);
   for (const type of ['Evicted', 'Preempted']) {
     const past = is(draft.workload, type);
@@ -35,14 +40,14 @@ export function reserve(draft: Draft): void {
 
 /** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
 export function revise(draft: Draft): void {
-  const { grant } = draft.facts.entry ?? {};
-  if (!grant?.isRevised || !isReserved(draft.workload)) return;
-  draft.status.admission = grant.admission;
+  const { reservation } = draft.facts.info ?? {};
+  if (!reservation?.isRevised || !isReserved(draft.workload)) return;
+  draft.status.admission = reservation.admission;
   draft.status.unhealthyNodes = undefined;
   draft.isUrgent = true;
 }
 
-function showAwaitedNodes(draft: Draft, { verdict }: Clearance): void {
+function showAwaitedNodes(draft: Draft, { verdict }: FitRecheck): void {
   const message = `Waiting for the provisioned nodes; for now ${verdict && 'refusal' in verdict ? describeRefusal(verdict.refusal) : ''}`;
   if (differsInSubstance(conditionOf(draft.workload, 'NodesFit')?.message, message))
     showFit(draft, { kind: 'NotNow', message });
@@ -51,16 +56,16 @@ function showAwaitedNodes(draft: Draft, { verdict }: Clearance): void {
 export function admit(draft: Draft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
-  const { grant, clearance } = draft.facts.entry ?? {};
+  const { reservation, fitRecheck } = draft.facts.info ?? {};
   if (is(workload, 'DeactivationTarget') || status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
   // Only a reservation that has no checks to wait for is as fresh as its placement.
-  const isFresh = grant?.assumed && !status.admissionChecks;
-  if (!isFresh && (!clearance || clearance.terms !== termsOf(workload))) return;
-  if (clearance?.awaitsNodes) {
-    showAwaitedNodes(draft, clearance);
+  const isFresh = reservation?.assumed && !status.admissionChecks;
+  if (!isFresh && (!fitRecheck || fitRecheck.terms !== checkStatesOf(workload))) return;
+  if (fitRecheck?.awaitsNodes) {
+    showAwaitedNodes(draft, fitRecheck);
     return;
   }
-  if (!isFresh) showFit(draft, summaryOf(clearance?.verdict));
+  if (!isFresh) showFit(draft, summaryOf(fitRecheck?.verdict));
   draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
 }
 

@@ -13,7 +13,7 @@ export const BY_CHECK = 'AdmissionCheck';
 
 export function mirrorChecks(draft: Draft): void {
   const { status, facts } = draft;
-  const queue = facts.entry?.grant?.queue ?? facts.entry?.local.queue;
+  const queue = facts.info?.reservation?.queue ?? facts.info?.localQueue.queue;
   if (!queue?.object) return;
   const old = status.admissionChecks ?? [];
   const names = checksFor(queue.spec, status.admission);

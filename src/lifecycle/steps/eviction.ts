@@ -38,7 +38,7 @@ export function evict(draft: Draft, { reason, underlyingCause = '', message, nod
 }
 
 export function evictAsDecided(draft: Draft): void {
-  const { eviction } = draft.facts.entry ?? {};
+  const { eviction } = draft.facts.info ?? {};
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
 
@@ -49,7 +49,7 @@ export function evictAsDecided(draft: Draft): void {
 export function release(draft: Draft): void {
   const { observed, facts } = draft;
   const evicted = is(draft.workload, 'Evicted');
-  const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.entry?.grant);
+  const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.info?.reservation);
   if (!evicted || !is(observed, 'Evicted') || !isReserved(observed) || !isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
   // A check may have answered for this reservation while the job was stopping.

@@ -2,7 +2,7 @@ import type { AdmissionCheckState } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
 import type { Draft } from '../draft.ts';
-import { standingOf } from '../provisioning/check-progress.ts';
+import { progressOf } from '../provisioning/check-progress.ts';
 import { needsCapacity } from '../provisioning/identity.ts';
 import { verdictOn } from '../provisioning/verdict.ts';
 
@@ -12,8 +12,8 @@ export function followProvisioning(draft: Draft): void {
   const { provisioning } = facts;
   if (!provisioning || !status.admissionChecks?.length || !needsCapacity(workload)) return;
   status.admissionChecks = status.admissionChecks.map((check): AdmissionCheckState => {
-    const standing = standingOf(workload, check, provisioning);
-    const verdict = standing && verdictOn(standing, is(workload, 'Admitted') !== undefined);
+    const progress = progressOf(workload, check, provisioning);
+    const verdict = progress && verdictOn(progress, is(workload, 'Admitted') !== undefined);
     if (!verdict) return check;
     if (verdict.state === check.state) return { ...check, message: verdict.message };
     draft.isUrgent = true;

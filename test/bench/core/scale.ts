@@ -51,7 +51,8 @@ async function settle(): Promise<void> {
   if (slice.spent) await slice.next();
 }
 
-const waitingCount = (): number => rig.state.entries.values().reduce((sum, { grant }) => sum + Number(!grant), 0);
+const waitingCount = (): number =>
+  rig.state.workloads.values().reduce((sum, { reservation }) => sum + Number(!reservation), 0);
 
 const container = (i: number): Json => ({
   image: `registry.example/team/trainer:${i % 50}`,

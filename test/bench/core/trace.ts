@@ -79,7 +79,7 @@ export function replay(directory: string, file: string, order: 'in time order' |
       run();
       rig.decide();
     });
-    const used = rig.state.queues.queue('main').holdings.reserved.get(`default-flavor/${GPU}`) ?? 0;
+    const used = rig.state.queues.queue('main').usage.reserved.get(`default-flavor/${GPU}`) ?? 0;
     if (used > busiest) [busiest, gpus] = [used, gpusOf(rig, tasks)];
   }
   return { decisions: rig.decisions, perSecond: (1000 * rig.decisions) / ms, admitted: rig.counts.admitted, gpus };

@@ -6,7 +6,7 @@ import { clusterQueue, FLAVOR, localQueue, workload } from '../../harness/builde
 import { World } from '../../model/world.ts';
 
 const world = (options?) => new World(options).nodes(2, { cpu: 16 }).queue({ name: 'main', cpu: 8 });
-const used = ({ state }) => state.queues.queue('main').holdings.reserved.get(`${FLAVOR}/cpu`) / 1000;
+const used = ({ state }) => state.queues.queue('main').usage.reserved.get(`${FLAVOR}/cpu`) / 1000;
 
 function edit(it, name, change) {
   const seen = it.workload(name);
@@ -101,7 +101,7 @@ test('an admission that was assumed for fewer pods than the job now needs is dro
   const it = world().put(spent).decide();
   expect(used(it)).toBe(4);
   const job = { isStopped: true, isReady: false, reclaimable: [] };
-  const facts = { now: it.now, config: it.policy.config, entry: it.state.entries.get('default/w'), job };
+  const facts = { now: it.now, config: it.policy.config, info: it.state.workloads.get('default/w'), job };
   it.put(nextStatus(it.workload('w'), facts).workload);
   expect([it.settle().running, used(it)]).toEqual([[], 0]);
 });
@@ -115,12 +115,12 @@ test.each([
   const it = world({ config })
     .put(clusterQueue({ cpu: 8, spec }))
     .submit('past', { cpu: 2 });
-  const local = it.state.queues.locals.get('default/main');
-  const before = local.standing;
+  const localQueue = it.state.queues.localQueues.get('default/main');
+  const before = localQueue.weightedUsage;
   it.put(workload({ name: 'w', cpu: 6 })).decide();
-  expect(local.standing).toBeCloseTo(4 * before, 5);
+  expect(localQueue.weightedUsage).toBeCloseTo(4 * before, 5);
   drop(it);
-  expect(local.standing).toBeCloseTo(before, 5);
+  expect(localQueue.weightedUsage).toBeCloseTo(before, 5);
 });
 
 describe('the memory of who displaced whom', () => {
@@ -135,8 +135,8 @@ describe('the memory of who displaced whom', () => {
     ['a quota in the cohort', false, clusterQueue({ name: 'near', cohort: 'c', cpu: 0 })],
   ])('after an edit of %s is kept: %s', (_, isKept, edited) => {
     const it = world().queue(shared).submit('low', { cpu: 1 }).submit('high', { cpu: 1, priority: 1 });
-    const { entries, displacements } = it.put(edited).settle().state;
-    const mayPreempt = displacements.safe(entries.get('default/low'), [entries.get('default/high')], false, it.now);
+    const { workloads, displacements } = it.put(edited).settle().state;
+    const mayPreempt = displacements.safe(workloads.get('default/low'), [workloads.get('default/high')], false, it.now);
     expect(mayPreempt).toHaveLength(isKept ? 0 : 1);
   });
 });

@@ -112,7 +112,7 @@ describe('admission fair sharing', () => {
       .settle();
   }
 
-  const local = (world) => world.state.queues.locals.get('default/a');
+  const local = (world) => world.state.queues.localQueues.get('default/a');
 
   test('averages usage over time, and counts a reservation at once', () => {
     const world = teams(16, { weight: '2' }).submit('first', { queue: 'a', cpu: 8 });
@@ -126,16 +126,16 @@ describe('admission fair sharing', () => {
     });
     world.restart().settle().wait(300);
     expect(local(world).consumption.amounts.get('cpu') / 1000).toBeCloseTo(5.17, 2);
-    expect(local(world).standing).toBeCloseTo(2.59, 2);
+    expect(local(world).weightedUsage).toBeCloseTo(2.59, 2);
     world.submit('second', { queue: 'a', cpu: 8 });
     expect(local(world).consumption.amounts.get('cpu') / 1000).toBeCloseTo(5.17 + 2.34, 1);
   });
 
   test('halves the history in a half-life', () => {
     const world = teams(8).submit('w', { queue: 'a', cpu: 8 }).finish('w');
-    const before = local(world).standing;
+    const before = local(world).weightedUsage;
     expect(before).toBeCloseTo(2.34, 2);
-    expect(local(world.wait(300).wait(300)).standing).toBeCloseTo(before / 2, 5);
+    expect(local(world.wait(300).wait(300)).weightedUsage).toBeCloseTo(before / 2, 5);
   });
 
   test.each([

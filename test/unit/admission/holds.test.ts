@@ -7,7 +7,8 @@ const ON_HOLD = 'on hold for a Workload that has waited longer';
 
 const limited = (seconds) => ({ spec: { maximumExecutionTimeSeconds: seconds } });
 const on = (index) => ({ nodeSelector: { 'kubernetes.io/hostname': `node-${index}` } });
-const holders = (world) => [...world.state.claims.holds.values()].map(({ group }) => group.head.workload.metadata.name);
+const holders = (world) =>
+  [...world.state.pendingReservations.holds.values()].map(({ eqClass }) => eqClass.head.workload.metadata.name);
 
 /** Two nodes, each half taken, and a Workload that needs both whole. */
 function starved(blocker = {}, quota = 99) {
@@ -162,7 +163,7 @@ test.each([
 ])('a big job gets its turn among three-hour jobs %s', (_, spec) => {
   const world = new World().nodes(2, { cpu: 8 }).queue({ cpu: 99 }).submit('s0', { cpu: 8, spec }).wait(5400);
   world.submit('s1', { cpu: 8, spec }).submit('big', { pods: 2, cpu: 8 });
-  const age = (name) => world.now - world.state.entries.get(`default/${name}`).grant.reservedAt;
+  const age = (name) => world.now - world.state.workloads.get(`default/${name}`).reservation.reservedAt;
   for (let step = 2; step < 72 && !world.running.includes('big'); step++) {
     world.wait(600).submit(`s${step}`, { cpu: 8, spec });
     for (const name of world.running) if (age(name) >= 3 * 3_600_000) world.finish(name);
@@ -176,7 +177,7 @@ test("a borrower's hold does not keep an owner from its own quota", () => {
     .queue({ name: 'a', cohort: 'c', cpu: 0 })
     .queue({ name: 'b', cohort: 'c', cpu: 16 });
   world.submit('first', { queue: 'b', cpu: 1 }).submit('big', { queue: 'a', pods: 2, cpu: 4 }).wait(700);
-  expect(world.state.claims.holds.size).toBe(1);
+  expect(world.state.pendingReservations.holds.size).toBe(1);
   expect(world.submit('second', { queue: 'b', cpu: 2 }).running).toEqual(['first', 'second']);
 });
 

@@ -218,7 +218,7 @@ async function explore(worlds, runs) {
     auditLimits(world);
     auditRebuild(world);
     seen.waitsRightly += auditMissedPreemptions(world);
-    expect([world.state.leaving.size, world.state.claims.nominations.size]).toEqual([0, 0]);
+    expect([world.state.leaving.size, world.state.pendingReservations.nominations.size]).toEqual([0, 0]);
     expect(world.all('Pod').filter(({ spec }) => !spec.nodeName)).toEqual([]);
     const unexplained = world.all('Workload').filter(({ metadata }) => world.why(metadata.name) === undefined);
     expect(unexplained).toEqual([]);

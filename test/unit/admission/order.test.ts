@@ -70,7 +70,7 @@ test('an assumed admission is dropped if the spec changes before the write', () 
     .queue({ cpu: 4 })
     .put(workload({ name: 'w', cpu: 4 }))
     .decide();
-  expect(world.state.queues.queue('main').holdings.entries.size).toBe(1);
+  expect(world.state.queues.queue('main').usage.workloads.size).toBe(1);
   world.put(workload({ name: 'w', cpu: 5 })).submit('other', { cpu: 4 });
   expect(world.running).toEqual(['other']);
 });

@@ -141,7 +141,7 @@ describe('queued pods, which exist already', () => {
     made.metadata.ownerReferences = pods.map(({ metadata }) => ({ apiVersion: 'v1', kind: 'Pod', ...metadata }));
     return [...pods, made];
   }
-  const isAdmitted = (world, name) => world.decide().state.entries.get(`default/${name}`).grant !== undefined;
+  const isAdmitted = (world, name) => world.decide().state.workloads.get(`default/${name}`).reservation !== undefined;
 
   test('start although the ResourceQuota is full of them, while a Job like them waits', () => {
     const world = limited({ pods: 2 }).put(workload({ name: 'job', pods: 2 }), ...group('g', 2, 2));

@@ -31,13 +31,13 @@ describe('pods of one pod set with rules of their own', () => {
   test('trade slots on a full cluster', () => {
     const occupancy = racks(['a1', 'b1', 'c1'], ['a1', 'b1', 'c1']);
     expect([...'cab'].map((rack) => start(occupancy, rack, inRack(rack)))).toEqual(['c1', 'a1', 'b1']);
-    expect(occupancy.lessons.has(OWNER)).toBe(false);
+    expect(occupancy.observedPods.has(OWNER)).toBe(false);
   });
 
   test('wait without Never, and teach the next attempt nothing, when one has no node', () => {
     const occupancy = racks(['a1', 'b1'], ['a1', 'b1']);
     expect([start(occupancy, 'p', inRack('b')), start(occupancy, 'q', inRack('z'))]).toEqual(['b1', 'NotNow']);
-    expect(occupancy.lessons.has(OWNER)).toBe(false);
+    expect(occupancy.observedPods.has(OWNER)).toBe(false);
     // Asking again moves nothing, or the pod would wake itself for ever.
     steer(occupancy, 'default/q', 0);
     expect(occupancy.takeChanges().isEmpty).toBe(true);
@@ -48,10 +48,10 @@ describe('pods of one pod set with rules of their own', () => {
   test('are planned for alike once two agree, and apart again once a third does not', () => {
     const occupancy = racks(['a1', 'a2', 'a3', 'b1', 'b2'], ['a1', 'a2', 'a3']);
     expect([start(occupancy, 'p', inRack('b')), start(occupancy, 'q', inRack('b'))]).toEqual(['b1', 'NotNow']);
-    expect(occupancy.lessons.has(OWNER)).toBe(true);
+    expect(occupancy.observedPods.has(OWNER)).toBe(true);
     expect(start(occupancy, 'r', inRack('a'))).toBe('a1');
     expect(steer(occupancy, 'default/q', 0)).toEqual({ kind: 'pin', node: 'b2' });
-    expect(occupancy.lessons.has(OWNER)).toBe(false);
+    expect(occupancy.observedPods.has(OWNER)).toBe(false);
   });
 
   test('that each take a rack for a group get the racks that hold their groups', () => {
@@ -68,7 +68,7 @@ describe('pods of one pod set with rules of their own', () => {
     const follower = (group, rack) => start(occupancy, `${group}-1`, inRack(rack), { labels: { group } });
     expect([leader('x'), leader('y'), follower('y', 'c'), follower('x', 'b')]).toEqual(['b1', 'c1', 'c2', 'b2']);
     expect(free(occupancy)).toEqual({ a1: 4, b1: 0, b2: 0, c1: 0, c2: 0 });
-    expect(occupancy.lessons.has(OWNER)).toBe(false);
+    expect(occupancy.observedPods.has(OWNER)).toBe(false);
   });
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { allotmentsOf, assignmentOf } from '../../../src/api/topology.ts';
 import { Engine } from '../../../src/fit/engine/engine.ts';
 import { shapeOf } from '../../../src/fit/model/shape.ts';
-import { Seating } from '../../../src/fit/slots/domain-assignment.ts';
+import { DomainAssignment } from '../../../src/fit/slots/domain-assignment.ts';
 import { node, pod } from '../../harness/builders.ts';
 
 const LEVELS = ['block', 'rack', 'kubernetes.io/hostname'];
@@ -109,7 +109,7 @@ test.each([
   [{ index: '0' }, undefined, undefined],
 ])('labels %j with offset %s rank a pod into domain %s', (labels, offset, expected) => {
   const allotments = Object.entries({ a: 2, b: 1, c: 1 }).map(([value, count]) => ({ values: [value], count }));
-  const seating = new Seating(['rack'], allotments, {
+  const seating = new DomainAssignment(['rack'], allotments, {
     podIndexLabel: 'index',
     subGroupIndexLabel: 'group',
     subGroupCount: 2,

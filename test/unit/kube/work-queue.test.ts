@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { ApiError } from '../../../src/kube/errors.ts';
 import { pause } from '../../../src/kube/pacing.ts';
-import { Workers, Worth } from '../../../src/kube/workers/work-queue.ts';
+import { Workers, WritePriority } from '../../../src/kube/workers/work-queue.ts';
 import { lifetime, log } from './mock-server.ts';
 
 beforeEach(() => void vi.useFakeTimers());
@@ -17,10 +17,10 @@ function queueOf(concurrency, reconcile = () => {}) {
 
 test('keys run once each, by worth and then in order, and can be promoted', async () => {
   const { queue, ran } = queueOf(1);
-  for (const key of ['event', 'status', 'start', 'decision']) queue.add(key, Worth[key]);
-  queue.add('promoted', Worth.event);
-  queue.add('promoted', Worth.decision);
-  queue.add('decision', Worth.event);
+  for (const key of ['event', 'status', 'start', 'decision']) queue.add(key, WritePriority[key]);
+  queue.add('promoted', WritePriority.event);
+  queue.add('promoted', WritePriority.decision);
+  queue.add('decision', WritePriority.event);
   expect(ran).toEqual([]);
   await vi.runAllTimersAsync();
   expect(ran).toEqual(['decision', 'promoted', 'start', 'status', 'event']);
@@ -28,10 +28,10 @@ test('keys run once each, by worth and then in order, and can be promoted', asyn
 
 test('a key added while it runs waits, then runs once more', async () => {
   const { queue, ran } = queueOf(4, () => pause(100));
-  queue.add('a', Worth.start);
+  queue.add('a', WritePriority.start);
   await vi.advanceTimersByTimeAsync(10);
-  queue.add('a', Worth.start);
-  queue.add('a', Worth.decision);
+  queue.add('a', WritePriority.start);
+  queue.add('a', WritePriority.decision);
   await vi.advanceTimersByTimeAsync(10);
   expect(ran).toEqual(['a']);
   await vi.runAllTimersAsync();
@@ -40,8 +40,8 @@ test('a key added while it runs waits, then runs once more', async () => {
 
 test('only the earliest timer is kept, and a very long one does not fire early', async () => {
   const { queue, ran } = queueOf(1);
-  for (const delay of [500, 100, 900]) queue.addAfter('soon', Worth.status, delay);
-  queue.addAfter('late', Worth.status, 2 ** 32);
+  for (const delay of [500, 100, 900]) queue.addAfter('soon', WritePriority.status, delay);
+  queue.addAfter('late', WritePriority.status, 2 ** 32);
   await vi.advanceTimersByTimeAsync(110);
   expect(ran).toEqual(['soon']);
   await vi.advanceTimersByTimeAsync(2 ** 32 - 200);
@@ -53,23 +53,23 @@ test('only the earliest timer is kept, and a very long one does not fire early',
 test('a conflict is retried sooner than another failure', async () => {
   const failures = { broken: new Error('broken'), stale: new ApiError(409, 'Conflict', '') };
   const { queue, ran } = queueOf(1, (key, n) => (n <= 2 ? Promise.reject(failures[key]) : undefined));
-  for (const key of Object.keys(failures)) queue.add(key, Worth.start);
+  for (const key of Object.keys(failures)) queue.add(key, WritePriority.start);
   await vi.runAllTimersAsync();
   expect(ran).toEqual(['broken', 'stale', 'stale', 'broken']);
 });
 
 test('background work holds one slot at most', async () => {
   const { queue, ran } = queueOf(8, () => pause(1000));
-  for (let i = 0; i < 9; i++) queue.add(`s${i}`, i % 2 ? Worth.status : Worth.event);
+  for (let i = 0; i < 9; i++) queue.add(`s${i}`, i % 2 ? WritePriority.status : WritePriority.event);
   await vi.advanceTimersByTimeAsync(900);
   expect(ran).toHaveLength(1);
 });
 
 test.each([1, 2000])('beside %i urgent keys, background work gets a trickle', async (urgent) => {
   const { queue, ran } = queueOf(4, (key) => pause(key === 'd0' ? 5000 : 5));
-  for (let i = 0; i < urgent; i++) queue.add(`d${i}`, Worth.decision);
-  for (let i = 0; i < 100; i++) queue.add(`s${i}`, Worth.status);
-  queue.add('event', Worth.event);
+  for (let i = 0; i < urgent; i++) queue.add(`d${i}`, WritePriority.decision);
+  for (let i = 0; i < 100; i++) queue.add(`s${i}`, WritePriority.status);
+  queue.add('event', WritePriority.event);
   await vi.advanceTimersByTimeAsync(1000);
   const background = ran.filter((key) => !key.startsWith('d'));
   expect(background).toContain('event');
@@ -79,9 +79,9 @@ test.each([1, 2000])('beside %i urgent keys, background work gets a trickle', as
 
 test('a stop lets running work finish, starts nothing and leaves no timer', async () => {
   const { queue, ran, stop, workers } = queueOf(1, () => pause(100).then(() => ran.push('done')));
-  queue.add('a', Worth.start);
-  queue.add('b', Worth.start);
-  queue.addAfter('c', Worth.start, 1e6);
+  queue.add('a', WritePriority.start);
+  queue.add('b', WritePriority.start);
+  queue.addAfter('c', WritePriority.start, 1e6);
   await vi.advanceTimersByTimeAsync(10);
   stop.abort();
   const idle = workers.idle().then(() => ran.push('idle'));
@@ -99,7 +99,8 @@ test('a long run of synchronous reconciles lets the event loop turn', async () =
     if (n === 1) setImmediate(() => (ranBeforeTurn = ran.length));
     if (n === total) all.resolve();
   });
-  for (const worth of [Worth.status, Worth.decision]) for (let i = 0; i < total; i++) queue.add(`k${i}`, worth);
+  for (const worth of [WritePriority.status, WritePriority.decision])
+    for (let i = 0; i < total; i++) queue.add(`k${i}`, worth);
   await all.promise;
   expect(ranBeforeTurn).toBeLessThan(total);
   expect(new Set(ran).size).toBe(total);
@@ -108,17 +109,17 @@ test('a long run of synchronous reconciles lets the event loop turn', async () =
 test("one reconciler's backlog of statuses does not hold up another's", async () => {
   const { queue, ran, workers } = queueOf(4, () => pause(5));
   const other = workers.queue('other', (key) => void ran.push(key));
-  for (let i = 0; i < 100; i++) queue.add(`s${i}`, Worth.status);
-  other.add('queue', Worth.status);
+  for (let i = 0; i < 100; i++) queue.add(`s${i}`, WritePriority.status);
+  other.add('queue', WritePriority.status);
   await vi.runAllTimersAsync();
   expect(ran.slice(0, 3)).toContain('queue');
 });
 
 test('reconciles with nothing to write do not use up the trickle', async () => {
   const { queue, ran } = queueOf(4, (key) => (key.startsWith('noop') ? undefined : pause(5000)));
-  queue.add('urgent', Worth.decision);
-  for (let i = 0; i < 50; i++) queue.add(`noop${i}`, Worth.status);
-  queue.add('write', Worth.status);
+  queue.add('urgent', WritePriority.decision);
+  for (let i = 0; i < 50; i++) queue.add(`noop${i}`, WritePriority.status);
+  queue.add('write', WritePriority.status);
   await vi.advanceTimersByTimeAsync(150);
   expect(ran.at(-1)).toBe('write');
 });
@@ -127,10 +128,10 @@ test('background work does not start between the steps of an admission', async (
   const { queue, ran } = queueOf(4, async (key) => {
     await pause(10);
     if (key !== 'create') return;
-    queue.add('event', Worth.event);
-    queue.addAfter('admit', Worth.decision, 2);
+    queue.add('event', WritePriority.event);
+    queue.addAfter('admit', WritePriority.decision, 2);
   });
-  queue.add('create', Worth.start);
+  queue.add('create', WritePriority.start);
   await vi.runAllTimersAsync();
   expect(ran).toEqual(['create', 'admit', 'event']);
 });
@@ -140,7 +141,7 @@ test('tells how long its oldest failure has lasted', async () => {
   const { queue, workers } = queueOf(1, (key) => broken.has(key) && Promise.reject(new Error('broken')));
   const seconds = () => Math.round(workers.failing()[0].forMs / 1000);
   for (const key of broken) {
-    queue.add(key, Worth.start);
+    queue.add(key, WritePriority.start);
     await vi.advanceTimersByTimeAsync(100_000);
   }
   expect(seconds()).toBe(200);

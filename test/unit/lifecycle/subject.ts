@@ -54,14 +54,15 @@ export class Subject {
 
   step({ assumed, eviction } = {}) {
     const queue = { name: 'main', object: this.queues.ClusterQueue, spec: this.queues.ClusterQueue?.spec ?? {} };
-    const local = { object: this.queues.LocalQueue, queue };
-    const grant = assumed || isReserved(this.workload) ? { queue, admission: ADMISSION, assumed } : undefined;
-    const entry = this.workload.spec.active === false ? undefined : { workload: this.workload, local, grant, eviction };
+    const localQueue = { object: this.queues.LocalQueue, queue };
+    const reservation = assumed || isReserved(this.workload) ? { queue, admission: ADMISSION, assumed } : undefined;
+    const info =
+      this.workload.spec.active === false ? undefined : { workload: this.workload, localQueue, reservation, eviction };
     this.draft = nextStatus(this.workload, {
       now: this.now,
       config: this.config,
       raceTimeoutMs: 30_000,
-      entry,
+      info,
       job: this.job,
     });
     this.workload = JSON.parse(JSON.stringify(this.draft.workload));

@@ -1,6 +1,6 @@
 import { Catalog } from '../../../src/admission/catalog/catalog.ts';
 import { Draft } from '../../../src/lifecycle/draft.ts';
-import { standingOf } from '../../../src/lifecycle/provisioning/check-progress.ts';
+import { progressOf } from '../../../src/lifecycle/provisioning/check-progress.ts';
 import { RESERVATION, reservationOf } from '../../../src/lifecycle/provisioning/identity.ts';
 import { followProvisioning } from '../../../src/lifecycle/steps/provisioning.ts';
 import { flavor, workload } from '../../harness/builders.ts';
@@ -35,7 +35,7 @@ export class Scene {
   }
 
   get standing() {
-    return standingOf(this.workload, this.check, this.facts);
+    return progressOf(this.workload, this.check, this.facts);
   }
 
   /** The names and the count of each pod set that is asked for. */

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { standingOf } from '../../../src/reports/summary.ts';
+import { summaryOf } from '../../../src/reports/summary.ts';
 import {
   admissionCheck,
   flavor,
@@ -137,11 +137,8 @@ describe('a hopeless wait', () => {
         world.put(...more).submit('mine', options);
         const explanation = inquire(world).explain('mine');
         expect(shown(explanation)).toMatch(text);
-        expect([explanation.outlook, standingOf(world.workload('mine'), world.now).outlook]).toEqual([
-          'Never',
-          'Never',
-        ]);
-        expect(standingOf(world.workload('head'), world.now).outlook).toBe('Waits');
+        expect([explanation.outlook, summaryOf(world.workload('mine'), world.now).outlook]).toEqual(['Never', 'Never']);
+        expect(summaryOf(world.workload('head'), world.now).outlook).toBe('Waits');
       },
     );
   });
@@ -153,7 +150,7 @@ describe('a hopeless wait', () => {
     ];
     const world = gpus({ flavors }).put(flavor({ name: 'small' }), flavor({ name: 'large' }));
     world.submit('fills', { gpu: 8 }).submit('mine', { gpu: 4 });
-    expect(standingOf(world.workload('mine'), world.now).outlook).toBe('Waits');
+    expect(summaryOf(world.workload('mine'), world.now).outlook).toBe('Waits');
     expect(inquire(world).explain('mine').outlook).toBe('Waits');
     world
       .put(flavor({ name: 'large', annotations: { 'berth.dev/elastic': 'true' } }))
@@ -219,7 +216,7 @@ describe('before submitting', () => {
       const before = world.decisions.length;
       world.submit('mine', mine);
       const first = world.decisions.slice(before).find(({ workload }) => workload === 'default/mine');
-      const waits = standingOf(world.workload('mine'), world.now).outlook;
+      const waits = summaryOf(world.workload('mine'), world.now).outlook;
       expect(outlook).toBe({ admitted: 'Starts', preempts: 'Preempts' }[first?.kind] ?? waits);
       expect(names(victims)).toEqual((first?.victims ?? []).map((key) => key.split('/')[1]).sort());
       seen.add(outlook);
@@ -297,8 +294,8 @@ describe('with a part of the cluster in sight', () => {
   });
 
   test('without the queues, nothing is held against a job but a LocalQueue that is not there', () => {
-    const sight = sightOf({ nodes: false, queues: false, workloads: false });
-    const { explain, submit } = inquire(world, sight, ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor']);
+    const access = sightOf({ nodes: false, queues: false, workloads: false });
+    const { explain, submit } = inquire(world, access, ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor']);
     expect(explain('mine')).toMatchObject({ outlook: 'Waits', place: { in: 'LocalQueue', position: 1 } });
     expect([submit('huge', { gpu: 17 }).outlook, submit('lost', { queue: 'typo' }).outlook]).toEqual([
       'Unknown',
@@ -323,5 +320,5 @@ test.for([
   ['ClusterQueue main is inactive', 'Waits'],
 ])("Kueue's %j means %s", ([message, outlook]) => {
   const status = { conditions: [{ type: 'QuotaReserved', status: 'False', reason: 'Pending', message }] };
-  expect(standingOf({ ...workload(), status }, 0).outlook).toBe(outlook);
+  expect(summaryOf({ ...workload(), status }, 0).outlook).toBe(outlook);
 });

@@ -29,18 +29,18 @@ export const sightOf = (over = {}) => ({
 });
 
 /** `hidden` lists the kinds that the user may not read. */
-export function stateOf(world, sight = sightOf(), hidden = []) {
-  const copy = new World({ ...world.options, ...(!sight.nodes && { fit: 'off' }) });
+export function stateOf(world, access = sightOf(), hidden = []) {
+  const copy = new World({ ...world.options, ...(!access.nodes && { fit: 'off' }) });
   for (const [id, object] of world.objects) copy.objects.set(id, object);
   for (const [id, { kind }] of copy.objects) if (hidden.includes(kind)) copy.objects.delete(id);
   const { state } = copy.restart();
-  makeAllowances(state, sight);
+  makeAllowances(state, access);
   state.refresh();
   return state;
 }
 
-export function inquire(world, sight = sightOf(), hidden = []) {
-  const inquiry = new Inquiry(stateOf(world, sight, hidden), sight, world.all('WorkloadPriorityClass'), world.now);
+export function inquire(world, access = sightOf(), hidden = []) {
+  const inquiry = new Inquiry(stateOf(world, access, hidden), access, world.all('WorkloadPriorityClass'), world.now);
   let drafts = 0;
   const draft = (name, options) => {
     const { metadata, spec } = workload({ ...options, name });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { evictionsOf } from '../../../src/reports/evictions.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
-import { standingOf } from '../../../src/reports/summary.ts';
+import { summaryOf } from '../../../src/reports/summary.ts';
 import { flavor, localQueue, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 import { inquire, shown, sightOf, stateOf } from './inquire.ts';
@@ -33,7 +33,7 @@ describe.for(['plain', 'preemptible', 'topology', 'unused', 'quota', 'more'])('a
     [ofSet('main', beyond, `flavor ${name} not found`), 'Waits'],
     [ofSet('main', beyond, `topology "${name}" doesn't allow to fit any of 1 pod(s)`), 'Waits'],
   ])("leaves the meaning of Kueue's %s", ([message, outlook]) => {
-    expect(standingOf(withStatus(pending(message)), 0).outlook).toBe(outlook);
+    expect(summaryOf(withStatus(pending(message)), 0).outlook).toBe(outlook);
   });
 
   test("leaves the meaning of Berth's wait for room", () => {
@@ -41,7 +41,7 @@ describe.for(['plain', 'preemptible', 'topology', 'unused', 'quota', 'more'])('a
       .nodes(1, { gpu: 8 })
       .put(flavor({ name }), pod({ name: 'notebook', node: 'node-0', gpu: 4 }));
     world.queue({ flavors: [{ name, gpu: 8 }] }).submit('mine', { gpu: 8 });
-    expect(standingOf(world.workload('mine'), world.now).summary).toBe('waits for room on the nodes');
+    expect(summaryOf(world.workload('mine'), world.now).summary).toBe('waits for room on the nodes');
   });
 });
 
@@ -60,9 +60,9 @@ describe.for([
       last: { gpu: 2 },
     };
     for (const [name, options] of Object.entries(jobs)) world.submit(name, options);
-    for (const [sight, hidden] of [[sightOf(), []], TENANT]) {
-      const { explain } = inquire(world, sight, hidden);
-      const [{ waiting }] = new QueueTree(stateOf(world, sight, hidden), sight, undefined, world.now).roots;
+    for (const [access, hidden] of [[sightOf(), []], TENANT]) {
+      const { explain } = inquire(world, access, hidden);
+      const [{ waiting }] = new QueueTree(stateOf(world, access, hidden), access, undefined, world.now).roots;
       expect(Object.fromEntries(Object.keys(jobs).map((name) => [name, explain(name).place?.position]))).toEqual(
         expected,
       );

@@ -3,44 +3,44 @@ import { keyOf } from '../../../api/meta.ts';
 import { ADDS_TO } from '../../../api/pod-set-notes.ts';
 import { formatAmount } from '../../../api/quantity.ts';
 import type { Cause } from '../../flavors/causes.ts';
-import type { Entry } from '../../queues/workload-info.ts';
+import type { WorkloadInfo } from '../../queues/workload-info.ts';
 import { hasAllItsPods, isOfQueuedPods } from '../../requests/queued-pods.ts';
-import type { Bid } from '../attempt.ts';
+import type { AdmissionAttempt } from '../attempt.ts';
 import type { Account } from './account.ts';
 import { POD_OBJECTS, resourceIn, unsetIn } from './rules.ts';
 
-export type Bar = Extract<Cause, { kind: 'resourceQuota' }>;
+export type QuotaViolation = Extract<Cause, { kind: 'resourceQuota' }>;
 
 /**
  * The first ResourceQuota that stands in the way, a hopeless one before any other. With `gone`, the question is about
  * the time when those Workloads, and all that is leaving anyway, have left. Claims must be raised.
  */
-export function barOf(bid: Bid, gone?: Iterable<Entry>): Bar | undefined {
-  const { state, entry, podSets } = bid;
-  const accounts = state.resourceQuotas.accountsIn(entry.workload.metadata.namespace);
-  if (accounts.length === 0 || (hasAllItsPods(entry.workload) && !addsTo(entry))) return undefined;
+export function quotaViolationOf(attempt: AdmissionAttempt, gone?: Iterable<WorkloadInfo>): QuotaViolation | undefined {
+  const { state, info, podSets } = attempt;
+  const accounts = state.resourceQuotas.accountsIn(info.workload.metadata.namespace);
+  if (accounts.length === 0 || (hasAllItsPods(info.workload) && !addsTo(info))) return undefined;
   // Queued pods come back when they are evicted, and count while they wait.
   const leavers = gone && [...new Set([...gone, ...state.leaving])].filter(({ workload }) => !isOfQueuedPods(workload));
-  const bars = accounts.flatMap((account): Bar | Bar[] => {
-    const objection = objectionOf(bid, account, leavers);
+  const violations = accounts.flatMap((account): QuotaViolation | QuotaViolation[] => {
+    const objection = objectionOf(attempt, account, leavers);
     if (!objection) return [];
     const text = `ResourceQuota ${account.name} ${objection.text}`;
     return { kind: 'resourceQuota', podSet: podSets[0]?.name ?? '', podSets, ...objection, text };
   });
-  return bars.find(({ isBeyondReach }) => isBeyondReach) ?? bars[0];
+  return violations.find(({ isBeyondReach }) => isBeyondReach) ?? violations[0];
 }
 
 function objectionOf(
-  bid: Bid,
+  attempt: AdmissionAttempt,
   account: Account,
-  leavers: readonly Entry[] | undefined,
-): (Pick<Bar, 'text' | 'isBeyondReach'> & { podSet?: string }) | undefined {
-  const { entry, podSets } = bid;
-  const target = addsTo(entry);
+  leavers: readonly WorkloadInfo[] | undefined,
+): (Pick<QuotaViolation, 'text' | 'isBeyondReach'> & { podSet?: string }) | undefined {
+  const { info, podSets } = attempt;
+  const target = addsTo(info);
   const whole = target ? account.grownBy(target, podSets) : account.usageOf(podSets);
   const needs = target
     ? new Map([...whole].map(([name, amount]) => [name, Math.max(0, amount - account.takenBy(target, name))]))
-    : account.beyondExisting(entry.key, whole);
+    : account.beyondExisting(info.key, whole);
   if (!needs.get('pods')) return undefined;
   for (const { name, scoped: pod, count } of podSets) {
     const unset = count > 0 && account.covers(pod) ? unsetIn(pod, account.hard.keys()) : [];
@@ -53,10 +53,10 @@ function objectionOf(
     const text = `allows ${show(name, hard)} of ${name}, and the pods need ${show(name, whole.get(name))}`;
     if ((whole.get(name) ?? 0) > hard) return { text, isBeyondReach: true };
   }
-  const nominated = nominatedIn(bid, account);
+  const nominated = nominatedIn(attempt, account);
   for (const [name, hard] of limits) {
     const claimed = nominated.reduce((sum, usage) => sum + (usage.get(name) ?? 0), 0);
-    const left = hard - claimed - takenOf(bid, account, name, leavers);
+    const left = hard - claimed - takenOf(attempt, account, name, leavers);
     const text = `has ${show(name, left)} of ${name} left, and the pods need ${show(name, needs.get(name))}`;
     if ((needs.get(name) ?? 0) > left) return { text, isBeyondReach: false };
   }
@@ -64,12 +64,17 @@ function objectionOf(
 }
 
 /** The key of the Workload whose pods a StatefulSet's added ones count as, once they exist. */
-function addsTo({ workload: { metadata } }: Entry): string | undefined {
+function addsTo({ workload: { metadata } }: WorkloadInfo): string | undefined {
   const name = metadata.annotations?.[ADDS_TO];
   return name && keyOf({ namespace: metadata.namespace, name });
 }
 
-function takenOf({ now, reach }: Bid, account: Account, name: string, leavers: readonly Entry[] | undefined): number {
+function takenOf(
+  { now, reach }: AdmissionAttempt,
+  account: Account,
+  name: string,
+  leavers: readonly WorkloadInfo[] | undefined,
+): number {
   const taken = account.taken(name);
   if (!leavers) return taken + account.terminating(name, now) + account.unexplained(name, now);
   // A preemptor keeps its nomination while the status catches up with its victims' pods.
@@ -79,9 +84,9 @@ function takenOf({ now, reach }: Bid, account: Account, name: string, leavers: r
 }
 
 /** What each of the namespace's other preemptors will need. */
-function nominatedIn({ state, entry }: Bid, account: Account): Map<string, number>[] {
-  return state.claims.raisedNominations.flatMap(({ group: { head }, podSets }) => {
-    const isRival = head !== entry && head.workload.metadata.namespace === entry.workload.metadata.namespace;
+function nominatedIn({ state, info }: AdmissionAttempt, account: Account): Map<string, number>[] {
+  return state.pendingReservations.raisedNominations.flatMap(({ eqClass: { head }, podSets }) => {
+    const isRival = head !== info && head.workload.metadata.namespace === info.workload.metadata.namespace;
     return isRival && !hasAllItsPods(head.workload) ? account.beyondExisting(head.key, account.usageOf(podSets)) : [];
   });
 }

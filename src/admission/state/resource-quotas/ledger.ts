@@ -4,10 +4,10 @@ import { keyOf } from '../../../api/meta.ts';
 import type { ResourceQuota } from '../../../api/resource-quota.ts';
 import { is, podSetsOf } from '../../../api/workload-state.ts';
 import { workloadOf } from '../../../fit/ledger/occupant.ts';
-import type { Group } from '../../queues/pending-queue.ts';
-import { type Entry, isLeaving, type Wait } from '../../queues/workload-info.ts';
+import type { EquivalenceClass } from '../../queues/pending-queue.ts';
+import { isLeaving, type Wait, type WorkloadInfo } from '../../queues/workload-info.ts';
 import { flawOf } from '../../requests/flaws.ts';
-import { podSetDemand } from '../../requests/pod-set-requests.ts';
+import { podSetResources } from '../../requests/pod-set-requests.ts';
 import { hasAllItsPods } from '../../requests/queued-pods.ts';
 import { chargedCounts } from '../quota-reservation.ts';
 import type { State } from '../state.ts';
@@ -20,10 +20,10 @@ export class ResourceQuotas {
   /** All by namespace. */
   readonly #accounts = new Map<string, Map<string, Account>>();
   readonly #pods = new Map<string, Map<string, Pod>>();
-  readonly #barred = new Map<string, Map<Group, Wait | undefined>>();
+  readonly #barred = new Map<string, Map<EquivalenceClass, Wait | undefined>>();
   readonly #changed = new Set<string>();
   /** Workloads that have been seen with a pod. */
-  readonly #attributed = new WeakSet<Entry>();
+  readonly #attributed = new WeakSet<WorkloadInfo>();
 
   constructor(state: State) {
     this.#state = state;
@@ -62,11 +62,11 @@ export class ResourceQuotas {
   }
 
   /** Call when a Workload has changed, or its quota. */
-  track(entry: Entry): void {
-    const { namespace = '' } = entry.workload.metadata;
+  track(info: WorkloadInfo): void {
+    const { namespace = '' } = info.workload.metadata;
     if (!this.#accounts.has(namespace)) return;
-    const batches = this.#promisedTo(entry);
-    for (const account of this.accountsIn(namespace)) account.promise(entry.key, batches);
+    const batches = this.#promisedTo(info);
+    for (const account of this.accountsIn(namespace)) account.promise(info.key, batches);
     this.changed(namespace);
   }
 
@@ -76,23 +76,23 @@ export class ResourceQuotas {
   }
 
   /** Notes that a group's present wait may be for a ResourceQuota. */
-  bar(group: Group): void {
-    const { namespace = '' } = group.head.workload.metadata;
+  bar(eqClass: EquivalenceClass): void {
+    const { namespace = '' } = eqClass.head.workload.metadata;
     if (!this.#accounts.has(namespace)) return;
-    this.#barred.set(namespace, (this.#barred.get(namespace) ?? new Map()).set(group, group.wait));
+    this.#barred.set(namespace, (this.#barred.get(namespace) ?? new Map()).set(eqClass, eqClass.wait));
   }
 
   /** Wakes the barred groups that pass the test, in the namespaces where something has changed. */
-  wake(mayStart: (group: Group) => boolean): void {
+  wake(mayStart: (eqClass: EquivalenceClass) => boolean): void {
     for (const namespace of this.#changed) {
-      const groups = this.#barred.get(namespace) ?? new Map<Group, Wait>();
-      for (const [group, wait] of groups) {
-        const isBarred = group.line.parked.has(group) && group.wait === wait;
-        if (isBarred && !mayStart(group)) continue;
-        groups.delete(group);
-        if (isBarred) group.line.wake(group);
+      const classes = this.#barred.get(namespace) ?? new Map<EquivalenceClass, Wait>();
+      for (const [eqClass, wait] of classes) {
+        const isBarred = eqClass.pendingQueue.parked.has(eqClass) && eqClass.wait === wait;
+        if (isBarred && !mayStart(eqClass)) continue;
+        classes.delete(eqClass);
+        if (isBarred) eqClass.pendingQueue.wake(eqClass);
       }
-      if (groups.size === 0) this.#barred.delete(namespace);
+      if (classes.size === 0) this.#barred.delete(namespace);
     }
     this.#changed.clear();
   }
@@ -101,30 +101,30 @@ export class ResourceQuotas {
     const account = new Account(quota);
     for (const pod of this.#pods.get(namespace)?.values() ?? []) this.#count(account, pod);
     this.#state.configure();
-    for (const entry of this.#state.entries.values()) {
-      if (entry.workload.metadata.namespace === namespace) account.promise(entry.key, this.#promisedTo(entry));
+    for (const info of this.#state.workloads.values()) {
+      if (info.workload.metadata.namespace === namespace) account.promise(info.key, this.#promisedTo(info));
     }
     return account;
   }
 
   #count(account: Account, pod: Pod): void {
     const owner = ownerOf(pod);
-    const entry = owner === undefined ? undefined : this.#state.entries.get(owner);
-    if (entry) this.#attributed.add(entry);
+    const info = owner === undefined ? undefined : this.#state.workloads.get(owner);
+    if (info) this.#attributed.add(info);
     account.count(pod, owner, 1);
   }
 
-  #promisedTo(entry: Entry): Batch[] {
-    const { key, grant, workload } = entry;
+  #promisedTo(info: WorkloadInfo): Batch[] {
+    const { key, reservation, workload } = info;
     const { catalog, policy, occupancy } = this.#state;
-    if (!grant || isLeaving(entry) || hasAllItsPods(workload) || flawOf(workload)) return [];
+    if (!reservation || isLeaving(info) || hasAllItsPods(workload) || flawOf(workload)) return [];
     const [resident] = occupancy.residentsOf(key);
-    if (resident) this.#attributed.add(entry);
+    if (resident) this.#attributed.add(info);
     // Another controller's pods need not name their Workload. Once they are ready, they are among those that exist.
-    if (is(workload, 'PodsReady') && !this.#attributed.has(entry)) return [];
-    const counts = chargedCounts(workload, grant.admission);
+    if (is(workload, 'PodsReady') && !this.#attributed.has(info)) return [];
+    const counts = chargedCounts(workload, reservation.admission);
     return podSetsOf(workload).map((podSet) => ({
-      ...podSetDemand(workload, podSet, catalog, policy),
+      ...podSetResources(workload, podSet, catalog, policy),
       count: counts.get(podSet.name) ?? 0,
     }));
   }
