@@ -264,3 +264,8 @@ export const CONFIG_MAPS = builtIn<ConfigMap>('', 'ConfigMap', 'configmaps', tru
 export const JOBS = builtIn<Job>('batch', 'Job', 'jobs', true);
 export const RUNTIME_CLASSES = builtIn<RuntimeClass>('node.k8s.io', 'RuntimeClass', 'runtimeclasses', false);
 export const PRIORITY_CLASSES = builtIn<PriorityClass>('scheduling.k8s.io', 'PriorityClass', 'priorityclasses', false);
+
+/** Of several global defaults, the lowest applies. */
+export function globalDefault(classes: Iterable<PriorityClass>): PriorityClass | undefined {
+  return [...classes].filter((candidate) => candidate.globalDefault).sort((a, b) => a.value - b.value)[0];
+}

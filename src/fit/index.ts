@@ -2,6 +2,7 @@
 
 export type { MinValuesPolicy, NodePool, PoolRequirement } from '../api/karpenter.ts';
 export { QuantityError } from '../api/quantity.ts';
+export { checkPool as judgePool, type PoolOptions } from './library/check-pool.ts';
 export { type ClusterObjects, FitChecker, type Loose, type ObjectLike, type PodSet } from './library/checker.ts';
 export { type FitError, NodeNotFoundError, PodNotFoundError, PredicateError } from './library/errors.ts';
 export { describeVerdict } from './model/describe.ts';
@@ -19,7 +20,6 @@ export type {
   Unknown,
   Verdict,
 } from './model/verdict.ts';
-export { checkPool as judgePool, type PoolOptions } from './pools/check-pool.ts';
 export { describePoolRefutation, type PoolRefutation, type PoolVerdict } from './pools/node-pool.ts';
 export {
   allows,

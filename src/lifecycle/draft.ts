@@ -1,4 +1,5 @@
-import type { Wait, WorkloadInfo } from '../admission/queues/workload-info.ts';
+import type { Wait } from '../admission/queues/wait.ts';
+import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { type Condition, withCondition } from '../api/conditions.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Admission, ReclaimablePod, Workload, WorkloadStatus } from '../api/kueue/index.ts';

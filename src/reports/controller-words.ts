@@ -2,7 +2,7 @@
  * What the controller's reason for a wait means, be it Berth's or Kueue's. Each pattern spans several words, and a name
  * is one word, so no flavor, queue, resource or taint can change a meaning by what it is called.
  */
-import { HOPELESS } from '../admission/queues/workload-info.ts';
+import { HOPELESS } from '../admission/queues/wait.ts';
 
 const NAME = String.raw`[^\s,;]+`;
 const NO_FLAVOR = new RegExp(`(?:^|; )couldn't assign flavors to pod set ${NAME}: `);

@@ -3,9 +3,9 @@
 import { flavorNamesOf } from '../admission/catalog/checks.ts';
 import { attemptFor } from '../admission/flavors/assessment.ts';
 import { searchFlavors } from '../admission/flavors/flavor-search.ts';
-import { preempts } from '../admission/preemption/candidates.ts';
 import type { EquivalenceClass } from '../admission/queues/pending-queue.ts';
 import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
+import { preempts } from '../admission/queues/queue-info.ts';
 import type { PodSetResources } from '../admission/requests/pod-set-requests.ts';
 import type { AdmissionAttempt } from '../admission/state/attempt.ts';
 import type { Taint } from '../api/core.ts';

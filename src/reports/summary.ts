@@ -1,5 +1,5 @@
 /** Where a Workload stands by its own status, which is all that a tenant may be able to read. */
-import { HOPELESS } from '../admission/queues/workload-info.ts';
+import { HOPELESS } from '../admission/queues/wait.ts';
 import { formatDuration } from '../api/duration.ts';
 import { ADMISSION_GATED_BY } from '../api/keys.ts';
 import type { AdmissionCheckState, Workload } from '../api/kueue/index.ts';

@@ -1,9 +1,8 @@
-import { QUEUE_NAME } from '../../api/keys.ts';
 import type { ClusterQueue } from '../../api/kueue/index.ts';
 import type { FieldError } from '../../api/meta.ts';
 import { validateClusterQueue } from '../../api/validation/index.ts';
-import type { Inactivity, LocalQueueInfo } from '../queues/queue-info.ts';
 import type { Catalog } from './catalog.ts';
+import type { Inactivity } from './checks.ts';
 import { checkNamesOf, flavorNamesOf, whyInactive } from './checks.ts';
 import { annotationErrors } from './flavor-policy.ts';
 
@@ -63,14 +62,4 @@ export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: s
     ['Invalid', misannotated],
   ];
   return causes.flatMap(([reason, message]) => (message ? { reason, message } : []));
-}
-
-/** Why the Workloads of a LocalQueue cannot stand in line. */
-export function obstacleOf({ key, object, queue, isStopped }: LocalQueueInfo): string | undefined {
-  const name = key.slice(key.indexOf('/') + 1);
-  if (!object)
-    return name ? `LocalQueue ${name} doesn't exist` : `No LocalQueue is named: give the job the label ${QUEUE_NAME}`;
-  if (isStopped) return `LocalQueue ${name} is inactive`;
-  if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
-  return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
 }

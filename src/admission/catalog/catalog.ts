@@ -1,5 +1,6 @@
 import type { Configuration } from '../../api/configuration/index.ts';
 import type { LimitRange, LimitRangeItem, Namespace, PodSpec, PriorityClass, RuntimeClass } from '../../api/core.ts';
+import { globalDefault } from '../../api/core.ts';
 import type { MinValuesPolicy, NodePool } from '../../api/karpenter.ts';
 import type {
   AdmissionCheck,
@@ -76,9 +77,4 @@ export class Catalog {
       priorityClass: priorityClassName ? this.priorityClasses.get(priorityClassName) : this.#defaultPriority,
     };
   }
-}
-
-/** Of several global defaults, the lowest applies. */
-export function globalDefault(classes: Iterable<PriorityClass>): PriorityClass | undefined {
-  return [...classes].filter((candidate) => candidate.globalDefault).sort((a, b) => a.value - b.value)[0];
 }

@@ -3,7 +3,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { KUEUE_GROUP, PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import type { Admission, AdmissionCheck, ClusterQueueSpec, ProvisioningRequestConfig } from '../../api/kueue/index.ts';
 import { PROVISIONING_REQUEST_CONFIGS } from '../../api/kueue/index.ts';
-import type { Inactivity } from '../queues/queue-info.ts';
+
 import type { Catalog } from './catalog.ts';
 
 export function checkNamesOf({ admissionChecksStrategy }: ClusterQueueSpec): string[] {
@@ -69,4 +69,10 @@ export function whyInactive(check: AdmissionCheck, catalog: Catalog): string | u
   const active = findCondition(check.status?.conditions, 'Active');
   if (active?.status === 'True') return undefined;
   return active?.message || `its controller, ${check.spec?.controllerName}, has not marked it Active`;
+}
+
+/** Why a queue admits nothing, as its `Active` condition says it. */
+export interface Inactivity {
+  readonly reason: string;
+  readonly message: string;
 }

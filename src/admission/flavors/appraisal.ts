@@ -1,7 +1,8 @@
-import { preempts, type Victim } from '../preemption/candidates.ts';
+import type { Victim } from '../preemption/candidates.ts';
 import { withVictims } from '../preemption/victims.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import type { Wait } from '../queues/workload-info.ts';
+import { preempts } from '../queues/queue-info.ts';
+import type { Wait } from '../queues/wait.ts';
 import type { QuotaCell, Usage } from '../quota/quota-tree.ts';
 import { type FlavorChoice, flavorsByPodSet, usageOfChoices } from '../requests/group-requests.ts';
 import { bindingPart, checkNever, checkNodes, type NodeAnswer, type NodeRefusal } from '../requests/node-check.ts';

@@ -1,9 +1,9 @@
 /** Why flavors were passed over, and how that reads. */
 import { formatAmount } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
-import type { MissingRoom, NodesFit, Wait } from '../queues/workload-info.ts';
+import type { MissingRoom, NodesFit, Wait } from '../queues/wait.ts';
 import { type FlavorResource, type QuotaCell, splitFlavorResource } from '../quota/quota-tree.ts';
-import type { PodSetResources } from '../requests/pod-set-requests.ts';
+import type { QuotaViolation } from '../state/resource-quotas/check.ts';
 
 const MAX_NODE_CAUSES = 3;
 const MAX_CAUSES = 8;
@@ -20,14 +20,7 @@ export type Cause = {
       readonly isBeyondReach?: boolean;
       readonly preemptible?: Wait['preemptible'];
     }
-  | {
-      /** A ResourceQuota of its namespace would refuse its pods, on any flavor. */
-      readonly kind: 'resourceQuota';
-      readonly text: string;
-      /** It would do so even in an empty namespace. */
-      readonly isBeyondReach: boolean;
-      readonly podSets: readonly PodSetResources[];
-    }
+  | QuotaViolation
   | {
       readonly kind: 'nodes';
       readonly text: string;

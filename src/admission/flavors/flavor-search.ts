@@ -1,8 +1,8 @@
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { mismatch } from '../catalog/flavor-match.ts';
-import { topologyMismatch } from '../catalog/topology.ts';
 import { hasPreempted } from '../preemption/victims.ts';
 import { type FlavorChoice, type GroupRequest, groupRequestsOf, usageOfChoices } from '../requests/group-requests.ts';
+import { topologyMismatch } from '../requests/topology.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import { type Appraisal, appraise, type FlavorAssignment } from './appraisal.ts';
@@ -133,7 +133,7 @@ function mismatchOf(
     const text =
       podSet.onlyFlavors?.includes(name) === false
         ? `flavor ${name} is not that of the running pods`
-        : (mismatch(podSet.pod, flavor) ?? topologyMismatch(podSet, group, flavor, queue, state.catalog));
+        : (mismatch(podSet.pod, flavor) ?? topologyMismatch(podSet, group, flavor, queue.spec, state.catalog));
     if (text) return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: podSet.name, text }] };
   }
   return undefined;

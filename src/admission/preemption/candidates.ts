@@ -1,13 +1,9 @@
 /** Who may be a victim. */
 import { keyOf } from '../../api/meta.ts';
 import { ADDS_TO } from '../../api/pod-set-notes.ts';
-import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
+import type { PreemptionReason, QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
 import type { FlavorResource, QuotaNode, Usage } from '../quota/quota-tree.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
-
-export type PreemptionReason =
-  'InClusterQueue' | 'InCohortReclamation' | 'InCohortFairSharing' | 'InCohortReclaimWhileBorrowing';
 
 export type ReservingWorkload = WorkloadInfo & { readonly reservation: QuotaReservation };
 
@@ -32,11 +28,6 @@ export interface Rules {
   readonly pool: readonly ReservingWorkload[];
   /** Yields, from these candidates, each that may go. It expects each to be lifted before the next is asked for. */
   pick(pool: readonly ReservingWorkload[]): Iterable<Victim>;
-}
-
-export function preempts({ spec: { preemption }, node }: ClusterQueueInfo): boolean {
-  const reclaims = node.parent !== undefined && (preemption?.reclaimWithinCohort ?? 'Never') !== 'Never';
-  return reclaims || (preemption?.withinClusterQueue ?? 'Never') !== 'Never';
 }
 
 /** The Workloads that the preemptor's policies let it evict. Those of an inactive queue are out of reach, as is the one that it adds pods to. */

@@ -1,8 +1,8 @@
 import { JOB_UID } from '../../api/keys.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import type { Eviction } from '../queues/workload-info.ts';
+import type { Eviction, PreemptionReason } from '../queues/workload-info.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
-import type { PreemptionReason, Victim } from './candidates.ts';
+import type { Victim } from './candidates.ts';
 
 const WHY: Record<PreemptionReason, string> = {
   InClusterQueue: 'prioritization in the ClusterQueue',
@@ -20,10 +20,6 @@ export function evictionOf({ info, queue }: AdmissionAttempt, victim: Victim): E
     message: `Preempted to accommodate a workload (UID: ${info.uid}, JobUID: ${job}) due to ${WHY[victim.reason]}; ${paths}`,
     preemption: { reason: victim.reason, preemptor: info.key, clusterQueue: queue.name },
   };
-}
-
-export function preemptorIn(message: string | undefined): string | undefined {
-  return message?.match(/\(UID: ([^,]+),/)?.[1];
 }
 
 function pathOf({ node }: ClusterQueueInfo): string {

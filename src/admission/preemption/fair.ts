@@ -1,3 +1,4 @@
+import type { PreemptionReason } from '../queues/workload-info.ts';
 import { shareOf } from '../quota/fair-share.ts';
 import type { QuotaNode } from '../quota/quota-tree.ts';
 import {
@@ -6,7 +7,6 @@ import {
   type Contest,
   contested,
   isBorrowed,
-  type PreemptionReason,
   type ReservingWorkload,
   type Rules,
   type Victim,

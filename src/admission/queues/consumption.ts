@@ -4,31 +4,35 @@ import { own } from '../../api/meta.ts';
 import { type Amounts, parseNanos, type Quantity } from '../../api/quantity.ts';
 import { weightOf } from '../quota/cohorts.ts';
 import { splitFlavorResource, type Usage } from '../quota/quota-tree.ts';
-import type { State } from '../state/state.ts';
 import type { Consumption, LocalQueueInfo } from './queue-info.ts';
+import type { Queues } from './queues.ts';
 
 type Settings = NonNullable<Configuration['admissionFairSharing']>;
 
 export class ConsumptionMeter {
-  readonly #state: State;
+  readonly #settings: Settings | undefined;
+  readonly #queues: Queues;
+  readonly #onChange: (localQueue: LocalQueueInfo) => void;
   /** When the next sample is due. */
   dueAt: number;
 
-  constructor(state: State) {
-    this.#state = state;
-    this.dueAt = state.policy.config.admissionFairSharing ? 0 : Infinity;
+  constructor(settings: Settings | undefined, queues: Queues, onChange: (localQueue: LocalQueueInfo) => void) {
+    this.#settings = settings;
+    this.#queues = queues;
+    this.#onChange = onChange;
+    this.dueAt = settings ? 0 : Infinity;
   }
 
   /** Call after the queues were reconfigured. */
   reset(): void {
-    if (this.#state.policy.config.admissionFairSharing) this.dueAt = 0;
+    if (this.#settings) this.dueAt = 0;
   }
 
   sample(now: number): void {
-    const settings = this.#state.policy.config.admissionFairSharing;
+    const settings = this.#settings;
     if (!settings || now < this.dueAt) return;
     this.dueAt = Infinity;
-    for (const localQueue of this.#state.queues.localQueues.values()) {
+    for (const localQueue of this.#queues.localQueues.values()) {
       const was = localQueue.consumption;
       const known = localQueue.queue?.object ? (was ?? stored(localQueue, now)) : undefined;
       const isDue = known && now >= known.at + settings.usageSamplingInterval;
@@ -39,7 +43,7 @@ export class ConsumptionMeter {
 
   /** A new reservation counts at once, as if it had been held for one interval. Call before it is charged. */
   enter(localQueue: LocalQueueInfo, usage: Usage, now: number): void {
-    const settings = this.#state.policy.config.admissionFairSharing;
+    const settings = this.#settings;
     if (!settings || !localQueue.consumption) return;
     const next = decayed(localQueue.consumption, localQueue, settings, now);
     addShare(next.amounts, usage, alpha(settings, settings.usageSamplingInterval));
@@ -48,7 +52,7 @@ export class ConsumptionMeter {
 
   /** Takes back what is left of the charge for a reservation that was entered at that time and never written. */
   refund(localQueue: LocalQueueInfo, usage: Usage, enteredAt: number): void {
-    const settings = this.#state.policy.config.admissionFairSharing;
+    const settings = this.#settings;
     if (!settings || !localQueue.consumption) return;
     const { at } = localQueue.consumption;
     const amounts = new Map(localQueue.consumption.amounts);
@@ -67,7 +71,7 @@ export class ConsumptionMeter {
     localQueue.recentUsage = !consumption ? 0 : weight === 0 ? Infinity : weighted.reduce((a, b) => a + b, 0) / weight;
     const isRanked = localQueue.queue?.spec.admissionScope?.admissionMode === 'UsageBasedAdmissionFairSharing';
     const weightedUsage = isRanked ? localQueue.recentUsage : 0;
-    if (consumption !== localQueue.consumption) this.#state.observer.localChanged(localQueue);
+    if (consumption !== localQueue.consumption) this.#onChange(localQueue);
     localQueue.consumption = consumption;
     if (weightedUsage === localQueue.weightedUsage) return;
     localQueue.weightedUsage = weightedUsage;

@@ -1,6 +1,7 @@
 import { timeLimitMs } from '../requests/time-limit.ts';
 import { Heap, type Heaped } from './heap.ts';
-import { byQueueOrder, type Wait, type WorkloadInfo } from './workload-info.ts';
+import type { Wait } from './wait.ts';
+import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 
 /** Waiting Workloads that ask for the same thing, so that refusing the first refuses them all. */
 export class EquivalenceClass implements Heaped {

@@ -2,7 +2,9 @@ import type { Ledger, Occupant } from '../../fit/ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../../fit/model/shape.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import type { PodSetResources } from '../requests/pod-set-requests.ts';
+import { timeLimitMs } from '../requests/time-limit.ts';
 import type { EquivalenceClass } from './pending-queue.ts';
+import { byPendingOrder } from './pending-queue.ts';
 import type { ClusterQueueInfo } from './queue-info.ts';
 import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 
@@ -51,6 +53,8 @@ export type PendingReservation = Nomination | Hold | Precedence;
 export class PendingReservations {
   readonly nominations = new Set<Nomination>();
   readonly holds = new Map<ClusterQueueInfo, Hold>();
+  /** Set when a hold ends, so that another Workload may get one. Whoever acts on that clears it. */
+  hasHoldEnded = false;
   readonly #byClass = new Map<EquivalenceClass, PendingReservation>();
   readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
   readonly #raised = new Set<PendingReservation>();
@@ -97,6 +101,7 @@ export class PendingReservations {
     const pendingReservation = this.#byClass.get(eqClass);
     if (!pendingReservation) return;
     this.#remove(pendingReservation);
+    this.hasHoldEnded ||= pendingReservation.kind === 'hold';
     this.#onEnd(pendingReservation, this.#nodesEver.get(eqClass) ?? []);
     this.#nodesEver.delete(eqClass);
   }
@@ -170,4 +175,13 @@ export class PendingReservations {
 
 export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Occupant[] {
   return gang.flatMap(({ shape }, index) => (placement[index] ?? []).map((node) => ({ node, shape, isClaim: true })));
+}
+
+/** A job that outranks the holder or borrows less is not held up, nor is one that will be over before the holder could start. */
+export function mayUse(hold: Hold, eqClass: EquivalenceClass, level: number, now: number): boolean {
+  const { priority, workload } = eqClass.head;
+  const isAhead =
+    priority > hold.eqClass.head.priority ||
+    (eqClass.pendingQueue === hold.eqClass.pendingQueue && byPendingOrder(eqClass, hold.eqClass) < 0);
+  return isAhead || level < hold.level || now + timeLimitMs(workload) <= hold.startsBy;
 }

@@ -1,15 +1,10 @@
 import type { ClusterQueue, ClusterQueueSpec, LocalQueue } from '../../api/kueue/index.ts';
 import type { Amounts } from '../../api/quantity.ts';
+import type { Inactivity } from '../catalog/checks.ts';
 import { addUsage, QuotaNode, type Usage } from '../quota/quota-tree.ts';
 import type { Heaped } from './heap.ts';
 import { PendingQueue } from './pending-queue.ts';
 import type { QuotaReservation, WorkloadInfo } from './workload-info.ts';
-
-/** Why a queue admits nothing, as its `Active` condition says it. */
-export interface Inactivity {
-  readonly reason: string;
-  readonly message: string;
-}
 
 /** Usage by resource, averaged with exponential decay up to a time. */
 export interface Consumption {
@@ -88,4 +83,9 @@ export class LocalQueueInfo {
   get pendingCount(): number {
     return this.isStopped ? 0 : this.waiting.size;
   }
+}
+
+export function preempts({ spec: { preemption }, node }: ClusterQueueInfo): boolean {
+  const reclaims = node.parent !== undefined && (preemption?.reclaimWithinCohort ?? 'Never') !== 'Never';
+  return reclaims || (preemption?.withinClusterQueue ?? 'Never') !== 'Never';
 }

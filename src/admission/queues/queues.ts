@@ -1,4 +1,5 @@
-import { inactivityOf, obstacleOf } from '../catalog/activity.ts';
+import { QUEUE_NAME } from '../../api/keys.ts';
+import { inactivityOf } from '../catalog/activity.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Cohorts, weightOf } from '../quota/cohorts.ts';
 import { QuotaNode, quotasOf } from '../quota/quota-tree.ts';
@@ -92,4 +93,14 @@ export class Queues {
       localQueue.object?.spec?.stopPolicy !== stopPolicy
     );
   }
+}
+
+/** Why the Workloads of a LocalQueue cannot stand in line. */
+export function obstacleOf({ key, object, queue, isStopped }: LocalQueueInfo): string | undefined {
+  const name = key.slice(key.indexOf('/') + 1);
+  if (!object)
+    return name ? `LocalQueue ${name} doesn't exist` : `No LocalQueue is named: give the job the label ${QUEUE_NAME}`;
+  if (isStopped) return `LocalQueue ${name} is inactive`;
+  if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
+  return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
 }

@@ -3,7 +3,8 @@ import { type Changes, followsOtherPods, mayCure, type RefusedGang } from '../..
 import type { Engine } from '../../fit/engine/engine.ts';
 import { Heap } from './heap.ts';
 import type { EquivalenceClass } from './pending-queue.ts';
-import { byQueueOrder, isRefusedByPods, type Ranked, type Wait } from './workload-info.ts';
+import { isRefusedByPods, type Wait } from './wait.ts';
+import { byQueueOrder, type Ranked } from './workload-info.ts';
 
 /** A crowd of up to this many is woken whole, so that the usual order alone decides who gets the room. */
 const SMALL = 32;

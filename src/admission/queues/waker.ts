@@ -1,11 +1,11 @@
 import type { Changes } from '../../fit/engine/changes.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
-import { preempts } from '../preemption/candidates.ts';
 import type { EquivalenceClass } from './pending-queue.ts';
 import type { ClusterQueueInfo } from './queue-info.ts';
+import { preempts } from './queue-info.ts';
 import type { Queues } from './queues.ts';
 import { RefusalGroups } from './refusal-groups.ts';
-import { isRefusedByPods, type Wait } from './workload-info.ts';
+import { isRefusedByPods, type Wait } from './wait.ts';
 
 /** Groups whose chances have changed only remotely are looked at again in the background, this many at a time. */
 const SWEEP_GROUPS = 64;

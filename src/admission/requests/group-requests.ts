@@ -1,10 +1,20 @@
-import type { Admission, PodSetAssignment, ResourceFlavor, ResourceGroup } from '../../api/kueue/index.ts';
+import type {
+  Admission,
+  ClusterQueueSpec,
+  PodSetAssignment,
+  ResourceFlavor,
+  ResourceGroup,
+} from '../../api/kueue/index.ts';
 import { type Amounts, formatAmount } from '../../api/quantity.ts';
 import type { Policy } from '../catalog/catalog.ts';
-import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { flavorResourceOf, type Usage } from '../quota/quota-tree.ts';
 import type { PodSetFlavors } from './pod-set-fits.ts';
 import type { PodSetResources } from './pod-set-requests.ts';
+
+interface NamedQueue {
+  readonly name: string;
+  readonly spec: ClusterQueueSpec;
+}
 
 /** What some pod sets need of one resource group. It is met by one flavor. */
 export interface GroupRequest {
@@ -19,7 +29,7 @@ export interface FlavorChoice {
 }
 
 /** The quota that all pods of a pod set take in a queue. */
-export function totalsOf({ perPod, count }: PodSetResources, queue?: ClusterQueueInfo): Amounts {
+export function totalsOf({ perPod, count }: PodSetResources, queue?: NamedQueue): Amounts {
   const totals: Amounts = new Map();
   for (const [resource, amount] of perPod) totals.set(resource, amount * count);
   return queue && groupOf(queue, 'pods') ? totals.set('pods', count) : totals;
@@ -28,14 +38,10 @@ export function totalsOf({ perPod, count }: PodSetResources, queue?: ClusterQueu
 type GroupRequests = readonly GroupRequest[] | { podSet: string; uncovered: string };
 
 /** A demand is worked out anew after every reconfiguration, so what is kept under it cannot go stale. */
-const known = new WeakMap<readonly PodSetResources[], { queue: ClusterQueueInfo; requests: GroupRequests }>();
+const known = new WeakMap<readonly PodSetResources[], { queue: NamedQueue; requests: GroupRequests }>();
 
 /** The needs in the order in which they are met, or a resource that the queue has no quota for. */
-export function groupRequestsOf(
-  podSets: readonly PodSetResources[],
-  queue: ClusterQueueInfo,
-  policy: Policy,
-): GroupRequests {
+export function groupRequestsOf(podSets: readonly PodSetResources[], queue: NamedQueue, policy: Policy): GroupRequests {
   const last = known.get(podSets);
   if (last?.queue === queue) return last.requests;
   const requests = computeGroupRequests(podSets, queue, policy);
@@ -45,7 +51,7 @@ export function groupRequestsOf(
 
 function computeGroupRequests(
   podSets: readonly PodSetResources[],
-  queue: ClusterQueueInfo,
+  queue: NamedQueue,
   { config }: Policy,
 ): GroupRequests {
   const requests: GroupRequest[] = [];
@@ -92,7 +98,7 @@ export function flavorsByPodSet(
 }
 
 export function admissionOf(
-  queue: ClusterQueueInfo,
+  queue: NamedQueue,
   podSets: readonly PodSetResources[],
   choices: readonly FlavorChoice[],
 ): Admission {
@@ -109,6 +115,6 @@ export function admissionOf(
   return { clusterQueue: queue.name, podSetAssignments };
 }
 
-function groupOf(queue: ClusterQueueInfo, resource: string): ResourceGroup | undefined {
+function groupOf(queue: NamedQueue, resource: string): ResourceGroup | undefined {
   return queue.spec.resourceGroups?.find(({ coveredResources }) => coveredResources.includes(resource));
 }

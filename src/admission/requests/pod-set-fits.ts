@@ -14,9 +14,9 @@ import { type PodSetRequest, type PodShape, shapeOf } from '../../fit/model/shap
 import type { Occupancy } from '../../fit/slots/occupancy.ts';
 import type { Catalog, Policy } from '../catalog/catalog.ts';
 import { type FitPolicy, fitPolicy } from '../catalog/flavor-policy.ts';
-import { ruleOn } from '../catalog/topology.ts';
 import type { PodSetResources } from './pod-set-requests.ts';
 import { type Shortfall, shortfallOf } from './shortfall.ts';
+import { ruleOn } from './topology.ts';
 
 /** A pod set with its flavors. */
 export interface PodSetFlavors {

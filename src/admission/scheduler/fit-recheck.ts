@@ -2,33 +2,14 @@
 
 import { CONSUME_REQUEST } from '../../api/autoscaling.ts';
 import type { Workload } from '../../api/kueue/index.ts';
-import { is } from '../../api/workload-state.ts';
 import type { Occupant } from '../../fit/ledger/ledger.ts';
-import { isDelayed, withDomainAssignments } from '../catalog/topology.ts';
 import { roomOf } from '../queues/pending-reservations.ts';
-import { isLeaving, type QuotaReservation, ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
+import { checkStatesOf, type QuotaReservation, ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
 import { checkNodes, type NodeAnswer, reservationsFor } from '../requests/node-check.ts';
 import type { PodSetFit } from '../requests/pod-set-fits.ts';
+import { isDelayed, withDomainAssignments } from '../requests/topology.ts';
 import { reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
-
-/** Whether a Workload holds quota and has passed its checks, but has yet to be let in. */
-export function awaitsFitRecheck(info: WorkloadInfo): boolean {
-  const { reservation, workload } = info;
-  return (
-    !!reservation && !reservation.assumed && !reservation.isAdmitted && !isLeaving(info) && hasPassedChecks(workload)
-  );
-}
-
-/** A clearance is for one set of updates to the pods, and is void once a check has gone back on it. */
-export function checkStatesOf({ status }: Workload): string {
-  return JSON.stringify(status?.admissionChecks?.map(({ name, state, podSetUpdates }) => [name, state, podSetUpdates]));
-}
-
-function hasPassedChecks(workload: Workload): boolean {
-  const checks = workload.status?.admissionChecks ?? [];
-  return !is(workload, 'DeactivationTarget') && checks.every(({ state }) => state === 'Ready');
-}
 
 /** Reserves room for the pods as the checks have changed them, or gives the quota back. Claims must be raised. */
 export function recheckFit(state: State, info: WorkloadInfo, now: number): void {

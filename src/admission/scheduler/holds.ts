@@ -9,7 +9,8 @@ import { withRoom } from '../../fit/placement/packing.ts';
 import { byPendingOrder, type EquivalenceClass } from '../queues/pending-queue.ts';
 import { type Hold, roomOf } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import { byQueueOrder, isLeaving, type MissingRoom, type Wait, type WorkloadInfo } from '../queues/workload-info.ts';
+import type { MissingRoom, Wait } from '../queues/wait.ts';
+import { byQueueOrder, isLeaving, type WorkloadInfo } from '../queues/workload-info.ts';
 import { timeLimitMs } from '../requests/time-limit.ts';
 import type { State } from '../state/state.ts';
 
@@ -33,8 +34,7 @@ export class Holds {
   readonly #state: State;
   readonly #coolingUntil = new WeakMap<WorkloadInfo, number>();
   readonly #expiries = new WeakMap<WorkloadInfo, number>();
-  /** When to look again at who should hold, and at whose hold has expired. */
-  dueAt = Infinity;
+  #dueAt = Infinity;
   #due: EquivalenceClass[] = [];
   /** When the waiting groups may next be searched for new holders, and when that could first find one. */
   #searchAt = 0;
@@ -42,6 +42,11 @@ export class Holds {
 
   constructor(state: State) {
     this.#state = state;
+  }
+
+  /** When to look again at who should hold, and at whose hold has expired. */
+  get dueAt(): number {
+    return this.#state.pendingReservations.hasHoldEnded ? 0 : this.#dueAt;
   }
 
   /** Call when a group has been refused for lack of room alone. */
@@ -54,7 +59,7 @@ export class Holds {
   /** Asks for the waiting groups to be searched for new holders by that time. */
   searchBy(time: number): void {
     this.#searchDueAt = Math.min(this.#searchDueAt, time);
-    this.dueAt = Math.min(this.dueAt, time);
+    this.#dueAt = Math.min(this.#dueAt, time);
   }
 
   /** Follows the nodes: a hold makes progress as they drain, and is planned anew if one of them is no use any more. */
@@ -85,6 +90,8 @@ export class Holds {
       this.#coolingUntil.set(hold.eqClass.head, now + policy.holdExpiryMs);
       pendingReservations.delete(hold.eqClass);
     }
+    if (pendingReservations.hasHoldEnded) this.searchBy(0);
+    pendingReservations.hasHoldEnded = false;
     if (now >= Math.max(this.#searchDueAt, this.#searchAt) && this.#due.length === 0) {
       this.#searchDueAt = Infinity;
       this.#due = this.#firstPending(now);
@@ -100,7 +107,7 @@ export class Holds {
       const hold = mayHold && this.#begin(queue, eqClass, now);
       if (hold) yield hold;
     }
-    this.dueAt = pendingReservations.holds
+    this.#dueAt = pendingReservations.holds
       .values()
       .reduce((soonest, { expiresAt }) => Math.min(soonest, expiresAt), Math.max(this.#searchDueAt, this.#searchAt));
   }
@@ -216,7 +223,7 @@ export class Holds {
     const last = ends.reduce((latest, end) => Math.max(latest, end), 0);
     hold.startsBy = ends.reduce((latest, end) => Math.max(latest, end >= UNLIMITED ? expiry : end), now);
     hold.expiresAt = last >= UNLIMITED ? expiry : Math.max(expiry, last + STOPPING_MS);
-    this.dueAt = Math.min(this.dueAt, hold.expiresAt);
+    this.#dueAt = Math.min(this.#dueAt, hold.expiresAt);
   }
 
   #leavers(node: NodeInfo): Occupant[] {
@@ -235,12 +242,3 @@ export class Holds {
 /** Later than any time limit. A pod that Berth did not start is probably a service, so it ranks later still. */
 const UNLIMITED = 2 ** 52;
 const FOREIGN = UNLIMITED + 1;
-
-/** A job that outranks the holder or borrows less is not held up, nor is one that will be over before the holder could start. */
-export function mayUse(hold: Hold, eqClass: EquivalenceClass, level: number, now: number): boolean {
-  const { priority, workload } = eqClass.head;
-  const isAhead =
-    priority > hold.eqClass.head.priority ||
-    (eqClass.pendingQueue === hold.eqClass.pendingQueue && byPendingOrder(eqClass, hold.eqClass) < 0);
-  return isAhead || level < hold.level || now + timeLimitMs(workload) <= hold.startsBy;
-}

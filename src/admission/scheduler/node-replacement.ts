@@ -3,14 +3,14 @@ import type { Admission, Workload } from '../../api/kueue/index.ts';
 import { controllerOf } from '../../api/meta.ts';
 import { HOSTNAME } from '../../api/topology.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
-import type { Address } from '../../fit/ledger/domains.ts';
 import type { NodeInfo } from '../../fit/ledger/ledger.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
+import type { Address } from '../../fit/model/shape.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import { replace, type Seated } from '../../fit/slots/replacement.ts';
 import type { SlotSet } from '../../fit/slots/slots.ts';
-import { ruleOn, withDomainAssignments } from '../catalog/topology.ts';
 import { isLeaving, type WorkloadInfo } from '../queues/workload-info.ts';
+import { ruleOn, withDomainAssignments } from '../requests/topology.ts';
 import { reserveAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 

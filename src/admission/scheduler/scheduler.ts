@@ -1,27 +1,23 @@
-import { withDomainAssignments } from '../catalog/topology.ts';
 import type { FlavorAssignment } from '../flavors/appraisal.ts';
 import { assess } from '../flavors/assessment.ts';
-import { preempts } from '../preemption/candidates.ts';
 import { evictionOf } from '../preemption/eviction.ts';
 import { countedOn } from '../preemption/trial.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import { type Nomination, type PendingReservation, roomOf } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import {
-  differsInSubstance,
-  isRefusedByPods,
-  ROOM_LOST,
-  type Wait,
-  type WorkloadInfo,
-} from '../queues/workload-info.ts';
+import { preempts } from '../queues/queue-info.ts';
+import { differsInSubstance, isRefusedByPods, type Wait } from '../queues/wait.ts';
+import { ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import { admissionOf, totalsOf, usageOfChoices } from '../requests/group-requests.ts';
 import { isOfQueuedPods } from '../requests/queued-pods.ts';
+import { withDomainAssignments } from '../requests/topology.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import type { State } from '../state/state.ts';
 import { FairRanking } from './fair-ranking.ts';
 import { recheckFit } from './fit-recheck.ts';
+import { Holds } from './holds.ts';
 import { replaceFailedNode } from './node-replacement.ts';
 import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
 
@@ -52,6 +48,7 @@ const AWAITS_READINESS: Wait = {
 export class Scheduler {
   readonly #state: State;
   readonly #ranking: Ranking;
+  readonly #holds: Holds;
   /** Queues in which a group may stand behind a blocked head, with no reason to show. */
   readonly #blocked = new Set<ClusterQueueInfo>();
   readonly #slow = new WeakSet<EquivalenceClass>();
@@ -62,13 +59,14 @@ export class Scheduler {
 
   constructor(state: State) {
     this.#state = state;
+    this.#holds = new Holds(state);
     this.#ranking = state.policy.config.fairSharing ? new FairRanking(state) : new ClassicRanking(state);
   }
 
   /** When a pass is needed even if nothing happens. */
   get dueAt(): number {
-    const { holds, meter, waker } = this.#state;
-    return Math.min(this.#nomineesDueAt, holds.dueAt, meter.dueAt, waker.dueAt);
+    const { meter, waker } = this.#state;
+    return Math.min(this.#nomineesDueAt, this.#holds.dueAt, meter.dueAt, waker.dueAt);
   }
 
   /**
@@ -86,11 +84,11 @@ export class Scheduler {
     }
     state.pendingReservations.raiseAll();
     try {
-      state.holds.review(changes, now);
+      this.#holds.review(changes, now);
       yield undefined;
       for (;;) {
         // A hold that falls due must begin before the next small job is let in.
-        for (const { eqClass, room } of now < state.holds.dueAt ? [] : state.holds.tend(now)) {
+        for (const { eqClass, room } of now < this.#holds.dueAt ? [] : this.#holds.tend(now)) {
           yield { kind: 'holds', workload: eqClass.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
         }
         const decision = this.#step();
@@ -279,7 +277,7 @@ export class Scheduler {
   }
 
   #refuse(queue: ClusterQueueInfo, refused: EquivalenceClass, wait: Wait): Decision {
-    const { pendingReservations, holds, resourceQuotas } = this.#state;
+    const { pendingReservations, resourceQuotas } = this.#state;
     // Another pod's anti-affinity may select this Workload's labels and not those of others that are in its group, or join it.
     // Likewise, Workloads of queued pods differ in how many of those exist.
     const isOwn = isRefusedByPods(wait) || (wait.overResourceQuota && isOfQueuedPods(refused.head.workload));
@@ -292,7 +290,7 @@ export class Scheduler {
       if (precedence) pendingReservations.set({ kind: 'precedence', eqClass, queue, room: [], ...precedence });
       else pendingReservations.delete(eqClass);
     }
-    if (wait.missingRoom && !pendingReservations.of(eqClass)) holds.consider(queue, eqClass, this.#now);
+    if (wait.missingRoom && !pendingReservations.of(eqClass)) this.#holds.consider(queue, eqClass, this.#now);
     return this.#park(queue, eqClass, wait);
   }
 

@@ -1,5 +1,5 @@
 import { is } from '../../api/workload-state.ts';
-import { preemptorIn } from '../preemption/eviction.ts';
+
 import type { WorkloadInfo } from '../queues/workload-info.ts';
 
 /** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
@@ -22,4 +22,8 @@ export class FormerVictims {
   forget({ uid }: WorkloadInfo): void {
     this.#byPreemptor.delete(uid);
   }
+}
+
+export function preemptorIn(message: string | undefined): string | undefined {
+  return message?.match(/\(UID: ([^,]+),/)?.[1];
 }

@@ -13,7 +13,7 @@ import {
   podsNeeded,
   since,
 } from '../../api/workload-state.ts';
-import type { Address } from '../../fit/ledger/domains.ts';
+import type { Address } from '../../fit/model/shape.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
 import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';

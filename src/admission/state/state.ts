@@ -6,25 +6,25 @@ import type { Verdict } from '../../fit/model/verdict.ts';
 import { Occupancy, type SetReservation } from '../../fit/slots/occupancy.ts';
 import { Catalog, type Policy } from '../catalog/catalog.ts';
 import { checksFor } from '../catalog/checks.ts';
-import { withDomainAssignments } from '../catalog/topology.ts';
 import { ConsumptionMeter } from '../queues/consumption.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import { type PendingReservation, PendingReservations } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo, LocalQueueInfo } from '../queues/queue-info.ts';
 import { Queues } from '../queues/queues.ts';
+import type { Wait } from '../queues/wait.ts';
 import { Waker } from '../queues/waker.ts';
 import {
+  awaitsFitRecheck,
+  checkStatesOf,
   type Eviction,
   isLeaving,
   type QuotaReservation,
-  type Wait,
   type WorkloadInfo,
 } from '../queues/workload-info.ts';
 import { addUsage, type Usage } from '../quota/quota-tree.ts';
 import type { FitContext } from '../requests/pod-set-fits.ts';
 import { RequestsCache } from '../requests/pod-set-requests.ts';
-import { awaitsFitRecheck, checkStatesOf } from '../scheduler/fit-recheck.ts';
-import { Holds } from '../scheduler/holds.ts';
+import { withDomainAssignments } from '../requests/topology.ts';
 import { Displacements } from './displacements.ts';
 import { dequeue, enqueue } from './enqueue.ts';
 import { FormerVictims } from './former-victims.ts';
@@ -62,7 +62,6 @@ export class State implements FitContext {
   readonly pendingReservations = new PendingReservations(this.occupancy.engine.ledger, (pendingReservation, nodes) =>
     this.#pendingReservationEnded(pendingReservation, nodes),
   );
-  readonly holds = new Holds(this);
   readonly displacements = new Displacements(this.queues, this.catalog);
   readonly formerVictims = new FormerVictims();
   readonly overuse = new Overuse(this);
@@ -86,7 +85,9 @@ export class State implements FitContext {
       this.occupancy.engine,
       (policy.config.fairSharing ?? policy.config.admissionFairSharing) !== undefined,
     );
-    this.meter = new ConsumptionMeter(this);
+    this.meter = new ConsumptionMeter(policy.config.admissionFairSharing, this.queues, (localQueue) =>
+      observer.localChanged(localQueue),
+    );
   }
 
   /** Call after changing the catalog. The work is done once, when the state is next used. */
@@ -288,7 +289,6 @@ export class State implements FitContext {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
-    if (kind === 'hold') this.holds.searchBy(0);
   }
 
   #newInfo(key: string, workload: Workload): WorkloadInfo {

@@ -1,5 +1,5 @@
-import { globalDefault } from '../../admission/catalog/catalog.ts';
 import type { PodTemplate } from '../../api/core.ts';
+import { globalDefault } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
 import { KUEUE_GROUP, PRIORITY_CLASS } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';

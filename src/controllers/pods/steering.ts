@@ -1,4 +1,4 @@
-import type { NodesFit } from '../../admission/queues/workload-info.ts';
+import type { NodesFit } from '../../admission/queues/wait.ts';
 import { chargedCounts } from '../../admission/state/quota-reservation.ts';
 import { findCondition } from '../../api/conditions.ts';
 import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';

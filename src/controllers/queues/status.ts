@@ -1,4 +1,5 @@
-import type { ClusterQueueInfo, Inactivity, LocalQueueInfo, QueueUsage } from '../../admission/queues/queue-info.ts';
+import type { Inactivity } from '../../admission/catalog/checks.ts';
+import type { ClusterQueueInfo, LocalQueueInfo, QueueUsage } from '../../admission/queues/queue-info.ts';
 import { flavorResourceOf, type Usage } from '../../admission/quota/quota-tree.ts';
 import { type Condition, withCondition } from '../../api/conditions.ts';
 import type { ClusterQueue, ClusterQueueStatus, LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';

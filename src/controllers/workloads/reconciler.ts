@@ -1,4 +1,5 @@
-import type { Wait, WorkloadInfo } from '../../admission/queues/workload-info.ts';
+import type { Wait } from '../../admission/queues/wait.ts';
+import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
 import { sameJson } from '../../api/json.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';

@@ -1,14 +1,8 @@
 import { type Labels, own } from '../../api/meta.ts';
+import type { Address } from '../model/shape.ts';
 import type { Ledger, NodeInfo } from './ledger.ts';
 
 const MAX_CACHED = 64;
-
-/** Names a domain by the values of its first levels. With no values it is the whole Topology. */
-export interface Address {
-  /** Node labels, widest first. */
-  readonly levels: readonly string[];
-  readonly values: readonly string[];
-}
 
 export interface Domain {
   /** Its place in the order of the tree, which is that of the values. */

@@ -2,7 +2,6 @@ import type { PodSpec, PodStatus } from '../../api/core.ts';
 import type { Labels } from '../../api/meta.ts';
 import { podRequests, rounded } from '../../api/pod-requests.ts';
 import type { Amounts } from '../../api/quantity.ts';
-import type { Address } from '../ledger/domains.ts';
 
 /** A pod as the filters see it. Pods of one pod set share a shape. */
 export interface PodShape {
@@ -46,4 +45,11 @@ export function shapeOf(namespace: string, labels: Labels, spec: PodSpec, status
     if (amount <= 0) requests.delete(resource);
   }
   return { namespace, labels, spec, requests: requests.set('pods', 1) };
+}
+
+/** Names a domain by the values of its first levels. With no values it is the whole Topology. */
+export interface Address {
+  /** Node labels, widest first. */
+  readonly levels: readonly string[];
+  readonly values: readonly string[];
 }

@@ -2,8 +2,9 @@ import type { Pod } from '../../api/core.ts';
 import { POD_INDEX_OFFSET } from '../../api/keys.ts';
 import { type Labels, own } from '../../api/meta.ts';
 import { type Allotment, HOSTNAME, type TopologyRequest } from '../../api/topology.ts';
-import { type Address, domainKey, valuesAt } from '../ledger/domains.ts';
+import { domainKey, valuesAt } from '../ledger/domains.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { Address } from '../model/shape.ts';
 
 /** A pod set's topology assignment: the domain of each rank. Ranks in one domain share one address. */
 export class DomainAssignment {

@@ -1,8 +1,7 @@
 import { type Changes, followsOtherPods } from '../engine/changes.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Address } from '../ledger/domains.ts';
 import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
-import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
+import type { Address, Placement, PodSetRequest, PodShape } from '../model/shape.ts';
 import { Assurance } from './assurance.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
 

@@ -1,13 +1,7 @@
 /** The way in: waiting, and being given quota. */
 
-import {
-  differsInSubstance,
-  type FitRecheck,
-  HOPELESS,
-  type NodesFit,
-  type Wait,
-} from '../../admission/queues/workload-info.ts';
-import { checkStatesOf } from '../../admission/scheduler/fit-recheck.ts';
+import { differsInSubstance, HOPELESS, type NodesFit, type Wait } from '../../admission/queues/wait.ts';
+import { checkStatesOf, type FitRecheck } from '../../admission/queues/workload-info.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';

@@ -2,14 +2,22 @@
 import { keyOf } from '../../../api/meta.ts';
 import { ADDS_TO } from '../../../api/pod-set-notes.ts';
 import { formatAmount } from '../../../api/quantity.ts';
-import type { Cause } from '../../flavors/causes.ts';
 import type { WorkloadInfo } from '../../queues/workload-info.ts';
+import type { PodSetResources } from '../../requests/pod-set-requests.ts';
 import { hasAllItsPods, isOfQueuedPods } from '../../requests/queued-pods.ts';
 import type { AdmissionAttempt } from '../attempt.ts';
 import type { Account } from './account.ts';
 import { POD_OBJECTS, resourceIn, unsetIn } from './rules.ts';
 
-export type QuotaViolation = Extract<Cause, { kind: 'resourceQuota' }>;
+/** A ResourceQuota of the Workload's namespace would refuse its pods, on any flavor. */
+export interface QuotaViolation {
+  readonly kind: 'resourceQuota';
+  readonly podSet: string;
+  readonly text: string;
+  /** It would do so even in an empty namespace. */
+  readonly isBeyondReach: boolean;
+  readonly podSets: readonly PodSetResources[];
+}
 
 /**
  * The first ResourceQuota that stands in the way, a hopeless one before any other. With `gone`, the question is about

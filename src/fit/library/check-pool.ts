@@ -1,9 +1,9 @@
 import type { PodTemplate } from '../../api/core.ts';
 import type { MinValuesPolicy, NodePool } from '../../api/karpenter.ts';
-import type { Loose } from '../library/checker.ts';
 import { futurePod, type PodDefaults } from '../model/future-pod.ts';
 import { shapeOf } from '../model/shape.ts';
-import { judgePool, type PoolVerdict } from './node-pool.ts';
+import { judgePool, type PoolVerdict } from '../pools/node-pool.ts';
+import type { Loose } from './checker.ts';
 
 export interface PoolOptions {
   /** `strict` by default, as in Karpenter. */

@@ -1,20 +1,19 @@
 /** Between a pod set's topology request, its flavors' Topology and the assignment in its status. */
-import type { Admission, ResourceFlavor, ResourceGroup } from '../../api/kueue/index.ts';
+import type { Admission, ClusterQueueSpec, ResourceFlavor, ResourceGroup } from '../../api/kueue/index.ts';
 import { podRequests } from '../../api/pod-requests.ts';
 import { asksForTopology, assignmentOf, slicesOf, type TopologyRequest } from '../../api/topology.ts';
 import type { TopologyRule } from '../../fit/model/shape.ts';
 import type { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
-import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import type { PodSetResources } from '../requests/pod-set-requests.ts';
-import type { Catalog } from './catalog.ts';
-import { flavorNamesOf } from './checks.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import { flavorNamesOf } from '../catalog/checks.ts';
+import type { PodSetResources } from './pod-set-requests.ts';
 
 /** Why a pod set cannot use a flavor, as far as topology goes. */
 export function topologyMismatch(
   { topologyRequest: request, pod }: PodSetResources,
   { coveredResources }: ResourceGroup,
   flavor: ResourceFlavor,
-  queue: ClusterQueueInfo,
+  queue: ClusterQueueSpec,
   catalog: Catalog,
 ): string | undefined {
   const { name } = flavor.metadata;
@@ -31,7 +30,7 @@ export function topologyMismatch(
     const rule = levels ? ruleOf(request, levels) : 'it has no Topology';
     return typeof rule === 'string' ? `flavor ${name} cannot place the pods by topology: ${rule}` : undefined;
   }
-  const hasChoice = levels && flavorNamesOf(queue.spec).some((each) => !catalog.flavors.get(each)?.spec?.topologyName);
+  const hasChoice = levels && flavorNamesOf(queue).some((each) => !catalog.flavors.get(each)?.spec?.topologyName);
   return hasChoice ? `flavor ${name} is only for pods that ask for a topology` : undefined;
 }
 
