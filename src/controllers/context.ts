@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { State } from '../admission/state/state.ts';
+import type { Core, CoreEvent } from '../admission/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Recorder } from '../kube/events.ts';
 import type { Workers } from '../kube/workers/work-queue.ts';
@@ -11,13 +11,15 @@ import type { Settings } from './settings.ts';
 export interface Context {
   readonly client: KubeClient;
   readonly caches: Caches;
-  readonly state: State;
+  readonly core: Core;
   readonly workers: Workers;
   readonly recorder: Recorder;
   readonly metrics: Metrics;
   readonly settings: Settings;
   readonly log: Logger;
   now(): number;
-  /** Asks for a scheduling pass, after the state was changed. */
+  /** Tells the core of an event, and asks for a scheduling pass. */
+  apply(event: CoreEvent): void;
+  /** Asks for a scheduling pass. */
   schedule(): void;
 }

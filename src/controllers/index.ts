@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { State } from '../admission/state/state.ts';
+import { Core, type Dirty } from '../admission/index.ts';
+import { STATE } from '../admission/state/state.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
 import { Workers, WritePriority } from '../kube/workers/work-queue.ts';
 import type { Metrics } from '../metrics/index.ts';
 import { Caches } from '../watch/caches.ts';
-import { feedState } from '../watch/feed.ts';
+import { feed } from '../watch/feed.ts';
 import type { Context } from './context.ts';
 import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
@@ -49,26 +50,30 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   const caches = new Caches(client, settings.config, log, handover);
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
   let isLive = false;
-  const state = new State(settings, {
-    decided: (key) => workloads.queue.add(key, WritePriority.decision),
-    explained: (key) => isLive && workloads.explain(key),
-    queueChanged: ({ name }) => isLive && queues.queueChanged(name),
-    localChanged: ({ key }) => isLive && queues.localChanged(key),
-    roomChanged: () => steering.roomChanged(),
-  });
+  const core = new Core(settings);
   const context: Context = {
     client,
     caches,
-    state,
+    core,
     workers,
     recorder: new Recorder(client, workers, { component: 'berth', log }),
     metrics,
     settings,
     log,
     now: Date.now,
+    apply(event) {
+      core.apply(event, context.now());
+      context.schedule();
+    },
     schedule: () => isLive && loop.wake(),
   };
-  const loop = new SchedulingLoop(context, signal);
+  const reconcile = (dirty: Dirty): void => {
+    workloads.revisit(dirty);
+    for (const name of dirty.clusterQueues) queues.queueChanged(name);
+    for (const key of dirty.localQueues) queues.localChanged(key);
+    if (dirty.hasNewRoom) steering.roomChanged();
+  };
+  const loop = new SchedulingLoop(context, reconcile, signal);
   const owners = new Owners(context);
   const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, WritePriority.start));
   const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
@@ -85,9 +90,11 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
   try {
     await caches.start(signal);
-    await feedState(context);
+    await feed(caches, context.apply, log);
+    // Every reconciler begins by going through all its objects.
+    core.takeDirty();
     isLive = true;
-    metrics.watch({ state, workloads: caches.workloads });
+    metrics.watch({ state: core[STATE], workloads: caches.workloads });
     loop.start();
     for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
       await reconciler.start();
@@ -105,6 +112,5 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     lookout.caches = undefined;
     await workers.idle();
   }
-  const isInDoubt = state.workloads.values().some(({ reservation, eviction }) => reservation?.assumed ?? eviction);
-  return isLive && !isInDoubt ? caches.workloads.newest : undefined;
+  return isLive && !core.hasUnwrittenDecisions ? caches.workloads.newest : undefined;
 }

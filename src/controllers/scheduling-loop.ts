@@ -1,4 +1,5 @@
-import { type Decision, Scheduler } from '../admission/scheduler/scheduler.ts';
+import type { Decision, Dirty } from '../admission/index.ts';
+import { formatDuration } from '../api/duration.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
@@ -12,15 +13,16 @@ import { runSlice } from './slice.ts';
  */
 export class SchedulingLoop {
   readonly #context: Context;
-  readonly #scheduler: Scheduler;
+  readonly #reconcile: (dirty: Dirty) => void;
   readonly #signal: AbortSignal;
   readonly #timer: WorkQueue;
   #isDue = false;
   #isPaused = false;
 
-  constructor(context: Context, signal: AbortSignal) {
+  /** `reconcile` is given the keys that events and decisions have made dirty. */
+  constructor(context: Context, reconcile: (dirty: Dirty) => void, signal: AbortSignal) {
     this.#context = context;
-    this.#scheduler = new Scheduler(context.state);
+    this.#reconcile = reconcile;
     this.#signal = signal;
     this.#timer = context.workers.queue('scheduling-timer', () => this.wake());
     const { caches } = context;
@@ -40,7 +42,9 @@ export class SchedulingLoop {
     this.#isDue = true;
     setImmediate(() => {
       this.#isDue = false;
-      if (!this.#signal.aborted && this.#canSee()) this.#run();
+      if (this.#signal.aborted) return;
+      if (this.#canSee()) this.#run();
+      this.#reconcile(this.#context.core.takeDirty());
     });
   }
 
@@ -61,9 +65,9 @@ export class SchedulingLoop {
   }
 
   #run(): void {
-    const { now } = this.#context;
-    const isDone = runSlice(this.#scheduler.pass(now()), (decision, costMs) => this.#account(decision, costMs));
-    const { dueAt } = this.#scheduler;
+    const { core, now } = this.#context;
+    const isDone = runSlice(core.decide(now()), (decision, costMs) => this.#account(decision, costMs));
+    const { dueAt } = core;
     if (!isDone) this.wake();
     else if (dueAt < Infinity) this.#timer.addAfter('', WritePriority.decision, dueAt - now());
   }
@@ -72,10 +76,17 @@ export class SchedulingLoop {
     const { log, metrics } = this.#context;
     const { workload } = decision;
     metrics.attempted(decision, costMs / 1000);
-    if (decision.kind === 'waits') this.#scheduler.charge(workload, costMs);
     if (decision.kind === 'failed') log.error({ workload, err: decision.error }, 'cannot judge a Workload');
     else if (decision.kind === 'waits') log.debug({ workload, why: decision.wait.message }, 'waits');
     else if (decision.kind === 'preempts') log.info({ workload, victims: decision.victims.length }, 'preempts');
     else if (decision.kind === 'holds') log.info({ workload, nodes: decision.nodes.length }, 'holds nodes');
+    else if (decision.kind === 'lapsed') this.#announceLapse(workload, decision.slots);
+  }
+
+  #announceLapse(key: string, slots: number): void {
+    const { caches, recorder, settings } = this.#context;
+    const workload = caches.workloads.get(key);
+    const message = `Gave back the room for ${slots} pods that did not come within ${formatDuration(settings.slotLapseMs)}`;
+    if (workload) recorder.record(WORKLOADS, workload, 'Warning', 'SlotsLapsed', message);
   }
 }

@@ -1,4 +1,4 @@
-import type { Policy } from '../admission/catalog/catalog.ts';
+import type { Policy } from '../admission/index.ts';
 
 export interface Settings extends Policy {
   /** Berth's own namespace. */
@@ -7,6 +7,4 @@ export interface Settings extends Policy {
   readonly raceTimeoutMs: number;
   /** The same, for a gang that has run. */
   readonly roomGraceMs: number;
-  /** How long room stays reserved for a gang that has no pod on a node. */
-  readonly slotLapseMs: number;
 }

@@ -1,4 +1,4 @@
-import type { Decision } from '../admission/scheduler/scheduler.ts';
+import type { Decision } from '../admission/index.ts';
 
 /** How long decisions may keep the event loop from leases and webhooks. */
 const SLICE_MS = 10;

@@ -1,9 +1,7 @@
-import type { Wait } from '../admission/queues/wait.ts';
-import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
+import type { WorkloadFacts } from '../admission/index.ts';
 import { type Condition, withCondition } from '../api/conditions.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Admission, ReclaimablePod, Workload, WorkloadStatus } from '../api/kueue/index.ts';
-import type { Loss } from '../fit/slots/loss.ts';
 import type { ProvisioningFacts } from './provisioning/check-progress.ts';
 
 export const BLIND_RETRY_MS = 1000;
@@ -30,25 +28,15 @@ export interface JobReport {
   readonly isStartingStep?: boolean;
 }
 
-/** How the pods of a Workload stand, whatever its job says of them. Each answer is worked out when it is asked for. */
-export interface PodFacts {
-  /** How many pods of a pod set have neither ended nor been deleted. */
-  liveIn(podSet: string): number;
-  loss(): Loss | undefined;
-}
-
 /** All that a Workload's status is computed from, besides the Workload. */
-export interface Facts {
+export interface Facts extends WorkloadFacts {
   readonly now: number;
   readonly config: Configuration;
   readonly raceTimeoutMs: number;
   readonly roomGraceMs: number;
   /** Whether a cache that its readiness or its room is read from is stale. */
   readonly isBlind?: boolean;
-  readonly info: WorkloadInfo | undefined;
-  readonly wait: Wait | undefined;
   readonly job: JobReport | undefined;
-  readonly pods?: PodFacts;
   readonly provisioning?: ProvisioningFacts;
 }
 

@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import type { Decision } from '../admission/scheduler/scheduler.ts';
+import type { Decision } from '../admission/scheduler/decision.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Pod } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
@@ -45,7 +45,7 @@ export class Metrics {
   }
 
   attempted(decision: Decision, seconds: number): void {
-    if (decision.kind === 'holds') return;
+    if (decision.kind === 'holds' || decision.kind === 'lapsed') return;
     const labels = [decision.kind === 'admitted' ? 'success' : 'inadmissible'];
     this.#tallies.ofTerm.attempts.add('', labels, 1);
     this.#tallies.ofTerm.attemptTime.add('', labels, seconds);

@@ -69,7 +69,7 @@ export function makeAllowances(state: State, access: Access): void {
     const spec = seesDomains(access) ? flavor.spec : { ...flavor.spec, topologyName: undefined };
     flavors.set(name, { metadata: { ...flavor.metadata, annotations }, spec });
   }
-  state.reconfigured();
+  state.isReconfigured = true;
   for (const { key, workload, reservation } of [...state.workloads.values()]) {
     if (reservation) continue;
     state.deleteWorkload(key);

@@ -7,6 +7,7 @@ import type { PendingReservation } from '../admission/queues/pending-reservation
 import type { ClusterQueueInfo } from '../admission/queues/queue-info.ts';
 import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
 import { Scheduler } from '../admission/scheduler/scheduler.ts';
+import { refresh } from '../admission/state/refresh.ts';
 import type { State } from '../admission/state/state.ts';
 import type { Workload, WorkloadPriorityClass } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
@@ -62,7 +63,7 @@ export class Inquiry {
   /** Why a Workload could never start if it were submitted. Unlike `submit`, it leaves all other answers as they were. */
   objection(workload: Workload): Explanation | undefined {
     this.#state.setWorkload(asFarAsSeen(workload, this.#access));
-    this.#state.refresh();
+    refresh(this.#state);
     this.#forget();
     const explanation = this.#explain(workload, true);
     this.#state.deleteWorkload(keyOf(workload.metadata));
@@ -93,7 +94,7 @@ export class Inquiry {
   }
 
   #decide(): void {
-    for (const _ of this.#scheduler.pass(this.#now));
+    for (const _ of this.#scheduler.decide(this.#now));
     this.#forget();
   }
 

@@ -1,7 +1,8 @@
 /** What must hold of a world, worked out from its objects with arithmetic of its own. */
 import { expect } from 'vitest';
 import { isLeaving } from '../../src/admission/queues/workload-info.ts';
-import type { Decision } from '../../src/admission/scheduler/scheduler.ts';
+import type { Decision } from '../../src/admission/scheduler/decision.ts';
+import { refresh } from '../../src/admission/state/refresh.ts';
 import { amountOf, amountsOf } from '../../src/api/quantity.ts';
 import type { Json } from '../harness/api.ts';
 import { GPU } from '../harness/builders.ts';
@@ -305,7 +306,7 @@ export function auditRebuild(world: World): void {
   const fresh = new World(world.options);
   fresh.now = world.now;
   for (const [id, object] of world.objects) fresh.objects.set(id, object);
-  fresh.restart().state.refresh();
+  refresh(fresh.restart().state);
   expect(summaryOf(fresh)).toEqual(summaryOf(world));
   const { pendingReservations } = world.state;
   const hasClaims = [...world.state.workloads.values()].some(

@@ -1,14 +1,12 @@
 /** The pure core with a cluster in memory around it: every write lands, and every steered pod binds. */
 
-import type { Policy } from '../../src/admission/catalog/catalog.ts';
-import { type Decision, Scheduler } from '../../src/admission/scheduler/scheduler.ts';
-import { State } from '../../src/admission/state/state.ts';
+import { Core, type Decision, type Policy } from '../../src/admission/index.ts';
+import { STATE, type State } from '../../src/admission/state/state.ts';
 import { EMPTY_CONFIGURATION, parseConfiguration } from '../../src/api/configuration/index.ts';
 import { checkInjections } from '../../src/api/injection.ts';
 import { keyOf, timestamp } from '../../src/api/meta.ts';
 import { conditionOf, holdsQuota, is, isReserved } from '../../src/api/workload-state.ts';
 import { futurePod } from '../../src/fit/model/future-pod.ts';
-import { steer } from '../../src/fit/slots/steering.ts';
 import { nextStatus } from '../../src/lifecycle/status.ts';
 import type { Json } from '../harness/api.ts';
 import * as build from '../harness/builders.ts';
@@ -33,8 +31,7 @@ export class World {
   readonly evictions: string[] = [];
   readonly #dirty = new Set<string>();
   readonly #stopped = new Set<string>();
-  state!: State;
-  scheduler!: Scheduler;
+  core!: Core;
   now = START;
   /** Runs right after each decision, with the claims still raised. */
   onDecision: ((decision: Decision) => void) | undefined;
@@ -52,6 +49,7 @@ export class World {
       minValuesPolicy: 'strict',
       holdAfterMs: 600_000,
       holdExpiryMs: 3_600_000,
+      slotLapseMs: Infinity,
       ...policy,
       config: parsed.config,
     };
@@ -59,18 +57,21 @@ export class World {
     this.put(build.namespace('default'), build.flavor());
   }
 
-  /** Throws the state away and builds it again from the objects, as a new leader does. */
+  /** For tests that look inside the core. */
+  get state(): State {
+    return this.core[STATE];
+  }
+
+  /** Goes on with a fork of the core, made from a copy of its snapshot. */
+  fork(): this {
+    this.#takeDirty();
+    this.core = Core.from(structuredClone(this.core.snapshot()));
+    return this;
+  }
+
+  /** Throws the core away and builds it again from the objects, as a new leader does. */
   restart(): this {
-    const touch = (key: string): void => void this.#dirty.add(key);
-    const ignore = (): void => {};
-    this.state = new State(this.policy, {
-      decided: touch,
-      explained: touch,
-      queueChanged: ignore,
-      localChanged: ignore,
-      roomChanged: ignore,
-    });
-    this.scheduler = new Scheduler(this.state);
+    this.core = new Core(this.policy);
     this.#replanned = new Set(this.running.filter((name) => this.podsOf(name).length === 0));
     const rank = (object: Json): number => ['Node', 'Pod', 'Workload'].indexOf(object.kind);
     for (const object of [...this.objects.values()].sort((a, b) => rank(a) - rank(b))) this.#feed(object, object);
@@ -131,7 +132,7 @@ export class World {
   decide(): this {
     let steps = 0;
     do {
-      for (const decision of this.scheduler.pass(this.now)) {
+      for (const decision of this.core.decide(this.now)) {
         if (!decision) continue;
         if (decision.kind === 'failed') throw decision.error;
         this.decisions.push(decision);
@@ -139,7 +140,8 @@ export class World {
         if (++steps > MAX_STEPS) break;
       }
       if (++steps > MAX_STEPS) throw new Error('the scheduler does not come to rest');
-    } while (this.scheduler.dueAt <= this.now);
+    } while (this.core.dueAt <= this.now);
+    this.#takeDirty();
     return this;
   }
 
@@ -161,11 +163,13 @@ export class World {
 
   /** The Workloads that have a write, or a job's reaction to one, still to come. */
   get unreconciled(): string[] {
+    this.#takeDirty();
     return [...this.#dirty];
   }
 
   /** Writes one Workload's status, and has its job follow. */
   reconcile(key: string): void {
+    this.#takeDirty();
     this.#dirty.delete(key);
     const seen = this.objects.get(`Workload/${key}`);
     if (!seen) return;
@@ -175,15 +179,8 @@ export class World {
     else if (mayRun && this.podsOf(name).length === 0) this.#startPods(seen);
     const reclaimable = seen.status?.reclaimablePods ?? [];
     const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable };
-    const { state, now, policy } = this;
-    const facts = {
-      now,
-      config: policy.config,
-      raceTimeoutMs: 30_000,
-      info: state.workloads.get(key),
-      wait: state.waitOf(key),
-      job,
-    };
+    const { core, now, policy } = this;
+    const facts = { ...core.factsOf(key), pods: undefined, now, config: policy.config, raceTimeoutMs: 30_000, job };
     const status = JSON.parse(JSON.stringify(nextStatus(seen, facts).status));
     if (JSON.stringify(status) === JSON.stringify(seen.status)) return;
     const next = { ...seen, status };
@@ -229,7 +226,7 @@ export class World {
     for (const { name: podSet, count, flavors = {} } of workload.status.admission.podSetAssignments) {
       const { template } = workload.spec.podSets.find((each: Json) => each.name === podSet);
       const chosen = Object.values(flavors).map((flavor) => this.objects.get(`ResourceFlavor/${flavor}`)?.spec);
-      const spec = futurePod(template.spec, this.state.catalog.defaultsFor(namespace, template.spec));
+      const spec = futurePod(template.spec, this.core.catalog.defaultsFor(namespace, template.spec));
       spec.nodeSelector = Object.assign({}, spec.nodeSelector, ...chosen.map((flavor) => flavor?.nodeLabels));
       spec.tolerations = [...(spec.tolerations ?? []), ...chosen.flatMap((flavor) => flavor?.tolerations ?? [])];
       const updates = checkInjections(workload.status.admissionChecks ?? [], podSet);
@@ -242,7 +239,7 @@ export class World {
           annotations: { 'kueue.x-k8s.io/workload': name },
         };
         this.put({ kind: 'Pod', metadata, spec });
-        const to = steer(this.state.occupancy, keyOf(metadata), this.now);
+        const to = this.core.steer(keyOf(metadata), this.now);
         if ('node' in to) this.put({ kind: 'Pod', metadata, spec: { ...spec, nodeName: to.node } });
         // A new leader plans afresh for gangs that have no pods yet, and may not find the old plan again.
         else if (to.kind === 'wait' && this.#replanned.has(name))
@@ -257,33 +254,12 @@ export class World {
 
   #feed({ kind, metadata }: Json, object: Json): void {
     const key = keyOf(metadata);
-    const { state } = this;
-    const { catalog, occupancy } = state;
-    if (kind === 'Node') object ? occupancy.setNode(object) : occupancy.deleteNode(key);
-    else if (kind === 'ResourceQuota') state.resourceQuotas.setQuota(key, object);
-    else if (kind === 'Pod') {
-      state.resourceQuotas.setPod(key, object);
-      object ? occupancy.setPod(object) : occupancy.deletePod(key);
-    } else if (kind === 'Workload') {
-      object ? state.setWorkload(object) : state.deleteWorkload(key);
-      this.#dirty.add(key);
-    } else {
-      const maps: Record<string, Map<string, Json>> = {
-        ClusterQueue: catalog.clusterQueues,
-        LocalQueue: catalog.localQueues,
-        Cohort: catalog.cohorts,
-        ResourceFlavor: catalog.flavors,
-        AdmissionCheck: catalog.admissionChecks,
-        ProvisioningRequestConfig: catalog.provisioningConfigs,
-        NodePool: catalog.nodePools,
-        Topology: catalog.topologies,
-        Namespace: catalog.namespaces,
-        LimitRange: catalog.limitRanges,
-        RuntimeClass: catalog.runtimeClasses,
-        PriorityClass: catalog.priorityClasses,
-      };
-      object ? maps[kind]?.set(key, object) : maps[kind]?.delete(key);
-      state.reconfigured();
-    }
+    if (kind !== 'WorkloadPriorityClass') this.core.apply({ kind, key, object }, this.now);
+    if (kind === 'Workload') this.#dirty.add(key);
+  }
+
+  #takeDirty(): void {
+    const { decided, changed, explained } = this.core.takeDirty();
+    for (const key of [...decided, ...changed, ...explained]) this.#dirty.add(key);
   }
 }

@@ -1,4 +1,4 @@
-import type { ClusterQueue } from '../../api/kueue/index.ts';
+import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
 import type { FieldError } from '../../api/meta.ts';
 import { validateClusterQueue } from '../../api/validation/index.ts';
 import type { Catalog } from './catalog.ts';
@@ -62,4 +62,10 @@ export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: s
     ['Invalid', misannotated],
   ];
   return causes.flatMap(([reason, message]) => (message ? { reason, message } : []));
+}
+
+/** A missing or terminating queue acts like `Hold`. */
+export function stopPolicyOf(queue: ClusterQueue | LocalQueue | undefined): 'None' | 'Hold' | 'HoldAndDrain' {
+  const policy = queue?.spec?.stopPolicy ?? 'None';
+  return policy === 'None' && (!queue || queue.metadata.deletionTimestamp) ? 'Hold' : policy;
 }

@@ -23,58 +23,125 @@ export interface Policy {
   readonly holdAfterMs: number;
   /** How long a hold lasts without progress, and how long its Workload then goes without one. */
   readonly holdExpiryMs: number;
+  /** How long room stays reserved for a gang that has no pod on a node. */
+  readonly slotLapseMs: number;
   /** Whether the cluster gives pods a toleration for each extended resource that they request. */
   readonly assumesExtendedTolerations: boolean;
   /** Karpenter's own setting, which no object shows. */
   readonly minValuesPolicy: MinValuesPolicy;
 }
 
-/** The objects that change seldom and that decisions look up, by key. */
-export class Catalog {
+/** The kinds of object that change seldom, and that decisions look up. */
+export interface CatalogObjects {
+  ResourceFlavor: ResourceFlavor;
+  Topology: Topology;
+  Cohort: Cohort;
+  ClusterQueue: ClusterQueue;
+  LocalQueue: LocalQueue;
+  ProvisioningRequestConfig: ProvisioningRequestConfig;
+  AdmissionCheck: AdmissionCheck;
+  NodePool: NodePool;
+  LimitRange: LimitRange;
+  RuntimeClass: RuntimeClass;
+  PriorityClass: PriorityClass;
+  Namespace: Namespace;
+}
+
+export type CatalogKind = keyof CatalogObjects;
+
+/** What is known of the cluster's autoscalers besides NodePools. */
+export interface Autoscaling {
+  /** Whether Cluster Autoscaler's status ConfigMap exists. */
+  readonly hasAutoscaler: boolean;
+  readonly servesProvisioningRequests: boolean;
+}
+
+/** Those objects by key, to read. */
+export interface Catalog extends Autoscaling {
+  readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  readonly topologies: ReadonlyMap<string, Topology>;
+  readonly cohorts: ReadonlyMap<string, Cohort>;
+  readonly clusterQueues: ReadonlyMap<string, ClusterQueue>;
+  readonly localQueues: ReadonlyMap<string, LocalQueue>;
+  readonly provisioningConfigs: ReadonlyMap<string, ProvisioningRequestConfig>;
+  readonly admissionChecks: ReadonlyMap<string, AdmissionCheck>;
+  readonly nodePools: ReadonlyMap<string, NodePool>;
+  readonly namespaces: ReadonlyMap<string, Namespace>;
+  readonly defaultPriority: PriorityClass | undefined;
+  /** What the API server will give a pod of this namespace when it is created. */
+  defaultsFor(namespace: string, spec: PodSpec): PodDefaults;
+}
+
+export class CatalogStore implements Catalog {
+  readonly flavors = new Map<string, ResourceFlavor>();
+  readonly topologies = new Map<string, Topology>();
+  readonly cohorts = new Map<string, Cohort>();
   readonly clusterQueues = new Map<string, ClusterQueue>();
   readonly localQueues = new Map<string, LocalQueue>();
-  readonly cohorts = new Map<string, Cohort>();
-  readonly flavors = new Map<string, ResourceFlavor>();
-  readonly admissionChecks = new Map<string, AdmissionCheck>();
   readonly provisioningConfigs = new Map<string, ProvisioningRequestConfig>();
-  readonly topologies = new Map<string, Topology>();
+  readonly admissionChecks = new Map<string, AdmissionCheck>();
   readonly nodePools = new Map<string, NodePool>();
   readonly namespaces: Map<string, Namespace>;
-  readonly limitRanges = new Map<string, LimitRange>();
-  readonly runtimeClasses = new Map<string, RuntimeClass>();
-  readonly priorityClasses = new Map<string, PriorityClass>();
-  /** Whether Cluster Autoscaler's status ConfigMap exists. */
+  readonly byKind: { readonly [K in CatalogKind]: Map<string, CatalogObjects[K]> };
   hasAutoscaler = false;
   servesProvisioningRequests = false;
 
-  #limits = new Map<string | undefined, LimitRange[]>();
-  #defaultPriority: PriorityClass | undefined;
+  /** Both are worked out when they are next needed. */
+  #limits: Map<string | undefined, LimitRange[]> | undefined;
+  #defaultPriority: [PriorityClass | undefined] | undefined;
 
   /** The namespaces are shared with the fit engine, which matches them against pods' affinity terms. */
-  constructor(namespaces: Map<string, Namespace>) {
+  constructor(namespaces = new Map<string, Namespace>()) {
     this.namespaces = namespaces;
+    this.byKind = {
+      ResourceFlavor: this.flavors,
+      Topology: this.topologies,
+      Cohort: this.cohorts,
+      ClusterQueue: this.clusterQueues,
+      LocalQueue: this.localQueues,
+      ProvisioningRequestConfig: this.provisioningConfigs,
+      AdmissionCheck: this.admissionChecks,
+      NodePool: this.nodePools,
+      LimitRange: new Map(),
+      RuntimeClass: new Map(),
+      PriorityClass: new Map(),
+      Namespace: namespaces,
+    };
   }
 
-  /** Rebuilds the look-ups, after the maps have changed. */
-  reindex(): void {
-    const byName = [...this.limitRanges.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
-    this.#limits = Map.groupBy(byName, ({ metadata }) => metadata.namespace);
-    this.#defaultPriority = globalDefault(this.priorityClasses.values());
+  /** Stores an object, or forgets it. Returns the version that it replaces. */
+  set<K extends CatalogKind>(
+    kind: K,
+    key: string,
+    object: CatalogObjects[K] | undefined,
+  ): CatalogObjects[K] | undefined {
+    const objects = this.byKind[kind];
+    const old = objects.get(key);
+    if (object) objects.set(key, object);
+    else objects.delete(key);
+    if (kind === 'LimitRange') this.#limits = undefined;
+    if (kind === 'PriorityClass') this.#defaultPriority = undefined;
+    return old;
   }
 
   get defaultPriority(): PriorityClass | undefined {
-    return this.#defaultPriority;
-  }
-
-  limitsIn(namespace: string): LimitRangeItem[] {
-    return (this.#limits.get(namespace) ?? []).flatMap(({ spec }) => spec?.limits ?? []);
+    this.#defaultPriority ??= [globalDefault(this.byKind.PriorityClass.values())];
+    return this.#defaultPriority[0];
   }
 
   defaultsFor(namespace: string, { runtimeClassName, priorityClassName }: PodSpec): PodDefaults {
     return {
-      limits: this.limitsIn(namespace),
-      runtimeClass: runtimeClassName ? this.runtimeClasses.get(runtimeClassName) : undefined,
-      priorityClass: priorityClassName ? this.priorityClasses.get(priorityClassName) : this.#defaultPriority,
+      limits: this.#limitsIn(namespace),
+      runtimeClass: runtimeClassName ? this.byKind.RuntimeClass.get(runtimeClassName) : undefined,
+      priorityClass: priorityClassName ? this.byKind.PriorityClass.get(priorityClassName) : this.defaultPriority,
     };
+  }
+
+  #limitsIn(namespace: string): LimitRangeItem[] {
+    this.#limits ??= Map.groupBy(
+      [...this.byKind.LimitRange.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
+      ({ metadata }) => metadata.namespace,
+    );
+    return (this.#limits.get(namespace) ?? []).flatMap(({ spec }) => spec?.limits ?? []);
   }
 }

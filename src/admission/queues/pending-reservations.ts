@@ -53,8 +53,8 @@ export type PendingReservation = Nomination | Hold | Precedence;
 export class PendingReservations {
   readonly nominations = new Set<Nomination>();
   readonly holds = new Map<ClusterQueueInfo, Hold>();
-  /** Set when a hold ends, so that another Workload may get one. Whoever acts on that clears it. */
-  hasHoldEnded = false;
+  /** Set when a hold has ended or been restored, so that holds are looked at again. Whoever acts on that clears it. */
+  needsHoldReview = false;
   readonly #byClass = new Map<EquivalenceClass, PendingReservation>();
   readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
   readonly #raised = new Set<PendingReservation>();
@@ -101,7 +101,7 @@ export class PendingReservations {
     const pendingReservation = this.#byClass.get(eqClass);
     if (!pendingReservation) return;
     this.#remove(pendingReservation);
-    this.hasHoldEnded ||= pendingReservation.kind === 'hold';
+    this.needsHoldReview ||= pendingReservation.kind === 'hold';
     this.#onEnd(pendingReservation, this.#nodesEver.get(eqClass) ?? []);
     this.#nodesEver.delete(eqClass);
   }

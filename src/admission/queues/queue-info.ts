@@ -39,6 +39,8 @@ export class ClusterQueueInfo implements Heaped {
   inactivity: Inactivity | undefined = { reason: 'NotFound', message: "doesn't exist" };
   node: QuotaNode;
   position = -1;
+  /** Rises whenever its counts, usage or configuration may have changed. */
+  version = 0;
 
   constructor(name: string, onPendingChange: (queue: ClusterQueueInfo) => void) {
     this.name = name;
@@ -69,6 +71,8 @@ export class LocalQueueInfo {
   recentUsage = 0;
   /** That number where its ClusterQueue ranks by it, and otherwise 0. */
   weightedUsage = 0;
+  /** Rises whenever its counts, usage or ClusterQueue may have changed. */
+  version = 0;
 
   constructor(key: string) {
     this.key = key;

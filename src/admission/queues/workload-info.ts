@@ -25,13 +25,32 @@ export interface WorkloadInfo extends Heaped {
   /** An eviction that has been decided, until the Workload shows it. */
   eviction: Eviction | undefined;
   /** Its job is over, and it finishes once the pods have been deleted. */
-  isEnding?: boolean;
+  isEnding?: boolean | undefined;
   /** Its room was found again after its checks passed, so it may be admitted. */
   fitRecheck: FitRecheck | undefined;
   /** Why it is kept out of line for now, after the API server refused its admission. */
   setAside: string | undefined;
   /** It stands in a group of its own, because it has a claim or a refusal depended on its own labels. */
   isIsolated: boolean;
+  /** How many of its holds have expired, and when it may next have one. */
+  holdBackoff?: { readonly expired: number; readonly until: number } | undefined;
+  displacement?: Displacement | undefined;
+  /** Whether a pod has ever named it as its Workload. */
+  hasHadPods?: boolean | undefined;
+}
+
+/** Who has preempted a Workload lately, directly or through others. */
+export interface Displacement {
+  /** By UID, with the priority that each had then. */
+  readonly displacers: ReadonlyMap<string, number>;
+  /** Its own priority, and its cohort tree's quotas and policies. Under others, what was a circle may not be one. */
+  readonly priority: number;
+  readonly terms: string;
+  readonly at: number;
+  /** How many Workloads had ended by then. */
+  readonly ends: number;
+  /** Whether it has since preempted one of them, to get back its queue's nominal quota. */
+  readonly hasReclaimed: boolean;
 }
 
 /** The quota that a Workload holds. */

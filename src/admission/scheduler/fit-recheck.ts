@@ -26,7 +26,7 @@ export function recheckFit(state: State, info: WorkloadInfo, now: number): void 
     // The booking's expiry bounds this wait.
     info.fitRecheck = { terms: checkStatesOf(workload), verdict: answer.verdict, awaitsNodes: true };
     state.awaitingNodes.add(info);
-    state.observer.explained(key);
+    state.dirty.explained.add(key);
     return;
   }
   if (answer.kind === 'refused') {

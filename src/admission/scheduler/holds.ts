@@ -32,8 +32,6 @@ const SEARCH_GAP_MS = 1000;
 
 export class Holds {
   readonly #state: State;
-  readonly #coolingUntil = new WeakMap<WorkloadInfo, number>();
-  readonly #expiries = new WeakMap<WorkloadInfo, number>();
   #dueAt = Infinity;
   #due: EquivalenceClass[] = [];
   /** When the waiting groups may next be searched for new holders, and when that could first find one. */
@@ -46,7 +44,7 @@ export class Holds {
 
   /** When to look again at who should hold, and at whose hold has expired. */
   get dueAt(): number {
-    return this.#state.pendingReservations.hasHoldEnded ? 0 : this.#dueAt;
+    return this.#state.pendingReservations.needsHoldReview ? 0 : this.#dueAt;
   }
 
   /** Call when a group has been refused for lack of room alone. */
@@ -86,12 +84,12 @@ export class Holds {
     const { pendingReservations, policy, waker } = this.#state;
     for (const hold of [...pendingReservations.holds.values()]) {
       if (now < hold.expiresAt) continue;
-      this.#expiries.set(hold.eqClass.head, (this.#expiries.get(hold.eqClass.head) ?? 0) + 1);
-      this.#coolingUntil.set(hold.eqClass.head, now + policy.holdExpiryMs);
+      const { head } = hold.eqClass;
+      head.holdBackoff = { expired: (head.holdBackoff?.expired ?? 0) + 1, until: now + policy.holdExpiryMs };
       pendingReservations.delete(hold.eqClass);
     }
-    if (pendingReservations.hasHoldEnded) this.searchBy(0);
-    pendingReservations.hasHoldEnded = false;
+    if (pendingReservations.needsHoldReview) this.searchBy(0);
+    pendingReservations.needsHoldReview = false;
     if (now >= Math.max(this.#searchDueAt, this.#searchAt) && this.#due.length === 0) {
       this.#searchDueAt = Infinity;
       this.#due = this.#firstPending(now);
@@ -133,7 +131,7 @@ export class Holds {
     // A drained Workload is back in line before its status says so.
     const isJustBack = conditionOf(info.workload, 'Requeued')?.status === 'False';
     const waitingSince = isJustBack ? now : (since(info.workload, 'Requeued') ?? info.queuedAt);
-    return Math.max(waitingSince + this.#state.policy.holdAfterMs, this.#coolingUntil.get(info) ?? 0);
+    return Math.max(waitingSince + this.#state.policy.holdAfterMs, info.holdBackoff?.until ?? 0);
   }
 
   #begin(queue: ClusterQueueInfo, { head, wait }: EquivalenceClass, now: number): Hold | undefined {
@@ -142,7 +140,7 @@ export class Holds {
     const old = pendingReservations.holds.get(queue);
     const placement = pendingReservations.without(old ? [old] : [], () => this.#plan(gang));
     if (!placement) {
-      this.#coolingUntil.set(head, now + REPLAN_MS);
+      head.holdBackoff = { expired: head.holdBackoff?.expired ?? 0, until: now + REPLAN_MS };
       this.searchBy(now + REPLAN_MS);
       return undefined;
     }
@@ -217,7 +215,7 @@ export class Holds {
     }
     if (ends.length < hold.blockers) Object.assign(hold, { blockers: ends.length, progressedAt: now });
     // Each hold of a Workload is twice as patient as its last, so that in the end it outlasts any job.
-    const patience = this.#state.policy.holdExpiryMs * 2 ** (this.#expiries.get(hold.eqClass.head) ?? 0);
+    const patience = this.#state.policy.holdExpiryMs * 2 ** (hold.eqClass.head.holdBackoff?.expired ?? 0);
     // What has no time limit is taken to last until the hold would expire. What has one is worth waiting for.
     const expiry = hold.progressedAt + patience;
     const last = ends.reduce((latest, end) => Math.max(latest, end), 0);

@@ -13,21 +13,16 @@ import { admissionOf, totalsOf, usageOfChoices } from '../requests/group-request
 import { isOfQueuedPods } from '../requests/queued-pods.ts';
 import { withDomainAssignments } from '../requests/topology.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
+import { refresh } from '../state/refresh.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import type { State } from '../state/state.ts';
+import type { Decision } from './decision.ts';
 import { FairRanking } from './fair-ranking.ts';
 import { recheckFit } from './fit-recheck.ts';
 import { Holds } from './holds.ts';
 import { replaceFailedNode } from './node-replacement.ts';
 import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
-
-export type Decision =
-  | { readonly kind: 'admitted'; readonly workload: string }
-  | { readonly kind: 'waits'; readonly workload: string; readonly wait: Wait }
-  | { readonly kind: 'preempts'; readonly workload: string; readonly victims: readonly string[] }
-  | { readonly kind: 'holds'; readonly workload: string; readonly nodes: readonly string[] }
-  /** Judging the Workload threw. It waits, and the others carry on. */
-  | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };
+import { lapseSlots } from './slot-lapses.ts';
 
 /** Counts change all the time on a busy cluster, so new figures alone are shown no more often than this. */
 const REFIGURE_MS = 10 * 60_000;
@@ -65,18 +60,20 @@ export class Scheduler {
 
   /** When a pass is needed even if nothing happens. */
   get dueAt(): number {
-    const { meter, waker } = this.#state;
-    return Math.min(this.#nomineesDueAt, this.#holds.dueAt, meter.dueAt, waker.dueAt);
+    const { meter, waker, slotLapses, retries } = this.#state;
+    return Math.min(this.#nomineesDueAt, this.#holds.dueAt, meter.dueAt, waker.dueAt, slotLapses.dueAt, retries.dueAt);
   }
 
   /**
    * Decides until nothing is left to decide. It yields undefined between decisions that take long to reach. The caller
    * may stop at any yield, and must not change the state before it has.
    */
-  *pass(now: number): Generator<Decision | undefined> {
+  *decide(now: number): Generator<Decision | undefined> {
     const state = this.#state;
     this.#now = now;
-    const changes = state.refresh();
+    for (let key = state.retries.take(now); key !== undefined; key = state.retries.take(now)) state.retry(key);
+    yield* lapseSlots(state, now);
+    const changes = refresh(state);
     state.meter.sample(now);
     if (now >= this.#nomineesDueAt) {
       for (const { eqClass } of state.pendingReservations.nominations) eqClass.pendingQueue.wake(eqClass);
@@ -111,20 +108,20 @@ export class Scheduler {
 
   #step(): Decision | typeof BUSY | undefined {
     const state = this.#state;
-    state.refresh();
+    refresh(state);
     const [checked] = state.toRecheck;
     if (checked && state.toRecheck.delete(checked)) return this.#revisit(checked, recheckFit);
     const [suspect] = state.occupancy.hosts.suspects;
     if (suspect && state.occupancy.hosts.suspects.delete(suspect))
       return this.#revisit(state.workloads.get(suspect), replaceFailedNode);
     state.resourceQuotas.wake((eqClass) => this.#mayPass(eqClass));
-    for (const queue of state.dirtyQueues) {
+    for (const queue of state.toRank) {
       this.#ranking.update(queue);
       if (queue.pendingQueue.unexamined.size > 0) this.#blocked.add(queue);
       for (const { eqClass } of state.pendingReservations.nominationsIn([queue]))
         if (!queue.pendingQueue.parked.has(eqClass)) this.#nominees.add(eqClass);
     }
-    state.dirtyQueues.clear();
+    state.toRank.clear();
     // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
     const nominee = this.#nextNominee();
     const queue = nominee?.queue ?? this.#ranking.next(this.#now);
@@ -135,7 +132,7 @@ export class Scheduler {
       state.waker.postpone(eqClass);
       return BUSY;
     }
-    if (queue && eqClass) return this.#guarded(queue, eqClass, () => this.#decide(queue, eqClass));
+    if (queue && eqClass) return this.#guarded(queue, eqClass, () => this.#judge(queue, eqClass));
     for (const blocked of this.#blocked) {
       const [behind] = blocked.pendingQueue.unexamined;
       if (behind) return this.#guarded(blocked, behind, () => this.#explainBehind(blocked, behind));
@@ -196,7 +193,7 @@ export class Scheduler {
     }
   }
 
-  #decide(queue: ClusterQueueInfo, eqClass: EquivalenceClass): Decision {
+  #judge(queue: ClusterQueueInfo, eqClass: EquivalenceClass): Decision {
     const state = this.#state;
     const assessment = assess(state, queue, eqClass, this.#now);
     if (assessment.kind === 'wait') return this.#refuse(queue, eqClass, assessment.wait);
@@ -258,7 +255,7 @@ export class Scheduler {
       flavors: choices.map(({ flavor }) => flavor.metadata.name),
       podSets,
     });
-    state.dirtyQueues.add(queue);
+    state.toRank.add(queue);
     this.#nomineesDueAt = Math.min(this.#nomineesDueAt, this.#now + NOMINEE_RECHECK_MS);
     const message =
       'Pending the preemption of other workloads; the quota and room that they release are kept for this one';
@@ -300,7 +297,7 @@ export class Scheduler {
   }
 
   #explain(eqClass: EquivalenceClass, wait: Wait): Decision {
-    const { waker, observer, pendingReservations } = this.#state;
+    const { waker, dirty, pendingReservations } = this.#state;
     const isDue = this.#now - eqClass.toldAt >= REFIGURE_MS && wait.message !== eqClass.told;
     const isNews = isDue || differsInSubstance(eqClass.wait?.message, wait.message);
     eqClass.wait = { ...wait, isNews };
@@ -314,7 +311,7 @@ export class Scheduler {
       preempts(eqClass.head.localQueue.queue as ClusterQueueInfo),
       pendingReservations.holds.size === 0,
     );
-    if (isNews) for (const { key } of eqClass.members.items) observer.explained(key);
+    if (isNews) for (const { key } of eqClass.members.items) dirty.explained.add(key);
     return { kind: 'waits', workload: eqClass.head.key, wait };
   }
 }

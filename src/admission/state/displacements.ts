@@ -1,22 +1,12 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Queues } from '../queues/queues.ts';
-import type { WorkloadInfo } from '../queues/workload-info.ts';
+import type { Displacement, WorkloadInfo } from '../queues/workload-info.ts';
 import type { QuotaNode } from '../quota/quota-tree.ts';
 
 /** A displacement is remembered this long, and beyond that until some Workload ends. */
 const MEMORY_MS = 3_600_000;
 /** Chains are short in practice. The bound keeps a much-preempted Workload from growing without end. */
 const MAX_REMEMBERED = 256;
-
-interface Memory {
-  /** By UID, with the priority that each had then. */
-  readonly displacers: Map<string, number>;
-  readonly priority: number;
-  readonly terms: string;
-  at: number;
-  ends: number;
-  hasReclaimed: boolean;
-}
 
 /**
  * Keeps preemption from going in circles, which the policies alone allow once there are several resources, flavors or
@@ -26,10 +16,10 @@ interface Memory {
 export class Displacements {
   readonly #queues: Queues;
   readonly #catalog: Catalog;
-  readonly #memories = new WeakMap<WorkloadInfo, Memory>();
   /** By the root of a cohort tree, which is made anew whenever the queues are configured. */
   readonly #terms = new WeakMap<QuotaNode, string>();
-  #ends = 0;
+  /** How many Workloads have ended. */
+  ends = 0;
 
   constructor(queues: Queues, catalog: Catalog) {
     this.#queues = queues;
@@ -37,27 +27,29 @@ export class Displacements {
   }
 
   workloadEnded(): void {
-    this.#ends++;
+    this.ends++;
   }
 
   record(preemptor: WorkloadInfo, victims: readonly WorkloadInfo[], now: number): void {
     const own = this.#memoryOf(preemptor, now);
-    if (own && victims.some(({ uid }) => own.displacers.has(uid))) own.hasReclaimed = true;
+    if (own && victims.some(({ uid }) => own.displacers.has(uid)))
+      preemptor.displacement = { ...own, hasReclaimed: true };
     for (const victim of victims) {
-      const memory = this.#memoryOf(victim, now) ?? {
-        displacers: new Map(),
+      const old = this.#memoryOf(victim, now);
+      const all = new Map([
+        ...(old?.displacers ?? []),
+        ...(own?.displacers ?? []),
+        [preemptor.uid, preemptor.priority],
+      ]);
+      all.delete(victim.uid);
+      victim.displacement = {
+        displacers: new Map([...all].slice(-MAX_REMEMBERED)),
         priority: victim.priority,
         terms: this.#termsOf(victim),
         at: now,
-        ends: 0,
-        hasReclaimed: false,
+        ends: this.ends,
+        hasReclaimed: old?.hasReclaimed ?? false,
       };
-      for (const [uid, priority] of [...(own?.displacers ?? []), [preemptor.uid, preemptor.priority] as const]) {
-        if (uid !== victim.uid) memory.displacers.set(uid, priority);
-      }
-      for (const uid of memory.displacers.keys().take(Math.max(0, memory.displacers.size - MAX_REMEMBERED)))
-        memory.displacers.delete(uid);
-      this.#memories.set(victim, Object.assign(memory, { at: now, ends: this.#ends }));
     }
   }
 
@@ -68,9 +60,9 @@ export class Displacements {
     return holders.filter(({ uid, priority }) => memory.displacers.get(uid) !== priority);
   }
 
-  #memoryOf(info: WorkloadInfo, now: number): Memory | undefined {
-    const memory = this.#memories.get(info);
-    const isFresh = memory?.priority === info.priority && (now < memory.at + MEMORY_MS || memory.ends === this.#ends);
+  #memoryOf(info: WorkloadInfo, now: number): Displacement | undefined {
+    const memory = info.displacement;
+    const isFresh = memory?.priority === info.priority && (now < memory.at + MEMORY_MS || memory.ends === this.ends);
     return isFresh && memory.terms === this.#termsOf(info) ? memory : undefined;
   }
 

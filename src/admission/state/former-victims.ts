@@ -4,23 +4,24 @@ import type { WorkloadInfo } from '../queues/workload-info.ts';
 
 /** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
 export class FormerVictims {
-  readonly #byPreemptor = new Map<string, string[]>();
+  /** The keys of the victims, by the preemptor's UID. */
+  readonly byPreemptor = new Map<string, string[]>();
 
   /** Call when a Workload is first seen. */
   note({ key, workload }: WorkloadInfo): void {
     const uid = preemptorIn(is(workload, 'Preempted')?.message);
     if (uid === undefined) return;
-    const victims = this.#byPreemptor.get(uid) ?? [];
+    const victims = this.byPreemptor.get(uid) ?? [];
     victims.push(key);
-    this.#byPreemptor.set(uid, victims);
+    this.byPreemptor.set(uid, victims);
   }
 
   of({ uid }: WorkloadInfo): readonly string[] {
-    return this.#byPreemptor.get(uid) ?? [];
+    return this.byPreemptor.get(uid) ?? [];
   }
 
   forget({ uid }: WorkloadInfo): void {
-    this.#byPreemptor.delete(uid);
+    this.byPreemptor.delete(uid);
   }
 }
 

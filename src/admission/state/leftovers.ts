@@ -41,6 +41,17 @@ export class Leftovers {
     }
   }
 
+  /** By pod, where it is charged. */
+  get accounts(): IteratorObject<[string, Account]> {
+    return this.#byPod.entries().map(([key, { account }]) => [key, account]);
+  }
+
+  /** Charges a pod that another core has charged. */
+  restore(key: string, account: Account): void {
+    const pod = this.#context.occupancy.resident(key)?.pod;
+    if (pod) this.#add(key, pod, account);
+  }
+
   /** Looks at a pod again. */
   update(key: string): void {
     const old = this.#byPod.get(key);

@@ -1,16 +1,16 @@
 import type { Admission, Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
+import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { hasLostRoom, is, localQueueKey, wantsQuota } from '../../api/workload-state.ts';
-import type { Changes } from '../../fit/engine/changes.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
 import { Occupancy, type SetReservation } from '../../fit/slots/occupancy.ts';
-import { Catalog, type Policy } from '../catalog/catalog.ts';
+import { CatalogStore, type Policy } from '../catalog/catalog.ts';
 import { checksFor } from '../catalog/checks.ts';
 import { ConsumptionMeter } from '../queues/consumption.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import { type PendingReservation, PendingReservations } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo, LocalQueueInfo } from '../queues/queue-info.ts';
 import { Queues } from '../queues/queues.ts';
+import { Timers } from '../queues/timers.ts';
 import type { Wait } from '../queues/wait.ts';
 import { Waker } from '../queues/waker.ts';
 import {
@@ -25,38 +25,33 @@ import { addUsage, type Usage } from '../quota/quota-tree.ts';
 import type { FitContext } from '../requests/pod-set-fits.ts';
 import { RequestsCache } from '../requests/pod-set-requests.ts';
 import { withDomainAssignments } from '../requests/topology.ts';
+import { Dirty } from './dirty.ts';
 import { Displacements } from './displacements.ts';
 import { dequeue, enqueue } from './enqueue.ts';
 import { FormerVictims } from './former-victims.ts';
 import { type Account, Leftovers } from './leftovers.ts';
 import { Overuse } from './overuse.ts';
 import { isCharged, reservationFor } from './quota-reservation.ts';
+import { configure } from './refresh.ts';
 import { ResourceQuotas } from './resource-quotas/ledger.ts';
 
-const FEW_NOMINEES = 16;
-
-/** Told what has to be written. It must not call back into the state. */
-export interface Observer {
-  /** An admission or an eviction was decided, or the Workload's queue changed under it. */
-  decided(workload: string): void;
-  /** The reason for which the Workload waits has changed. */
-  explained(workload: string): void;
-  queueChanged(queue: ClusterQueueInfo): void;
-  localChanged(localQueue: LocalQueueInfo): void;
-  /** Room was given back on some node, or the nodes changed. */
-  roomChanged(): void;
-}
+/** The key under which a core keeps its state. Only `admission/` and the read model import it. */
+export const STATE = Symbol('state');
 
 /** Everything that decisions are made from, kept current one event at a time. It does no I/O and reads no clock. */
 export class State implements FitContext {
   readonly policy: Policy;
-  readonly observer: Observer;
-  readonly occupancy = new Occupancy((workload, pod) => this.#podChanged(workload, pod));
-  readonly catalog = new Catalog(this.occupancy.engine.namespaces);
+  readonly occupancy = new Occupancy({
+    podChanged: (workload, pod) => this.#podChanged(workload, pod),
+    slotsUnused: (workload, since) => this.slotLapses.set(workload, since + this.policy.slotLapseMs),
+  });
+  readonly catalog = new CatalogStore(this.occupancy.engine.namespaces);
   readonly workloads = new Map<string, WorkloadInfo>();
-  /** Queues whose next group, or whose quota, has changed since the scheduler last looked. */
-  readonly dirtyQueues = new Set<ClusterQueueInfo>();
-  readonly queues = new Queues(this.catalog, (queue) => this.dirtyQueues.add(queue));
+  /** Nodes, storage and ResourceQuotas as they were given. Only a snapshot reads them. */
+  readonly otherObjects = new Map<string, { kind: string; key: string; object: KubeObject }>();
+  /** ClusterQueues whose next Workload, or whose quota, has changed since the scheduler last looked. */
+  readonly toRank = new Set<ClusterQueueInfo>();
+  readonly queues = new Queues(this.catalog, (queue) => this.toRank.add(queue));
   readonly waker: Waker;
   readonly requestsCache = new RequestsCache();
   readonly pendingReservations = new PendingReservations(this.occupancy.engine.ledger, (pendingReservation, nodes) =>
@@ -74,25 +69,34 @@ export class State implements FitContext {
   readonly toRecheck = new Set<WorkloadInfo>();
   /** Those of them that wait for provisioned nodes. */
   readonly awaitingNodes = new Set<WorkloadInfo>();
+  /** By Workload, when its unused slots may next lapse, and when it is queued again after it was set aside. */
+  readonly slotLapses = new Timers<string>();
+  readonly retries = new Timers<string>();
+  dirty = new Dirty();
+  /** Whether the catalog has changed since the queues were built from it. */
+  isReconfigured = false;
   readonly #unready = new Set<WorkloadInfo>();
-  #isReconfigured = false;
 
-  constructor(policy: Policy, observer: Observer) {
+  constructor(policy: Policy) {
     this.policy = policy;
-    this.observer = observer;
     this.waker = new Waker(
       this.queues,
       this.occupancy.engine,
       (policy.config.fairSharing ?? policy.config.admissionFairSharing) !== undefined,
     );
     this.meter = new ConsumptionMeter(policy.config.admissionFairSharing, this.queues, (localQueue) =>
-      observer.localChanged(localQueue),
+      this.localQueueChanged(localQueue),
     );
   }
 
-  /** Call after changing the catalog. The work is done once, when the state is next used. */
-  reconfigured(): void {
-    this.#isReconfigured = true;
+  clusterQueueChanged(queue: ClusterQueueInfo): void {
+    queue.version++;
+    this.dirty.clusterQueues.add(queue.name);
+  }
+
+  localQueueChanged(localQueue: LocalQueueInfo): void {
+    localQueue.version++;
+    this.dirty.localQueues.add(localQueue.key);
   }
 
   /** With `blockAdmission`, nothing is admitted while any Workload that holds quota lacks ready pods, and has room for them. */
@@ -101,7 +105,7 @@ export class State implements FitContext {
   }
 
   setWorkload(workload: Workload): void {
-    this.configure();
+    configure(this);
     const key = keyOf(workload.metadata);
     const isLive = isCharged(this.occupancy, key, workload) || wantsQuota(workload);
     const old = this.workloads.get(key);
@@ -130,7 +134,7 @@ export class State implements FitContext {
   deleteWorkload(key: string): void {
     const info = this.workloads.get(key);
     if (!info) return;
-    this.configure();
+    configure(this);
     this.#hold(info, undefined);
     dequeue(this, info);
     info.localQueue.waiting.delete(info);
@@ -139,6 +143,7 @@ export class State implements FitContext {
     this.occupancy.observedPods.forget(key);
     this.displacements.workloadEnded();
     this.formerVictims.forget(info);
+    this.retries.delete(key);
     this.workloads.delete(key);
   }
 
@@ -165,23 +170,38 @@ export class State implements FitContext {
       isAdmitted: checksFor(queue.spec, admission).length === 0,
       assumed: { generation: info.workload.metadata.generation, verdict },
     });
-    this.observer.decided(info.key);
+    this.dirty.decided.add(info.key);
+  }
+
+  /** Gives a Workload the quota that it holds in another core. */
+  restore(info: WorkloadInfo, reservation: QuotaReservation | undefined): void {
+    this.#update(info, reservation);
   }
 
   /** Changes where a Workload's pods go, once its room has been moved. The write follows. */
   revise(info: WorkloadInfo, admission: Admission): void {
     const reservation = info.reservation as QuotaReservation;
     if (admission !== reservation.admission) info.reservation = { ...reservation, admission, isRevised: true };
-    this.observer.decided(info.key);
+    this.dirty.decided.add(info.key);
   }
 
-  /** Forgets an assumed admission that the API server refused, and keeps the Workload out of line until told. */
-  setAside(key: string, why: string | undefined): void {
+  /** Keeps a Workload out of its queue until that time, and forgets an admission that was only assumed. */
+  setAside(key: string, why: string, until: number): void {
     const info = this.workloads.get(key);
-    if (!info || (info.reservation && !info.reservation.assumed) || (info.reservation && why === undefined)) return;
+    if (!info || (info.reservation && !info.reservation.assumed)) return;
     info.setAside = why;
+    this.retries.set(key, until);
     this.#update(info, undefined);
-    this.observer.explained(key);
+    this.dirty.explained.add(key);
+  }
+
+  /** Ends the time for which a Workload was set aside. */
+  retry(key: string): void {
+    const info = this.workloads.get(key);
+    if (!info) return;
+    info.setAside = undefined;
+    enqueue(this, info);
+    this.dirty.explained.add(key);
   }
 
   /** Quota stays held until the Workload shows that it has been released. */
@@ -190,7 +210,7 @@ export class State implements FitContext {
     if (!info?.reservation || isLeaving(info)) return;
     info.eviction = eviction;
     this.#track(info);
-    this.observer.decided(key);
+    this.dirty.decided.add(key);
   }
 
   /** Notes that a Workload's job is over and its pods are being deleted, so that preemptors count on its quota. */
@@ -210,60 +230,11 @@ export class State implements FitContext {
 
   /** Why a Workload without quota waits, if that is known yet. */
   waitOf(key: string): Wait | undefined {
-    this.configure();
+    configure(this);
     const info = this.workloads.get(key);
     if (!info || info.reservation) return undefined;
     const obstacle = info.localQueue.obstacle ?? info.setAside;
     return obstacle ? { reason: 'Inadmissible', message: obstacle } : info.eqClass?.wait;
-  }
-
-  /** Brings the queues in line with the catalog. */
-  configure(): void {
-    if (!this.#isReconfigured) return;
-    this.#isReconfigured = false;
-    this.catalog.reindex();
-    this.meter.reset();
-    this.requestsCache.clear();
-    for (const localQueue of this.queues.rebuild()) {
-      for (const info of localQueue.waiting) {
-        enqueue(this, info);
-        this.observer.explained(info.key);
-      }
-      this.observer.localChanged(localQueue);
-    }
-    for (const queue of this.queues.byName.values()) {
-      for (const eqClass of queue.pendingQueue.classes) {
-        eqClass.toldAt = -Infinity;
-        queue.pendingQueue.wake(eqClass);
-      }
-      this.dirtyQueues.add(queue);
-      this.observer.queueChanged(queue);
-    }
-  }
-
-  /** Wakes the parked groups that recent events may have helped, and returns what happened to the nodes. */
-  refresh(): Changes {
-    this.configure();
-    const changes = this.occupancy.takeChanges();
-    if (changes.reshaped || changes.freed.size > 0) {
-      this.observer.roomChanged();
-      for (const info of this.awaitingNodes) this.toRecheck.add(info);
-      this.awaitingNodes.clear();
-    }
-    const relieved = this.waker.wake(changes);
-    for (const queue of relieved) if (queue.pendingQueue.next) this.dirtyQueues.add(queue);
-    if (relieved.length > 0 || changes.reshaped || changes.freed.size > 0) this.#wakeNominees(changes, relieved);
-    return changes;
-  }
-
-  /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
-  #wakeNominees({ freed }: Changes, relieved: readonly ClusterQueueInfo[]): void {
-    const { nominations } = this.pendingReservations;
-    const roots = new Set(relieved.map(({ node }) => node.root));
-    for (const { eqClass, queue, room } of nominations) {
-      const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
-      if (isNear || nominations.size <= FEW_NOMINEES) eqClass.pendingQueue.wake(eqClass);
-    }
   }
 
   #podChanged(workload: string, pod: string): void {
@@ -273,12 +244,12 @@ export class State implements FitContext {
     if (!info || !reservation || reservation.assumed) return;
     if (!isCharged(this.occupancy, workload, info.workload)) {
       this.deleteWorkload(workload);
-      this.observer.decided(workload);
+      this.dirty.decided.add(workload);
       return;
     }
     const change = this.overuse.update(workload, pod, reservation.admission);
     if (!change) return;
-    this.configure();
+    configure(this);
     const usage = new Map(reservation.usage);
     addUsage(usage, change, 1);
     this.#hold(info, { ...reservation, usage });
@@ -338,6 +309,7 @@ export class State implements FitContext {
     if (!reservation) {
       info.isEnding = false;
       this.occupancy.release(info.key);
+      this.slotLapses.delete(info.key);
       this.overuse.forget(info.key);
       if (!old.assumed && old.isAdmitted) this.#keepLeftovers(info.key, info.workload, old.admission);
     }
@@ -367,8 +339,8 @@ export class State implements FitContext {
     reservation.queue.node.charge(reservation.usage, sign);
     reservation.queue.usage.count(info, reservation, sign);
     info.localQueue.usage.count(info, reservation, sign);
-    this.dirtyQueues.add(reservation.queue);
-    this.observer.queueChanged(reservation.queue);
+    this.toRank.add(reservation.queue);
+    this.clusterQueueChanged(reservation.queue);
   }
 
   #keepLeftovers(key: string, workload: Workload, admission: Admission): void {
@@ -387,14 +359,14 @@ export class State implements FitContext {
     }
     // The queue may have been deleted since.
     if (this.queues.byName.get(queue.name) !== queue) return;
-    this.dirtyQueues.add(queue);
+    this.toRank.add(queue);
     if (sign < 0) this.waker.quotaFreed(queue);
-    this.observer.queueChanged(queue);
-    this.observer.localChanged(localQueue);
+    this.clusterQueueChanged(queue);
+    this.localQueueChanged(localQueue);
   }
 
   #counted(localQueue: LocalQueueInfo): void {
-    this.observer.localChanged(localQueue);
-    if (localQueue.queue) this.observer.queueChanged(localQueue.queue);
+    this.localQueueChanged(localQueue);
+    if (localQueue.queue) this.clusterQueueChanged(localQueue.queue);
   }
 }

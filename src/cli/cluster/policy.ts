@@ -1,5 +1,5 @@
 /** The settings by which a command judges: the user's, else the installed controller's, else the defaults. */
-import type { Policy } from '../../admission/catalog/catalog.ts';
+import type { Policy } from '../../admission/index.ts';
 import { type Configuration, defaultConfiguration, parseConfiguration } from '../../api/configuration/index.ts';
 import { FRAMEWORKS } from '../../api/configuration/schema.ts';
 import { checkConfigFile, readConfigFile } from '../settings/config-file.ts';
@@ -20,7 +20,15 @@ export async function policyOf(session: Session): Promise<KnownPolicy> {
   const found = given ?? (await installedConfig(session, installed));
   const [config, assumedBecause] = typeof found === 'string' ? [lenientConfig(), found] : [found];
   const tuning = tuningOf(installed?.product === 'berth' ? installed.args : []);
-  return { ...tuning, fit: fit ?? tuning.fit, config, isKueues: installed?.product === 'kueue', assumedBecause };
+  // A command looks at one moment, in which no slot lapses.
+  return {
+    ...tuning,
+    slotLapseMs: Infinity,
+    fit: fit ?? tuning.fit,
+    config,
+    isKueues: installed?.product === 'kueue',
+    assumedBecause,
+  };
 }
 
 /** Or else why there is none. Settings that Berth would refuse to start with are for `berth check` to report. */

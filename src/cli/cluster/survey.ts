@@ -1,13 +1,15 @@
 /** Reads a cluster once, through the controller's own caches, into the state that it decides from. */
 import { pino } from 'pino';
-import { State } from '../../admission/state/state.ts';
+import { Core } from '../../admission/index.ts';
+import { refresh } from '../../admission/state/refresh.ts';
+import { STATE, type State } from '../../admission/state/state.ts';
 import { WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../../api/meta.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { type Access, makeAllowances } from '../../reports/access.ts';
 import { Caches } from '../../watch/caches.ts';
-import { feedState } from '../../watch/feed.ts';
+import { feed } from '../../watch/feed.ts';
 import { Failure } from '../failure.ts';
 import { SETTINGS } from './installation.ts';
 import type { KnownPolicy } from './policy.ts';
@@ -21,9 +23,6 @@ export interface Survey {
 
 type Source = Pick<Informer<KubeObject>, 'load'> & { readonly resource: Resource };
 type Reach = 'all' | 'namespace' | 'none';
-
-const ignore = (): void => {};
-const NOBODY = { decided: ignore, explained: ignore, queueChanged: ignore, localChanged: ignore, roomChanged: ignore };
 
 /** `withNodes` adds the nodes and all pods, which is most of the work. What depends on something unseen is not asked for. */
 export async function survey(session: Session, policy: KnownPolicy, withNodes: boolean): Promise<Survey> {
@@ -64,10 +63,11 @@ export async function survey(session: Session, policy: KnownPolicy, withNodes: b
     workloads: workloads === 'all' && locals === 'all',
     namespace: locals === 'none' ? undefined : session.namespace,
   };
-  const state = new State(access.nodes ? policy : { ...policy, fit: 'off' }, NOBODY);
-  await feedState({ caches, state, log, schedule: ignore });
+  const core = new Core(access.nodes ? policy : { ...policy, fit: 'off' });
+  await feed(caches, (event) => core.apply(event, Date.now()), log);
+  const state = core[STATE];
   makeAllowances(state, access);
-  state.refresh();
+  refresh(state);
   return { caches, state, access };
 }
 

@@ -1,6 +1,6 @@
 /** The flags of the commands that ask a cluster something, as kubectl has them. */
 import { InvalidArgumentError, Option } from 'commander';
-import type { FitMode } from '../../admission/catalog/catalog.ts';
+import type { FitMode } from '../../admission/index.ts';
 import { isDnsLabel } from '../../api/validation/names.ts';
 import { TUNING } from './flags.ts';
 

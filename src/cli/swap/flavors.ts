@@ -1,6 +1,5 @@
 /** Each flavor as Berth would treat it. */
-import { flavorNamesOf } from '../../admission/catalog/checks.ts';
-import { type Elasticity, elasticityOf } from '../../admission/catalog/elasticity.ts';
+import { type Elasticity, elasticityOf, flavorNamesOf } from '../../admission/index.ts';
 import { NODES } from '../../api/core.ts';
 import { ELASTIC, FIT_MODE } from '../../api/keys.ts';
 import { RESOURCE_FLAVORS, type ResourceFlavor } from '../../api/kueue/index.ts';

@@ -1,6 +1,5 @@
 /** The jobs and Workloads that have not ended, and that Berth could not see through. */
-import { MULTIKUEUE_CONTROLLER } from '../../admission/catalog/activity.ts';
-import { flawOf } from '../../admission/requests/flaws.ts';
+import { flawOf, MULTIKUEUE_CONTROLLER } from '../../admission/index.ts';
 import { ELASTIC_JOB } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';

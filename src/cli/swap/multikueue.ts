@@ -1,6 +1,5 @@
 /** Whether the cluster sends jobs to others. */
-import { MULTIKUEUE_CONTROLLER } from '../../admission/catalog/activity.ts';
-import { checkNamesOf } from '../../admission/catalog/checks.ts';
+import { checkNamesOf, MULTIKUEUE_CONTROLLER } from '../../admission/index.ts';
 import { ADMISSION_CHECKS, CLUSTER_QUEUES, type ClusterQueue, WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf } from '../../api/meta.ts';
 import { customResource } from '../../jobs/kinds/declaring.ts';

@@ -1,6 +1,5 @@
 /** The queues, and what they refer to. */
-import { inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../admission/catalog/activity.ts';
-import { Catalog } from '../../admission/catalog/catalog.ts';
+import { type Catalog, CatalogStore, inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../admission/index.ts';
 import { PROVISIONING_REQUESTS } from '../../api/autoscaling.ts';
 import { trueCondition } from '../../api/conditions.ts';
 import { CONFIG_MAPS } from '../../api/core.ts';
@@ -26,7 +25,7 @@ const OWN_REASONS = ['NotSupported', 'Invalid'];
 const CHOSEN_REASONS = ['Stopped', 'Terminating'];
 
 export async function readSetup(reader: Reader): Promise<Setup> {
-  const catalog = new Catalog(new Map());
+  const catalog = new CatalogStore();
   const file = async <T extends KubeObject>(
     resource: Resource<T>,
     map: Map<string, T>,

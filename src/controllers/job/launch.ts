@@ -1,12 +1,12 @@
-import { fitPolicy, isBinding } from '../../admission/catalog/flavor-policy.ts';
-import type { State } from '../../admission/state/state.ts';
+import type { Core } from '../../admission/index.ts';
+import { fitPolicy, isBinding } from '../../admission/index.ts';
 import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
 import { STEER, TOPOLOGY_GATE } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { Launch } from '../../jobs/transitions.ts';
 
 /** What each pod set of an admitted Workload starts with, or a flavor that has gone missing. */
-export function launchesOf({ catalog, policy }: State, workload: Workload): Map<string, Launch> | { missing: string } {
+export function launchesOf({ catalog, policy }: Core, workload: Workload): Map<string, Launch> | { missing: string } {
   const { admission, admissionChecks = [] } = workload.status ?? {};
   const launches = new Map<string, Launch>();
   for (const { name = 'main', count, flavors: assigned = {}, topologyAssignment } of admission?.podSetAssignments ??

@@ -31,8 +31,8 @@ export class OldPods {
 
   /** How long until none is left. Infinite while one has yet to stop. */
   remainingMs({ metadata }: Workload): number {
-    const { state, now } = this.#context;
-    const [pod] = state.occupancy.residentsOf(keyOf(metadata));
+    const { core, now } = this.#context;
+    const [pod] = core.factsOf(keyOf(metadata)).pods.all();
     return pod ? Infinity : Math.max(0, (this.#goneBy.get(keyOf(metadata)) ?? 0) - now());
   }
 }

@@ -213,7 +213,7 @@ export class JobReconciler {
 
   async #start(job: ManagedJob, workload: Workload): Promise<void> {
     if (job.isAtRest && (await job.unlock())) return;
-    const launches = launchesOf(this.#context.state, workload);
+    const launches = launchesOf(this.#context.core, workload);
     if ('missing' in launches)
       return this.#fail(job, workload, 'FailedToStart', `ResourceFlavor ${launches.missing} is gone`);
     const next = started(this.#kind, job.object, launches);

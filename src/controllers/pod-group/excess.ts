@@ -1,12 +1,12 @@
-import { podSetResources } from '../../admission/requests/pod-set-requests.ts';
-import type { State } from '../../admission/state/state.ts';
+import type { Core } from '../../admission/index.ts';
+import { podSetResources } from '../../admission/index.ts';
 import type { Pod } from '../../api/core.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { podSetsOf } from '../../api/workload-state.ts';
 import { roleOf } from '../../jobs/pods/pod.ts';
 
 /** A resource of which the pod asks for more than its pod set is charged, if there is one. */
-export function excessOf({ catalog, policy }: State, workload: Workload, pod: Pod): string | undefined {
+export function excessOf({ catalog, policy }: Core, workload: Workload, pod: Pod): string | undefined {
   const podSet = podSetsOf(workload).find(({ name }) => name === roleOf(pod));
   if (!podSet) return undefined;
   const charged = podSetResources(workload, podSet, catalog, policy).perPod;

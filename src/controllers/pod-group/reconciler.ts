@@ -142,10 +142,10 @@ export class PodGroupReconciler {
 
   /** Those of the pods that the Workload's quota covers. A role hash may have been copied from a smaller pod. */
   #covered({ isSingle }: PodGroup, pods: readonly Pod[], workload: Workload): Pod[] {
-    const { state, recorder } = this.#context;
+    const { core, recorder } = this.#context;
     return pods.filter((pod) => {
       const isPrebuilt = prebuiltWorkloadOf(pod) !== undefined;
-      const resource = (isPrebuilt || !isSingle) && excessOf(state, workload, pod);
+      const resource = (isPrebuilt || !isSingle) && excessOf(core, workload, pod);
       if (!resource) return true;
       const excess = `${pod.metadata.name} asks for more ${resource} than`;
       if (isPrebuilt) this.#fail(workload, `pod ${excess} the prebuilt Workload does`, 'OutOfSync');
@@ -166,8 +166,8 @@ export class PodGroupReconciler {
   }
 
   async #start(key: string, pods: readonly Pod[], workload: Workload): Promise<void> {
-    const { caches, state } = this.#context;
-    const launches = launchesOf(state, workload);
+    const { caches, core } = this.#context;
+    const launches = launchesOf(core, workload);
     if ('missing' in launches) return this.#fail(workload, `ResourceFlavor ${launches.missing} is gone`);
     const injectionsOf = (pod: Pod): readonly Injection[] => launches.get(roleOf(pod))?.injections ?? [];
     for (const pod of pods) {
@@ -177,9 +177,7 @@ export class PodGroupReconciler {
     await this.#writer.start(pods, workload, injectionsOf, () => {
       const current = caches.workloads.get(key);
       // A pod that is started once its eviction has been decided would only be deleted.
-      return (
-        !!current && sameAdmission(current, workload) && !this.#stopFor(current) && !state.workloads.get(key)?.eviction
-      );
+      return !!current && sameAdmission(current, workload) && !this.#stopFor(current) && !core.factsOf(key).eviction;
     });
   }
 

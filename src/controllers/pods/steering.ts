@@ -1,5 +1,5 @@
-import type { NodesFit } from '../../admission/queues/wait.ts';
-import { chargedCounts } from '../../admission/state/quota-reservation.ts';
+import type { NodesFit, PodSteering } from '../../admission/index.ts';
+import { chargedCounts } from '../../admission/index.ts';
 import { findCondition } from '../../api/conditions.ts';
 import { PODS, type Pod, type StatusCondition } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
@@ -9,15 +9,7 @@ import { controllerOf, keyOf } from '../../api/meta.ts';
 import { holdsQuota, is, podSetsOf } from '../../api/workload-state.ts';
 import { workloadOf } from '../../fit/ledger/occupant.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
-import {
-  domainSelector,
-  isIrreplaceable,
-  isPinned,
-  isStarting,
-  isStranded,
-  type Steering,
-  steer,
-} from '../../fit/slots/steering.ts';
+import { isIrreplaceable, isPinned } from '../../fit/slots/steering.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { BLIND_RETRY_MS } from '../../lifecycle/draft.ts';
 import { roomLost } from '../../lifecycle/steps/room.ts';
@@ -63,8 +55,8 @@ export class SteeringReconciler {
   }
 
   #revisitPods(workload: string): void {
-    for (const { pod, occupant } of this.#context.state.occupancy.residentsOf(workload)) {
-      if (!occupant) this.#queue.add(keyOf(pod.metadata), WritePriority.decision);
+    for (const pod of this.#context.core.factsOf(workload).pods.all()) {
+      if (!pod.spec.nodeName) this.#queue.add(keyOf(pod.metadata), WritePriority.decision);
     }
   }
 
@@ -74,15 +66,16 @@ export class SteeringReconciler {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { caches, state, settings } = this.#context;
+    const { caches, core, settings } = this.#context;
     const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
     // Neither a pin nor a lost race can be taken back, so neither may rest on stale nodes or pods.
     if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, WritePriority.decision, BLIND_RETRY_MS);
     if (isGated(pod)) return this.#steer(key, pod);
-    if (isStranded(state.occupancy, key)) return failStranded(this.#context, pod);
+    const { isStranded, isStarting } = core.podFactsOf(key);
+    if (isStranded) return failStranded(this.#context, pod);
     const refusal = unschedulable(pod);
-    if (!refusal || !(isPinned(pod) || isStarting(state.occupancy, key))) return;
+    if (!refusal || !(isPinned(pod) || isStarting)) return;
     // A nominated pod is waiting for placeholders to leave its node, which may take their whole grace period.
     const patienceMs = Math.max(settings.raceTimeoutMs, pod.status?.nominatedNodeName ? settings.slotLapseMs : 0);
     if (this.#isOverdue(key, patienceMs))
@@ -90,24 +83,20 @@ export class SteeringReconciler {
   }
 
   async #steer(key: string, pod: Pod): Promise<void> {
-    const { state, settings, schedule, now } = this.#context;
+    const { core, settings, schedule, now } = this.#context;
     if (!this.#hasQuota(key, pod)) return;
-    const steering = steer(state.occupancy, key, now());
+    const steering = core.steer(key, now());
     schedule();
-    if (steering.kind !== 'wait') {
-      // A slot that had lapsed may have been promised anew, and then needs its timer.
-      if (steering.kind === 'pin') this.#workloadQueue.add(workloadOf(pod) ?? '', WritePriority.start);
-      return this.#ungate(key, pod, steering);
-    }
+    if (steering.kind !== 'wait') return this.#ungate(key, pod, steering);
     this.#workloadQueue.add(workloadOf(pod) ?? '', WritePriority.start);
     const { verdict } = steering;
-    const isFirst = isStarting(state.occupancy, key);
+    const isFirst = core.podFactsOf(key).isStarting;
     if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
       this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
     }
     // No pod stays gated for want of room, even if nothing stops its Workload.
     if (this.#isOverdue(key, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
-      await this.#ungate(key, pod, { kind: 'free' });
+      await this.#ungate(key, pod, { kind: 'free', domain: steering.domain });
   }
 
   /** If not, the pod is looked at again when its Workload changes or a sibling goes. */
@@ -129,9 +118,9 @@ export class SteeringReconciler {
     return false;
   }
 
-  async #ungate(key: string, pod: Pod, steering: Exclude<Steering, { kind: 'wait' }>): Promise<void> {
-    const { caches, state, metrics, now } = this.#context;
-    const domain = domainSelector(state.occupancy, key);
+  async #ungate(key: string, pod: Pod, steering: Exclude<PodSteering, { kind: 'wait' }>): Promise<void> {
+    const { caches, metrics, now } = this.#context;
+    const { domain } = steering;
     await ungate(this.#context, pod, steering, domain);
     if (domain) metrics.gateRemoved(TOPOLOGY_GATE, pod, caches.workloads.get(workloadOf(pod) ?? ''), now());
     this.#stuck.delete(key);
@@ -149,10 +138,10 @@ export class SteeringReconciler {
 
   /** A pin cannot be undone, and deleting the pod would spend the Job's backoffLimit. Suspending the job does not. */
   #requeue(pod: Pod, nodesFit: NodesFit): void {
-    const { state } = this.#context;
+    const { core, apply } = this.#context;
     const workload = workloadOf(pod) ?? '';
-    const wouldLosePods = state.occupancy.residentsOf(workload).some((each) => isIrreplaceable(each.pod));
-    if (!wouldLosePods) state.evict(workload, roomLost(pod, nodesFit));
+    const wouldLosePods = core.factsOf(workload).pods.all().some(isIrreplaceable);
+    if (!wouldLosePods) apply({ kind: 'roomLost', workload, eviction: roomLost(pod, nodesFit) });
   }
 }
 

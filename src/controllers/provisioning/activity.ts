@@ -1,4 +1,4 @@
-import { provisioningOf } from '../../admission/catalog/checks.ts';
+import { provisioningOf } from '../../admission/index.ts';
 import { withCondition } from '../../api/conditions.ts';
 import { sameJson } from '../../api/json.ts';
 import { MANAGER, PROVISIONING_CONTROLLER } from '../../api/keys.ts';
@@ -43,9 +43,9 @@ export class CheckActivityReconciler {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const { client, caches, state, now } = this.#context;
+    const { client, caches, core, now } = this.#context;
     const check = caches.admissionChecks.get(name);
-    const setup = check && provisioningOf(check, state.catalog);
+    const setup = check && provisioningOf(check, core.catalog);
     if (!check || !setup) return;
     const active =
       'config' in setup

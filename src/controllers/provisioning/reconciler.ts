@@ -3,7 +3,7 @@ import { ownerReferenceTo } from '../../api/core.ts';
 import { PROVISIONING_CONTROLLER } from '../../api/keys.ts';
 import { type AdmissionCheckState, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
-import { isReserved } from '../../api/workload-state.ts';
+import { holdsQuota, isReserved } from '../../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import {
   type CheckProgress,
@@ -31,11 +31,11 @@ export class RequestReconciler {
 
   /** `revisit` has a Workload's status computed again. */
   constructor(context: Context, revisit: (workload: string) => void) {
-    const { state, caches, workers } = context;
+    const { core, caches, workers } = context;
     this.#context = context;
     this.#revisit = revisit;
     this.#queue = workers.queue('provisioningrequest', (key) => this.#reconcile(key));
-    const { catalog, policy } = state;
+    const { catalog, policy } = core;
     this.facts = { catalog, policy, requests: caches.provisioningRequests, refusals: this.#refusals };
   }
 
@@ -56,9 +56,9 @@ export class RequestReconciler {
 
   /** Call when a check's settings have changed, or whether it can run at all. */
   checkChanged(name: string): void {
-    for (const { key, workload } of this.#context.state.workloads.values()) {
-      if (isReserved(workload) && workload.status?.admissionChecks?.some((check) => check.name === name)) {
-        this.#changed(key);
+    for (const workload of this.#context.caches.workloads.values()) {
+      if (holdsQuota(workload) && workload.status?.admissionChecks?.some((check) => check.name === name)) {
+        this.#changed(keyOf(workload.metadata));
       }
     }
   }

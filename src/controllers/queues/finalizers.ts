@@ -1,4 +1,4 @@
-import { checkNamesOf, flavorNamesOf } from '../../admission/catalog/checks.ts';
+import { checkNamesOf, flavorNamesOf } from '../../admission/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { WritePriority } from '../../kube/workers/work-queue.ts';

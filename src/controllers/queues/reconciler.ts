@@ -1,3 +1,5 @@
+import { configure } from '../../admission/state/refresh.ts';
+import { STATE } from '../../admission/state/state.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { sameJson } from '../../api/json.ts';
 import { MANAGER } from '../../api/keys.ts';
@@ -57,7 +59,8 @@ export class QueueReconciler {
   }
 
   queueChanged(name: string): void {
-    const { state, settings } = this.#context;
+    const { core, settings } = this.#context;
+    const state = core[STATE];
     this.#clusterQueues.addAfter(name, WritePriority.status, COALESCE_MS);
     if (!settings.config.fairSharing) return;
     for (let node = state.queues.byName.get(name)?.node.parent; node; node = node.parent)
@@ -80,16 +83,18 @@ export class QueueReconciler {
   }
 
   async #reconcileCohort(name: string): Promise<void> {
-    const { caches, state, settings } = this.#context;
-    state.configure();
+    const { caches, core, settings } = this.#context;
+    const state = core[STATE];
+    configure(state);
     const object = caches.cohorts.get(name);
     const fairSharing = shareStatus(settings.config, state.queues.cohorts.get(name));
     if (object) await this.#write(caches.cohorts, object, { fairSharing });
   }
 
   async #reconcileClusterQueue(name: string): Promise<void> {
-    const { client, caches, state, settings, now } = this.#context;
-    state.configure();
+    const { client, caches, core, settings, now } = this.#context;
+    const state = core[STATE];
+    configure(state);
     const object = caches.clusterQueues.get(name);
     const queue = state.queues.byName.get(name);
     if (!object || !queue) return;
@@ -100,8 +105,9 @@ export class QueueReconciler {
   }
 
   async #reconcileLocalQueue(key: string): Promise<void> {
-    const { caches, state, settings, now } = this.#context;
-    state.configure();
+    const { caches, core, settings, now } = this.#context;
+    const state = core[STATE];
+    configure(state);
     const object = caches.localQueues.get(key);
     const localQueue = state.queues.localQueues.get(key);
     if (!object || !localQueue) return;

@@ -1,4 +1,3 @@
-import { isLeaving } from '../../admission/queues/workload-info.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { ADDS_TO } from '../../api/pod-set-notes.ts';
@@ -22,14 +21,14 @@ export class Additions {
     this.#byTarget = context.caches.workloads.index((workload) => [targetOf(workload) ?? []].flat());
   }
 
-  /** Call after the state is fed, so that no decision falls between its seeing a change and this. */
+  /** Call after the core is fed, so that no decision falls between its seeing a change and this. */
   async start(revisit: (workload: string) => void): Promise<void> {
-    const { caches, state, log } = this.#context;
+    const { caches, apply, log } = this.#context;
     await follow(caches.workloads, log, (key, next, old) => {
       if (!next) this.#pledges.delete(old?.metadata.uid);
       const target = (next && targetOf(next)) ?? key;
       for (const addition of this.#byTarget(target)) {
-        if (this.isSpent(addition)) state.deleteWorkload(keyOf(addition.metadata));
+        if (this.isSpent(addition)) apply({ kind: 'Workload', key: keyOf(addition.metadata), object: undefined });
         revisit(target === key ? keyOf(addition.metadata) : target);
       }
     });
@@ -53,8 +52,8 @@ export class Additions {
   /** The admitted addition whose quota is to be written to this version of the Workload. Nothing can take it back. */
   pledgeTo(workload: Workload): Workload | undefined {
     const addition = this.of(keyOf(workload.metadata)).find((each) => {
-      const info = this.#context.state.workloads.get(keyOf(each.metadata));
-      const isAdmitted = info?.reservation && !isLeaving(info) && isStanding(each) && is(each, 'Admitted');
+      const { reservation, isLeaving } = this.#context.core.factsOf(keyOf(each.metadata));
+      const isAdmitted = reservation && !isLeaving && isStanding(each) && is(each, 'Admitted');
       return this.isPledged(each) || (isAdmitted && isMeantFor(each, workload));
     });
     if (addition) this.#pledges.set(addition.metadata.uid, workload.metadata.resourceVersion);

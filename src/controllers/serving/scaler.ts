@@ -79,9 +79,10 @@ export class Scaler {
     const assigned = assignmentIn(workload)?.topologyAssignment;
     if (level === undefined || !assigned) return {};
     const places = new Set(allotmentsOf(assigned).map(({ values }) => values.join()));
-    const { nodes } = this.#context.state.occupancy.engine.ledger;
-    const node = nodes.find(({ labels }) => places.has(assigned.levels.map((key) => own(labels, key)).join()));
-    const value = own(node?.labels, level);
+    const node = this.#context.caches.nodes
+      .values()
+      .find(({ metadata: { labels } }) => places.has(assigned.levels.map((key) => own(labels, key)).join()));
+    const value = own(node?.metadata.labels, level);
     return value === undefined ? undefined : { [level]: value };
   }
 }

@@ -1,6 +1,6 @@
 /** Events, metrics and logs follow what the watch shows, so each change is told once, whoever wrote it. */
 
-import type { Eviction } from '../../admission/queues/workload-info.ts';
+import type { Eviction } from '../../admission/index.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';

@@ -1,16 +1,14 @@
-import type { Wait } from '../../admission/queues/wait.ts';
-import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
+import type { Dirty, Wait, WorkloadFacts } from '../../admission/index.ts';
 import { sameJson } from '../../api/json.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { conditionOf, is } from '../../api/workload-state.ts';
+import { is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { BLIND_RETRY_MS, type Draft, type JobReport } from '../../lifecycle/draft.ts';
 import type { ProvisioningFacts } from '../../lifecycle/provisioning/check-progress.ts';
 import { nextStatus } from '../../lifecycle/status.ts';
 import { awaitsDeactivation } from '../../lifecycle/steps/activation.ts';
-import { stopPolicyOf } from '../../lifecycle/steps/stop-policy.ts';
 import { newEviction } from '../../lifecycle/transitions.ts';
 import { blindMessage, follow } from '../../watch/caches.ts';
 import type { Context } from '../context.ts';
@@ -24,7 +22,6 @@ import { writeStatus } from './writer.ts';
 
 /** A Workload that is admitted within this time never pays for a write that says why it waited. */
 const EXPLAIN_DELAY_MS = 200;
-const RETRY_REFUSED_MS = 10_000;
 
 /** The one writer of Workloads' status. */
 export class WorkloadReconciler {
@@ -35,14 +32,13 @@ export class WorkloadReconciler {
   readonly #provisioning: ProvisioningFacts;
   /** Deadlines have a queue of their own, so that they neither wait behind explanations nor hurry them. */
   readonly #timers: WorkQueue;
-  readonly #refused: WorkQueue;
   readonly #podWatch: PodWatch;
   readonly #priorities: WorkQueue;
   /** By victim, from the write until the watch shows it. */
   readonly #preemptions = new Map<string, Preemption>();
 
   constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts, pods?: PodReports) {
-    const { workers, state } = context;
+    const { workers } = context;
     this.#context = context;
     this.#owners = owners;
     this.#pods = pods;
@@ -51,13 +47,16 @@ export class WorkloadReconciler {
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, WritePriority.start));
     this.#podWatch = new PodWatch(context, (key, ms) => this.#timers.addAfter(key, WritePriority.start, ms));
     this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
-    this.#refused = workers.queue('workload-refused', (key) => {
-      state.setAside(key, undefined);
-      context.schedule();
-    });
   }
 
-  explain(key: string): void {
+  /** Takes up the Workloads that the core has news of. */
+  revisit({ decided, changed, explained }: Dirty): void {
+    for (const key of decided) this.queue.add(key, WritePriority.decision);
+    for (const key of changed) this.queue.add(key, WritePriority.start);
+    for (const key of explained) this.#explain(key);
+  }
+
+  #explain(key: string): void {
     this.queue.addAfter(key, WritePriority.status, EXPLAIN_DELAY_MS);
   }
 
@@ -71,46 +70,7 @@ export class WorkloadReconciler {
       }
     });
     this.#podWatch.start();
-    this.#followStopPolicies();
-    this.#followChecks();
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, WritePriority.start));
-  }
-
-  /** A change of policy concerns the Workloads that hold the queue's quota, and those that it may have evicted. */
-  #followStopPolicies(): void {
-    const { caches, state } = this.#context;
-    const revisit = (holders: Iterable<WorkloadInfo> = [], waiting: Iterable<WorkloadInfo> = []): void => {
-      for (const { key } of holders) this.queue.add(key, WritePriority.start);
-      for (const { key, workload } of waiting) {
-        if (conditionOf(workload, 'Requeued')?.status === 'False') this.queue.add(key, WritePriority.start);
-      }
-    };
-    caches.clusterQueues.onChange((next, old) => {
-      if (stopPolicyOf(next) === stopPolicyOf(old)) return;
-      const queue = state.queues.byName.get((next ?? old)?.metadata.name ?? '');
-      revisit(
-        queue?.usage.workloads,
-        queue?.localQueues.values().flatMap(({ waiting }) => waiting),
-      );
-    });
-    caches.localQueues.onChange((next, old) => {
-      const changed = next ?? old;
-      if (!changed || stopPolicyOf(next) === stopPolicyOf(old)) return;
-      const localQueue = state.queues.localQueues.get(keyOf(changed.metadata));
-      revisit(localQueue?.usage.workloads, localQueue?.waiting);
-    });
-  }
-
-  /** A queue's checks are listed on its Workloads. For those that wait, that is no more urgent than a reason. */
-  #followChecks(): void {
-    const { caches, state } = this.#context;
-    caches.clusterQueues.onChange((next, old) => {
-      const [checks, before] = [next, old].map((each) => each?.spec?.admissionChecksStrategy);
-      if (!next || (!checks && !before) || next.metadata.generation === old?.metadata.generation) return;
-      const queue = state.queues.byName.get(next.metadata.name);
-      for (const { key } of queue?.usage.workloads ?? []) this.queue.add(key, WritePriority.start);
-      for (const { waiting } of queue?.localQueues ?? []) for (const { key } of waiting) this.explain(key);
-    });
   }
 
   #announce(next: Workload | undefined, old: Workload | undefined): void {
@@ -125,7 +85,7 @@ export class WorkloadReconciler {
   }
 
   async #reconcile(key: string, priority: WritePriority): Promise<void> {
-    const { caches, state, settings, now } = this.#context;
+    const { caches, core, settings, now } = this.#context;
     const seen = caches.workloads.get(key);
     if (!seen) return;
     const source = this.#owners.isOrphan(seen) ? this.#owners : this.#pods;
@@ -142,36 +102,26 @@ export class WorkloadReconciler {
       return;
     }
 
-    this.#podWatch.lapse(key, seen);
     this.#podWatch.announceLeftovers(key, seen);
     const { config, raceTimeoutMs, roomGraceMs } = settings;
-    const facts = {
-      now: now(),
-      config,
-      raceTimeoutMs,
-      roomGraceMs,
-      info: state.workloads.get(key),
-      wait: this.#waitOf(key),
-    };
-    const pods = this.#podWatch.factsOf(key);
+    const known = core.factsOf(key);
+    const facts = { ...known, wait: this.#waitOf(key, known), now: now(), config, raceTimeoutMs, roomGraceMs };
     const draft = nextStatus(seen, {
       ...facts,
       job,
-      pods,
       isBlind: caches.blindSpots.length > 0 || this.#owners.ownerOf(seen)?.informer.freshness.isStale === true,
       provisioning: this.#provisioning,
     });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, WritePriority.start, draft.wakeAt - facts.now);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
     else if (draft.isUrgent || priority <= WritePriority.status) await this.#write(key, draft);
-    else this.explain(key);
+    else this.#explain(key);
   }
 
   /** While admissions are paused, the last reason that the scheduler gave may no longer be true. */
-  #waitOf(key: string): Wait | undefined {
-    const { caches, state } = this.#context;
-    const stale = state.workloads.get(key)?.eqClass ? caches.blindSpots : [];
-    if (stale.length === 0) return state.waitOf(key);
+  #waitOf(key: string, { isQueued, wait }: WorkloadFacts): Wait | undefined {
+    const stale = isQueued ? this.#context.caches.blindSpots : [];
+    if (stale.length === 0) return wait;
     this.#timers.addAfter(key, WritePriority.start, BLIND_RETRY_MS);
     return { reason: 'Pending', message: blindMessage(stale) };
   }
@@ -189,17 +139,16 @@ export class WorkloadReconciler {
 
   /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */
   async #write(key: string, draft: Draft): Promise<void> {
-    const isAdmission = draft.facts.info?.reservation?.assumed !== undefined;
-    const preemption = draft.facts.info?.eviction?.preemption;
+    const isAdmission = draft.facts.reservation?.assumed !== undefined;
+    const preemption = draft.facts.eviction?.preemption;
     if (preemption) this.#preemptions.set(key, preemption);
     try {
       await writeStatus(this.#context, draft.observed, draft.status);
     } catch (error) {
       if (isNotFound(error)) return;
       if (isAdmission && isRefusal(error)) {
-        this.#context.state.setAside(key, `The API server refused the admission: ${messageOf(error)}`);
-        this.#context.schedule();
-        this.#refused.addAfter(key, WritePriority.start, RETRY_REFUSED_MS);
+        const message = `The API server refused the admission: ${messageOf(error)}`;
+        this.#context.apply({ kind: 'admissionRefused', workload: key, message });
       }
       throw error;
     }

@@ -1,3 +1,4 @@
+import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
 import type { PodShape, TopologyRule } from '../model/shape.ts';
 import type { Never, NotNow } from '../model/verdict.ts';
 import type { Engine } from './engine.ts';
@@ -12,6 +13,22 @@ export class Changes {
   arrived = false;
   /** A claim, a volume or something that provides them changed. */
   storage = false;
+
+  /** A node came, went or changed. `before` is how it was, if it was there. */
+  nodeChanged(_name: string, _before: NodeInfo | undefined): void {
+    this.reshaped = true;
+  }
+
+  /** A pod, a slot or a pending reservation took room. */
+  occupantCame({ permanent }: Occupant): void {
+    this.arrived = true;
+    if (permanent) this.reshaped = true;
+  }
+
+  occupantLeft({ node, permanent }: Occupant): void {
+    this.freed.add(node);
+    if (permanent) this.reshaped = true;
+  }
 
   get isArrivalOnly(): boolean {
     return this.arrived && this.freed.size === 0 && !this.reshaped && !this.storage;

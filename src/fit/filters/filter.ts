@@ -36,8 +36,8 @@ export interface NodeFilter {
   readonly predicate: Predicate;
   /** The causes for which the node refuses the pod, or undefined if it passes. */
   test(node: NodeInfo): readonly string[] | undefined;
-  /** A pod of the gang has been put on the node, or taken off again. The ledger already shows it. */
-  track?(shape: PodShape, node: NodeInfo, change: 1 | -1): void;
+  /** So many pods of the gang have been put on the node, or taken off again. The ledger already shows it. */
+  track?(shape: PodShape, node: NodeInfo, change: number): void;
   /**
    * Whether the order matters in which this pod and one of that shape are placed. Where it does not, placing such a
    * pod can never make a refused node acceptable.

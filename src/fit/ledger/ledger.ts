@@ -2,6 +2,7 @@ import { trueCondition } from '../../api/conditions.ts';
 import type { Node, Taint } from '../../api/core.ts';
 import type { Labels } from '../../api/meta.ts';
 import { type Amounts, amountsOf } from '../../api/quantity.ts';
+import { Budget } from '../model/budget.ts';
 import type { PodShape } from '../model/shape.ts';
 import { Directory } from './directory.ts';
 import { Room } from './room.ts';
@@ -10,6 +11,8 @@ import { Room } from './room.ts';
 export interface Occupant {
   readonly node: string;
   readonly shape: PodShape;
+  /** How many alike pods it stands for, if more than one. Pods with volumes or host ports are never taken together. */
+  readonly pods?: number | undefined;
   /** It stays whatever leaves: a DaemonSet or static pod. */
   readonly permanent?: boolean;
   /** A foreign pod of negative priority, which kube-scheduler may preempt. */
@@ -60,6 +63,8 @@ export class Ledger {
   readonly nodes: NodeInfo[] = [];
   readonly #byName = new Map<string, NodeInfo>();
   readonly #spareIndexes: number[] = [];
+  /** What the present question may still spend. Every part of the engine draws on it. */
+  budget = new Budget(Infinity);
   #nodesVersion = 0;
   #ranks: Int32Array | undefined;
 
@@ -129,10 +134,21 @@ export class Ledger {
     this.directory.delete(occupant);
     this.#charge(info, occupant, -1);
     for (const amount of occupant.shape.requests.values()) {
-      if (amount > EXACT_AMOUNT) this.#recount(info);
+      if (amount * (occupant.pods ?? 1) > EXACT_AMOUNT) this.#recount(info);
     }
     this.#dropIfUnused(info);
     return true;
+  }
+
+  /** Answers a question on this budget. If that runs out, it throws OutOfWork and leaves the ledger as it was. */
+  within<T>(budget: Budget, ask: () => T): T {
+    const outer = this.budget;
+    this.budget = budget;
+    try {
+      return ask();
+    } finally {
+      this.budget = outer;
+    }
   }
 
   /** Answers a question as if these occupants had left. */
@@ -155,9 +171,9 @@ export class Ledger {
     }
   }
 
-  #charge({ index }: NodeInfo, { shape, permanent }: Occupant, sign: 1 | -1): void {
-    this.room.charge(index, shape.requests, sign);
-    if (permanent) this.floor.charge(index, shape.requests, sign);
+  #charge({ index }: NodeInfo, { shape, permanent, pods = 1 }: Occupant, sign: 1 | -1): void {
+    this.room.charge(index, shape.requests, sign * pods);
+    if (permanent) this.floor.charge(index, shape.requests, sign * pods);
   }
 
   /** Returns whether the node brought a new resource, which pods on other nodes may already be asking for. */

@@ -37,10 +37,11 @@ export class Room {
     return this.#columns.size > known;
   }
 
-  charge(index: number, requests: Amounts, sign: 1 | -1): void {
+  /** A negative number of pods gives their room back. */
+  charge(index: number, requests: Amounts, pods: number): void {
     for (const [resource, amount] of requests) {
       const column = this.#columns.get(resource);
-      if (column) column[index] = (column[index] as number) - sign * amount;
+      if (column) column[index] = (column[index] as number) - pods * amount;
     }
     this.#measure(index);
   }

@@ -11,11 +11,12 @@ export class DomainAssignment {
   readonly levels: readonly string[];
   readonly byRank: Address[] = [];
   readonly #byKey = new Map<string, Address>();
-  readonly #ranks: TopologyRequest;
+  /** It says how a pod's rank is read. */
+  readonly request: TopologyRequest;
 
   constructor(levels: readonly string[], allotments: readonly Allotment[], request: TopologyRequest = {}) {
     this.levels = levels;
-    this.#ranks = request;
+    this.request = request;
     for (const { values, count } of allotments) {
       const address = this.#byKey.get(domainKey(values)) ?? { levels, values };
       this.#byKey.set(domainKey(values), address);
@@ -61,7 +62,7 @@ export class DomainAssignment {
 
   /** Where the pod belongs by its rank, if it has a usable one. */
   forRankOf({ metadata: { labels, annotations } }: Pod): Address | undefined {
-    const { podIndexLabel, subGroupIndexLabel, subGroupCount = 1 } = this.#ranks;
+    const { podIndexLabel, subGroupIndexLabel, subGroupCount = 1 } = this.request;
     const numberIn = (text: string | undefined): number => (/^\d+$/.test(text ?? '') ? Number(text) : Number.NaN);
     const index =
       numberIn(podIndexLabel && own(labels, podIndexLabel)) - numberIn(annotations?.[POD_INDEX_OFFSET] ?? '0');

@@ -1,7 +1,7 @@
 import type { PodShape } from '../model/shape.ts';
 import type { SlotSet } from './slots.ts';
 
-interface Observation {
+export interface Observation {
   readonly expected: PodShape;
   readonly real: PodShape;
 }
@@ -49,6 +49,16 @@ export class ObservedPods {
     if (known.size > 0) this.#byWorkload.set(workload, known);
     else this.forget(workload);
     return shape;
+  }
+
+  /** By pod set. */
+  of(workload: string): Map<string, Observation> | undefined {
+    const known = this.#byWorkload.get(workload);
+    return known && new Map(known);
+  }
+
+  restore(workload: string, observations: ReadonlyMap<string, Observation>): void {
+    this.#byWorkload.set(workload, new Map(observations));
   }
 
   forget(workload: string): void {

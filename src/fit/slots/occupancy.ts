@@ -30,6 +30,13 @@ export interface SetReservation extends PodSetRequest {
   readonly seat?: ((nodes: readonly string[]) => DomainAssignment) | undefined;
 }
 
+export interface OccupancyListener {
+  /** A Workload's pod has gone or been orphaned, or the room that it takes has changed. */
+  podChanged(workload: string, pod: string): void;
+  /** A Workload may have slots that have been waiting for their first pod since that time. */
+  slotsUnused(workload: string, since: number): void;
+}
+
 /** Whose room is whose: follows nodes, pods and reservations, and counts each pod's room exactly once. */
 export class Occupancy {
   readonly engine = new Engine();
@@ -44,12 +51,16 @@ export class Occupancy {
   /** Bound pods that found every slot of their pod set taken. */
   readonly #unseated = new WeakMap<SlotSet, Set<Resident>>();
   readonly #nominees = new Nominees(this.engine.ledger);
-  readonly #onPod: (workload: string, pod: string) => void;
+  readonly #listener: OccupancyListener | undefined;
   #changes = new Changes();
 
-  /** `onPod` is told when a Workload's pod has gone or been orphaned, or the room that it takes has changed. */
-  constructor(onPod: (workload: string, pod: string) => void = () => {}) {
-    this.#onPod = onPod;
+  constructor(listener?: OccupancyListener) {
+    this.#listener = listener;
+  }
+
+  /** What has changed since `takeChanges`, to add to. */
+  get changes(): Changes {
+    return this.#changes;
   }
 
   /** Gives homeless slots their turn, then hands over what has changed since the last call. */
@@ -61,9 +72,11 @@ export class Occupancy {
   }
 
   setNode(node: Node): void {
-    const { labels } = this.engine.ledger.node(node.metadata.name) ?? node.metadata;
+    const known = this.engine.ledger.node(node.metadata.name);
+    const before = known && { ...known };
+    const { labels } = before ?? node.metadata;
     if (!this.engine.ledger.setNode(node)) return;
-    this.#changes.reshaped = true;
+    this.#changes.nodeChanged(node.metadata.name, before);
     if (labels) this.hosts.disturbed({ labels });
     const info = this.engine.ledger.node(node.metadata.name);
     if (info) this.slots.review(info);
@@ -72,9 +85,9 @@ export class Occupancy {
   deleteNode(name: string): void {
     const info = this.engine.ledger.node(name);
     if (!info) return;
+    this.#changes.nodeChanged(name, { ...info });
     this.engine.ledger.deleteNode(name);
     this.hosts.disturbed(info);
-    this.#changes.reshaped = true;
     this.slots.review(info);
   }
 
@@ -100,7 +113,8 @@ export class Occupancy {
     if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
     else if (!known) this.#seat(resident);
     const isOrphaned = wasOwned && controllerOf(pod.metadata) === undefined;
-    if (workload !== undefined && (resident.occupant !== before || isOrphaned)) this.#onPod(workload, key);
+    if (workload !== undefined && (resident.occupant !== before || isOrphaned))
+      this.#listener?.podChanged(workload, key);
   }
 
   deletePod(key: string): void {
@@ -126,6 +140,7 @@ export class Occupancy {
       }
     }
     this.#reservations.set(workload, gang);
+    if (!hasRun && gang.length > 0) this.#listener?.slotsUnused(workload, since);
     this.hosts.assign(
       workload,
       gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
@@ -133,6 +148,19 @@ export class Occupancy {
     for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
     // An assignment keeps the ranks that have finished, and only the pods tell which those are.
     for (const { name, count, seat } of sets) if (seat) this.shrink(workload, name, count);
+  }
+
+  /** Takes slots that were made elsewhere, with their pods in them, for the Workload's. */
+  adopt(workload: string, gang: readonly SlotSet[]): void {
+    this.#reservations.set(workload, gang);
+    this.hosts.assign(
+      workload,
+      gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
+    );
+    for (const resident of this.residentsOf(workload)) {
+      const set = this.setOf(resident);
+      if (set && !resident.slot && !resident.occupant?.terminating) this.#awaitSlot(set, resident);
+    }
   }
 
   setsOf(workload: string): readonly SlotSet[] {
@@ -195,6 +223,7 @@ export class Occupancy {
   /** Gives the unused slots their whole time again, as the next step of a job may be about to start. */
   renew(workload: string, now: number): void {
     for (const slot of this.#idleSlotsOf(workload)) slot.since = now;
+    if (this.#reservations.has(workload)) this.#listener?.slotsUnused(workload, now);
   }
 
   /** All the room that would be freed if the Workload stopped: its bound pods and its held slots. */
@@ -257,7 +286,7 @@ export class Occupancy {
       this.#reopen(slot, occupant);
       this.#passOn(slot);
     }
-    if (workload !== undefined) this.#onPod(workload, key);
+    if (workload !== undefined) this.#listener?.podChanged(workload, key);
   }
 
   #nominate(key: string, pod: Pod | undefined): void {
@@ -285,8 +314,7 @@ export class Occupancy {
     this.slots.assurance.arrived(occupant, resident.slot?.hold);
     this.engine.ledger.add(occupant);
     this.#count(occupant, 1);
-    this.#changes.arrived = true;
-    if (occupant.permanent) this.#changes.reshaped = true;
+    this.#changes.occupantCame(occupant);
     this.#seat(resident);
     const node = this.engine.ledger.node(occupant.node);
     // A pod that nobody planned for can spoil a slot through a port or an affinity, with room to spare.
@@ -327,8 +355,7 @@ export class Occupancy {
     this.#count(occupant, -1);
     this.engine.ledger.remove(occupant);
     this.slots.assurance.disturb();
-    this.#changes.freed.add(occupant.node);
-    if (occupant.permanent) this.#changes.reshaped = true;
+    this.#changes.occupantLeft(occupant);
     const node = this.engine.ledger.node(occupant.node);
     if (node && (!node.isReady || node.unschedulable || node.taints.length > 0)) this.hosts.disturbed(node);
   }

@@ -90,7 +90,7 @@ export class Slots {
     else this.assurance.disturb();
     this.#byHold.set(slot.hold, slot);
     this.#engine.ledger.add(slot.hold);
-    this.#changes().arrived = true;
+    this.#changes().occupantCame(slot.hold);
   }
 
   /** Holds a node for a slot's own shape. The open slots of its gang that are in the way there lose their home. */
@@ -215,7 +215,7 @@ export class Slots {
     if (!slot.hold) return;
     this.#engine.ledger.remove(slot.hold);
     if (slot.hold.node !== staysOn) {
-      this.#changes().freed.add(slot.hold.node);
+      this.#changes().occupantLeft(slot.hold);
       this.assurance.disturb();
     }
     slot.hold = undefined;

@@ -1,6 +1,6 @@
 /** Where one provisioning check of a Workload stands. The status and the requests both follow from this one reading. */
 
-import { provisioningOf } from '../../admission/catalog/checks.ts';
+import { provisioningOf } from '../../admission/index.ts';
 import type { ProvisioningRequest } from '../../api/autoscaling.ts';
 import type { AdmissionCheckState, Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';

@@ -1,7 +1,7 @@
 /** What one check asks of the autoscaler for one reservation. */
 import { createHash } from 'node:crypto';
-import type { Catalog, Policy } from '../../admission/catalog/catalog.ts';
-import { flawOf } from '../../admission/requests/flaws.ts';
+import type { Catalog, Policy } from '../../admission/index.ts';
+import { flawOf } from '../../admission/index.ts';
 import type { Container, PodSpec, PodTemplate, Toleration } from '../../api/core.ts';
 import { flavorInjection, inject } from '../../api/injection.ts';
 import { sameJson } from '../../api/json.ts';

@@ -1,7 +1,13 @@
 /** The way in: waiting, and being given quota. */
 
-import { differsInSubstance, HOPELESS, type NodesFit, type Wait } from '../../admission/queues/wait.ts';
-import { checkStatesOf, type FitRecheck } from '../../admission/queues/workload-info.ts';
+import {
+  checkStatesOf,
+  differsInSubstance,
+  type FitRecheck,
+  HOPELESS,
+  type NodesFit,
+  type Wait,
+} from '../../admission/index.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
@@ -13,7 +19,7 @@ const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Un
 const MAX_RESOURCE_NAME = 317;
 
 export function reserve(draft: Draft): void {
-  const { reservation } = draft.facts.info ?? {};
+  const { reservation } = draft.facts;
   if (!reservation?.assumed || needsMorePods(draft.workload, draft.observed)) return;
   const nodesFit = summaryOf(reservation.assumed.verdict);
   const caveat = nodesFit && nodesFit.kind !== 'Fits' ? `. ${nodesFit.message}` : '';
@@ -23,7 +29,7 @@ export function reserve(draft: Draft): void {
     'QuotaReserved',
     'True',
     'QuotaReserved',
-    `Quota reserved in ClusterQueue ${reservation.queue.name}${caveat}`,
+    `Quota reserved in ClusterQueue ${reservation.clusterQueue.name}${caveat}`,
   );
   showFit(draft, nodesFit);
   for (const type of ['Evicted', 'Preempted']) {
@@ -34,7 +40,7 @@ export function reserve(draft: Draft): void {
 
 /** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
 export function revise(draft: Draft): void {
-  const { reservation } = draft.facts.info ?? {};
+  const { reservation } = draft.facts;
   if (!reservation?.isRevised || !isReserved(draft.workload)) return;
   draft.status.admission = reservation.admission;
   draft.status.unhealthyNodes = undefined;
@@ -50,7 +56,7 @@ function showAwaitedNodes(draft: Draft, { verdict }: FitRecheck): void {
 export function admit(draft: Draft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
-  const { reservation, fitRecheck } = draft.facts.info ?? {};
+  const { reservation, fitRecheck } = draft.facts;
   if (is(workload, 'DeactivationTarget') || status.admissionChecks?.some(({ state }) => state !== 'Ready')) return;
   // Only a reservation that has no checks to wait for is as fresh as its placement.
   const isFresh = reservation?.assumed && !status.admissionChecks;

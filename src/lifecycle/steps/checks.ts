@@ -1,5 +1,5 @@
 /** Admission checks: keeping their list, and acting on what their controllers say. */
-import { checkNamesOf, checksFor } from '../../admission/catalog/checks.ts';
+import { checkNamesOf, checksFor } from '../../admission/index.ts';
 import type { AdmissionCheckState } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
@@ -13,15 +13,16 @@ export const BY_CHECK = 'AdmissionCheck';
 
 export function mirrorChecks(draft: Draft): void {
   const { status, facts } = draft;
-  const queue = facts.info?.reservation?.queue ?? facts.info?.localQueue.queue;
-  if (!queue?.object) return;
+  const queue = (facts.reservation ?? facts.queues)?.clusterQueue.object;
+  if (!queue) return;
+  const { spec = {} } = queue;
   const old = status.admissionChecks ?? [];
-  const names = checksFor(queue.spec, status.admission);
+  const names = checksFor(spec, status.admission);
   if (names.length === old.length && old.every(({ name }) => names.includes(name))) return;
   const added = { state: 'Pending', message: '', lastTransitionTime: timestamp(facts.now) } as const;
   // A check of some flavors only would otherwise lose its count of retries whenever the quota is released.
   const retried = status.admission ? [] : old.filter(({ retryCount }) => retryCount).map(({ name }) => name);
-  const kept = new Set([...names, ...retried.filter((name) => checkNamesOf(queue.spec).includes(name))]);
+  const kept = new Set([...names, ...retried.filter((name) => checkNamesOf(spec).includes(name))]);
   const checks = [...kept].sort().map((name) => old.find((check) => check.name === name) ?? { name, ...added });
   status.admissionChecks = checks.length > 0 ? checks : undefined;
   draft.isUrgent ||= status.admission !== undefined;

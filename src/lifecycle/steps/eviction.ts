@@ -1,5 +1,5 @@
 /** The way out and back in: mark, stop, release, requeue. */
-import { type Eviction, ROOM_LOST } from '../../admission/queues/workload-info.ts';
+import { type Eviction, ROOM_LOST } from '../../admission/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, is, isActive, isForfeited, isReserved, since } from '../../api/workload-state.ts';
 import type { Draft } from '../draft.ts';
@@ -38,7 +38,7 @@ export function evict(draft: Draft, { reason, underlyingCause = '', message, nod
 }
 
 export function evictAsDecided(draft: Draft): void {
-  const { eviction } = draft.facts.info ?? {};
+  const { eviction } = draft.facts;
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
 
@@ -49,7 +49,7 @@ export function evictAsDecided(draft: Draft): void {
 export function release(draft: Draft): void {
   const { observed, facts } = draft;
   const evicted = is(draft.workload, 'Evicted');
-  const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.info?.reservation);
+  const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.reservation);
   if (!evicted || !is(observed, 'Evicted') || !isReserved(observed) || !isStopped) return;
   dropQuota(draft, 'Pending', evicted.message);
   // A check may have answered for this reservation while the job was stopping.

@@ -1,6 +1,9 @@
 /** What the job reports of itself. */
-import { chargedCounts } from '../../admission/state/quota-reservation.ts';
+import type { WorkloadPods } from '../../admission/index.ts';
+import { chargedCounts } from '../../admission/index.ts';
+import type { Pod } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
+import { POD_SET } from '../../api/keys.ts';
 import type { ReclaimablePod } from '../../api/kueue/index.ts';
 import { conditionOf, is, podSetsOf } from '../../api/workload-state.ts';
 import type { Draft } from '../draft.ts';
@@ -37,11 +40,17 @@ export function requeueIfRestarted(draft: Draft): void {
   if (!job || !pods || !status.admission || !status.reclaimablePods || is(workload, 'Evicted')) return;
   const charged = chargedCounts(workload, status.admission);
   const regrown = status.reclaimablePods.find(
-    ({ name, count }) => countIn(job.reclaimable, name) < count && pods.liveIn(name) > (charged.get(name) ?? 0),
+    ({ name, count }) => countIn(job.reclaimable, name) < count && liveIn(pods, name) > (charged.get(name) ?? 0),
   );
   if (!regrown) return;
   const message = `Requeued because pod set ${regrown.name} has made finished pods again, whose quota was given back`;
   evict(draft, { reason: RESTARTED, message });
+}
+
+/** How many pods of a pod set have neither ended nor been deleted. */
+function liveIn(pods: WorkloadPods, podSet: string): number {
+  const isLive = ({ metadata }: Pod): boolean => !metadata.deletionTimestamp && metadata.labels?.[POD_SET] === podSet;
+  return pods.all().reduce((sum, pod) => sum + Number(isLive(pod)), 0);
 }
 
 function countIn(list: readonly ReclaimablePod[] | undefined, podSet: string): number {

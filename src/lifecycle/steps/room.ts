@@ -1,6 +1,6 @@
 /** An admitted gang that loses room says so at once, and is requeued if it does not get other room in time. */
-import type { NodesFit } from '../../admission/queues/wait.ts';
-import { type Eviction, ROOM_LOST } from '../../admission/queues/workload-info.ts';
+import type { NodesFit } from '../../admission/index.ts';
+import { type Eviction, ROOM_LOST } from '../../admission/index.ts';
 import type { Pod } from '../../api/core.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { controllerOf } from '../../api/meta.ts';

@@ -1,6 +1,6 @@
 /** Single decisions that are as large as users make them. Each returns the milliseconds from arrival to decision. */
 import assert from 'node:assert/strict';
-import type { Decision } from '../../../src/admission/scheduler/scheduler.ts';
+import type { Decision } from '../../../src/admission/scheduler/decision.ts';
 import { node, pod, type WorkloadOptions, workload } from '../../harness/builders.ts';
 import { Rig, timed } from './rig.ts';
 

@@ -1,7 +1,7 @@
 /** The core with as little as possible around it. Objects reach it as they would from a watch: parsed and projected. */
 
-import { type Decision, Scheduler } from '../../../src/admission/scheduler/scheduler.ts';
-import { State } from '../../../src/admission/state/state.ts';
+import { Core, type Decision } from '../../../src/admission/index.ts';
+import { STATE } from '../../../src/admission/state/state.ts';
 import { defaultConfiguration } from '../../../src/api/configuration/index.ts';
 import { keyOf, timestamp } from '../../../src/api/meta.ts';
 import { runSlice } from '../../../src/controllers/slice.ts';
@@ -10,28 +10,39 @@ import { projectNode, projectPod, projectWorkload } from '../../../src/watch/pro
 import type { Json } from '../../harness/api.ts';
 import { type ClusterQueueOptions, clusterQueue, flavor, localQueue, namespace } from '../../harness/builders.ts';
 
-const ignore = (): void => {};
-
 export class Rig {
-  readonly state = new State(
-    {
-      config: defaultConfiguration(),
-      fit: 'enforce',
-      assumesExtendedTolerations: true,
-      minValuesPolicy: 'strict',
-      holdAfterMs: 600_000,
-      holdExpiryMs: 3_600_000,
-    },
-    { decided: ignore, explained: ignore, queueChanged: ignore, localChanged: ignore, roomChanged: ignore },
-  );
-  readonly scheduler = new Scheduler(this.state);
-  readonly counts: Record<Decision['kind'], number> = { admitted: 0, waits: 0, preempts: 0, holds: 0, failed: 0 };
+  readonly core = new Core({
+    config: defaultConfiguration(),
+    fit: 'enforce',
+    assumesExtendedTolerations: true,
+    minValuesPolicy: 'strict',
+    holdAfterMs: 600_000,
+    holdExpiryMs: 3_600_000,
+    slotLapseMs: Infinity,
+  });
+  readonly state = this.core[STATE];
+  readonly counts: Record<Decision['kind'], number> = {
+    admitted: 0,
+    waits: 0,
+    preempts: 0,
+    holds: 0,
+    lapsed: 0,
+    failed: 0,
+  };
   now = Date.parse('2030-01-01T00:00:00Z');
   readonly #shared = new Interner();
   #serial = 0;
 
   constructor() {
-    this.state.catalog.flavors.set('default-flavor', flavor());
+    this.put(flavor());
+  }
+
+  put(object: Json, kind = object.kind): void {
+    this.core.apply({ kind, key: keyOf(object.metadata), object }, this.now);
+  }
+
+  remove(kind: 'Pod' | 'Workload', key: string): void {
+    this.core.apply({ kind, key, object: undefined }, this.now);
   }
 
   get decisions(): number {
@@ -39,12 +50,8 @@ export class Rig {
   }
 
   queue(options: ClusterQueueOptions & { name: string }): void {
-    const { catalog } = this.state;
     const local = localQueue({ name: options.name, namespace: options.namespace });
-    catalog.namespaces.set(local.metadata.namespace, namespace(local.metadata.namespace));
-    catalog.clusterQueues.set(options.name, clusterQueue(options));
-    catalog.localQueues.set(keyOf(local.metadata), local);
-    this.state.reconfigured();
+    for (const object of [namespace(local.metadata.namespace), clusterQueue(options), local]) this.put(object);
   }
 
   /** The object as the API server would store it. */
@@ -60,23 +67,24 @@ export class Rig {
   }
 
   addNode(node: Json): void {
-    this.state.occupancy.setNode(projectNode(node));
+    this.put(projectNode(node), 'Node');
   }
 
   addPod(pod: Json): void {
-    this.state.occupancy.setPod(projectPod(pod, this.#shared));
+    this.put(projectPod(pod, this.#shared), 'Pod');
   }
 
   /** Returns what a cache would keep. */
   addWorkload(workload: Json): Json {
     const kept = projectWorkload(workload, this.#shared);
-    this.state.setWorkload(kept);
+    this.put(kept, 'Workload');
     return kept;
   }
 
   /** One slice of the scheduling loop. Returns whether anything is left to decide. */
   slice(onDecision?: (decision: Decision) => void): boolean {
-    return !runSlice(this.scheduler.pass(this.now), (decision) => {
+    this.core.takeDirty();
+    return !runSlice(this.core.decide(this.now), (decision) => {
       if (decision.kind === 'failed') throw decision.error;
       this.counts[decision.kind]++;
       onDecision?.(decision);

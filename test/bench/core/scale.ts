@@ -1,7 +1,7 @@
 /** A large cluster, loaded and then churned in a process of its own. `node scale.ts SCALE` prints the result as JSON. */
 
 import { setImmediate } from 'node:timers/promises';
-import type { Decision } from '../../../src/admission/scheduler/scheduler.ts';
+import type { Decision } from '../../../src/admission/scheduler/decision.ts';
 import { TimeSlice } from '../../../src/kube/pacing.ts';
 import type { Json } from '../../harness/api.ts';
 import { node, pod, workload } from '../../harness/builders.ts';

@@ -101,7 +101,7 @@ test('an admission that was assumed for fewer pods than the job now needs is dro
   const it = world().put(spent).decide();
   expect(used(it)).toBe(4);
   const job = { isStopped: true, isReady: false, reclaimable: [] };
-  const facts = { now: it.now, config: it.policy.config, info: it.state.workloads.get('default/w'), job };
+  const facts = { now: it.now, config: it.policy.config, ...it.core.factsOf('default/w'), pods: undefined, job };
   it.put(nextStatus(it.workload('w'), facts).workload);
   expect([it.settle().running, used(it)]).toEqual([[], 0]);
 });

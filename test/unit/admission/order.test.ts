@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Heap } from '../../../src/admission/queues/heap.ts';
-import { differsInSubstance } from '../../../src/admission/queues/workload-info.ts';
+import { differsInSubstance } from '../../../src/admission/queues/wait.ts';
 import { clusterQueue, namespace, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
@@ -81,9 +81,9 @@ test('a Workload whose admission was refused gives back its quota, says why and 
     .queue({ cpu: 4 })
     .put(workload({ name: 'w', cpu: 4 }))
     .decide();
-  world.state.setAside('default/w', 'refused');
+  world.core.apply({ kind: 'admissionRefused', workload: 'default/w', message: 'refused' }, world.now);
   expect(world.submit('other', { cpu: 4 }).why('w')).toBe('refused');
-  world.state.setAside('default/w', undefined);
+  world.wait(10);
   expect(world.finish('other').running).toEqual(['w']);
 });
 

@@ -15,7 +15,7 @@ function released(n, requeueState?) {
     schedulingStats: { evictions: n > 1 ? [{ ...LOST, count: n - 1 }] : [] },
     requeueState,
   };
-  const evicted = step({ ...workload(), status }, { info: { localQueue: {}, eviction: { ...LOST, message: 'lost' } } });
+  const evicted = step({ ...workload(), status }, { eviction: { ...LOST, message: 'lost' } });
   return step(evicted.workload, { job: { isStopped: true, reclaimable: [] } });
 }
 

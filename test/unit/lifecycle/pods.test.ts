@@ -7,7 +7,8 @@ import { Subject } from './subject.ts';
 /** Takes one step some seconds later, with these facts about the pods. */
 function later(it, seconds, { live = 0, loss = undefined, isBlind = false }) {
   it.now += 1000 * seconds;
-  const pods = { liveIn: () => live, loss: () => loss };
+  const pod = { metadata: { labels: { 'kueue.x-k8s.io/podset': 'main' } } };
+  const pods = { all: () => Array(live).fill(pod).values(), loss: () => loss };
   it.workload = nextStatus(it.workload, {
     now: it.now,
     config: it.config,

@@ -53,16 +53,15 @@ export class Subject {
   }
 
   step({ assumed, eviction } = {}) {
-    const queue = { name: 'main', object: this.queues.ClusterQueue, spec: this.queues.ClusterQueue?.spec ?? {} };
-    const localQueue = { object: this.queues.LocalQueue, queue };
-    const reservation = assumed || isReserved(this.workload) ? { queue, admission: ADMISSION, assumed } : undefined;
-    const info =
-      this.workload.spec.active === false ? undefined : { workload: this.workload, localQueue, reservation, eviction };
+    const clusterQueue = { name: 'main', object: this.queues.ClusterQueue };
+    const queues = { clusterQueue, localQueue: { name: this.workload.spec.queueName, object: this.queues.LocalQueue } };
+    const reservation =
+      assumed || isReserved(this.workload) ? { clusterQueue, admission: ADMISSION, assumed } : undefined;
     this.draft = nextStatus(this.workload, {
       now: this.now,
       config: this.config,
       raceTimeoutMs: 30_000,
-      info,
+      ...(this.workload.spec.active !== false && { queues, reservation, eviction }),
       job: this.job,
     });
     this.workload = JSON.parse(JSON.stringify(this.draft.workload));

@@ -1,4 +1,4 @@
-import { Catalog } from '../../../src/admission/catalog/catalog.ts';
+import { CatalogStore } from '../../../src/admission/catalog/catalog.ts';
 import { Draft } from '../../../src/lifecycle/draft.ts';
 import { progressOf } from '../../../src/lifecycle/provisioning/check-progress.ts';
 import { RESERVATION, reservationOf } from '../../../src/lifecycle/provisioning/identity.ts';
@@ -9,7 +9,7 @@ const TIME = '2030-01-01T00:00:00Z';
 
 /** Workload `w`, which holds quota and waits for the provisioning check `prov`. */
 export class Scene {
-  catalog = new Catalog(new Map());
+  catalog = new CatalogStore();
   facts = { catalog: this.catalog, policy: {}, requests: new Map(), refusals: new Map() };
   workload;
   request;

@@ -1,5 +1,6 @@
 /** The commands' view of a world: a state built afresh from its objects, as `berth explain` builds one from a cluster. */
 import { PassThrough } from 'node:stream';
+import { refresh } from '../../../src/admission/state/refresh.ts';
 import { render } from '../../../src/cli/terminal.ts';
 import { explanationLines } from '../../../src/cli/views/explanations.ts';
 import { makeAllowances } from '../../../src/reports/access.ts';
@@ -35,7 +36,7 @@ export function stateOf(world, access = sightOf(), hidden = []) {
   for (const [id, { kind }] of copy.objects) if (hidden.includes(kind)) copy.objects.delete(id);
   const { state } = copy.restart();
   makeAllowances(state, access);
-  state.refresh();
+  refresh(state);
   return state;
 }
 

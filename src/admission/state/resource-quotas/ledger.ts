@@ -11,6 +11,7 @@ import { flawOf } from '../../requests/flaws.ts';
 import { podSetResources } from '../../requests/pod-set-requests.ts';
 import { hasAllItsPods } from '../../requests/queued-pods.ts';
 import { chargedCounts } from '../quota-reservation.ts';
+import { configure } from '../refresh.ts';
 import type { State } from '../state.ts';
 import { Account, type Batch } from './account.ts';
 import { scopesOf } from './rules.ts';
@@ -23,11 +24,14 @@ export class ResourceQuotas {
   readonly #pods = new Map<string, Map<string, Pod>>();
   readonly #barred = new Map<string, Map<EquivalenceClass, Wait | undefined>>();
   readonly #changed = new Set<string>();
-  /** Workloads that have been seen with a pod. */
-  readonly #attributed = new WeakSet<WorkloadInfo>();
 
   constructor(state: State) {
     this.#state = state;
+  }
+
+  /** Every pod that has not ended, by key. */
+  get pods(): IteratorObject<[string, Pod]> {
+    return this.#pods.values().flatMap((pods) => pods.entries());
   }
 
   accountsIn(namespace = ''): Account[] {
@@ -101,7 +105,7 @@ export class ResourceQuotas {
   #open(namespace: string, quota: ResourceQuota): Account {
     const account = new Account(quota);
     for (const pod of this.#pods.get(namespace)?.values() ?? []) this.#count(account, pod);
-    this.#state.configure();
+    configure(this.#state);
     for (const info of this.#state.workloads.values()) {
       if (info.workload.metadata.namespace === namespace) account.promise(info.key, this.#promisedTo(info));
     }
@@ -111,7 +115,7 @@ export class ResourceQuotas {
   #count(account: Account, pod: Pod): void {
     const owner = ownerOf(pod);
     const info = owner === undefined ? undefined : this.#state.workloads.get(owner);
-    if (info) this.#attributed.add(info);
+    if (info) info.hasHadPods = true;
     account.count(pod, owner, 1);
   }
 
@@ -120,9 +124,9 @@ export class ResourceQuotas {
     const { catalog, policy, occupancy } = this.#state;
     if (!reservation || isLeaving(info) || hasAllItsPods(workload) || flawOf(workload)) return [];
     const [resident] = occupancy.residentsOf(key);
-    if (resident) this.#attributed.add(info);
+    if (resident) info.hasHadPods = true;
     // Another controller's pods need not name their Workload. Once they are ready, they are among those that exist.
-    if (is(workload, 'PodsReady') && !this.#attributed.has(info)) return [];
+    if (is(workload, 'PodsReady') && !info.hasHadPods) return [];
     const counts = chargedCounts(workload, reservation.admission);
     return podSetsOf(workload).map((podSet) => ({
       ...podSetResources(workload, podSet, catalog, policy),

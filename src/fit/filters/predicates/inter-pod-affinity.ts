@@ -44,14 +44,16 @@ class InterPodAffinity implements NodeFilter {
     };
     each(ledger.directory.candidates(this.#affinity[0]?.selector), (occupant, node) => {
       // Emptying the nodes is meant to make room, not to take away the pods that this one has to be near.
-      if (isSeen(view, occupant) || !this.#attractsItself) this.#countAttracting(occupant.shape, node, 1);
+      if (isSeen(view, occupant) || !this.#attractsItself)
+        this.#countAttracting(occupant.shape, node, occupant.pods ?? 1);
     });
     for (const term of this.#antiAffinity) {
       each(ledger.directory.candidates(term.selector), (occupant, node) => {
-        if (isSeen(view, occupant) && term.covers(occupant.shape, view)) this.#avoided.add(node, term.topologyKey, 1);
+        if (isSeen(view, occupant) && term.covers(occupant.shape, view))
+          this.#avoided.add(node, term.topologyKey, occupant.pods ?? 1);
       });
     }
-    each(repelling, (occupant, node) => this.#countRepelling(occupant.shape, node, 1));
+    each(repelling, (occupant, node) => this.#countRepelling(occupant.shape, node, occupant.pods ?? 1));
   }
 
   test(node: NodeInfo): readonly string[] | undefined {
@@ -66,7 +68,7 @@ class InterPodAffinity implements NodeFilter {
     return repelled ? [`another pod's anti-affinity by ${repelled}`] : undefined;
   }
 
-  track(other: PodShape, node: NodeInfo, change: 1 | -1): void {
+  track(other: PodShape, node: NodeInfo, change: number): void {
     this.#countAttracting(other, node, change);
     this.#countRepelling(other, node, change);
     for (const term of this.#antiAffinity) {

@@ -72,9 +72,12 @@ class Spread {
     this.#domainsWith[0] = this.#pods.size;
     for (const occupant of view.ledger.directory.candidates(this.#selector)) {
       const node = view.ledger.node(occupant.node);
-      if (!node || occupant.terminating || !this.count(occupant.shape, node, 1)) continue;
+      if (!node || occupant.terminating || !this.count(occupant.shape, node, occupant.pods ?? 1)) continue;
       if (isSeen(view, occupant) && !(view.rechecks && occupant.promised)) continue;
-      this.#uncertain.set(this.#domainOf(node), (this.#uncertain.get(this.#domainOf(node)) ?? 0) + 1);
+      this.#uncertain.set(
+        this.#domainOf(node),
+        (this.#uncertain.get(this.#domainOf(node)) ?? 0) + (occupant.pods ?? 1),
+      );
     }
   }
 
@@ -83,14 +86,15 @@ class Spread {
   }
 
   /** Returns whether the pod counts. */
-  count(shape: PodShape, node: NodeInfo, change: 1 | -1): boolean {
+  count(shape: PodShape, node: NodeInfo, change: number): boolean {
     if (!this.#eligible.has(node) || !this.counts(shape)) return false;
     const before = this.#pods.get(this.#domainOf(node)) ?? 0;
     const after = before + change;
     this.#pods.set(this.#domainOf(node), after);
     this.#domainsWith[before] = (this.#domainsWith[before] ?? 0) - 1;
     this.#domainsWith[after] = (this.#domainsWith[after] ?? 0) + 1;
-    if (after < this.#least || this.#domainsWith[this.#least] === 0) this.#least = after;
+    if (after < this.#least) this.#least = after;
+    while (!this.#domainsWith[this.#least]) this.#least++;
     return true;
   }
 

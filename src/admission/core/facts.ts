@@ -1,0 +1,87 @@
+/** What the core knows of one Workload or pod, to read. */
+import type { Pod } from '../../api/core.ts';
+import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
+import { type Loss, lossOf } from '../../fit/slots/loss.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
+import type { Wait } from '../queues/wait.ts';
+import { type Eviction, type FitRecheck, isLeaving, type QuotaReservation } from '../queues/workload-info.ts';
+import type { State } from '../state/state.ts';
+
+/** A queue that something names. It need not exist. */
+export interface QueueRef<T> {
+  readonly name: string;
+  readonly object: T | undefined;
+}
+
+export interface WorkloadFacts {
+  /** The queues that it is sent to. Absent if it neither waits for quota nor holds any. */
+  readonly queues?:
+    | { readonly localQueue: QueueRef<LocalQueue>; readonly clusterQueue: QueueRef<ClusterQueue> }
+    | undefined;
+  /** The quota that it holds. If that is `assumed`, the admission has yet to be written. */
+  readonly reservation?:
+    | (Pick<QuotaReservation, 'admission' | 'assumed' | 'isRevised'> & {
+        readonly clusterQueue: QueueRef<ClusterQueue>;
+      })
+    | undefined;
+  /** An eviction that has been decided, and has yet to be written. */
+  readonly eviction?: Eviction | undefined;
+  /** What the nodes said once its admission checks had passed. */
+  readonly fitRecheck?: FitRecheck | undefined;
+  /** Why it waits, once it has had a turn. */
+  readonly wait?: Wait | undefined;
+  /** Whether the scheduler considers it: it is eligible, and its queues are active. */
+  readonly isQueued?: boolean;
+  /** Whether it holds quota, but is being evicted or is about to finish. */
+  readonly isLeaving?: boolean;
+  readonly pods?: WorkloadPods;
+}
+
+/** A Workload's pods, whatever its job says of them. Each answer is worked out when it is asked for. */
+export interface WorkloadPods {
+  /** Those that have not ended. */
+  all(): IteratorObject<Pod>;
+  /** The names of those that run on, and stay charged, although the Workload has given up its quota. */
+  leftovers(): string[];
+  /** Whether a slot that a pod is to be steered to has no node. It is cheap, unlike `loss`. */
+  lackNodes(): boolean;
+  /** Room that they were promised and no longer have. */
+  loss(): Loss | undefined;
+}
+
+export function factsOf(state: State, key: string): WorkloadFacts & { readonly pods: WorkloadPods } {
+  const wait = state.waitOf(key);
+  const info = state.workloads.get(key);
+  const { reservation } = info ?? {};
+  return {
+    queues: info && {
+      localQueue: { name: info.workload.spec.queueName ?? '', object: info.localQueue.object },
+      clusterQueue: refTo(info.localQueue.queue),
+    },
+    reservation: reservation && {
+      clusterQueue: refTo(reservation.queue),
+      admission: reservation.admission,
+      assumed: reservation.assumed,
+      isRevised: reservation.isRevised,
+    },
+    eviction: info?.eviction,
+    fitRecheck: info?.fitRecheck,
+    wait,
+    isQueued: info?.eqClass !== undefined,
+    isLeaving: info?.reservation !== undefined && isLeaving(info),
+    pods: podsOf(state, key),
+  };
+}
+
+function refTo(queue: ClusterQueueInfo | undefined): QueueRef<ClusterQueue> {
+  return { name: queue?.name ?? '', object: queue?.object };
+}
+
+function podsOf({ occupancy, leftovers }: State, key: string): WorkloadPods {
+  return {
+    all: () => occupancy.residentsOf(key).map(({ pod }) => pod),
+    leftovers: () => leftovers.podsOf(key),
+    lackNodes: () => occupancy.slots.homelessOf(occupancy.setsOf(key)).some(({ set }) => set.steered),
+    loss: () => lossOf(occupancy, key),
+  };
+}

@@ -1,0 +1,111 @@
+/**
+ * The core decides who runs. It does no I/O and reads no clock. One Workload goes through it like this:
+ *
+ * 1. `apply`: the watch (watch/feed.ts) reports the Workload, and it joins its ClusterQueue (state/state.ts).
+ * 2. `decide`: on its turn (scheduler/scheduler.ts) it gets flavors that have both quota and nodes
+ *    (flavors/assessment.ts), if need be by preemption. The admission is assumed in memory at once.
+ * 3. `takeDirty` names it, and its reconciler (controllers/workloads/reconciler.ts) turns `factsOf` into a status
+ *    (lifecycle/status.ts) and writes that.
+ * 4. `steer` gives each of its pods the node that was reserved for it.
+ */
+import type { Catalog, Policy } from './catalog/catalog.ts';
+import { applyEvent, type CoreEvent } from './core/events.ts';
+import { factsOf, type WorkloadFacts, type WorkloadPods } from './core/facts.ts';
+import { type PodFacts, type PodSteering, podFactsOf, steerPod } from './core/pods.ts';
+import { restore, type Snapshot, snapshotOf } from './core/snapshot.ts';
+import type { Decision } from './scheduler/decision.ts';
+import { Scheduler } from './scheduler/scheduler.ts';
+import { Dirty } from './state/dirty.ts';
+import { STATE, State } from './state/state.ts';
+
+export class Core {
+  readonly policy: Policy;
+  readonly [STATE]: State;
+  readonly #scheduler: Scheduler;
+
+  constructor(policy: Policy) {
+    this.policy = policy;
+    this[STATE] = new State(policy);
+    this.#scheduler = new Scheduler(this[STATE]);
+  }
+
+  /** A core that goes on from a snapshot, and shares nothing with the one that it was taken of but its objects. */
+  static from(snapshot: Snapshot): Core {
+    const core = new Core(snapshot.policy);
+    restore(core[STATE], snapshot);
+    return core;
+  }
+
+  /** The objects that it has been given, and what only its memory knows, as plain data. */
+  snapshot(): Snapshot {
+    return snapshotOf(this[STATE]);
+  }
+
+  /** The only way in. At the start, give it the Workloads last: their room is rebuilt from flavors, nodes and pods. */
+  apply(event: CoreEvent, now: number): void {
+    applyEvent(this[STATE], event, now);
+  }
+
+  /**
+   * Decides until nothing is left to decide. It also yields undefined, to offer a pause. The caller may stop at any
+   * yield and call again later, but must not call anything that changes the core before it has stopped.
+   */
+  decide(now: number): Generator<Decision | undefined> {
+    return this.#scheduler.decide(now);
+  }
+
+  /** When `decide` has to be called even if no event comes. */
+  get dueAt(): number {
+    return this.#scheduler.dueAt;
+  }
+
+  /** The keys that have to be reconciled since the last call. */
+  takeDirty(): Dirty {
+    const { dirty } = this[STATE];
+    this[STATE].dirty = new Dirty();
+    return dirty;
+  }
+
+  /** What a Workload's status is computed from. */
+  factsOf(workload: string): WorkloadFacts & { readonly pods: WorkloadPods } {
+    return factsOf(this[STATE], workload);
+  }
+
+  /** Takes a slot for a gated pod, and says where the pod is to go. It may be asked again. */
+  steer(pod: string, now: number): PodSteering {
+    return steerPod(this[STATE], pod, now);
+  }
+
+  podFactsOf(pod: string): PodFacts {
+    return podFactsOf(this[STATE], pod);
+  }
+
+  /** The queues, flavors and other configuration that it has been given. */
+  get catalog(): Catalog {
+    return this[STATE].catalog;
+  }
+
+  /** Whether an admission or an eviction has been decided that its Workload does not show yet. */
+  get hasUnwrittenDecisions(): boolean {
+    return this[STATE].workloads.values().some(({ reservation, eviction }) => reservation?.assumed ?? eviction);
+  }
+}
+
+// Types and pure helpers that the layers above need.
+export { inactivitiesOf, MULTIKUEUE_CONTROLLER, stopPolicyOf } from './catalog/activity.ts';
+export { type Catalog, CatalogStore, type FitMode, type Policy } from './catalog/catalog.ts';
+export { checkNamesOf, checksFor, flavorNamesOf, provisioningOf } from './catalog/checks.ts';
+export { type Elasticity, elasticityOf } from './catalog/elasticity.ts';
+export { fitPolicy, isBinding } from './catalog/flavor-policy.ts';
+export type { CoreEvent, CoreObjects, ObjectEvent } from './core/events.ts';
+export type { QueueRef, WorkloadFacts, WorkloadPods } from './core/facts.ts';
+export type { PodSteering } from './core/pods.ts';
+export type { Snapshot } from './core/snapshot.ts';
+export { differsInSubstance, HOPELESS, type NodesFit, type Wait } from './queues/wait.ts';
+export { checkStatesOf, type Eviction, type FitRecheck, ROOM_LOST } from './queues/workload-info.ts';
+export { flawOf } from './requests/flaws.ts';
+export { podSetResources } from './requests/pod-set-requests.ts';
+export type { Decision } from './scheduler/decision.ts';
+export type { Dirty } from './state/dirty.ts';
+export { isLeftOver } from './state/leftovers.ts';
+export { chargedCounts } from './state/quota-reservation.ts';

@@ -1,0 +1,11 @@
+import type { Wait } from '../queues/wait.ts';
+
+export type Decision =
+  | { readonly kind: 'admitted'; readonly workload: string }
+  | { readonly kind: 'waits'; readonly workload: string; readonly wait: Wait }
+  | { readonly kind: 'preempts'; readonly workload: string; readonly victims: readonly string[] }
+  | { readonly kind: 'holds'; readonly workload: string; readonly nodes: readonly string[] }
+  /** Room was given back because no pod came for it. */
+  | { readonly kind: 'lapsed'; readonly workload: string; readonly slots: number }
+  /** Judging the Workload threw. It waits, and the others carry on. */
+  | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };

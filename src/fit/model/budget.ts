@@ -1,0 +1,111 @@
+/**
+ * The work that one decision may do, whatever it is spent on. It is counted, not timed, so that a decision comes out
+ * alike on every machine and in every fork.
+ *
+ * A decision runs in slices. When a slice is used up, `spend` throws, every what-if is undone on the way out, and the
+ * decision is later begun again from the top. The steps that it has finished by then are not computed again.
+ */
+
+/** The unit is about 20 ns, which is what it takes to test one node's free resources. */
+export const WORK_PER_MS = 50_000;
+
+/** Thrown by `Budget.spend`. Only whoever made the budget may catch it. */
+export class OutOfWork extends Error {
+  override readonly name = 'OutOfWork';
+}
+
+interface Step {
+  readonly question: string;
+  /** The steps within it, in order, until it has its answer. */
+  steps: Step[];
+  answer?: { readonly value: unknown };
+  notes?: unknown;
+}
+
+export class Budget {
+  readonly #total: number;
+  readonly #perSlice: number;
+  readonly #root: Step = { question: '', steps: [] };
+  #step = this.#root;
+  #next = 0;
+  #spent = 0;
+  #sliceStart = 0;
+  #hasProgressed = false;
+  #slices = 0;
+
+  constructor(total: number, perSlice = total) {
+    this.#total = total;
+    this.#perSlice = perSlice;
+  }
+
+  get spent(): number {
+    return this.#spent;
+  }
+
+  /** Whether the decision has to end unfinished. */
+  get isExhausted(): boolean {
+    return this.#spent > this.#total;
+  }
+
+  /** Whether the cluster may have changed since some answers and notes were made. */
+  get isResumed(): boolean {
+    return this.#slices > 0;
+  }
+
+  /** Begins the next slice, after `spend` has ended the last. */
+  resume(): void {
+    this.#slices++;
+    this.#sliceStart = this.#spent;
+    this.#hasProgressed = false;
+    this.#next = 0;
+  }
+
+  /** Counts work in a place where the decision cannot stop. */
+  count(work: number): void {
+    this.#spent += work;
+  }
+
+  /** Counts work, and stops the decision if it has had its share. A slice never ends before it has got further. */
+  spend(work: number): void {
+    this.#spent += work;
+    if (this.isExhausted || (this.#hasProgressed && this.#spent - this.#sliceStart > this.#perSlice))
+      throw new OutOfWork();
+  }
+
+  /**
+   * Answers a question once. In a later slice the answer is given again, although the cluster may have changed, so
+   * whatever is committed on its strength has to be checked first. If a later slice asks something else in its place,
+   * the answers from there on are dropped.
+   */
+  step<T>(question: string, compute: () => T): T {
+    if (this.#perSlice >= this.#total) return compute();
+    const [outer, index] = [this.#step, this.#next];
+    let step = outer.steps[index];
+    if (step?.question !== question) {
+      step = { question, steps: [] };
+      outer.steps.splice(index, Infinity, step);
+    }
+    try {
+      [this.#step, this.#next] = [step, 0];
+      if (!step.answer) {
+        Object.assign(step, { answer: { value: compute() }, steps: [], notes: undefined });
+        this.#hasProgressed = true;
+      }
+    } finally {
+      [this.#step, this.#next] = [outer, index + 1];
+    }
+    return step.answer?.value as T;
+  }
+
+  /** What the present step keeps from one slice to the next, if it is too long for one. */
+  notes<T>(create: () => T): T {
+    if (this.#perSlice >= this.#total) return create();
+    this.#step.notes ??= create();
+    return this.#step.notes as T;
+  }
+
+  /** Says that the present step's notes have got further. */
+  progressed(): void {
+    this.#hasProgressed = true;
+  }
+}
