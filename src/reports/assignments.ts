@@ -10,8 +10,8 @@ import { describeMiss, missOf, nodeShortage } from './shortages.ts';
 import { STRANDED } from './summary.ts';
 
 export function assignmentsOf({ occupancy }: State, { key, reservation }: WorkloadInfo): Assignment[] {
-  const planned = occupancy.heldBy(key);
-  const residents = Map.groupBy(occupancy.residentsOf(key), (resident) => occupancy.setOf(resident)?.name);
+  const planned = occupancy.plannedNodesOf(key);
+  const residents = Map.groupBy(occupancy.podsOf(key), (resident) => occupancy.setOf(resident)?.name);
   return (reservation?.admission.podSetAssignments ?? []).map(({ name = 'main', count = 0, flavors = {} }) => {
     // Of a job that runs, the controller's plan is not known here; only its pods are.
     const nodes = reservation?.assumed
@@ -33,7 +33,7 @@ export function strandingOf(
     ...podSetFit,
     mode: 'enforce' as const,
   }));
-  const bound = [...state.occupancy.residentsOf(key)].filter(({ occupant }) => occupant).length;
+  const bound = [...state.occupancy.podsOf(key)].filter(({ occupant }) => occupant).length;
   const never = bound < gang.reduce((sum, { count }) => sum + count, 0) ? checkNever(state, gang) : undefined;
   if (!never) return isStranded(told) ? { outlook: 'Admitted', summary: 'is admitted', details: [] } : {};
   const { podSet } = never.verdict.refusal;

@@ -83,7 +83,7 @@ export class Inquiry {
     if (pendingReservation?.kind !== 'nomination') return;
     for (const key of pendingReservation.victims) {
       const victim = state.workloads.get(key)?.workload;
-      for (const { pod } of [...state.occupancy.residentsOf(key)]) {
+      for (const { pod } of [...state.occupancy.podsOf(key)]) {
         state.resourceQuotas.setPod(keyOf(pod.metadata), undefined);
         state.occupancy.deletePod(keyOf(pod.metadata));
       }

@@ -62,7 +62,7 @@ function setObject(state: State, event: ObjectEvent): void {
 }
 
 function setPod({ occupancy, resourceQuotas }: State, key: string, pod: Pod | undefined, now: number): void {
-  const workload = occupancy.resident(key)?.workload;
+  const workload = occupancy.pod(key)?.workload;
   const wasOnNodes = workload !== undefined && occupancy.isOnNodes(workload);
   resourceQuotas.setPod(key, pod);
   if (pod) occupancy.setPod(pod);

@@ -79,9 +79,9 @@ function refTo(queue: ClusterQueueInfo | undefined): QueueRef<ClusterQueue> {
 
 function podsOf({ occupancy, leftovers }: State, key: string): WorkloadPods {
   return {
-    all: () => occupancy.residentsOf(key).map(({ pod }) => pod),
+    all: () => occupancy.podsOf(key).map(({ pod }) => pod),
     leftovers: () => leftovers.podsOf(key),
-    lackNodes: () => occupancy.slots.homelessOf(occupancy.setsOf(key)).some(({ set }) => set.steered),
+    lackNodes: () => occupancy.lacksNodes(key),
     loss: () => lossOf(occupancy, key),
   };
 }

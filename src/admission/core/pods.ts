@@ -16,7 +16,7 @@ export interface PodFacts {
 export function steerPod({ occupancy, slotLapses, policy }: State, pod: string, now: number): PodSteering {
   const steering = steer(occupancy, pod, now);
   // A slot that had lapsed may have been promised anew.
-  const set = occupancy.resident(pod)?.slot?.set;
+  const set = occupancy.pod(pod)?.slot?.set;
   if (set) slotLapses.set(set.workload, now + policy.slotLapseMs);
   return { ...steering, domain: domainSelector(occupancy, pod) };
 }

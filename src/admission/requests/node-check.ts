@@ -78,7 +78,7 @@ export function checkNever(context: FitContext, gang: readonly PodSetFit[]): Nod
   return never && refusal(context, binding, never);
 }
 
-/** Without a placement, the slots are housed afresh. */
+/** Without a placement, the slots are given nodes afresh. */
 export function reservationsFor(
   { engine }: Occupancy,
   gang: readonly PodSetFit[],
@@ -90,11 +90,11 @@ export function reservationsFor(
     shape: podSetFit.expected,
     steered: isBinding(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
     nodes: placement?.[index],
-    seat: placement && seaterOf(engine.ledger, podSetFit),
+    assignDomains: placement && domainAssignerOf(engine.ledger, podSetFit),
   }));
 }
 
-function seaterOf(ledger: Ledger, { topology, topologyRequest }: PodSetFit): SetReservation['seat'] {
+function domainAssignerOf(ledger: Ledger, { topology, topologyRequest }: PodSetFit): SetReservation['assignDomains'] {
   return topology && ((nodes) => DomainAssignment.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
 }
 

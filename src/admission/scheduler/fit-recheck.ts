@@ -17,7 +17,7 @@ export function recheckFit(state: State, info: WorkloadInfo, now: number): void 
   const { occupancy } = state;
   const { admission } = info.reservation as QuotaReservation;
   const gang = reservedGangOf(state, workload, admission);
-  const held = occupancy.heldBy(key);
+  const held = occupancy.plannedNodesOf(key);
   const answer = occupancy.engine.ledger.without(
     occupancy.occupantsOf(key),
     () => onHeldRoom(state, gang, held, occupancy.domainAssignmentsOf(key)) ?? checkNodes(state, gang),

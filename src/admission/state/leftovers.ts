@@ -35,7 +35,7 @@ export class Leftovers {
 
   /** Charges those of the Workload's pods that can still run, and are not charged yet. */
   keep(workload: string, account: Account): void {
-    for (const { pod } of this.#context.occupancy.residentsOf(workload)) {
+    for (const { pod } of this.#context.occupancy.podsOf(workload)) {
       const key = keyOf(pod.metadata);
       if (!this.#byPod.has(key) && isLeftOver(pod) && !pod.spec.schedulingGates?.length) this.#add(key, pod, account);
     }
@@ -48,7 +48,7 @@ export class Leftovers {
 
   /** Charges a pod that another core has charged. */
   restore(key: string, account: Account): void {
-    const pod = this.#context.occupancy.resident(key)?.pod;
+    const pod = this.#context.occupancy.pod(key)?.pod;
     if (pod) this.#add(key, pod, account);
   }
 
@@ -58,13 +58,13 @@ export class Leftovers {
     if (!old) return;
     this.#byPod.delete(key);
     this.#charge(old.account, old.usage, -1);
-    const pod = this.#context.occupancy.resident(key)?.pod;
+    const pod = this.#context.occupancy.pod(key)?.pod;
     if (pod && pod.metadata.uid === old.uid && isLeftOver(pod)) this.#add(key, pod, old.account);
   }
 
   /** The names of the Workload's pods that are charged in this way. */
   podsOf(workload: string): string[] {
-    const residents = this.#context.occupancy.residentsOf(workload);
+    const residents = this.#context.occupancy.podsOf(workload);
     return [...residents.filter(({ pod }) => this.#byPod.has(keyOf(pod.metadata))).map(({ pod }) => pod.metadata.name)];
   }
 

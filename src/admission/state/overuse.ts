@@ -30,14 +30,14 @@ export class Overuse {
 
   measure(workload: string, admission: Admission): void {
     this.forget(workload);
-    for (const { pod } of this.#context.occupancy.residentsOf(workload)) {
+    for (const { pod } of this.#context.occupancy.podsOf(workload)) {
       this.update(workload, keyOf(pod.metadata), admission);
     }
   }
 
   /** Looks at one pod again, and returns by how much the Workload's overuse has changed, if it may have. */
   update(workload: string, pod: string, admission: Admission): Usage | undefined {
-    const resident = this.#context.occupancy.resident(pod);
+    const resident = this.#context.occupancy.pod(pod);
     const excess = resident?.occupant && resident.workload === workload ? this.#excess(resident.pod, admission) : NONE;
     const known = this.#byWorkload.get(workload);
     const old = known?.byPod.get(pod) ?? NONE;

@@ -128,7 +128,7 @@ export function reserveAdmittedRoom(
     return {
       ...set,
       steered: true,
-      seat: () => domainAssignment,
+      assignDomains: () => domainAssignment,
       nodes: domainAssignment.isByHost ? domainAssignment.byRank.map(hostAt) : undefined,
     };
   });

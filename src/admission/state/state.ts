@@ -344,7 +344,7 @@ export class State implements FitContext {
   }
 
   #keepLeftovers(key: string, workload: Workload, admission: Admission): void {
-    if (!this.occupancy.residentsOf(key).some(() => true)) return;
+    if (!this.occupancy.podsOf(key).some(() => true)) return;
     const [queue, localQueue] = [
       this.queues.queue(admission.clusterQueue ?? ''),
       this.queues.localQueue(localQueueKey(workload)),

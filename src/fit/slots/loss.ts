@@ -23,5 +23,5 @@ export function lossOf(occupancy: Occupancy, workload: string): Loss | undefined
     const set = occupancy.setOf(resident);
     return !resident.occupant && set?.steered === true && (resident.slot ? !resident.slot.hold : full.has(set));
   };
-  return { verdict, pod: occupancy.residentsOf(workload).find(waits)?.pod };
+  return { verdict, pod: occupancy.podsOf(workload).find(waits)?.pod };
 }

@@ -27,7 +27,7 @@ export interface SetReservation extends PodSetRequest {
   /** Absent when the plan has to be rebuilt from the Workload's pods. */
   readonly nodes?: readonly (string | undefined)[] | undefined;
   /** For a pod set that is placed by topology: its assignment, given the nodes. */
-  readonly seat?: ((nodes: readonly string[]) => DomainAssignment) | undefined;
+  readonly assignDomains?: ((nodes: readonly string[]) => DomainAssignment) | undefined;
 }
 
 export interface OccupancyListener {
@@ -126,9 +126,9 @@ export class Occupancy {
   reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
     this.release(workload);
     const gang: SlotSet[] = [];
-    for (const { name, shape: expected, count: needed, steered, nodes, seat } of sets) {
+    for (const { name, shape: expected, count: needed, steered, nodes, assignDomains } of sets) {
       const shape = this.observedPods.informed(workload, name, expected);
-      const domainAssignment = seat?.(nodes?.filter((node) => node !== undefined) ?? []);
+      const domainAssignment = assignDomains?.(nodes?.filter((node) => node !== undefined) ?? []);
       const count = domainAssignment?.byRank.length ?? needed;
       const places = { slots: new Set<Slot>(), open: new Set<Slot>(), domainAssignment, byDomain: new Map() };
       const set: SlotSet = { workload, name, expected, shape, count, steered, gang, ...places };
@@ -147,7 +147,7 @@ export class Occupancy {
     );
     for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
     // An assignment keeps the ranks that have finished, and only the pods tell which those are.
-    for (const { name, count, seat } of sets) if (seat) this.shrink(workload, name, count);
+    for (const { name, count, assignDomains } of sets) if (assignDomains) this.shrink(workload, name, count);
   }
 
   /** Takes slots that were made elsewhere, with their pods in them, for the Workload's. */
@@ -157,7 +157,7 @@ export class Occupancy {
       workload,
       gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
     );
-    for (const resident of this.residentsOf(workload)) {
+    for (const resident of this.podsOf(workload)) {
       const set = this.setOf(resident);
       if (set && !resident.slot && !resident.occupant?.terminating) this.#awaitSlot(set, resident);
     }
@@ -176,13 +176,18 @@ export class Occupancy {
     );
   }
 
-  residentsOf(workload: string): IteratorObject<Resident> {
+  podsOf(workload: string): IteratorObject<Resident> {
     return (this.#residentsOf.get(workload) ?? new Set<Resident>()).values();
   }
 
   /** Whether any of the Workload's pods is bound and is not being deleted. */
   isOnNodes(workload: string): boolean {
     return this.#onNodes.has(workload);
+  }
+
+  /** Whether a slot that one of the Workload's pods is to be steered to has no node. */
+  lacksNodes(workload: string): boolean {
+    return this.slots.homelessOf(this.setsOf(workload)).some(({ set }) => set.steered);
   }
 
   /** Gives back the slots of pods that will not be needed again, unused room first. */
@@ -235,7 +240,7 @@ export class Occupancy {
   }
 
   /** By pod set, the nodes of the Workload's slots that no pod has filled. */
-  heldBy(workload: string): Map<string, string[]> {
+  plannedNodesOf(workload: string): Map<string, string[]> {
     const sets = this.#reservations.get(workload) ?? [];
     return new Map(sets.map(({ name, slots }) => [name, [...slots].flatMap(({ hold }) => hold?.node ?? [])]));
   }
@@ -250,7 +255,7 @@ export class Occupancy {
     for (const node of nodes) this.#changes.freed.add(node);
   }
 
-  resident(pod: string): Resident | undefined {
+  pod(pod: string): Resident | undefined {
     return this.#residents.get(pod);
   }
 

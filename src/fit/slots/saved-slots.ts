@@ -44,7 +44,7 @@ export function restoreSlots(occupancy: Occupancy, workload: string, saved: read
       domain && domainAssignment?.find(selectorFor(domain));
     for (const { since, used, ownShape, isPinned, domain, hold, pod } of savedSlots) {
       const slot = slots.add(set, since, used, own(domain));
-      const taker = pod === undefined ? undefined : occupancy.resident(pod);
+      const taker = pod === undefined ? undefined : occupancy.pod(pod);
       if (taker) slots.take(slot, taker);
       if (hold) slots.hold(slot, hold.node, hold.shape);
       else if (taker?.occupant) slots.fill(slot, taker.occupant.node);

@@ -24,7 +24,7 @@ export type Steering =
 
 /** Checks a gated pod's slot against the real pod, and takes the slot for it. It may be asked again. */
 export function steer(occupancy: Occupancy, podKey: string, now: number): Steering {
-  const resident = occupancy.resident(podKey);
+  const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
   const { engine, slots, observedPods } = occupancy;
@@ -74,7 +74,7 @@ export function isIrreplaceable({ metadata }: Pod): boolean {
 
 /** The node selector of a pod that is placed by topology. It keeps to its assignment even when it has no room. */
 export function domainSelector(occupancy: Occupancy, podKey: string): Labels | undefined {
-  const resident = occupancy.resident(podKey);
+  const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.domainAssignment) return undefined;
   const { slot = slotByRank(occupancy, set, resident.pod), pod } = resident;
@@ -84,7 +84,7 @@ export function domainSelector(occupancy: Occupancy, podKey: string): Labels | u
 
 /** Whether a pod without a node is tied to a host that its Workload has given up. */
 export function isStranded(occupancy: Occupancy, podKey: string): boolean {
-  const resident = occupancy.resident(podKey);
+  const resident = occupancy.pod(podKey);
   const domainAssignment = resident && occupancy.setOf(resident)?.domainAssignment;
   const selector = resident?.pod.spec.nodeSelector;
   return (
@@ -97,7 +97,7 @@ export function isStranded(occupancy: Occupancy, podKey: string): boolean {
 
 /** Whether a pod belongs to a steered gang that has yet to get all its first pods onto nodes. */
 export function isStarting(occupancy: Occupancy, podKey: string): boolean {
-  const resident = occupancy.resident(podKey);
+  const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered) return false;
   return resident.slot ? !resident.slot.used : set.open.values().some((slot) => !slot.used);

@@ -108,7 +108,7 @@ await repeat(PODS, (i) => {
   );
   rig.addPod(object);
   const key = `${object.metadata.namespace}/pod-${i}`;
-  cachedPods.set(key, rig.state.occupancy.resident(key)?.pod);
+  cachedPods.set(key, rig.state.occupancy.pod(key)?.pod);
 });
 await repeat(WAITING, submit);
 await stalls.begin('first decisions');

@@ -296,7 +296,7 @@ describe('ranks that have finished', () => {
     const reclaimablePods = [{ name: 'main', count: ranks.length }];
     return world.put({ ...before, status: { ...before.status, reclaimablePods } }).settle();
   }
-  const held = (world) => world.state.occupancy.heldBy('default/w').get('main');
+  const held = (world) => world.state.occupancy.plannedNodesOf('default/w').get('main');
   const taken = () =>
     finish(placed({ a1x: 1, a1y: 1, a1z: 1 }).submit('w', asks(3, { required: 'rack' })), 2)
       .submit('other', { cpu: 1 })

@@ -73,7 +73,7 @@ function columns({ engine: { ledger } }) {
 }
 
 function holdsOf(occupancy, { pods }, workload) {
-  const bound = new Set(pods.keys().map((name) => occupancy.resident(`default/${name}`)?.occupant));
+  const bound = new Set(pods.keys().map((name) => occupancy.pod(`default/${name}`)?.occupant));
   return occupancy.occupantsOf(workload).filter((each) => !bound.has(each));
 }
 

@@ -94,7 +94,7 @@ test.each([
   steer(occupancy, 'default/p', 0);
   occupancy.setPod(pod({ node: 'a1', cpu: 1 }));
   occupancy.takeChanges();
-  expect(occupancy.heldBy(OWNER).get('main')).toEqual([expected]);
+  expect(occupancy.plannedNodesOf(OWNER).get('main')).toEqual([expected]);
 });
 
 describe('a nominated pod', () => {

@@ -101,7 +101,7 @@ test('a gang that starts as planned is steered and bound without a scan for each
   for (let i = 0; i < 50; i++) {
     const { kind, node } = arrive(occupancy, `p${i}`, podSpec);
     expect(kind).toBe('pin');
-    occupancy.setPod({ ...occupancy.resident(`default/p${i}`).pod, spec: { ...podSpec, nodeName: node } });
+    occupancy.setPod({ ...occupancy.pod(`default/p${i}`).pod, spec: { ...podSpec, nodeName: node } });
   }
   expect(calls.length).toBeLessThan(5);
 });

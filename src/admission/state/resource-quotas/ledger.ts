@@ -123,7 +123,7 @@ export class ResourceQuotas {
     const { key, reservation, workload } = info;
     const { catalog, policy, occupancy } = this.#state;
     if (!reservation || isLeaving(info) || hasAllItsPods(workload) || flawOf(workload)) return [];
-    const [resident] = occupancy.residentsOf(key);
+    const [resident] = occupancy.podsOf(key);
     if (resident) info.hasHadPods = true;
     // Another controller's pods need not name their Workload. Once they are ready, they are among those that exist.
     if (is(workload, 'PodsReady') && !info.hasHadPods) return [];
