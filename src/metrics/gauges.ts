@@ -3,7 +3,7 @@ import { Gauge, type Registry } from 'prom-client';
 import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
 import type { QuotaNode } from '../admission/quota/quota-tree.ts';
 import { labelled } from './series.ts';
-import { localLabels, measuredLocals, measuredQueues, type View } from './view.ts';
+import { localLabels, measuredLocals, measuredQueues, type Source } from './source.ts';
 
 /** Label values, in the order of their names, and a value. Samples with the same labels add up. */
 export type Sample = [labels: string[], value: number];
@@ -11,21 +11,25 @@ export type Sample = [labels: string[], value: number];
 export interface Measure {
   readonly help: string;
   readonly labels: readonly string[];
-  read(view: View): Sample[];
+  read(source: Source): Sample[];
 }
 
 /** Called once a scrape. What it returns is called for each subject. */
-export type Reader<T> = (view: View) => (subject: T) => Sample[];
+export type Reader<T> = (source: Source) => (subject: T) => Sample[];
 
 type MeasureOf<T> = (help: string, labels: readonly string[], reader: Reader<T>) => Measure;
 
-function measureOf<T>(own: string[], subjects: (view: View) => T[], labelsOf: (subject: T) => string[]): MeasureOf<T> {
+function measureOf<T>(
+  own: string[],
+  subjects: (source: Source) => T[],
+  labelsOf: (subject: T) => string[],
+): MeasureOf<T> {
   return (help, labels, reader) => ({
     help,
     labels: [...own, ...labels],
-    read(view) {
-      const read = reader(view);
-      return subjects(view).flatMap((subject) => {
+    read(source) {
+      const read = reader(source);
+      return subjects(source).flatMap((subject) => {
         const identity = labelsOf(subject);
         return read(subject).map(([values, value]): Sample => [[...identity, ...values], value]);
       });
@@ -44,8 +48,8 @@ export const perCohort: MeasureOf<QuotaNode> = measureOf(
 );
 
 /** The ClusterQueues at any depth below each cohort. */
-export function queuesBelow(view: View): (cohort: QuotaNode) => ClusterQueueInfo[] {
-  const flavorResources = measuredQueues(view).flatMap((queue) => queue.node.path.map((node) => ({ node, queue })));
+export function queuesBelow(source: Source): (cohort: QuotaNode) => ClusterQueueInfo[] {
+  const flavorResources = measuredQueues(source).flatMap((queue) => queue.node.path.map((node) => ({ node, queue })));
   const byNode = Map.groupBy(flavorResources, ({ node }) => node);
   return (cohort) => byNode.get(cohort)?.map(({ queue }) => queue) ?? [];
 }
@@ -54,7 +58,7 @@ export function queuesBelow(view: View): (cohort: QuotaNode) => ClusterQueueInfo
 export function registerGauges(
   registry: Registry,
   measures: Record<string, Measure>,
-  view: () => View | undefined,
+  source: () => Source | undefined,
   role?: () => string,
 ): void {
   for (const [name, { help, labels, read }] of Object.entries(measures)) {
@@ -66,7 +70,7 @@ export function registerGauges(
       registers: [registry],
       collect(): void {
         this.reset();
-        const current = view();
+        const current = source();
         for (const [values, value] of current ? read(current) : []) {
           this.inc(labelled(labelNames, role ? [...values, role()] : values), value);
         }

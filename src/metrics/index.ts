@@ -10,9 +10,9 @@ import { type Measure, registerGauges } from './gauges.ts';
 import { nodeGauges } from './node-gauges.ts';
 import { queueGauges } from './queue-gauges.ts';
 import { quotaGauges } from './quota-gauges.ts';
+import type { Source } from './source.ts';
 import { Tallies } from './tallies.ts';
 import { createdAt, secondsBetween, tallyTransition } from './transitions.ts';
-import type { View } from './view.ts';
 import { Vitals } from './vitals.ts';
 
 /** With no labels it has a series even between terms, of 0. */
@@ -26,21 +26,21 @@ const LEADER: Measure = {
 export class Metrics {
   role: 'leader' | 'follower' | 'standalone' = 'follower';
   readonly vitals: Vitals;
-  #view: View | undefined;
+  #source: Source | undefined;
   readonly #tallies: Tallies;
 
   constructor(registry: Registry, config: Configuration) {
-    const view = (): View | undefined => this.#view;
+    const source = (): Source | undefined => this.#source;
     const role = (): string => this.role;
-    this.#tallies = new Tallies(registry, view, role);
-    registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, view, role);
-    registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, view);
+    this.#tallies = new Tallies(registry, source, role);
+    registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, source, role);
+    registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, source);
     this.vitals = new Vitals(registry);
   }
 
   /** Starts or ends a term. Its series end with it, so that a sum over all replicas is that of the leader. */
-  watch(view: View | undefined): void {
-    this.#view = view;
+  watch(source: Source | undefined): void {
+    this.#source = source;
     this.#tallies.clear();
   }
 
@@ -71,6 +71,6 @@ export class Metrics {
   }
 
   transition(next: Workload, old: Workload, now: number): void {
-    if (this.#view) tallyTransition(this.#tallies, this.#view.state, next, old, now);
+    if (this.#source) tallyTransition(this.#tallies, this.#source.state, next, old, now);
   }
 }

@@ -3,7 +3,7 @@ import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue
 import type { Configuration } from '../api/configuration/index.ts';
 import { is, localQueueKey } from '../api/workload-state.ts';
 import { type Measure, perCohort, perLocal, perQueue, queuesBelow, type Reader, type Sample } from './gauges.ts';
-import { pendingIn, type View } from './view.ts';
+import { pendingIn, type Source } from './source.ts';
 
 const ANCESTRY = ['parent_cohort', 'root_cohort'];
 
@@ -13,7 +13,7 @@ export function queueGauges({ admissionFairSharing }: Configuration): Record<str
       'pending_workloads',
       'Workloads that wait.',
       ['status'],
-      (view) => (subject) => pending(view, localsOf(subject)),
+      (source) => (subject) => pending(source, localsOf(subject)),
     ),
     ...twins('reserving_active_workloads', 'Workloads that hold quota.', [], () => ({ usage }) => [
       [[], usage.workloads.size],
@@ -46,8 +46,8 @@ export function queueGauges({ admissionFairSharing }: Configuration): Record<str
     kueue_cohort_info: perCohort('The cohorts above the cohort. Always 1.', ANCESTRY, () => ({ parent, root }) => [
       [[parent?.name ?? '', root.name], 1],
     ]),
-    kueue_cohort_subtree_admitted_active_workloads: perCohort('Admitted Workloads below the cohort.', [], (view) => {
-      const below = queuesBelow(view);
+    kueue_cohort_subtree_admitted_active_workloads: perCohort('Admitted Workloads below the cohort.', [], (source) => {
+      const below = queuesBelow(source);
       return (cohort) => [[[], 0], ...below(cohort).map(admitted)];
     }),
     ...(admissionFairSharing && {
@@ -82,7 +82,7 @@ function admitted({ usage }: ClusterQueueInfo | LocalQueueInfo): Sample {
 }
 
 /** A Workload is active while it has a turn to come without anything else changing, or waits only for its victims. */
-function pending({ state }: View, localQueues: readonly LocalQueueInfo[]): Sample[] {
+function pending({ state }: Source, localQueues: readonly LocalQueueInfo[]): Sample[] {
   const all = localQueues.flatMap(pendingIn);
   const active = all.filter(
     ({ eqClass }) => eqClass && (eqClass.position >= 0 || state.pendingReservations.of(eqClass)?.kind === 'nomination'),
@@ -93,7 +93,7 @@ function pending({ state }: View, localQueues: readonly LocalQueueInfo[]): Sampl
   ];
 }
 
-function finished({ workloads }: View): (subject: ClusterQueueInfo | LocalQueueInfo) => Sample[] {
+function finished({ workloads }: Source): (subject: ClusterQueueInfo | LocalQueueInfo) => Sample[] {
   const byLocal = Map.groupBy(
     Iterator.from(workloads.values()).filter((workload) => is(workload, 'Finished')),
     localQueueKey,

@@ -18,7 +18,7 @@ import type { State } from '../admission/state/state.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Amounts } from '../api/quantity.ts';
 import { type Measure, perCohort, perLocal, perQueue, queuesBelow, type Sample } from './gauges.ts';
-import { pendingIn } from './view.ts';
+import { pendingIn } from './source.ts';
 
 const PAIR = ['flavor', 'resource'];
 const RESERVED = 'Quota reserved.';
@@ -34,8 +34,8 @@ const ALWAYS: Record<string, Measure> = {
       ({ cells }) =>
         positive(cells.values().map(({ flavorResource, quota }) => [flavorResource, quota])),
   ),
-  kueue_cohort_subtree_resource_reservations: perCohort('Quota reserved below the cohort.', PAIR, (view) => {
-    const below = queuesBelow(view);
+  kueue_cohort_subtree_resource_reservations: perCohort('Quota reserved below the cohort.', PAIR, (source) => {
+    const below = queuesBelow(source);
     return (cohort) =>
       positive(below(cohort).reduce<Usage>((sum, { usage }) => addUsage(sum, usage.reserved), new Map()));
   }),

@@ -2,7 +2,7 @@
 import { exponentialBuckets, type Registry } from 'prom-client';
 import type { State } from '../admission/state/state.ts';
 import { type Owners, Series, type SeriesSpec } from './series.ts';
-import { isMeasured, localLabels, type View } from './view.ts';
+import { isMeasured, localLabels, type Source } from './source.ts';
 
 const WAITS = [1, ...exponentialBuckets(2.5, 2, 13)];
 const LONG_WAITS = [1, ...exponentialBuckets(2.5, 2, 15)];
@@ -70,7 +70,7 @@ export class Tallies {
   readonly ofTerm: Record<keyof typeof OF_TERM, Series>;
   readonly #all: Series[] = [];
 
-  constructor(registry: Registry, view: () => View | undefined, role: () => string) {
+  constructor(registry: Registry, source: () => Source | undefined, role: () => string) {
     const define = <K extends string>(specs: Record<K, SeriesSpec>, owners: Owners): Record<K, Series> => {
       const all = Object.entries<SeriesSpec>(specs).map(
         ([key, each]) => [key, new Series(registry, each, owners, role)] as const,
@@ -83,7 +83,7 @@ export class Tallies {
       labels,
       labelsOf: (owner) => [owner],
       exists(owner) {
-        const state = view()?.state;
+        const state = source()?.state;
         return state !== undefined && has(state, owner);
       },
     });

@@ -3,8 +3,8 @@ import type { State } from '../admission/state/state.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { is, isActive, isReserved, localQueueKey, since } from '../api/workload-state.ts';
 import { newEviction } from '../lifecycle/transitions.ts';
+import { isMeasured } from './source.ts';
 import type { Tallies, Twin } from './tallies.ts';
-import { isMeasured } from './view.ts';
 
 export function tallyTransition(tallies: Tallies, state: State, next: Workload, old: Workload, now: number): void {
   const queue = (next.status?.admission ?? old.status?.admission)?.clusterQueue ?? '';

@@ -15,8 +15,8 @@ import { formatAmount } from '../api/quantity.ts';
 import { type Access, usageIn } from './access.ts';
 import type { Outlook } from './explanation.ts';
 import { type JobRef, jobOf } from './job-ref.ts';
-import { lineOf, Places } from './places.ts';
-import { isSettled, summaryOf } from './summary.ts';
+import { isSettled, summaryOf } from './status/summary.ts';
+import { lineOf, Places } from './view/queue-order.ts';
 
 export interface QueueNode {
   readonly kind: 'Cohort' | 'ClusterQueue' | 'LocalQueue';

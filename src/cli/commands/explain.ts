@@ -1,9 +1,9 @@
 import type { OptionValues } from 'commander';
 import { type Explanation, isPointless } from '../../reports/explanation.ts';
-import { Explainer, notFound } from '../cluster/explainer.ts';
-import { readManifests } from '../cluster/manifests.ts';
 import type { Session } from '../cluster/session.ts';
 import { subjectOf, targetsOf } from '../cluster/subject.ts';
+import { JobExplainer, notFound } from '../explain/job-explainer.ts';
+import { readManifests } from '../explain/manifests.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { explanationLines } from '../views/explanations.ts';
 
@@ -25,7 +25,7 @@ export async function run(session: Session, args: string[], { filename = [] }: O
 }
 
 async function waiting(session: Session): Promise<Explanation[]> {
-  const explainer = await Explainer.of(session);
+  const explainer = await JobExplainer.of(session);
   if (session.unseen.has('workloads'))
     throw new Failure(`you may not list the Workloads of namespace ${session.namespace}`);
   return explainer.waiting(session.flags.allNamespaces ? undefined : session.namespace);
@@ -36,7 +36,7 @@ async function named(session: Session, args: string[]): Promise<Explanation[]> {
   const subjects = await Promise.all(
     targets.map(async (target) => (await subjectOf(session, target)) ?? Promise.reject(notFound(target.job))),
   );
-  const explainer = await Explainer.of(session);
+  const explainer = await JobExplainer.of(session);
   const items: Explanation[] = [];
   for (const subject of subjects) items.push(...(await explainer.subject(subject)));
   return items;
@@ -44,5 +44,5 @@ async function named(session: Session, args: string[]): Promise<Explanation[]> {
 
 async function filed(session: Session, files: string[]): Promise<Explanation[]> {
   const manifests = await readManifests(session, files);
-  return (await Explainer.of(session)).manifests(manifests);
+  return (await JobExplainer.of(session)).manifests(manifests);
 }

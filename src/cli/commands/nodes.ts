@@ -1,15 +1,15 @@
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
-import { roomOf } from '../../reports/flavor-room.ts';
+import { roomOf } from '../../reports/view/flavor-room.ts';
 import { policyOf } from '../cluster/policy.ts';
+import { readCluster } from '../cluster/reading.ts';
 import type { Session } from '../cluster/session.ts';
-import { survey } from '../cluster/survey.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { roomLines } from '../views/nodes.ts';
 
 const ALL_NODES: ResourceFlavor = { metadata: { name: '(all nodes)' } };
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
-  const { state, access } = await survey(session, await policyOf(session), true);
+  const { state, access } = await readCluster(session, await policyOf(session), true);
   const { flavors } = state.catalog;
   if (!access.nodes) {
     const advice =

@@ -1,14 +1,14 @@
 import { type QueueNode, QueueTree } from '../../reports/queue-tree.ts';
 import { policyOf } from '../cluster/policy.ts';
+import { readCluster } from '../cluster/reading.ts';
 import type { Session } from '../cluster/session.ts';
-import { survey } from '../cluster/survey.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { treeLines } from '../views/queues.ts';
 
 const MAX_WAITERS = 5;
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
-  const { state, access } = await survey(session, await policyOf(session), false);
+  const { state, access } = await readCluster(session, await policyOf(session), false);
   const now = Date.now();
   state.meter.sample(now);
   const namespace = session.flags.allNamespaces ? undefined : session.flags.namespace;

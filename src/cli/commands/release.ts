@@ -2,14 +2,14 @@ import { messageOf } from '../../kube/errors.ts';
 import { REGISTRATION_NAMES, REGISTRATIONS } from '../../webhooks/registration.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
-import { afterDepartures } from '../swap/departures.ts';
-import { handBack } from '../swap/hand-back.ts';
 import { Shell, type Target, targetsOf, titleOf } from '../swap/kubectl.ts';
-import { liftAll, liftsFor, type Mishap, type Tally } from '../swap/lifting.ts';
+import { type FailedWrite, liftAll, liftsFor, type Tally } from '../swap/lifting.ts';
 import type { Presence } from '../swap/presence.ts';
 import { Reader } from '../swap/reader.ts';
-import { releaseLines } from '../swap/release-view.ts';
+import { afterControllersExit } from '../swap/release/controller-exit.ts';
+import { handBack } from '../swap/release/hand-back.ts';
 import { strandedJobs } from '../swap/stranded-jobs.ts';
+import { releaseLines } from '../views/release.ts';
 
 interface Flags {
   all?: boolean;
@@ -23,7 +23,7 @@ export async function run(session: Session, _args: string[], flags: Flags): Prom
   const shell = new Shell(session.flags);
   if (!force) await requireStopped(reader, shell, all, dryRun);
 
-  const failures: Mishap[] = [];
+  const failures: FailedWrite[] = [];
   const webhooks: string[] = [];
   // They fail closed, and would refuse the writes that follow.
   for (const target of await berthRegistrations(reader)) {
@@ -64,7 +64,7 @@ async function berthRegistrations(reader: Reader): Promise<Target[]> {
 
 /** A dry run goes on, so that it can be tried before anything is stopped. */
 async function requireStopped(reader: Reader, shell: Shell, all: boolean, dryRun: boolean): Promise<void> {
-  const { berth, kueue } = await afterDepartures(reader, dryRun ? [] : all ? ['berth', 'kueue'] : ['berth']);
+  const { berth, kueue } = await afterControllersExit(reader, dryRun ? [] : all ? ['berth', 'kueue'] : ['berth']);
   const refusal =
     refusalFor('Berth', berth, 'would put its webhooks and gates back', shell) ??
     (all ? refusalFor('Kueue', kueue, 'needs the gates and finalizers that --all removes', shell) : undefined);

@@ -6,16 +6,16 @@ import { isAllowed } from '../../kube/access.ts';
 import { pause } from '../../kube/pacing.ts';
 import { type Explanation, isPointless } from '../../reports/explanation.ts';
 import { label } from '../../reports/job-ref.ts';
-import { Explainer } from '../cluster/explainer.ts';
 import { installations } from '../cluster/installation.ts';
+import { requireQueues } from '../cluster/reading.ts';
 import { Session } from '../cluster/session.ts';
-import { sharedReading } from '../cluster/shared-reading.ts';
 import { SERVING_RESOURCES, subjectOf, type Target, targetsOf } from '../cluster/subject.ts';
-import { requireQueues } from '../cluster/survey.ts';
-import { type Sighting, Vigil, type VigilOptions } from '../cluster/vigil.ts';
+import { JobExplainer } from '../explain/job-explainer.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { type Line, render, write } from '../terminal.ts';
 import { explanationLines, headline } from '../views/explanations.ts';
+import { JobWatcher, type Progress, type WatchOptions } from '../wait/job-watcher.ts';
+import { sharedReading } from '../wait/shared-reading.ts';
 
 /** How long after the time-out an API server that does not answer is given up on. */
 const OVERTIME_MS = 5000;
@@ -32,9 +32,9 @@ export async function run(session: Session, args: string[], values: OptionValues
   const latest = new Map(targets.map((target) => [target, unseenYet(target)]));
   const stop = new AbortController();
   const judging = new Session(session.client, session.flags);
-  const explainer = sharedReading(() => Explainer.of(judging));
+  const explainer = sharedReading(() => JobExplainer.of(judging));
   const follow = async (target: Target): Promise<void> => {
-    const note = (sighting: Sighting): void => void latest.set(target, sighting);
+    const note = (progress: Progress): void => void latest.set(target, progress);
     const last = await followOne(session, target, { goal, isKueues, explainer }, deadline, stop.signal, note);
     note(last);
     if (last.state === 'pointless') stop.abort();
@@ -43,10 +43,10 @@ export async function run(session: Session, args: string[], values: OptionValues
   await Promise.race([Promise.all(targets.map(follow)), ended]);
   stop.abort();
 
-  const sightings = [...latest.values()];
-  const isOver = sightings.some(({ state }) => state === 'pointless');
-  const result = isOver ? 'pointless' : sightings.every(({ state }) => state === 'reached') ? 'reached' : 'timeout';
-  const items = sightings.map(({ explanation }) => explanation);
+  const progresses = [...latest.values()];
+  const isOver = progresses.some(({ state }) => state === 'pointless');
+  const result = isOver ? 'pointless' : progresses.every(({ state }) => state === 'reached') ? 'reached' : 'timeout';
+  const items = progresses.map(({ explanation }) => explanation);
   // A goal that is reached is a fact, which rests on no judgement.
   if (result !== 'reached') session.adopt(judging);
   if (result === 'timeout') await tell([`Gave up after ${formatDuration(timeout)}`]);
@@ -70,18 +70,18 @@ async function requireWatches({ client, namespace }: Session, targets: readonly 
   if (denied.size > 0) throw new Failure(`you may not watch ${[...denied].join(' or ')} in namespace ${namespace}`);
 }
 
-function unseenYet({ job }: Target): Sighting {
+function unseenYet({ job }: Target): Progress {
   return { state: 'open', explanation: { job, outlook: 'Unknown', summary: 'could not be read in time' } };
 }
 
 async function followOne(
   session: Session,
   target: Target,
-  options: Omit<VigilOptions, 'warn'>,
+  options: Omit<WatchOptions, 'warn'>,
   deadline: number,
   signal: AbortSignal,
-  note: (sighting: Sighting) => void,
-): Promise<Sighting> {
+  note: (progress: Progress) => void,
+): Promise<Progress> {
   const { job } = target;
   const subject = await subjectOf(session, target);
   if (!subject) {
@@ -94,15 +94,15 @@ async function followOne(
     shown = key;
   };
   const warn = (cause: string): void => show('', [`${label(job)}: lost track of the API server; retrying (${cause})`]);
-  const vigil = new Vigil(session, subject, { ...options, warn });
-  return vigil.keep(deadline, signal, (sighting) => {
-    note(sighting);
-    if (!isPointless(sighting.explanation)) show(...progressOf(sighting.explanation));
+  const watcher = new JobWatcher(session, subject, { ...options, warn });
+  return watcher.watch(deadline, signal, (progress) => {
+    note(progress);
+    if (!isPointless(progress.explanation)) show(...progressLine(progress.explanation));
   });
 }
 
 /** The details of a job that runs only count the time. */
-function progressOf(explanation: Explanation): [string, Line] {
+function progressLine(explanation: Explanation): [string, Line] {
   const { job, outlook, summary, details = [] } = explanation;
   const [why] = outlook === 'Waits' ? details : [];
   return [`${summary} ${why}`, [...headline(explanation, job.namespace), why ? `: ${why}` : '']];

@@ -26,7 +26,7 @@ export interface Lift {
   readonly finalizer?: string;
 }
 
-export interface Mishap {
+export interface FailedWrite {
   readonly object: string;
   readonly message: string;
 }
@@ -52,7 +52,7 @@ export function liftsFor(all: boolean): Lift[] {
 }
 
 /** The list is read to its end first, as its pages would expire during a long run of writes. */
-export async function liftAll(reader: Reader, lift: Lift, dryRun: boolean, mishaps: Mishap[]): Promise<Tally> {
+export async function liftAll(reader: Reader, lift: Lift, dryRun: boolean, mishaps: FailedWrite[]): Promise<Tally> {
   const { resource, selection } = lift;
   const found = await reader.gather(resource, (object) => (patchFor(lift, object) ? [slim(object)] : []), selection);
   const tally = { kind: resource.kind, gates: 0, finalizers: 0 };

@@ -1,5 +1,5 @@
-import type { FlavorRoom, NodeRoom, Size } from '../../reports/flavor-room.ts';
 import { counted, some } from '../../reports/job-ref.ts';
+import type { FlavorRoom, NodeRoom, Size } from '../../reports/view/flavor-room.ts';
 import { columns, type Line } from '../terminal.ts';
 import { readable } from './amounts.ts';
 import { bar } from './bar.ts';

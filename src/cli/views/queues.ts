@@ -1,6 +1,6 @@
 import { label } from '../../reports/job-ref.ts';
 import type { QueueNode, Use, Waiter } from '../../reports/queue-tree.ts';
-import { span } from '../../reports/summary.ts';
+import { span } from '../../reports/status/summary.ts';
 import { columns, type Line } from '../terminal.ts';
 import { readable } from './amounts.ts';
 import { bar } from './bar.ts';

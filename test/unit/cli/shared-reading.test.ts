@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { sharedReading } from '../../../src/cli/cluster/shared-reading.ts';
+import { sharedReading } from '../../../src/cli/wait/shared-reading.ts';
 
 function readings() {
   const begun = [];

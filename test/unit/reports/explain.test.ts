@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { summaryOf } from '../../../src/reports/summary.ts';
+import { summaryOf } from '../../../src/reports/status/summary.ts';
 import {
   admissionCheck,
   flavor,
@@ -12,7 +12,7 @@ import {
   workload,
 } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { inquire, shown, sightOf } from './inquire.ts';
+import { accessOf, explainerOf, shown } from './reading.ts';
 
 const PREEMPTS = { withinClusterQueue: 'LowerPriority', reclaimWithinCohort: 'Any' };
 const gpus = (queue, options) => new World(options).nodes(2, { gpu: 8 }).queue({ gpu: 16, ...queue });
@@ -23,7 +23,7 @@ describe('a job that waits', () => {
     const world = gpus({ gpu: 8, preemption: PREEMPTS }).put(priorityClass('high', 10));
     world.submit('big', { gpu: 5 }).submit('small', { gpu: 1 });
     world.submit('first', { gpu: 8 }).submit('mine', { pods: 2, gpu: 2 });
-    expect(shown(inquire(world).explain('mine'))).toMatchInlineSnapshot(`
+    expect(shown(explainerOf(world).explain('mine'))).toMatchInlineSnapshot(`
       "workload/mine waits for quota
         Queue  place 2 of 2 in ClusterQueue main, behind workload/first
         Quota  default-flavor: needs 4 example.com/gpu, with 2 of 8 free; held by workload/big (5) and workload/small (1)
@@ -37,7 +37,7 @@ describe('a job that waits', () => {
   test('for nodes: the predicates, the nearest miss, and the foreign pod in the way', () => {
     const world = gpus().put(node({ name: 'sick', gpu: 8, unschedulable: true }));
     world.put(pod({ name: 'notebook', node: 'node-0', gpu: 3 }), pod({ name: 'other', node: 'node-1', gpu: 6 }));
-    expect(shown(inquire(world.submit('mine', { gpu: 6 })).explain('mine'))).toMatchInlineSnapshot(`
+    expect(shown(explainerOf(world.submit('mine', { gpu: 6 })).explain('mine'))).toMatchInlineSnapshot(`
       "workload/mine waits for room on the nodes
         Queue    place 1 of 1 in ClusterQueue main
         Nodes    default-flavor: 0/3 nodes fit pod set "main": 2 NodeResourcesFit (insufficient example.com/gpu), 1 NodeUnschedulable
@@ -51,7 +51,7 @@ describe('a job that waits', () => {
   test('names borrowers as holders, and a queue that has room', () => {
     const world = gpus({ gpu: 4, cohort: 'lab' }).queue({ name: 'other', gpu: 4, cohort: 'lab' });
     world.queue({ name: 'spare', gpu: 4 }).submit('greedy', { queue: 'other', gpu: 8 }).submit('mine', { gpu: 4 });
-    const { quota, remedies } = inquire(world).explain('mine');
+    const { quota, remedies } = explainerOf(world).explain('mine');
     expect(quota).toMatchObject([{ needs: '4', free: '0', most: '8', holders: [{ amount: '8', borrows: true }] }]);
     expect(remedies).toContain('It could start now if you submit it to LocalQueue spare');
   });
@@ -59,13 +59,13 @@ describe('a job that waits', () => {
   test('behind a StrictFIFO head is told so, and is not told to shrink', () => {
     const world = gpus({ gpu: 8, strategy: 'StrictFIFO' }).submit('runs', { gpu: 4 });
     world.submit('head', { gpu: 8 }).submit('mine', { gpu: 1 }).submit('large', { gpu: 6 });
-    expect(shown(inquire(world).explain('mine'))).toContain('nothing starts before workload/head');
-    expect(inquire(world).explain('large').remedies).toEqual([]);
+    expect(shown(explainerOf(world).explain('mine'))).toContain('nothing starts before workload/head');
+    expect(explainerOf(world).explain('large').remedies).toEqual([]);
   });
 
   test('behind a StrictFIFO head that can never start is told to have it removed', () => {
     const world = gpus({ gpu: 4, strategy: 'StrictFIFO' }).submit('head', { gpu: 5 }).submit('mine', { gpu: 1 });
-    expect(inquire(world).explain('mine')).toMatchObject({
+    expect(explainerOf(world).explain('mine')).toMatchObject({
       place: { position: 2 },
       remedies: ['Have workload/head deleted or changed: it cannot start as it is'],
     });
@@ -73,7 +73,7 @@ describe('a job that waits', () => {
 
   test('is not behind jobs that can never start and block nobody', () => {
     const world = gpus({ gpu: 4 }).submit('runs', { gpu: 4 }).submit('huge', { gpu: 5 }).submit('mine', { gpu: 1 });
-    expect(inquire(world).explain('mine').place).toMatchObject({ position: 1, of: 1 });
+    expect(explainerOf(world).explain('mine').place).toMatchObject({ position: 1, of: 1 });
   });
 
   test('is told to tolerate a taint only if that is enough', () => {
@@ -81,7 +81,7 @@ describe('a job that waits', () => {
     const flavors = ['default-flavor', 'spot'].map((name) => ({ name, gpu: 4 }));
     const byFlavor = gpus({ flavors }).put(flavor({ name: 'spot', nodeTaints: taints }));
     const byNode = new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 });
-    const help = (world, gpu) => inquire(world).submit('mine', { gpu }).remedies.join();
+    const help = (world, gpu) => explainerOf(world).submit('mine', { gpu }).remedies.join();
     expect(help(byFlavor.submit('runs', { gpu: 4 }), 4)).toContain(
       'start now if you tolerate the taint spot:NoSchedule',
     );
@@ -90,7 +90,7 @@ describe('a job that waits', () => {
 
   test('for a node that is not ready is not hopeless, unless it would be too small anyway', () => {
     const taints = [{ key: 'node.kubernetes.io/not-ready', effect: 'NoSchedule' }];
-    const { submit } = inquire(new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 }));
+    const { submit } = explainerOf(new World().nodes(1, { gpu: 8, taints }).queue({ gpu: 99 }));
     expect(submit('mine', { gpu: 8 })).toMatchObject({
       outlook: 'Waits',
       summary: 'would wait for node node-0 to recover',
@@ -100,7 +100,7 @@ describe('a job that waits', () => {
 
   test('for a stopped queue is not hopeless', () => {
     const world = gpus({ spec: { stopPolicy: 'Hold' } }).submit('mine', { gpu: 1 });
-    expect(inquire(world).explain('mine')).toMatchObject({
+    expect(explainerOf(world).explain('mine')).toMatchObject({
       outlook: 'Waits',
       summary: 'waits for ClusterQueue main, which is inactive',
     });
@@ -135,7 +135,7 @@ describe('a hopeless wait', () => {
         const world = gpus({ gpu: 12, strategy }).submit('fills', { pods: 2, gpu: 6 });
         world.submit('head', { gpu: 1, tolerations: [{ operator: 'Exists' }] });
         world.put(...more).submit('mine', options);
-        const explanation = inquire(world).explain('mine');
+        const explanation = explainerOf(world).explain('mine');
         expect(shown(explanation)).toMatch(text);
         expect([explanation.outlook, summaryOf(world.workload('mine'), world.now).outlook]).toEqual(['Never', 'Never']);
         expect(summaryOf(world.workload('head'), world.now).outlook).toBe('Waits');
@@ -151,12 +151,12 @@ describe('a hopeless wait', () => {
     const world = gpus({ flavors }).put(flavor({ name: 'small' }), flavor({ name: 'large' }));
     world.submit('fills', { gpu: 8 }).submit('mine', { gpu: 4 });
     expect(summaryOf(world.workload('mine'), world.now).outlook).toBe('Waits');
-    expect(inquire(world).explain('mine').outlook).toBe('Waits');
+    expect(explainerOf(world).explain('mine').outlook).toBe('Waits');
     world
       .put(flavor({ name: 'large', annotations: { 'berth.dev/elastic': 'true' } }))
       .finish('fills')
       .finish('mine');
-    expect(inquire(world.remove('Node', 'node-0').remove('Node', 'node-1')).submit('new', { gpu: 4 }).outlook).toBe(
+    expect(explainerOf(world.remove('Node', 'node-0').remove('Node', 'node-1')).submit('new', { gpu: 4 }).outlook).toBe(
       'Starts',
     );
   });
@@ -166,7 +166,7 @@ describe('a hopeless wait', () => {
       .put(workload({ name: 'mine', gpu: 9 }))
       .decide();
     world.reconcile('default/mine');
-    expect(inquire(world).explain('mine')).toMatchObject({
+    expect(explainerOf(world).explain('mine')).toMatchObject({
       outlook: 'Never',
       summary: 'is admitted, but fits no node',
     });
@@ -176,7 +176,7 @@ describe('a hopeless wait', () => {
 describe('before submitting', () => {
   test('each job finds those before it started', () => {
     const world = gpus({ preemption: PREEMPTS }).submit('low', { gpu: 8 }).submit('mid', { gpu: 8, priority: 5 });
-    const { submit } = inquire(world);
+    const { submit } = explainerOf(world);
     const answers = [1, 2, 3].map((priority) => submit(`p${priority}`, { gpu: 8, priority }));
     expect(answers.map(({ victims }) => names(victims))).toEqual([['low'], ['p1'], ['p2']]);
   });
@@ -184,7 +184,7 @@ describe('before submitting', () => {
   test('checks, borrowing and a partial admission are told', () => {
     const spec = { admissionChecksStrategy: { admissionChecks: [{ name: 'budget' }] } };
     const world = gpus({ gpu: 4, cohort: 'lab', spec }).queue({ name: 'other', gpu: 4, cohort: 'lab' });
-    const answer = inquire(world.put(admissionCheck('budget'))).submit('mine', { pods: 6, minCount: 1, gpu: 2 });
+    const answer = explainerOf(world.put(admissionCheck('budget'))).submit('mine', { pods: 6, minCount: 1, gpu: 2 });
     expect(shown(answer)).toMatchInlineSnapshot(`
       "workload/mine would get quota now, and then wait for AdmissionCheck budget
         Queue  ClusterQueue main
@@ -212,7 +212,7 @@ describe('before submitting', () => {
     const seen = new Set();
     const agrees = (quota, earlier, mine) => {
       const world = worldOf(quota, earlier);
-      const { outlook, victims, remedies = [] } = inquire(world).submit('mine', mine);
+      const { outlook, victims, remedies = [] } = explainerOf(world).submit('mine', mine);
       const before = world.decisions.length;
       world.submit('mine', mine);
       const first = world.decisions.slice(before).find(({ workload }) => workload === 'default/mine');
@@ -236,14 +236,14 @@ describe('before submitting', () => {
     const seen = new Set();
     const leavesNoTrace = (quota, earlier, late) => {
       const world = worldOf(quota, earlier);
-      const shared = inquire(world);
+      const shared = explainerOf(world);
       for (const [index, mine] of late.entries()) {
-        const alone = inquire(world).submit(`late${index}`, mine);
+        const alone = explainerOf(world).submit(`late${index}`, mine);
         expect(shared.objection(`late${index}`, mine)).toEqual(alone.outlook === 'Never' ? alone : undefined);
         seen.add(alone.outlook);
       }
       const answers = ({ explain }) => earlier.map((_, index) => explain(`w${index}`));
-      expect(answers(shared)).toEqual(answers(inquire(world)));
+      expect(answers(shared)).toEqual(answers(explainerOf(world)));
     };
     const requests = fc.array(request, { minLength: 2, maxLength: 5 });
     await fc.assert(fc.property(fc.integer({ min: 6, max: 14 }), requests, requests, leavesNoTrace), {
@@ -258,7 +258,7 @@ describe('with a part of the cluster in sight', () => {
   const world = gpus().submit('fills', { pods: 2, gpu: 5 }).submit('mine', { gpu: 6 });
 
   test("without the nodes, the controller's word stands, and a new job is not promised a start", () => {
-    const { explain, submit } = inquire(world, sightOf({ nodes: false }), ['Node', 'Pod']);
+    const { explain, submit } = explainerOf(world, accessOf({ nodes: false }), ['Node', 'Pod']);
     expect(shown(explain('mine'))).toMatch(/waits for room on the nodes.*place 1 of 1.*0\/2 nodes fit/s);
     expect(submit('same', { gpu: 6 }).summary).toBe('would wait its turn, as far as can be seen');
     expect(submit('new', { gpu: 5 }).summary).toBe('would start now, as far as can be seen');
@@ -269,7 +269,7 @@ describe('with a part of the cluster in sight', () => {
     const lenient = gpus({ gpu: 4 }, { config: 'resources: {excludeResourcePrefixes: [memory]}' });
     lenient.submit('runs', { gpu: 4 }).submit('mine', { gpu: 1, memory: '1Gi' });
     lenient.options.config = '';
-    const { explain, submit } = inquire(lenient, sightOf({ settings: false }));
+    const { explain, submit } = explainerOf(lenient, accessOf({ settings: false }));
     expect(explain('mine').summary).toBe('waits for quota');
     expect(submit('new', { memory: '1Gi' })).toMatchObject({
       outlook: 'Unknown',
@@ -279,14 +279,14 @@ describe('with a part of the cluster in sight', () => {
 
   test('without the autoscalers, nor is a lack of nodes', () => {
     const growing = gpus().put(nodePool()).submit('mine', { gpu: 9 });
-    const { explain, submit } = inquire(growing, sightOf({ autoscalers: false }), ['NodePool']);
+    const { explain, submit } = explainerOf(growing, accessOf({ autoscalers: false }), ['NodePool']);
     expect([explain('mine').outlook, submit('new', { gpu: 9 }).outlook]).toEqual(['Admitted', 'Unknown']);
   });
 
   test("without the checks, a queue's spec and status still tell of them", () => {
     const spec = { admissionChecksStrategy: { admissionChecks: [{ name: 'budget' }] } };
     const checked = gpus({ spec });
-    const answer = () => inquire(checked, sightOf({ checks: false })).submit('new', { gpu: 1 }).summary;
+    const answer = () => explainerOf(checked, accessOf({ checks: false })).submit('new', { gpu: 1 }).summary;
     expect(answer()).toContain('wait for AdmissionCheck budget');
     const conditions = [{ type: 'Active', status: 'False', reason: 'AdmissionCheckInactive', message: '' }];
     checked.put({ ...checked.all('ClusterQueue')[0], status: { conditions } });
@@ -294,8 +294,8 @@ describe('with a part of the cluster in sight', () => {
   });
 
   test('without the queues, nothing is held against a job but a LocalQueue that is not there', () => {
-    const access = sightOf({ nodes: false, queues: false, workloads: false });
-    const { explain, submit } = inquire(world, access, ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor']);
+    const access = accessOf({ nodes: false, queues: false, workloads: false });
+    const { explain, submit } = explainerOf(world, access, ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor']);
     expect(explain('mine')).toMatchObject({ outlook: 'Waits', place: { in: 'LocalQueue', position: 1 } });
     expect([submit('huge', { gpu: 17 }).outlook, submit('lost', { queue: 'typo' }).outlook]).toEqual([
       'Unknown',

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { roomLines } from '../../../src/cli/views/nodes.ts';
 import { treeLines } from '../../../src/cli/views/queues.ts';
-import { roomOf } from '../../../src/reports/flavor-room.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
+import { roomOf } from '../../../src/reports/view/flavor-room.ts';
 import {
   admissionCheck,
   clusterQueue,
@@ -14,7 +14,7 @@ import {
   workload,
 } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { sightOf, stateOf, textOf } from './inquire.ts';
+import { accessOf, stateOf, textOf } from './reading.ts';
 
 const cohort = (name, parentName) => ({ apiVersion: KUEUE, kind: 'Cohort', metadata: { name }, spec: { parentName } });
 
@@ -30,7 +30,7 @@ function campus() {
 }
 
 function tree(world, namespace) {
-  const { roots } = new QueueTree(stateOf(world), sightOf(), namespace, world.now);
+  const { roots } = new QueueTree(stateOf(world), accessOf(), namespace, world.now);
   return textOf(treeLines(roots, { here: 'default', now: world.now, maxWaiters: 5 }));
 }
 

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { evictionsOf } from '../../../src/reports/evictions.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
-import { summaryOf } from '../../../src/reports/summary.ts';
+import { evictionsOf } from '../../../src/reports/status/evictions.ts';
+import { summaryOf } from '../../../src/reports/status/summary.ts';
 import { flavor, localQueue, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { inquire, shown, sightOf, stateOf } from './inquire.ts';
+import { accessOf, explainerOf, shown, stateOf } from './reading.ts';
 
 const TENANT = [
-  sightOf({ nodes: false, queues: false, workloads: false }),
+  accessOf({ nodes: false, queues: false, workloads: false }),
   ['Node', 'Pod', 'ClusterQueue', 'ResourceFlavor'],
 ];
 const withStatus = (...conditions) => ({ ...workload(), status: { conditions } });
@@ -60,8 +60,8 @@ describe.for([
       last: { gpu: 2 },
     };
     for (const [name, options] of Object.entries(jobs)) world.submit(name, options);
-    for (const [access, hidden] of [[sightOf(), []], TENANT]) {
-      const { explain } = inquire(world, access, hidden);
+    for (const [access, hidden] of [[accessOf(), []], TENANT]) {
+      const { explain } = explainerOf(world, access, hidden);
       const [{ waiting }] = new QueueTree(stateOf(world, access, hidden), access, undefined, world.now).roots;
       expect(Object.fromEntries(Object.keys(jobs).map((name) => [name, explain(name).place?.position]))).toEqual(
         expected,
@@ -78,7 +78,7 @@ test("a namespace's part of the tree keeps the places of the whole line", () => 
     .queue({ gpu: 8 })
     .put(localQueue({ namespace: 'far' }));
   world.submit('runs', { gpu: 8 }).submit('first', { gpu: 1, namespace: 'far' }).submit('mine', { gpu: 1 });
-  const [{ waiting }] = new QueueTree(stateOf(world), sightOf(), 'default', world.now).roots;
+  const [{ waiting }] = new QueueTree(stateOf(world), accessOf(), 'default', world.now).roots;
   expect(waiting).toMatchObject([{ job: { name: 'mine' }, place: 2 }]);
 });
 
@@ -88,14 +88,14 @@ test('a selector that other nodes fail is not blamed for a job that is too large
     .put(flavor({ nodeLabels: { pool: 'a' } }))
     .queue({ gpu: 99 })
     .submit('mine', { pods: 3, gpu: 8 });
-  const text = shown(inquire(world).explain('mine'));
+  const text = shown(explainerOf(world).explain('mine'));
   expect(text).toContain('the nodes could never hold all its pods');
   expect(text).not.toMatch(/label|selector/);
 });
 
 test('a cordon is not blamed for a job that is larger than the node', () => {
   const world = new World().nodes(1, { gpu: 8, unschedulable: true }).queue({ gpu: 99 }).submit('mine', { gpu: 9 });
-  const text = shown(inquire(world).explain('mine'));
+  const text = shown(explainerOf(world).explain('mine'));
   expect(text).toMatch(/fits no node.*node-0 has 8 of the 9/s);
   expect(text).not.toContain('cordon');
 });
@@ -106,7 +106,7 @@ test('assumed settings are not held against a job that the controller lets wait'
     .queue({ gpu: 4 });
   world.submit('runs', { gpu: 4 }).submit('mine', { gpu: 1, memory: '1Gi' });
   world.options.config = '';
-  expect(inquire(world, sightOf({ assumesSettings: true })).explain('mine').summary).toBe('waits for quota');
+  expect(explainerOf(world, accessOf({ assumesSettings: true })).explain('mine').summary).toBe('waits for quota');
 });
 
 describe('a ResourceQuota', () => {
@@ -123,7 +123,7 @@ describe('a ResourceQuota', () => {
 
   test('is named beside what else a job lacks, and the advice allows for it', () => {
     const world = limited().submit('runs', { pods: 2, gpu: 1 }).submit('mine', { pods: 2, gpu: 1 });
-    const { explain, submit } = inquire(world);
+    const { explain, submit } = explainerOf(world);
     expect(explain('mine')).toMatchObject({
       summary: 'waits for ResourceQuota team',
       details: ['ResourceQuota team has 1 of pods left, and the pods need 2'],
@@ -137,7 +137,7 @@ describe('a ResourceQuota', () => {
 
   test("is given back by the victims of a file's earlier job", () => {
     const world = limited({ preemption: { withinClusterQueue: 'LowerPriority' } }).submit('low', { pods: 2, gpu: 4 });
-    const { submit } = inquire(world);
+    const { submit } = explainerOf(world);
     const outlooks = [{ pods: 2, gpu: 3 }, { gpu: 1 }].map(
       (it, i) => submit(`new${i}`, { ...it, priority: 1 }).outlook,
     );

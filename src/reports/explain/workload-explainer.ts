@@ -1,0 +1,237 @@
+/** Explains Workloads by running the controller's own scheduler on a copy of the cluster, which nothing writes back. */
+
+import { checksFor } from '../../admission/catalog/checks.ts';
+import { assess } from '../../admission/flavors/assessment.ts';
+import type { EquivalenceClass } from '../../admission/queues/pending-queue.ts';
+import type { PendingReservation } from '../../admission/queues/pending-reservations.ts';
+import type { ClusterQueueInfo } from '../../admission/queues/queue-info.ts';
+import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
+import { Scheduler } from '../../admission/scheduler/scheduler.ts';
+import { refresh } from '../../admission/state/refresh.ts';
+import type { State } from '../../admission/state/state.ts';
+import type { Workload, WorkloadPriorityClass } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
+import { isEligible, podSetsOf } from '../../api/workload-state.ts';
+import { describeVerdict } from '../../fit/model/describe.ts';
+import { type Access, asFarAsSeen, isWhole } from '../access.ts';
+import type { Explanation, Victim } from '../explanation.ts';
+import { counted, jobOf, label, some } from '../job-ref.ts';
+import { outageText } from '../node-obstacles.ts';
+import { summaryOf } from '../status/summary.ts';
+import { Places } from '../view/queue-order.ts';
+import { assignmentsOf, strandingOf } from './assignments.ts';
+import { type Findings, ofDraft, ofSubmitted } from './partial-access.ts';
+import { obstacleBefore } from './queue-obstacles.ts';
+import { blockerIn, remediesFor } from './remedies.ts';
+import { lacked, whyNever } from './shortage-summaries.ts';
+import { shortagesOf } from './shortages.ts';
+
+export class WorkloadExplainer {
+  readonly #state: State;
+  readonly #access: Access;
+  readonly #classes: readonly WorkloadPriorityClass[];
+  readonly #now: number;
+  readonly #scheduler: Scheduler;
+  readonly #refusals = new Map<EquivalenceClass, Findings | undefined>();
+  #places: Places;
+  #last = '';
+
+  constructor(state: State, access: Access, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
+    this.#state = state;
+    this.#access = access;
+    this.#classes = priorityClasses;
+    this.#now = now;
+    this.#scheduler = new Scheduler(state);
+    this.#places = new Places(access);
+    // Those that wait may lack what cannot be seen, so they must not be taken to start.
+    for (const { pendingQueue } of isWhole(access) ? [] : state.queues.byName.values()) {
+      for (const eqClass of pendingQueue.classes) pendingQueue.park(eqClass, false);
+      pendingQueue.unexamined.clear();
+    }
+    this.#decide();
+  }
+
+  /** What would become of a Workload if it were submitted now. It stays, so a later one finds it there. */
+  submit(workload: Workload): Explanation {
+    this.#letLastStart();
+    this.#last = keyOf(workload.metadata);
+    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
+    this.#decide();
+    return { ...this.#explain(workload, true), workload: undefined };
+  }
+
+  /** Why a Workload could never start if it were submitted. Unlike `submit`, it leaves all other answers as they were. */
+  objection(workload: Workload): Explanation | undefined {
+    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
+    refresh(this.#state);
+    this.#forget();
+    const explanation = this.#explain(workload, true);
+    this.#state.deleteWorkload(keyOf(workload.metadata));
+    this.#forget();
+    return explanation.outlook === 'Never' ? { ...explanation, workload: undefined } : undefined;
+  }
+
+  explain(workload: Workload): Explanation {
+    return this.#explain(workload, false);
+  }
+
+  /** Stops the victims of the last submission, and queues them again. */
+  #letLastStart(): void {
+    const state = this.#state;
+    const eqClass = state.workloads.get(this.#last)?.eqClass;
+    const pendingReservation = eqClass && state.pendingReservations.of(eqClass);
+    if (pendingReservation?.kind !== 'nomination') return;
+    for (const key of pendingReservation.victims) {
+      const victim = state.workloads.get(key)?.workload;
+      for (const { pod } of [...state.occupancy.podsOf(key)]) {
+        state.resourceQuotas.setPod(keyOf(pod.metadata), undefined);
+        state.occupancy.deletePod(keyOf(pod.metadata));
+      }
+      state.deleteWorkload(key);
+      if (victim && isWhole(this.#access)) state.setWorkload({ ...victim, status: undefined });
+    }
+    this.#decide();
+  }
+
+  #decide(): void {
+    for (const _ of this.#scheduler.decide(this.#now));
+    this.#forget();
+  }
+
+  #forget(): void {
+    this.#refusals.clear();
+    this.#places = new Places(this.#access);
+  }
+
+  #explain(workload: Workload, isDraft: boolean): Explanation {
+    const state = this.#state;
+    const info = state.workloads.get(keyOf(workload.metadata));
+    const told = summaryOf(workload, this.#now);
+    const subject = {
+      job: jobOf(workload),
+      workload: workload.metadata.name,
+      localQueue: workload.spec.queueName,
+      clusterQueue: workload.status?.admission?.clusterQueue ?? info?.localQueue.object?.spec?.clusterQueue,
+    };
+    if (!info) return { ...subject, ...told };
+    if (info.reservation && !info.reservation.assumed) {
+      const stranding = this.#access.nodes && this.#access.autoscalers ? strandingOf(state, info, told) : undefined;
+      return { ...subject, ...told, podSets: assignmentsOf(state, info), ...stranding };
+    }
+    const obstacle = obstacleBefore(state, this.#access, info, isDraft);
+    if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
+    const judged = this.#access.queues ? this.#judge(info, isDraft) : undefined;
+    const findings = isDraft ? ofDraft(judged, this.#access) : ofSubmitted(judged, told, this.#access);
+    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#places.of(info);
+    return { ...subject, ...findings, place };
+  }
+
+  #judge(info: WorkloadInfo, isDraft: boolean): Findings {
+    const state = this.#state;
+    if (info.reservation) return this.#start(info, isDraft);
+    const [eqClass, queue] = [info.eqClass as EquivalenceClass, info.localQueue.queue as ClusterQueueInfo];
+    const pendingReservation = state.pendingReservations.of(eqClass);
+    if (pendingReservation?.kind === 'nomination') return this.#preemption(pendingReservation, isDraft);
+    if (!this.#refusals.has(eqClass)) this.#refusals.set(eqClass, this.#refusal(queue, eqClass, isDraft));
+    const refusal = this.#refusals.get(eqClass);
+    if (refusal?.outlook === 'Never') return refusal;
+    const details = [...(refusal?.details ?? [])];
+    const remedies = [...(refusal?.remedies ?? [])];
+    const blocker = blockerIn(queue);
+    if (blocker && blocker.head !== info) {
+      const name = label(jobOf(blocker.head.workload), info.workload.metadata.namespace);
+      details.push(`The queue is StrictFIFO, so nothing starts before ${name}`);
+      if (blocker.wait?.isHopeless) remedies.unshift(`Have ${name} deleted or changed: it cannot start as it is`);
+    } else if (!refusal && eqClass.wait) details.push(eqClass.wait.message);
+    if (pendingReservation?.kind === 'hold')
+      details.push(`It holds ${some(nodesOf(pendingReservation))} as they drain`);
+    return {
+      outlook: 'Waits',
+      summary: isDraft ? 'would wait its turn' : 'waits its turn',
+      ...refusal,
+      details,
+      remedies,
+    };
+  }
+
+  #start(info: WorkloadInfo, isDraft: boolean): Findings {
+    const { queue, admission, assumed, usage } = info.reservation as NonNullable<WorkloadInfo['reservation']>;
+    const podSets = assignmentsOf(this.#state, info);
+    const checks = checksFor(queue.spec, admission);
+    const asked = podSetsOf(info.workload).reduce((sum, { count }) => sum + count, 0);
+    const given = podSets.reduce((sum, { count }) => sum + count, 0);
+    const start = checks.length > 0 ? `get quota now, and then wait for AdmissionCheck ${some(checks)}` : 'start now';
+    const verdict = assumed?.verdict;
+    return {
+      outlook: 'Starts',
+      summary: `${isDraft ? 'would' : 'can'} ${start}`,
+      podSets,
+      details: [
+        ...(given < asked && isDraft ? [`It would get ${given} of its ${counted(asked, 'pod')}`] : []),
+        ...(usage.keys().some((flavorResource) => queue.node.cell(flavorResource).isBorrowing)
+          ? ['It would borrow from its cohort']
+          : []),
+        ...(verdict && verdict.kind !== 'Fits' ? [describeVerdict(verdict)] : []),
+      ],
+    };
+  }
+
+  #preemption(pendingReservation: Extract<PendingReservation, { kind: 'nomination' }>, isDraft: boolean): Findings {
+    const victims = pendingReservation.victims.flatMap((key): Victim | Victim[] => {
+      const { workload, reservation, priority = 0, eviction } = this.#state.workloads.get(key) ?? {};
+      if (!workload || !reservation) return [];
+      return {
+        job: jobOf(workload),
+        clusterQueue: reservation.queue.name,
+        priority,
+        reason: eviction?.preemption?.reason,
+      };
+    });
+    const chosen = victims.filter(({ reason }) => reason).length;
+    const awaits = `${isDraft ? 'would start' : 'starts'} once what is being evicted has stopped`;
+    const summary =
+      chosen > 0 ? `${isDraft ? 'would' : 'can'} preempt ${counted(chosen, 'job')}, and then start` : awaits;
+    const nodes = nodesOf(pendingReservation);
+    return { outlook: 'Preempts', summary, victims, details: nodes.length > 0 ? [`It would get ${some(nodes)}`] : [] };
+  }
+
+  #refusal(queue: ClusterQueueInfo, eqClass: EquivalenceClass, isDraft: boolean): Findings | undefined {
+    const { pendingReservations } = this.#state;
+    pendingReservations.raiseAll();
+    try {
+      const assessment = assess(this.#state, queue, eqClass, this.#now);
+      if (assessment.kind === 'run') return undefined;
+      const { wait, refusal } = assessment;
+      if (!refusal) return { outlook: 'Never', summary: 'cannot start as it is', details: [wait.message] };
+      const own = pendingReservations.of(eqClass);
+      return pendingReservations.without(own ? [own] : [], () => {
+        const shortages = shortagesOf(refusal.attempt, refusal.causes);
+        const isHopeless = wait.isHopeless === true;
+        const awaited = isHopeless ? undefined : lacked(shortages);
+        const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
+        return {
+          outlook: awaited ? 'Waits' : 'Never',
+          summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
+          quota: shortages.quota,
+          nodes: shortages.nodes,
+          details: [...outages, ...shortages.others, ...(wait.note ? [wait.note] : [])],
+          remedies: remediesFor({
+            attempt: refusal.attempt,
+            eqClass,
+            shortages,
+            isHopeless,
+            priorityClasses: this.#classes,
+          }),
+        };
+      });
+    } catch (error) {
+      return { outlook: 'Unknown', summary: 'cannot be judged', details: [String(error)] };
+    } finally {
+      pendingReservations.lowerAll();
+    }
+  }
+}
+
+function nodesOf({ room }: PendingReservation): string[] {
+  return [...new Set(room.map(({ node }) => node))].sort();
+}

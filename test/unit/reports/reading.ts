@@ -1,0 +1,64 @@
+/** The commands' view of a world: a state built afresh from its objects, as `berth explain` builds one from a cluster. */
+import { PassThrough } from 'node:stream';
+import { refresh } from '../../../src/admission/state/refresh.ts';
+import { render } from '../../../src/cli/terminal.ts';
+import { explanationLines } from '../../../src/cli/views/explanations.ts';
+import { makeAllowances } from '../../../src/reports/access.ts';
+import { WorkloadExplainer } from '../../../src/reports/explain/workload-explainer.ts';
+import { workload } from '../../harness/builders.ts';
+import { World } from '../../model/world.ts';
+
+const PARTS = [
+  'queues',
+  'workloads',
+  'nodes',
+  'namespaces',
+  'checks',
+  'topologies',
+  'priorities',
+  'runtimes',
+  'storage',
+  'limits',
+  'autoscalers',
+  'settings',
+];
+
+export const accessOf = (over = {}) => ({
+  ...Object.fromEntries(PARTS.map((part) => [part, true])),
+  namespace: 'default',
+  ...over,
+});
+
+/** `hidden` lists the kinds that the user may not read. */
+export function stateOf(world, access = accessOf(), hidden = []) {
+  const copy = new World({ ...world.options, ...(!access.nodes && { fit: 'off' }) });
+  for (const [id, object] of world.objects) copy.objects.set(id, object);
+  for (const [id, { kind }] of copy.objects) if (hidden.includes(kind)) copy.objects.delete(id);
+  const { state } = copy.restart();
+  makeAllowances(state, access);
+  refresh(state);
+  return state;
+}
+
+export function explainerOf(world, access = accessOf(), hidden = []) {
+  const explainer = new WorkloadExplainer(
+    stateOf(world, access, hidden),
+    access,
+    world.all('WorkloadPriorityClass'),
+    world.now,
+  );
+  let drafts = 0;
+  const draft = (name, options) => {
+    const { metadata, spec } = workload({ ...options, name });
+    const creationTimestamp = new Date(world.now + 1000 * ++drafts).toISOString();
+    return { metadata: { ...metadata, uid: name, generation: 1, creationTimestamp }, spec };
+  };
+  return {
+    explain: (name) => explainer.explain(world.workload(name)),
+    submit: (name, options) => explainer.submit(draft(name, options)),
+    objection: (name, options) => explainer.objection(draft(name, options)),
+  };
+}
+
+export const textOf = (lines) => render(lines, new PassThrough());
+export const shown = (...explanations) => textOf(explanationLines(explanations, 'default'));
