@@ -125,7 +125,7 @@ describe('starting and stopping', () => {
     expect(stopped.metadata.annotations).toEqual(created.metadata.annotations);
 
     await api.patch(held, { spec: { active: true } });
-    await shows(held, 'Evicted', 'False', 'QuotaReserved', /^Previously: /);
+    await shows(held, 'Evicted', 'False', 'QuotaReserved', /^Before it got quota again: /);
     await shows(held, 'Requeued', 'True', 'Reactivated');
     await runs(created, 2);
     const again = await api.get(created);

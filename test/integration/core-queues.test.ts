@@ -199,7 +199,7 @@ describe('queues', () => {
     await inadmissible(/ClusterQueue main doesn't exist/);
 
     const queue = await api.create(clusterQueue({ cpu: 1 }));
-    await shows(queue, 'Active', 'False', 'FlavorNotFound', /^Can't admit new workloads.*default-flavor/);
+    await shows(queue, 'Active', 'False', 'FlavorNotFound', /^Admits no Workloads: .*don't exist: default-flavor$/);
     await shows(local, 'Active', 'False', 'ClusterQueueIsInactive');
     await inadmissible(/ClusterQueue main is inactive/);
 

@@ -19,7 +19,7 @@ export function inactivityOf(
 ): Inactivity | undefined {
   const causes = inactivitiesOf(object, catalog, cycle);
   const [first] = causes;
-  const message = (): string => `Can't admit new workloads: ${causes.map((cause) => cause.message).join('; ')}`;
+  const message = (): string => `Admits no Workloads: ${causes.map((cause) => cause.message).join('; ')}`;
   return first && { reason: first.reason, message: message() };
 }
 
@@ -48,14 +48,17 @@ export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: s
   const causes: [reason: string, text: string | false | undefined][] = [
     ['Terminating', object.metadata.deletionTimestamp && 'is terminating'],
     ['Stopped', stopPolicy !== 'None' && 'is stopped'],
-    ['FlavorNotFound', missing.length > 0 && `references missing ResourceFlavor(s): ${missing.join(', ')}`],
-    ['AdmissionCheckNotFound', absent.length > 0 && `references missing AdmissionCheck(s): ${absent.join(', ')}`],
-    ['AdmissionCheckInactive', idle.length > 0 && `references inactive AdmissionCheck(s): ${idle.join(', ')}`],
+    ['FlavorNotFound', missing.length > 0 && `lists ResourceFlavors that don't exist: ${missing.join(', ')}`],
+    ['AdmissionCheckNotFound', absent.length > 0 && `lists AdmissionChecks that don't exist: ${absent.join(', ')}`],
+    ['AdmissionCheckInactive', idle.length > 0 && `lists AdmissionChecks that are inactive: ${idle.join(', ')}`],
     [
       'NotSupported',
       multiCluster && `AdmissionCheck ${multiCluster.metadata.name} needs MultiKueue, which is not supported`,
     ],
-    ['TopologyNotFound', unknown.length > 0 && `references missing Topology(s): ${[...new Set(unknown)].join(', ')}`],
+    [
+      'TopologyNotFound',
+      unknown.length > 0 && `needs Topologies that don't exist: ${[...new Set(unknown)].join(', ')}`,
+    ],
     ['NotSupported', concurrentAdmissionPolicy && 'concurrent admission is not supported'],
     ['CohortCycle', cycle && `its cohorts form a cycle: ${cycle.join(' -> ')}`],
     ['Invalid', invalid && `${invalid.path}: ${invalid.message}`],

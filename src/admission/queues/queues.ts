@@ -1,4 +1,5 @@
 import { QUEUE_NAME } from '../../api/keys.ts';
+import { inactiveQueue, missingQueue, unnamedQueue } from '../../api/phrases.ts';
 import { inactivityOf } from '../catalog/activity.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Cohorts, weightOf } from '../quota/cohorts.ts';
@@ -98,9 +99,8 @@ export class Queues {
 /** Why the Workloads of a LocalQueue cannot stand in line. */
 export function obstacleOf({ key, object, queue, isStopped }: LocalQueueInfo): string | undefined {
   const name = key.slice(key.indexOf('/') + 1);
-  if (!object)
-    return name ? `LocalQueue ${name} doesn't exist` : `No LocalQueue is named: give the job the label ${QUEUE_NAME}`;
-  if (isStopped) return `LocalQueue ${name} is inactive`;
-  if (!queue?.object) return `ClusterQueue ${queue?.name ?? ''} doesn't exist`;
-  return queue.inactivity && `ClusterQueue ${queue.name} is inactive`;
+  if (!object) return name ? missingQueue('LocalQueue', name) : unnamedQueue(QUEUE_NAME);
+  if (isStopped) return inactiveQueue('LocalQueue', name);
+  if (!queue?.object) return missingQueue('ClusterQueue', queue?.name ?? '');
+  return queue.inactivity && inactiveQueue('ClusterQueue', queue.name);
 }

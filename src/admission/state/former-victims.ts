@@ -1,5 +1,5 @@
+import { preemptionIn } from '../../api/phrases.ts';
 import { is } from '../../api/workload-state.ts';
-
 import type { WorkloadInfo } from '../queues/workload-info.ts';
 
 /** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
@@ -9,7 +9,7 @@ export class FormerVictims {
 
   /** Call when a Workload is first seen. */
   note({ key, workload }: WorkloadInfo): void {
-    const uid = preemptorIn(is(workload, 'Preempted')?.message);
+    const uid = preemptionIn(is(workload, 'Preempted')?.message)?.uid;
     if (uid === undefined) return;
     const victims = this.byPreemptor.get(uid) ?? [];
     victims.push(key);
@@ -23,8 +23,4 @@ export class FormerVictims {
   forget({ uid }: WorkloadInfo): void {
     this.byPreemptor.delete(uid);
   }
-}
-
-export function preemptorIn(message: string | undefined): string | undefined {
-  return message?.match(/\(UID: ([^,]+),/)?.[1];
 }

@@ -49,7 +49,7 @@ export class CheckActivityReconciler {
     if (!check || !setup) return;
     const active =
       'config' in setup
-        ? ({ status: 'True', reason: 'Active', message: 'The admission check is active' } as const)
+        ? ({ status: 'True', reason: 'Active', message: 'Berth makes ProvisioningRequests for this check' } as const)
         : ({ status: 'False', reason: setup.reason, message: setup.message } as const);
     const change = { type: 'Active', ...active, observedGeneration: check.metadata.generation };
     const conditions = withCondition(check.status?.conditions, change, now());

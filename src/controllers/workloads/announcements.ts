@@ -48,7 +48,7 @@ export function announcePreemption({ caches, recorder, metrics }: Context, victi
   metrics.preempted(by.clusterQueue, by.reason);
   const preemptor = caches.workloads.get(by.preemptor);
   const { metadata, status } = victim;
-  const message = `Preempted workload ${keyOf(metadata)} (UID: ${metadata.uid}) in ClusterQueue ${status?.admission?.clusterQueue}: ${by.reason}`;
+  const message = `Workload ${keyOf(metadata)} (UID: ${metadata.uid}) of ClusterQueue ${status?.admission?.clusterQueue} is evicted to make way for this one: ${by.reason}`;
   if (preemptor) recorder.record(WORKLOADS, preemptor, 'Normal', 'PreemptedWorkload', message);
 }
 

@@ -1,3 +1,4 @@
+import { needsNodesInService } from '../../api/phrases.ts';
 import type { Outage, Refusal, Tally, Verdict } from './verdict.ts';
 
 const MAX_CAUSES = 3;
@@ -25,7 +26,7 @@ export function describeRefusal(refusal: Refusal): string {
 
 export function describeOutages(outages: readonly Outage[]): string {
   const states = outages.map(({ state, nodes }) => `${nodes} ${nodes === 1 ? 'is' : 'are'} ${state}`);
-  return `it needs nodes that are out of service: ${states.join(', ')}`;
+  return needsNodesInService(states.join(', '));
 }
 
 function byNodes({ podSet, placed, count, nodes, tallies }: Refusal): string[] {

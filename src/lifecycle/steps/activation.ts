@@ -1,5 +1,6 @@
 /** `spec.active`, switched off by a user or, by way of the condition `DeactivationTarget`, by Berth. */
 import type { Workload } from '../../api/kueue/index.ts';
+import { deactivated } from '../../api/phrases.ts';
 import { conditionOf, is, isActive, isReserved } from '../../api/workload-state.ts';
 import type { Draft } from '../draft.ts';
 import { DEACTIVATED, evict } from './eviction.ts';
@@ -17,7 +18,7 @@ export function evictIfInactive(draft: Draft): void {
   const { workload } = draft;
   const target = is(workload, 'DeactivationTarget');
   if (isActive(workload) || (!target && showsDeactivation(workload))) return;
-  const message = `The workload is deactivated${target ? `: ${target.message}` : ''}`;
+  const message = deactivated(target?.message);
   // Retention counts from this eviction, not from one that still shows.
   draft.unset('Evicted');
   draft.unset('DeactivationTarget');
@@ -29,7 +30,7 @@ export function evictIfInactive(draft: Draft): void {
 export function reactivate(draft: Draft): void {
   const requeued = conditionOf(draft.workload, 'Requeued');
   if (requeued?.status === 'False' && requeued.reason.startsWith(DEACTIVATED) && isActive(draft.workload)) {
-    draft.set('Requeued', 'True', 'Reactivated', 'The workload was reactivated');
+    draft.set('Requeued', 'True', 'Reactivated', 'The Workload is active again, and back in its queue');
   }
 }
 

@@ -1,13 +1,7 @@
 /** The way in: waiting, and being given quota. */
 
-import {
-  checkStatesOf,
-  differsInSubstance,
-  type FitRecheck,
-  HOPELESS,
-  type NodesFit,
-  type Wait,
-} from '../../admission/index.ts';
+import { checkStatesOf, differsInSubstance, type FitRecheck, type NodesFit, type Wait } from '../../admission/index.ts';
+import { HOPELESS, pastEviction } from '../../api/phrases.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
@@ -29,12 +23,12 @@ export function reserve(draft: Draft): void {
     'QuotaReserved',
     'True',
     'QuotaReserved',
-    `Quota reserved in ClusterQueue ${reservation.clusterQueue.name}${caveat}`,
+    `ClusterQueue ${reservation.clusterQueue.name} has reserved quota for it${caveat}`,
   );
   showFit(draft, nodesFit);
   for (const type of ['Evicted', 'Preempted']) {
     const past = is(draft.workload, type);
-    if (past) draft.set(type, 'False', 'QuotaReserved', `Previously: ${past.message}; at ${past.lastTransitionTime}`);
+    if (past) draft.set(type, 'False', 'QuotaReserved', pastEviction(past.message, past.lastTransitionTime));
   }
 }
 
@@ -66,7 +60,7 @@ export function admit(draft: Draft): void {
     return;
   }
   if (!isFresh) showFit(draft, summaryOf(fitRecheck?.verdict));
-  draft.set('Admitted', 'True', 'Admitted', 'The workload is admitted');
+  draft.set('Admitted', 'True', 'Admitted', 'Its pods may start');
 }
 
 /** An admission without its condition, as a release that was cut short leaves, would stand in the way of a real one. */
@@ -82,11 +76,19 @@ export function explainWait(draft: Draft, checks: string | undefined): void {
   if (!wantsQuota(workload)) return;
   const shown = conditionOf(workload, 'QuotaReserved');
   const gates = admissionGates(workload);
-  if (gates) draft.note('QuotaReserved', 'False', 'AdmissionGated', `Admission is gated by: ${gates}`);
+  if (gates) showGates(draft, gates);
   else if (checks) draft.note('QuotaReserved', 'False', 'Pending', checks);
   // The write that releases quota keeps the eviction's message.
   else if (draft.facts.wait && !isReserved(draft.observed)) showWait(draft, draft.facts.wait);
   else if (shown?.reason === 'AdmissionGated') draft.note('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
+}
+
+/** The same gates in other words, such as Kueue's, are not worth a write. */
+function showGates(draft: Draft, gates: string): void {
+  const shown = conditionOf(draft.workload, 'QuotaReserved');
+  const isShown = shown?.reason === 'AdmissionGated' && shown.message.endsWith(`: ${gates}`);
+  const message = isShown ? shown.message : `Waiting until these admission gates are lifted: ${gates}`;
+  draft.note('QuotaReserved', 'False', 'AdmissionGated', message);
 }
 
 /** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */

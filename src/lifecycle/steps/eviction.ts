@@ -72,7 +72,7 @@ export function dropQuota(draft: Draft, reason: string, message: string): void {
     'Admitted',
     'False',
     isReady ? 'NoReservation' : 'NoReservationUnsatisfiedChecks',
-    'The workload has no reservation',
+    'Its quota was released',
   );
   // A Workload that ran out of time has all of it again when it is reactivated.
   if (is(workload, 'Evicted')?.reason === DEACTIVATED_DUE_TO + OUT_OF_TIME) return;
@@ -91,7 +91,7 @@ export function resetPlacement({ status, facts }: Draft): void {
       : {
           name: check.name,
           state: 'Pending',
-          message: `Reset to Pending after eviction. Previously: ${check.state}`,
+          message: `The check starts over with the next quota reservation; it was ${check.state}`,
           lastTransitionTime: timestamp(facts.now),
           requeueAfterSeconds: check.requeueAfterSeconds,
           retryCount: check.state === 'Retry' ? (check.retryCount ?? 0) + 1 : undefined,

@@ -64,9 +64,9 @@ export function trackReadiness(draft: Draft): void {
   const wasReady = shown?.status === 'True' || shown?.reason === 'WaitForRecovery';
   if (!is(draft.observed, 'Admitted') || !is(draft.workload, 'Admitted') || (!job.isReady && !wasReady)) {
     if (shown?.reason !== 'WaitForStart')
-      draft.note('PodsReady', 'False', 'WaitForStart', 'Not all pods are ready or succeeded');
+      draft.note('PodsReady', 'False', 'WaitForStart', 'Waiting for the pods to start and become ready');
   } else if (job.isReady && shown?.status !== 'True') {
-    draft.note('PodsReady', 'True', wasReady ? 'Recovered' : 'Started', 'All pods are ready or succeeded');
+    draft.note('PodsReady', 'True', wasReady ? 'Recovered' : 'Started', 'Every pod is ready or has succeeded');
   } else if (!job.isReady && shown?.status === 'True') {
     draft.note('PodsReady', 'False', 'WaitForRecovery', 'A pod is no longer ready');
   }

@@ -3,6 +3,7 @@
 import type { QueueRef } from '../../admission/index.ts';
 import { stopPolicyOf } from '../../admission/index.ts';
 import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
+import { inactiveQueue, missingQueue } from '../../api/phrases.ts';
 import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import type { Draft } from '../draft.ts';
 import { dropQuota, evict, resetPlacement } from './eviction.ts';
@@ -21,11 +22,8 @@ export function cancelIfStopped(draft: Draft): void {
   );
   if (!stopped) return;
   resetPlacement(draft);
-  dropQuota(
-    draft,
-    'Inadmissible',
-    `${stopped.kind} ${stopped.name} ${stopped.object ? 'is inactive' : "doesn't exist"}`,
-  );
+  const { kind, name, object } = stopped;
+  dropQuota(draft, 'Inadmissible', object ? inactiveQueue(kind, name) : missingQueue(kind, name));
 }
 
 export function drain(draft: Draft): void {

@@ -6,6 +6,7 @@ import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
 import { type FlavorResource, splitFlavorResource } from '../../admission/quota/quota-tree.ts';
 import type { AdmissionAttempt } from '../../admission/state/attempt.ts';
 import type { State } from '../../admission/state/state.ts';
+import { resourceQuotaIn } from '../../api/phrases.ts';
 import { formatAmount } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import { type NearMiss, nearestMiss } from '../../fit/engine/near-miss.ts';
@@ -13,7 +14,6 @@ import type { Occupant } from '../../fit/ledger/ledger.ts';
 import type { Miss, NodeShortage, QuotaShortage } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { obstacleOn } from '../node-obstacles.ts';
-import { resourceQuotaIn } from '../status/messages.ts';
 
 const MAX_HOLDERS = 20;
 

@@ -1,8 +1,8 @@
 /** Where a Workload stands by its own status, which is all that a tenant may be able to read. */
-import { HOPELESS } from '../../admission/queues/wait.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { ADMISSION_GATED_BY } from '../../api/keys.ts';
 import type { AdmissionCheckState, Workload } from '../../api/kueue/index.ts';
+import * as words from '../../api/phrases.ts';
 import {
   admissionGates,
   conditionOf,
@@ -15,7 +15,6 @@ import {
 } from '../../api/workload-state.ts';
 import type { Summary } from '../explanation.ts';
 import { some } from '../job-ref.ts';
-import * as words from './messages.ts';
 
 export const UNTOLD = 'waits; the controller has yet to say why';
 export const NODES_IN_SERVICE = 'nodes that are out of service';
@@ -43,7 +42,7 @@ export function endOf(workload: Workload): Summary | undefined {
   if (isActive(workload) && !is(workload, 'DeactivationTarget') && rejected.length === 0) return undefined;
   const evicted = is(workload, 'Evicted');
   const cause = is(workload, 'DeactivationTarget') ?? (evicted?.reason.startsWith('Deactivated') ? evicted : undefined);
-  const why = cause?.message.replace(/^The workload is deactivated:? ?/, '');
+  const why = cause && words.deactivationCauseIn(cause.message);
   const revival = `kubectl patch workload ${name} -n ${namespace} --type merge -p '{"spec":{"active":true}}'`;
   return {
     outlook: 'Never',
@@ -117,7 +116,7 @@ export function whileQueued(workload: Workload): Summary {
     return { outlook: 'Never', summary: 'cannot start: it fits no node', details: [fit.message] };
   if (words.namesNoQueue(message)) return { outlook: 'Never', summary: `cannot start: ${message}` };
   if (words.isHopeless(message))
-    return { outlook: 'Never', summary: 'cannot start as it is', details: [message.replace(HOPELESS, '')] };
+    return { outlook: 'Never', summary: 'cannot start as it is', details: [message.replace(words.HOPELESS, '')] };
   if (words.awaitsVictims(message)) return waits('waits for the jobs that it preempts to stop', message);
   if (words.isBehindHead(message)) return waits('waits its turn', message);
   const resourceQuota = words.resourceQuotaIn(message);

@@ -5,11 +5,11 @@
 
 import type { ClusterQueueInfo, LocalQueueInfo } from '../../admission/queues/queue-info.ts';
 import { byQueueOrder, type WorkloadInfo } from '../../admission/queues/workload-info.ts';
+import { findsNoFlavor, isBehindHead } from '../../api/phrases.ts';
 import { conditionOf, isEligible } from '../../api/workload-state.ts';
 import type { Access } from '../access.ts';
 import type { Place } from '../explanation.ts';
 import { jobOf } from '../job-ref.ts';
-import { findsNoFlavor, isBehindHead } from '../status/messages.ts';
 import { reasonOf, whileQueued } from '../status/summary.ts';
 
 const MAX_AHEAD = 10;

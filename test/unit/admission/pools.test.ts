@@ -14,7 +14,7 @@ test('a job that a pool may launch starts without a node, and is not steered', (
 
 test.each([
   ['strict', [], /NodePool default: .*zone.* 2 .* 1/],
-  ['best-effort', ['w'], /Quota reserved/],
+  ['best-effort', ['w'], /has reserved quota for it/],
 ])('C3: minValues is judged after the pod has narrowed the choice (%s)', (minValuesPolicy, running, message) => {
   const world = pooled({ requirements: twoZones }, { minValuesPolicy });
   world.submit('w', { gpu: 1, nodeSelector: { [ZONE]: 'a' } });

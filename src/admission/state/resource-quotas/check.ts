@@ -1,5 +1,6 @@
 /** Whether the API server would let a Workload's pods be created, as far as ResourceQuotas go. */
 import { keyOf } from '../../../api/meta.ts';
+import { overResourceQuota } from '../../../api/phrases.ts';
 import { ADDS_TO } from '../../../api/pod-set-notes.ts';
 import { formatAmount } from '../../../api/quantity.ts';
 import type { WorkloadInfo } from '../../queues/workload-info.ts';
@@ -32,7 +33,7 @@ export function quotaViolationOf(attempt: AdmissionAttempt, gone?: Iterable<Work
   const violations = accounts.flatMap((account): QuotaViolation | QuotaViolation[] => {
     const objection = objectionOf(attempt, account, leavers);
     if (!objection) return [];
-    const text = `ResourceQuota ${account.name} ${objection.text}`;
+    const text = overResourceQuota(account.name, objection.text);
     return { kind: 'resourceQuota', podSet: podSets[0]?.name ?? '', podSets, ...objection, text };
   });
   return violations.find(({ isBeyondReach }) => isBeyondReach) ?? violations[0];
