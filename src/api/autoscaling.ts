@@ -34,3 +34,6 @@ export const POD_TEMPLATES: Resource<PodTemplateObject> = {
   plural: 'podtemplates',
   namespaced: true,
 };
+
+/** The ConfigMap by which a running Cluster Autoscaler shows. */
+export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };

@@ -6,12 +6,12 @@ import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
 import { Workers, WritePriority } from '../kube/workers/work-queue.ts';
 import type { Metrics } from '../metrics/index.ts';
+import type { CacheHealth } from '../watch/cache-health.ts';
 import { Caches } from '../watch/caches.ts';
 import { feed } from '../watch/feed.ts';
 import type { Context } from './context.ts';
 import { Owners } from './job/owners.ts';
 import { JobReconciler } from './job/reconciler.ts';
-import type { Lookout } from './lookout.ts';
 import { gatedReconcilers, PodReports } from './pod-group/index.ts';
 import { SteeringReconciler } from './pods/steering.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
@@ -22,7 +22,7 @@ import type { Settings } from './settings.ts';
 import { WorkloadReconciler } from './workloads/reconciler.ts';
 
 export { Metrics } from '../metrics/index.ts';
-export { Lookout } from './lookout.ts';
+export { CacheHealth } from '../watch/cache-health.ts';
 export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
 
@@ -33,7 +33,7 @@ export interface Term {
   client: KubeClient;
   settings: Settings;
   metrics: Metrics;
-  lookout: Lookout;
+  watchHealth: CacheHealth;
   log: Logger;
   signal: AbortSignal;
   /** What the last term returned, if nobody has led since. */
@@ -46,7 +46,7 @@ export interface Term {
  * resourceVersion at which the Workloads show every decision so far, unless one may yet land.
  */
 export async function runControllers(term: Term): Promise<string | undefined> {
-  const { client, settings, metrics, lookout, log, signal, handover, onSynced } = term;
+  const { client, settings, metrics, watchHealth, log, signal, handover, onSynced } = term;
   const caches = new Caches(client, settings.config, log, handover);
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
   let isLive = false;
@@ -86,7 +86,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     ([kind, informer]) => new JobReconciler(context, kind, informer, owners, workloads.queue),
   );
 
-  lookout.caches = caches;
+  watchHealth.caches = caches;
   const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
   try {
     await caches.start(signal);
@@ -109,7 +109,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
   } finally {
     metrics.watch(undefined);
     unfollow();
-    lookout.caches = undefined;
+    watchHealth.caches = undefined;
     await workers.idle();
   }
   return isLive && !core.hasUnwrittenDecisions ? caches.workloads.newest : undefined;

@@ -1,4 +1,4 @@
-import { POD_TEMPLATES, PROVISIONING_REQUESTS } from '../api/autoscaling.ts';
+import { AUTOSCALER_STATUS, POD_TEMPLATES, PROVISIONING_REQUESTS } from '../api/autoscaling.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import { LIMIT_RANGES, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES } from '../api/core.ts';
 import { NODE_POOLS } from '../api/karpenter.ts';
@@ -20,7 +20,6 @@ import { enabledKinds } from '../jobs/index.ts';
 import { parentResources } from '../jobs/parents.ts';
 import { groupedKinds, queuesPods } from '../jobs/pods/serving.ts';
 import { DEFINITIONS } from '../kube/informers/definitions.ts';
-import { AUTOSCALER_STATUS } from '../watch/caches.ts';
 
 export interface Permission {
   group: string;

@@ -3,7 +3,6 @@ import { formatDuration } from '../api/duration.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
-import { blindMessage } from '../watch/caches.ts';
 import type { Context } from './context.ts';
 import { runSlice } from './slice.ts';
 
@@ -25,14 +24,13 @@ export class SchedulingLoop {
     this.#reconcile = reconcile;
     this.#signal = signal;
     this.#timer = context.workers.queue('scheduling-timer', () => this.wake());
-    const { caches } = context;
-    for (const { freshness } of caches.all) freshness.onRecovered(() => this.#isPaused && this.wake());
+    context.caches.staleness.onChange(() => this.#isPaused && this.wake());
   }
 
   /** Runs the first pass, once the state has been rebuilt. */
   start(): void {
     this.#context.caches.workloads.onChange((next, old) => {
-      if (next && !old && !isReserved(next)) this.#excuseIfBlind(next);
+      if (next && !old && !isReserved(next)) this.#explainIfPaused(next);
     });
     this.wake();
   }
@@ -43,25 +41,24 @@ export class SchedulingLoop {
     setImmediate(() => {
       this.#isDue = false;
       if (this.#signal.aborted) return;
-      if (this.#canSee()) this.#run();
+      if (this.#mayDecide()) this.#run();
       this.#reconcile(this.#context.core.takeDirty());
     });
   }
 
-  #canSee(): boolean {
+  #mayDecide(): boolean {
     const { caches, log } = this.#context;
-    const stale = caches.blindSpots;
-    const isBlind = stale.length > 0;
-    if (isBlind && !this.#isPaused) log.warn({ stale }, 'admitting nothing until these caches are current');
-    if (!isBlind && this.#isPaused) log.info('admitting again');
-    this.#isPaused = isBlind;
-    return !isBlind;
+    const { resources: stale, pausesAdmissions } = caches.staleness;
+    if (pausesAdmissions && !this.#isPaused) log.warn({ stale }, 'admitting nothing until these caches are current');
+    if (!pausesAdmissions && this.#isPaused) log.info('admitting again');
+    this.#isPaused = pausesAdmissions;
+    return !pausesAdmissions;
   }
 
-  #excuseIfBlind(workload: Workload): void {
+  #explainIfPaused(workload: Workload): void {
     const { caches, recorder } = this.#context;
-    const stale = caches.blindSpots;
-    if (stale.length > 0) recorder.record(WORKLOADS, workload, 'Warning', 'CacheStale', blindMessage(stale));
+    const { staleness } = caches;
+    if (staleness.pausesAdmissions) recorder.record(WORKLOADS, workload, 'Warning', 'CacheStale', staleness.message);
   }
 
   #run(): void {

@@ -1,6 +1,7 @@
 import type { Workload } from '../api/kueue/index.ts';
 import { is } from '../api/workload-state.ts';
-import { Draft, type Facts } from './draft.ts';
+import { StatusDraft } from './draft.ts';
+import type { StatusFacts } from './facts.ts';
 import { evictIfInactive, reactivate } from './steps/activation.ts';
 import { admit, dropVoidAdmission, explainWait, reserve, revise } from './steps/admission.ts';
 import { endBackoff } from './steps/backoff.ts';
@@ -13,7 +14,7 @@ import { followProvisioning } from './steps/provisioning.ts';
 import { trackRoom } from './steps/room.ts';
 import { cancelIfStopped, drain, restart } from './steps/stop-policy.ts';
 
-const STEPS: readonly ((draft: Draft) => void)[] = [
+const STEPS: readonly ((draft: StatusDraft) => void)[] = [
   finish,
   reclaim,
   evictIfInactive,
@@ -43,8 +44,8 @@ const STEPS: readonly ((draft: Draft) => void)[] = [
 ];
 
 /** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */
-export function nextStatus(workload: Workload, facts: Facts): Draft {
-  const draft = new Draft(workload, facts);
+export function nextStatus(workload: Workload, facts: StatusFacts): StatusDraft {
+  const draft = new StatusDraft(workload, facts);
   for (const step of STEPS) {
     if (!is(draft.workload, 'Finished')) step(draft);
   }

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import {
+  AUTOSCALER_STATUS,
   POD_TEMPLATES,
   type PodTemplateObject,
   PROVISIONING_REQUESTS,
@@ -45,7 +46,7 @@ import {
   type Workload,
   type WorkloadPriorityClass,
 } from '../api/kueue/index.ts';
-import { controllerOf, type KubeObject, keyOf, type Resource } from '../api/meta.ts';
+import { type KubeObject, keyOf, type Resource } from '../api/meta.ts';
 import { RESOURCE_QUOTAS, type ResourceQuota } from '../api/resource-quota.ts';
 import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { enabledKinds } from '../jobs/index.ts';
@@ -54,12 +55,11 @@ import { queuesPods } from '../jobs/pods/serving.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Definitions } from '../kube/informers/definitions.ts';
 import { type Cache, Informer, type InformerOptions } from '../kube/informers/informer.ts';
-import { TimeSlice } from '../kube/pacing.ts';
 import { GatedCaches } from './gated-caches.ts';
 import { Interner } from './interner.ts';
+import { byOwner, byOwningWorkload, ownerKey } from './owner-keys.ts';
 import { metadataOnly, projectJob, projectNode, projectPod, projectStorage, projectWorkload } from './projections.ts';
-
-export const AUTOSCALER_STATUS = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
+import { Staleness } from './staleness.ts';
 
 /** Room changes by the second, so a silent watch of nodes or pods is found out sooner than others. */
 const ROOM_WATCH_SECONDS = 8;
@@ -98,11 +98,10 @@ export class Caches {
   /** What a Workload, by its key, is the controller of. */
   readonly requestsOf: (workload: string) => ProvisioningRequest[];
   readonly templatesOf: (workload: string) => PodTemplateObject[];
+  readonly staleness: Staleness;
   readonly #definitions: Definitions;
   readonly #optional: Cache[] = [];
   readonly #required: Cache[] = [];
-  /** Those that no admission rests on. One kind's broken conversion webhook must not stop the other kinds' jobs. */
-  readonly #peripheral: ReadonlySet<Cache>;
 
   constructor(client: KubeClient, config: Configuration, log: Logger, workloadsSince?: string) {
     const watch = <T extends KubeObject>(resource: Resource<T>, options?: Partial<InformerOptions<T>>): Informer<T> => {
@@ -128,8 +127,8 @@ export class Caches {
     this.provisioningRequests = watchIfServed(PROVISIONING_REQUESTS);
     this.podTemplates = watch(POD_TEMPLATES, { labelSelector: `${MANAGED}=true`, metadataOnly: true });
     this.nodePools = watchIfServed(NODE_POOLS, { project: nodePoolView });
-    this.requestsOf = this.provisioningRequests.index(owningWorkload);
-    this.templatesOf = this.podTemplates.index(owningWorkload);
+    this.requestsOf = this.provisioningRequests.index(byOwningWorkload);
+    this.templatesOf = this.podTemplates.index(byOwningWorkload);
     this.workloadPriorityClasses = watch(WORKLOAD_PRIORITY_CLASSES);
     this.priorityClasses = watch(PRIORITY_CLASSES);
     this.runtimeClasses = watch(RUNTIME_CLASSES);
@@ -168,64 +167,23 @@ export class Caches {
         }),
       ]),
     );
-    this.workloadsOwnedBy = this.workloads.index(({ metadata }) => {
-      const owner = controllerOf(metadata);
-      return owner ? [ownerKey(owner.kind, keyOf({ namespace: metadata.namespace, name: owner.name }))] : [];
-    });
-    this.#peripheral = new Set([
+    this.workloadsOwnedBy = this.workloads.index(byOwner);
+    // No admission rests on these. One kind's broken conversion webhook must not stop the other kinds' jobs.
+    const peripheral = new Set<Cache>([
       ...[this.#definitions.cache, this.podTemplates, this.provisioningRequests],
       ...[...this.jobs.values(), ...this.blueprints.values(), ...(this.gated?.parents.values() ?? [])],
     ]);
+    const essential = this.all.filter((cache) => !peripheral.has(cache));
+    this.staleness = new Staleness(this.all, essential);
   }
 
   get all(): Cache[] {
     return [this.#definitions.cache, ...this.#required, ...this.#optional];
   }
 
-  /** The resources that admissions rest on, and whose watch is lost. */
-  get blindSpots(): string[] {
-    return pluralsOf(this.all.filter((cache) => cache.freshness.isStale && !this.#peripheral.has(cache)));
-  }
-
   async start(signal: AbortSignal): Promise<void> {
     const start = (informers: Cache[]): Promise<unknown> =>
       Promise.all(informers.map((informer) => informer.start(signal)));
     await Promise.all([start(this.#required), start([this.#definitions.cache]).then(() => start(this.#optional))]);
-  }
-}
-
-export function blindMessage(blindSpots: readonly string[]): string {
-  return `Berth admits nothing until it can watch ${blindSpots.join(', ')} again`;
-}
-
-export function pluralsOf(caches: readonly Cache[]): string[] {
-  return [...new Set(caches.map(({ resource }) => resource.plural))];
-}
-
-function owningWorkload({ metadata }: KubeObject): string[] {
-  const owner = controllerOf(metadata);
-  return owner?.kind === WORKLOADS.kind ? [keyOf({ namespace: metadata.namespace, name: owner.name })] : [];
-}
-
-export function ownerKey(kind: string, key: string): string {
-  return `${kind}/${key}`;
-}
-
-/** Runs a handler for every object that is cached, as if it had just been added, and for every later change. */
-export async function follow<T extends KubeObject>(
-  informer: Informer<T>,
-  log: Logger,
-  handler: (key: string, next: T | undefined, old: T | undefined) => void,
-): Promise<void> {
-  informer.onChange((next, old) => handler(keyOf(((next ?? old) as T).metadata), next, old));
-  const slice = new TimeSlice();
-  for (const object of informer.values()) {
-    const key = keyOf(object.metadata);
-    try {
-      handler(key, object, undefined);
-    } catch (err) {
-      log.error({ err, kind: informer.resource.kind, key }, 'cannot take in an object; going on without it');
-    }
-    if (slice.spent) await slice.next();
   }
 }

@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
 import type { CoreEvent, CoreObjects } from '../admission/index.ts';
 import type { Informer } from '../kube/informers/informer.ts';
-import { type Caches, follow } from './caches.ts';
+import type { Caches } from './caches.ts';
+import { follow } from './follow.ts';
 
 /**
  * Turns the cached objects, and every later change, into events for the core. The order matters at the start: a

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Configuration } from '../../api/configuration/index.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { type Eyesight, type Lead, runElected } from '../../kube/election/lease.ts';
+import { type Lead, runElected, type WatchHealth } from '../../kube/election/lease.ts';
 import { LEASES, OWN_HOLDER } from '../../kube/election/lease-lock.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
 import { backOff, pause } from '../../kube/pacing.ts';
@@ -12,7 +12,7 @@ import { Failure } from '../failure.ts';
 export interface LeadershipOptions {
   client: KubeClient;
   election: Configuration['leaderElection'];
-  eyesight: Eyesight;
+  watchHealth: WatchHealth;
   /** Another process held the lease when this one started. */
   onFollowing(): void;
   log: Logger;
@@ -21,7 +21,7 @@ export interface LeadershipOptions {
 
 /** Runs `lead` for each term until `signal` is aborted. With no election there is one term. */
 export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<void> {
-  const { client, election, eyesight, log, signal } = o;
+  const { client, election, watchHealth, log, signal } = o;
   if (!election.leaderElect) return void (await lead({ client, signal }));
 
   const { resourceNamespace: namespace, resourceName: name } = election;
@@ -34,7 +34,7 @@ export async function runLeadership(o: LeadershipOptions, lead: Lead): Promise<v
   };
   void noticeOtherLeader({ ...o, signal: AbortSignal.any([signal, won.signal]) }, identity);
   try {
-    await runElected({ client, namespace, name, identity, ...timing, eyesight, log, signal }, (term) => {
+    await runElected({ client, namespace, name, identity, ...timing, watchHealth, log, signal }, (term) => {
       won.abort();
       return lead(term);
     });

@@ -3,7 +3,7 @@ import { once, setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { Configuration } from '../../api/configuration/index.ts';
 import { formatDuration } from '../../api/duration.ts';
-import { Lookout, Metrics, runControllers } from '../../controllers/index.ts';
+import { CacheHealth, Metrics, runControllers } from '../../controllers/index.ts';
 import type { Settings } from '../../controllers/settings.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Term } from '../../kube/election/lease.ts';
@@ -40,7 +40,7 @@ interface Replica {
   client: KubeClient;
   settings: Settings;
   metrics: Metrics;
-  lookout: Lookout;
+  watchHealth: CacheHealth;
   readiness: Readiness;
   log: Logger;
   /** Aborted by a signal to the process, or by `fail`. */
@@ -66,12 +66,12 @@ export async function runReplica({ flags, configure, provisional, log, signal: s
   const readiness = new Readiness(signal, () => log.info('ready'));
   listeners.health?.serve(healthListener(config.health, readiness));
   const metrics = serveMetrics(listeners, client, config, log);
-  const lookout = new Lookout(client, config, log);
+  const watchHealth = new CacheHealth(client, config, log);
   const replica: Replica = {
     client,
     settings,
     metrics,
-    lookout,
+    watchHealth,
     readiness,
     log,
     signal,
@@ -111,7 +111,7 @@ function serveMetrics(listeners: Listeners, client: KubeClient, config: Configur
 }
 
 async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
-  const { client, settings, lookout, readiness, log, signal } = replica;
+  const { client, settings, watchHealth, readiness, log, signal } = replica;
   const election = settings.config.leaderElection;
   // Until the role is known, the registration may be a predecessor's that this replica is about to replace.
   const registered = Promise.withResolvers<void>();
@@ -132,7 +132,7 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
     registered.resolve();
     readiness.done('role');
   };
-  await runLeadership({ client, election, eyesight: lookout, onFollowing, log, signal }, async (term) => {
+  await runLeadership({ client, election, watchHealth: watchHealth, onFollowing, log, signal }, async (term) => {
     // Pods of the first admitted job must meet the steering webhook.
     await registrar.lead(term).catch(cannotRegister);
     registered.resolve();
@@ -142,7 +142,7 @@ async function campaign(replica: Replica, registrar: Registrar): Promise<void> {
 }
 
 async function lead(replica: Replica, { client, signal, handover }: Term): Promise<string | undefined> {
-  const { settings, metrics, lookout, readiness, log } = replica;
+  const { settings, metrics, watchHealth, readiness, log } = replica;
   const idleRole = metrics.role;
   const synced = syncDeadline(replica, signal);
   const onSynced = (): void => {
@@ -151,7 +151,7 @@ async function lead(replica: Replica, { client, signal, handover }: Term): Promi
   };
   if (idleRole === 'follower') metrics.role = 'leader';
   try {
-    const forNext = await runControllers({ client, settings, metrics, lookout, log, signal, handover, onSynced });
+    const forNext = await runControllers({ client, settings, metrics, watchHealth, log, signal, handover, onSynced });
     // A term lost before its caches were synced leaves a follower, which needs none.
     readiness.done('role');
     return forNext;

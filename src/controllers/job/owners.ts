@@ -5,7 +5,7 @@ import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
 import type { JobKind } from '../../jobs/kind.ts';
 import { isAtRest } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import type { JobReport } from '../../lifecycle/draft.ts';
+import type { JobReport } from '../../lifecycle/facts.ts';
 import type { Context } from '../context.ts';
 import { ChildJobs } from './child-jobs.ts';
 import { Starts } from './starts.ts';

@@ -9,7 +9,8 @@ import { asksForQuota, prebuiltWorkloadOf, queueOf } from '../../jobs/settings.t
 import { started } from '../../jobs/transitions.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow, ownerKey } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
+import { ownerKey } from '../../watch/owner-keys.ts';
 import type { Context } from '../context.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
 import { newsForJob } from '../workloads/announcements.ts';

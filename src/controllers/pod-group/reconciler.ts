@@ -12,7 +12,7 @@ import { groupNameOf, isGated, isLive, isWaiting, roleOf, totalOf } from '../../
 import { groupSize } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import { workloadKeyOf } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
 import { launchesOf } from '../job/launch.ts';

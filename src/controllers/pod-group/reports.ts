@@ -19,7 +19,7 @@ import {
 } from '../../jobs/pods/serving.ts';
 import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import { isRefusal } from '../../kube/errors.ts';
-import type { JobReport } from '../../lifecycle/draft.ts';
+import type { JobReport } from '../../lifecycle/facts.ts';
 import { ON_HOLD } from '../../lifecycle/steps/pod-group.ts';
 import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
@@ -127,16 +127,16 @@ export class PodReports {
       return { ...progress, end, isSpent: !isGated(pod) };
     }
     if (parent) {
-      const isOnHold = isHeld(workload, parent);
+      const isScaledToZero = isHeld(workload, parent);
       // A parent may make the rest of a group only once its first pod runs.
-      const lacksPods = !isOnHold && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
+      const lacksPods = !isScaledToZero && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
       const running = group.pods.filter((each) => runsUntil(each) > now);
       const resized =
         parent.kind === statefulSet
           ? resizedAdmission(workload, this.additions.pledgeTo(workload), running)
           : undefined;
       const isStartingStep = parent.kind === statefulSet && areNewer(group.pods, since(workload, 'Admitted') ?? now);
-      return { ...progress, end: failure, lacksPods, isOnHold, resized, isStartingStep };
+      return { ...progress, end: failure, lacksPods, isScaledToZero, resized, isStartingStep };
     }
     const total = sizes.reduce((sum, { count }) => sum + count, 0);
     const message = isStopped && pod ? group.ending(total, now) : undefined;

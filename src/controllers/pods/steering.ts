@@ -11,9 +11,8 @@ import { workloadOf } from '../../fit/ledger/occupant.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import { isIrreplaceable, isPinned } from '../../fit/slots/steering.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { BLIND_RETRY_MS } from '../../lifecycle/draft.ts';
 import { roomLost } from '../../lifecycle/steps/room.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { failStranded, isGated, ungate } from './gates.ts';
 import { Headcount } from './headcount.ts';
@@ -22,6 +21,7 @@ import { Headcount } from './headcount.ts';
 export class SteeringReconciler {
   readonly #context: Context;
   readonly #queue: WorkQueue;
+  readonly #retryOnRecovery: (key: string) => void;
   /** Pods without room, and since when. */
   readonly #stuck = new Map<string, number>();
   readonly #headcount = new Headcount((key) => this.#queue.add(key, WritePriority.decision));
@@ -31,6 +31,9 @@ export class SteeringReconciler {
     this.#context = context;
     this.#workloadQueue = workloadQueue;
     this.#queue = context.workers.queue('steering', (key) => this.#reconcile(key));
+    this.#retryOnRecovery = context.caches.staleness.retryOnChange((keys) =>
+      this.#queue.addAll(keys, WritePriority.decision),
+    );
   }
 
   async start(): Promise<void> {
@@ -70,7 +73,7 @@ export class SteeringReconciler {
     const pod = caches.pods.get(key);
     if (!pod || pod.metadata.deletionTimestamp) return;
     // Neither a pin nor a lost race can be taken back, so neither may rest on stale nodes or pods.
-    if (caches.blindSpots.length > 0) return this.#queue.addAfter(key, WritePriority.decision, BLIND_RETRY_MS);
+    if (caches.staleness.pausesAdmissions) return this.#retryOnRecovery(key);
     if (isGated(pod)) return this.#steer(key, pod);
     const { isStranded, isStarting } = core.podFactsOf(key);
     if (isStranded) return failStranded(this.#context, pod);

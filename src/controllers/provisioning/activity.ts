@@ -6,7 +6,7 @@ import type { AdmissionCheck } from '../../api/kueue/index.ts';
 import { isNotFound } from '../../kube/errors.ts';
 import { applyStatus } from '../../kube/status.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 
 /** Writes the `Active` condition of the AdmissionChecks that Berth runs. */

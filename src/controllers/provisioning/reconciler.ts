@@ -13,7 +13,7 @@ import {
 } from '../../lifecycle/provisioning/check-progress.ts';
 import { isCurrent, needsCapacity, reservationOf, templateName } from '../../lifecycle/provisioning/identity.ts';
 import type { Order } from '../../lifecycle/provisioning/order.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
 import { type Creation, createRequest } from './creation.ts';

@@ -2,7 +2,7 @@ import { checkNamesOf, flavorNamesOf } from '../../admission/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
 

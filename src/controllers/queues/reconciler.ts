@@ -8,7 +8,7 @@ import { isNotFound } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus } from '../../kube/status.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
 import { consumptionStatus, onTheWire, type Share, shareStatus } from './fair-sharing.ts';

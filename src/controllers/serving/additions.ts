@@ -3,7 +3,7 @@ import { keyOf } from '../../api/meta.ts';
 import { ADDS_TO } from '../../api/pod-set-notes.ts';
 import { is } from '../../api/workload-state.ts';
 import { isMeantFor, isStanding } from '../../jobs/pods/scaling.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 
 /**

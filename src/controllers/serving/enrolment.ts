@@ -5,7 +5,7 @@ import { keyOf } from '../../api/meta.ts';
 import { isWaiting } from '../../jobs/pods/pod.ts';
 import { enrolled, frameworkOf, ORDINAL, olderWorkloadName } from '../../jobs/pods/serving.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';

@@ -28,7 +28,7 @@ import {
 import { asksForQuota, queueOf } from '../../jobs/settings.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { GatedCaches } from '../../watch/gated-caches.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
@@ -175,12 +175,12 @@ export class ServingReconciler {
     if (workload.metadata.deletionTimestamp || is(workload, 'Finished')) return true;
     const key = keyOf(workload.metadata);
     this.#revisit(key);
-    const isOnHold = groupSize(this.#kind, parent) === 0;
-    if (!isOnHold && isStanding(workload) && queueOf(parent) !== workload.spec.queueName) {
+    const isScaledToZero = groupSize(this.#kind, parent) === 0;
+    if (!isScaledToZero && isStanding(workload) && queueOf(parent) !== workload.spec.queueName) {
       await this.#delete(parent, workload, 'the queue has changed');
       return true;
     }
-    const podSets = isOnHold ? undefined : servingPodSets(this.#kind, parent, index);
+    const podSets = isScaledToZero ? undefined : servingPodSets(this.#kind, parent, index);
     const isDone = await updateWorkload(
       this.#context,
       { resource: this.#kind.resource, object: parent },
@@ -188,7 +188,7 @@ export class ServingReconciler {
       podSets,
     );
     // A Workload that has changed meanwhile is looked at again.
-    const isScalable = this.#kind === statefulSet && !isOnHold && isStanding(workload);
+    const isScalable = this.#kind === statefulSet && !isScaledToZero && isStanding(workload);
     if (!isScalable || this.#context.caches.workloads.get(key) !== workload) return isDone;
     return (await this.#scaler.scale(parent, workload)) && isDone;
   }

@@ -4,7 +4,7 @@ import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { hasLostRoom, holdsQuota, is, since } from '../../api/workload-state.ts';
 import { workloadOf } from '../../fit/ledger/occupant.ts';
-import type { JobReport } from '../../lifecycle/draft.ts';
+import type { JobReport } from '../../lifecycle/facts.ts';
 import type { Context } from '../context.ts';
 
 /** Pods that outlive their job are taken to be there to stay once none of them has gone for this long. */

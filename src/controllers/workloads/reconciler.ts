@@ -5,12 +5,13 @@ import { keyOf } from '../../api/meta.ts';
 import { is } from '../../api/workload-state.ts';
 import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { BLIND_RETRY_MS, type Draft, type JobReport } from '../../lifecycle/draft.ts';
+import type { StatusDraft } from '../../lifecycle/draft.ts';
+import type { JobReport } from '../../lifecycle/facts.ts';
 import type { ProvisioningFacts } from '../../lifecycle/provisioning/check-progress.ts';
 import { nextStatus } from '../../lifecycle/status.ts';
 import { awaitsDeactivation } from '../../lifecycle/steps/activation.ts';
 import { newEviction } from '../../lifecycle/transitions.ts';
-import { blindMessage, follow } from '../../watch/caches.ts';
+import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import type { Owners } from '../job/owners.ts';
 import { hasFinalizer, patchObserved, setFinalizer } from '../patching.ts';
@@ -22,6 +23,8 @@ import { writeStatus } from './writer.ts';
 
 /** A Workload that is admitted within this time never pays for a write that says why it waited. */
 const EXPLAIN_DELAY_MS = 200;
+/** After a stale cache has recovered, what it held up gets this long before a time-out is judged. */
+const CATCH_UP_MS = 1000;
 
 /** The one writer of Workloads' status. */
 export class WorkloadReconciler {
@@ -34,11 +37,13 @@ export class WorkloadReconciler {
   readonly #timers: WorkQueue;
   readonly #podWatch: PodWatch;
   readonly #priorities: WorkQueue;
+  readonly #explainOnRecovery: (key: string) => void;
+  readonly #timeOutOnRecovery: (key: string) => void;
   /** By victim, from the write until the watch shows it. */
   readonly #preemptions = new Map<string, Preemption>();
 
   constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts, pods?: PodReports) {
-    const { workers } = context;
+    const { workers, caches } = context;
     this.#context = context;
     this.#owners = owners;
     this.#pods = pods;
@@ -47,13 +52,19 @@ export class WorkloadReconciler {
     this.#timers = workers.queue('workload-timer', (key) => this.queue.add(key, WritePriority.start));
     this.#podWatch = new PodWatch(context, (key, ms) => this.#timers.addAfter(key, WritePriority.start, ms));
     this.#priorities = workers.queue('workload-priority', (key) => this.#syncPriority(key));
+    this.#explainOnRecovery = caches.staleness.retryOnChange((keys) =>
+      this.queue.addAll(keys, WritePriority.status, EXPLAIN_DELAY_MS),
+    );
+    this.#timeOutOnRecovery = caches.staleness.retryOnChange((keys) =>
+      this.#timers.addAll(keys, WritePriority.start, CATCH_UP_MS),
+    );
   }
 
   /** Takes up the Workloads that the core has news of. */
   revisit({ decided, changed, explained }: Dirty): void {
-    for (const key of decided) this.queue.add(key, WritePriority.decision);
-    for (const key of changed) this.queue.add(key, WritePriority.start);
-    for (const key of explained) this.#explain(key);
+    this.queue.addAll(decided, WritePriority.decision);
+    this.queue.addAll(changed, WritePriority.start);
+    this.queue.addAll(explained, WritePriority.status, EXPLAIN_DELAY_MS);
   }
 
   #explain(key: string): void {
@@ -65,9 +76,11 @@ export class WorkloadReconciler {
     caches.workloads.onChange((next, old) => this.#announce(next, old));
     await follow(caches.workloadPriorityClasses, log, (name, next, old) => {
       if (!next || next.value === old?.value) return;
-      for (const { metadata, spec } of caches.workloads.values()) {
-        if (spec.priorityClassRef?.name === name) this.#priorities.add(keyOf(metadata), WritePriority.start);
-      }
+      const users = caches.workloads.values().filter(({ spec }) => spec.priorityClassRef?.name === name);
+      this.#priorities.addAll(
+        users.map(({ metadata }) => keyOf(metadata)),
+        WritePriority.start,
+      );
     });
     this.#podWatch.start();
     await follow(caches.workloads, log, (key, next) => next && this.queue.add(key, WritePriority.start));
@@ -109,10 +122,12 @@ export class WorkloadReconciler {
     const draft = nextStatus(seen, {
       ...facts,
       job,
-      isBlind: caches.blindSpots.length > 0 || this.#owners.ownerOf(seen)?.informer.freshness.isStale === true,
+      hasStaleCache:
+        caches.staleness.pausesAdmissions || this.#owners.ownerOf(seen)?.informer.freshness.isStale === true,
       provisioning: this.#provisioning,
     });
     if (draft.wakeAt < Infinity) this.#timers.addAfter(key, WritePriority.start, draft.wakeAt - facts.now);
+    if (draft.awaitsCaches) this.#timeOutOnRecovery(key);
     if (sameJson(draft.status, seen.status ?? {})) await this.#retain(key, seen, job);
     else if (draft.isUrgent || priority <= WritePriority.status) await this.#write(key, draft);
     else this.#explain(key);
@@ -120,10 +135,10 @@ export class WorkloadReconciler {
 
   /** While admissions are paused, the last reason that the scheduler gave may no longer be true. */
   #waitOf(key: string, { isQueued, wait }: WorkloadFacts): Wait | undefined {
-    const stale = isQueued ? this.#context.caches.blindSpots : [];
-    if (stale.length === 0) return wait;
-    this.#timers.addAfter(key, WritePriority.start, BLIND_RETRY_MS);
-    return { reason: 'Pending', message: blindMessage(stale) };
+    const { staleness } = this.#context.caches;
+    if (!isQueued || !staleness.pausesAdmissions) return wait;
+    this.#explainOnRecovery(key);
+    return { reason: 'Pending', message: staleness.message };
   }
 
   async #retain(key: string, workload: Workload, job: JobReport | undefined): Promise<void> {
@@ -138,7 +153,7 @@ export class WorkloadReconciler {
   }
 
   /** After a time-out or a conflict the assumption stands, and the retry or the watch settles it. */
-  async #write(key: string, draft: Draft): Promise<void> {
+  async #write(key: string, draft: StatusDraft): Promise<void> {
     const isAdmission = draft.facts.reservation?.assumed !== undefined;
     const preemption = draft.facts.eviction?.preemption;
     if (preemption) this.#preemptions.set(key, preemption);

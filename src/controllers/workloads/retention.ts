@@ -4,7 +4,7 @@ import { formatDuration } from '../../api/duration.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { is, isActive } from '../../api/workload-state.ts';
-import type { JobReport } from '../../lifecycle/draft.ts';
+import type { JobReport } from '../../lifecycle/facts.ts';
 import { DEACTIVATED_DUE_TO } from '../../lifecycle/steps/eviction.ts';
 import type { Context } from '../context.ts';
 import type { Owner } from '../job/owners.ts';

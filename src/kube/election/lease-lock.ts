@@ -35,10 +35,10 @@ export const OWN_HOLDER = 'berth/';
 const HANDOVER = 'berth.dev/handover';
 
 /** Lease annotation: the holder, a space, and the resources that it cannot watch. */
-const BLIND = 'berth.dev/blind';
-/** Lease annotation: a replica that offers to take over from a blind holder. The holder's next write removes it. */
+const FAILING_WATCHES = 'berth.dev/blind';
+/** Lease annotation: a replica that offers to take over from such a holder. The holder's next write removes it. */
 const SUCCESSOR = 'berth.dev/successor';
-const NO_NOTES = { [HANDOVER]: undefined, [BLIND]: undefined, [SUCCESSOR]: undefined };
+const NO_NOTES = { [HANDOVER]: undefined, [FAILING_WATCHES]: undefined, [SUCCESSOR]: undefined };
 
 export interface Held {
   kind: 'held';
@@ -50,7 +50,7 @@ export interface Held {
 }
 
 /** Times are on the monotonic clock. `raced` means that the Lease changed under us and must be read again. */
-export type Claim = Held | { kind: 'taken'; holder: string; isBlind: boolean } | { kind: 'raced' };
+export type LeaseAttempt = Held | { kind: 'taken'; holder: string; seeksSuccessor: boolean } | { kind: 'raced' };
 
 /** A Lease used as client-go uses it. Another holder expires when we have seen no change for its stated duration. */
 export class LeaseLock {
@@ -65,27 +65,28 @@ export class LeaseLock {
   }
 
   /** Acquires or renews. While we hold the Lease, that is one write and no read. */
-  async pendingReservation(blindTo: readonly string[] = []): Promise<Claim> {
+  async acquire(failingWatches: readonly string[] = []): Promise<LeaseAttempt> {
     if (this.#isOurs()) {
-      const pendingReservation = await this.#write(blindTo);
-      if (pendingReservation.kind === 'held') return pendingReservation;
+      const attempt = await this.#write(failingWatches);
+      if (attempt.kind === 'held') return attempt;
     }
     await this.#read();
     const { holderIdentity: holder, leaseDurationSeconds = 0 } = this.#lease?.spec ?? {};
     const live = performance.now() < this.#changedAt + leaseDurationSeconds * 1000;
-    if (holder && !this.#isOurs() && live) return { kind: 'taken', holder, isBlind: hasBlindHolder(this.#lease) };
-    return this.#write(blindTo);
+    if (holder && !this.#isOurs() && live)
+      return { kind: 'taken', holder, seeksSuccessor: holderSeeksSuccessor(this.#lease) };
+    return this.#write(failingWatches);
   }
 
-  /** Offers to take over, if the holder is still blind. */
+  /** Offers to take over, if the holder's watches still fail. */
   async volunteer(): Promise<void> {
     const lease = await this.#client.get(LEASES, this.#options);
-    if (!lease || !hasBlindHolder(lease)) return;
+    if (!lease || !holderSeeksSuccessor(lease)) return;
     const metadata = withNotes(lease.metadata, { [SUCCESSOR]: this.#options.identity });
     await this.#client.update(LEASES, { ...lease, metadata });
   }
 
-  /** Makes `successor` the holder, so that no replica that is blind too can come first. */
+  /** Makes `successor` the holder, so that no replica whose watches fail too can come first. */
   async passTo(successor: string): Promise<void> {
     await this.#read();
     if (!this.#lease || !this.#isOurs()) return;
@@ -118,23 +119,23 @@ export class LeaseLock {
     this.#lease = lease;
   }
 
-  async #write(blindTo: readonly string[]): Promise<Claim> {
+  async #write(failingWatches: readonly string[]): Promise<LeaseAttempt> {
     const { namespace, name, identity } = this.#options;
     const lease = this.#lease;
     const spec = this.#specFor(identity);
-    const blind = blindTo.length > 0 ? `${identity} ${blindTo.join()}` : undefined;
+    const failing = failingWatches.length > 0 ? `${identity} ${failingWatches.join()}` : undefined;
     const sentAt = performance.now();
     try {
       this.#see(
         await (lease
           ? this.#client.update(LEASES, {
               ...lease,
-              metadata: withNotes(lease.metadata, { ...NO_NOTES, [BLIND]: blind }),
+              metadata: withNotes(lease.metadata, { ...NO_NOTES, [FAILING_WATCHES]: failing }),
               spec,
             })
           : this.#client.create(LEASES, { metadata: { namespace, name }, spec })),
       );
-      const successor = blind && lease?.metadata.annotations?.[SUCCESSOR];
+      const successor = failing && lease?.metadata.annotations?.[SUCCESSOR];
       return { kind: 'held', sentAt, handover: lease && handoverIn(lease), successor };
     } catch (error) {
       if (isConflict(error) || isAlreadyExists(error) || (lease && isNotFound(error))) return { kind: 'raced' };
@@ -162,8 +163,8 @@ function withNotes(metadata: ObjectMeta, notes: Record<string, string | undefine
 }
 
 /** Another program that takes the Lease keeps the annotation, which then names someone else. */
-function hasBlindHolder(lease: Lease | undefined): boolean {
-  return lease?.metadata.annotations?.[BLIND]?.startsWith(`${lease.spec?.holderIdentity} `) === true;
+function holderSeeksSuccessor(lease: Lease | undefined): boolean {
+  return lease?.metadata.annotations?.[FAILING_WATCHES]?.startsWith(`${lease.spec?.holderIdentity} `) === true;
 }
 
 /** Another program that has held the Lease since keeps the annotation, but not the time. */

@@ -5,19 +5,19 @@ import { pause } from '../pacing.ts';
 import { type Held, LeaseLock, type LockOptions } from './lease-lock.ts';
 
 /**
- * A leader that is blind says so on the Lease, and passes it only to a replica that has shown that it can see. So a
- * fault that all replicas share moves nothing.
+ * A leader whose watches keep failing says so on the Lease, and passes it only to a replica whose own watches work.
+ * So a fault that all replicas share moves nothing.
  */
-export interface Eyesight {
+export interface WatchHealth {
   /** The resources that this replica, as the leader, has long been unable to watch. */
-  blindTo(): string[];
+  failingWatches(): string[];
   /** Whether it could watch all that a leader must. It never rejects. */
-  canSee(signal: AbortSignal): Promise<boolean>;
+  canWatch(signal: AbortSignal): Promise<boolean>;
 }
 
 export interface ElectionOptions extends LockOptions {
   client: KubeClient;
-  eyesight?: Eyesight;
+  watchHealth?: WatchHealth;
   renewDeadlineMs: number;
   retryPeriodMs: number;
   log: Logger;
@@ -113,11 +113,11 @@ class Election {
     let leader: string | undefined;
     while (!signal.aborted) {
       try {
-        const pendingReservation = await this.#lock.pendingReservation();
-        if (pendingReservation.kind === 'held') return pendingReservation;
-        if (pendingReservation.kind === 'taken' && pendingReservation.isBlind) void this.#volunteer();
-        if (pendingReservation.kind === 'taken' && pendingReservation.holder !== leader) {
-          leader = pendingReservation.holder;
+        const attempt = await this.#lock.acquire();
+        if (attempt.kind === 'held') return attempt;
+        if (attempt.kind === 'taken' && attempt.seeksSuccessor) void this.#volunteer();
+        if (attempt.kind === 'taken' && attempt.holder !== leader) {
+          leader = attempt.holder;
           this.#log.info({ leader }, 'waiting for the lease');
         }
       } catch (error) {
@@ -132,16 +132,16 @@ class Election {
   }
 
   async #volunteer(): Promise<void> {
-    const { eyesight, signal, leaseDurationMs } = this.#o;
-    if (!eyesight || performance.now() < this.#mayVolunteerAt) return;
+    const { watchHealth, signal, leaseDurationMs } = this.#o;
+    if (!watchHealth || performance.now() < this.#mayVolunteerAt) return;
     this.#mayVolunteerAt = Number.POSITIVE_INFINITY;
-    const canSee = await eyesight.canSee(signal);
-    if (canSee && !signal.aborted) {
+    const canWatch = await watchHealth.canWatch(signal);
+    if (canWatch && !signal.aborted) {
       await this.#lock.volunteer().catch((error) => {
         this.#log[isConflict(error) ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot offer to take over');
       });
     }
-    this.#mayVolunteerAt = performance.now() + (canSee ? 0 : leaseDurationMs);
+    this.#mayVolunteerAt = performance.now() + (canWatch ? 0 : leaseDurationMs);
   }
 
   /** Renewals go on until `lead` has returned, so that a slow stop never overlaps the next leader. */
@@ -186,12 +186,10 @@ class Election {
     while (mandate.holds()) {
       const next = performance.now() + this.#o.retryPeriodMs;
       try {
-        const pendingReservation = await this.#lock.pendingReservation(this.#o.eyesight?.blindTo());
-        if (pendingReservation.kind === 'held') mandate.extend(pendingReservation.sentAt);
-        if (pendingReservation.kind === 'held' && pendingReservation.successor)
-          onVolunteer(pendingReservation.successor);
-        if (pendingReservation.kind === 'taken')
-          mandate.end(`${JSON.stringify(pendingReservation.holder)} holds the lease`);
+        const attempt = await this.#lock.acquire(this.#o.watchHealth?.failingWatches());
+        if (attempt.kind === 'held') mandate.extend(attempt.sentAt);
+        if (attempt.kind === 'held' && attempt.successor) onVolunteer(attempt.successor);
+        if (attempt.kind === 'taken') mandate.end(`${JSON.stringify(attempt.holder)} holds the lease`);
       } catch (error) {
         this.#log.warn({ error: messageOf(error) }, 'cannot renew the lease');
       }

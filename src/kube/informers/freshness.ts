@@ -4,7 +4,7 @@ export class Freshness {
   #isInDoubt = false;
   #staleSince: number | undefined;
   #failedAt = 0;
-  readonly #onRecovered: (() => void)[] = [];
+  readonly #handlers: (() => void)[] = [];
 
   get isInDoubt(): boolean {
     return this.#isInDoubt;
@@ -23,8 +23,9 @@ export class Freshness {
     return this.#staleSince === undefined ? 0 : this.#failedAt - this.#staleSince;
   }
 
-  onRecovered(handler: () => void): void {
-    this.#onRecovered.push(handler);
+  /** `handler` runs when `isStale` has changed. */
+  onChange(handler: () => void): void {
+    this.#handlers.push(handler);
   }
 
   /** A sound watch that was cut is resumed at once, which delays its events no more than load does. */
@@ -36,13 +37,15 @@ export class Freshness {
   failed(): void {
     this.#isInDoubt = true;
     this.#failedAt = performance.now();
-    this.#staleSince ??= this.#failedAt;
+    if (this.isStale) return;
+    this.#staleSince = this.#failedAt;
+    for (const handler of this.#handlers) handler();
   }
 
   confirmed(): void {
     const wasStale = this.isStale;
     this.#isInDoubt = false;
     this.#staleSince = undefined;
-    if (wasStale) for (const handler of this.#onRecovered) handler();
+    if (wasStale) for (const handler of this.#handlers) handler();
   }
 }

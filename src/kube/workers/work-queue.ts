@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { isAlreadyExists, isConflict, messageOf } from '../errors.ts';
@@ -12,6 +13,8 @@ export type WritePriority = (typeof WritePriority)[keyof typeof WritePriority];
 export interface WorkQueue {
   /** Queues `key` once, at the highest worth asked. A key that is running runs again afterwards. */
   add(key: string, priority: WritePriority): void;
+  /** As `add`, or with a delay as `addAfter`, for any number of keys. They may be read later, a slice at a time. */
+  addAll(keys: Iterable<string>, priority: WritePriority, delayMs?: number): void;
   /** Keeps one timer a key, the earliest: a reconcile that needs a later one sets it again. */
   addAfter(key: string, priority: WritePriority, delayMs: number): void;
 }
@@ -56,6 +59,8 @@ const TRICKLE_MS = 100;
 const LULL_MS = 5;
 /** Events get one background start in this many, so that a backlog of statuses does not silence them. */
 const EVENT_TURN = 8;
+/** A few milliseconds' worth. */
+const KEYS_PER_TURN = 1000;
 /** `setTimeout` fires at once beyond this. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -92,6 +97,7 @@ export class Workers {
     this.#reconcilers.push(owner);
     return {
       add: (key, priority) => this.#add(owner, key, priority),
+      addAll: (keys, priority, delayMs = 0) => void this.#addAll(owner, keys, priority, delayMs),
       addAfter: (key, priority, delayMs) => this.#addAfter(owner, key, priority, delayMs),
     };
   }
@@ -122,6 +128,14 @@ export class Workers {
       this.#wake();
     }
     task.due = priority;
+  }
+
+  async #addAll(owner: Reconciler, keys: Iterable<string>, priority: WritePriority, delayMs: number): Promise<void> {
+    let count = 0;
+    for (const key of keys) {
+      this.#addAfter(owner, key, priority, delayMs);
+      if (++count % KEYS_PER_TURN === 0) await nextTurn();
+    }
   }
 
   #addAfter(owner: Reconciler, key: string, priority: WritePriority, delayMs: number): void {
@@ -232,7 +246,7 @@ export class Workers {
       if (task.due === undefined) task.owner.tasks.delete(task.key);
       else this.#lanes[task.due as WritePriority].push(task);
     };
-    void this.#slots.add(run, { priority: priority });
+    void this.#slots.add(run);
   }
 
   async #reconcile({ owner, key }: Task, priority: WritePriority): Promise<void> {

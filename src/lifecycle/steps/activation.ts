@@ -2,11 +2,11 @@
 import type { Workload } from '../../api/kueue/index.ts';
 import { deactivated } from '../../api/phrases.ts';
 import { conditionOf, is, isActive, isReserved } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { DEACTIVATED, evict } from './eviction.ts';
 
 /** The cause is stored before the spec is changed, so that a new leader can tell it from a user's choice. */
-export function targetForDeactivation(draft: Draft, cause: string, message: string): void {
+export function targetForDeactivation(draft: StatusDraft, cause: string, message: string): void {
   draft.set('DeactivationTarget', 'True', cause, message);
 }
 
@@ -14,7 +14,7 @@ export function awaitsDeactivation(workload: Workload): boolean {
   return is(workload, 'DeactivationTarget') !== undefined && isActive(workload) && !is(workload, 'Finished');
 }
 
-export function evictIfInactive(draft: Draft): void {
+export function evictIfInactive(draft: StatusDraft): void {
   const { workload } = draft;
   const target = is(workload, 'DeactivationTarget');
   if (isActive(workload) || (!target && showsDeactivation(workload))) return;
@@ -27,7 +27,7 @@ export function evictIfInactive(draft: Draft): void {
   if (!isReserved(workload) && conditionOf(workload, 'Requeued')) draft.set('Requeued', 'False', reason, message);
 }
 
-export function reactivate(draft: Draft): void {
+export function reactivate(draft: StatusDraft): void {
   const requeued = conditionOf(draft.workload, 'Requeued');
   if (requeued?.status === 'False' && requeued.reason.startsWith(DEACTIVATED) && isActive(draft.workload)) {
     draft.set('Requeued', 'True', 'Reactivated', 'The Workload is active again, and back in its queue');

@@ -6,13 +6,13 @@ import { formatAmounts } from '../../api/quantity.ts';
 import { admissionGates, conditionOf, is, isReserved, needsMorePods, wantsQuota } from '../../api/workload-state.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 
 const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
 /** No longer name is valid. An apply is read as YAML, where a far longer key would get the whole status refused. */
 const MAX_RESOURCE_NAME = 317;
 
-export function reserve(draft: Draft): void {
+export function reserve(draft: StatusDraft): void {
   const { reservation } = draft.facts;
   if (!reservation?.assumed || needsMorePods(draft.workload, draft.observed)) return;
   const nodesFit = summaryOf(reservation.assumed.verdict);
@@ -33,7 +33,7 @@ export function reserve(draft: Draft): void {
 }
 
 /** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
-export function revise(draft: Draft): void {
+export function revise(draft: StatusDraft): void {
   const { reservation } = draft.facts;
   if (!reservation?.isRevised || !isReserved(draft.workload)) return;
   draft.status.admission = reservation.admission;
@@ -41,13 +41,13 @@ export function revise(draft: Draft): void {
   draft.isUrgent = true;
 }
 
-function showAwaitedNodes(draft: Draft, { verdict }: FitRecheck): void {
+function showAwaitedNodes(draft: StatusDraft, { verdict }: FitRecheck): void {
   const message = `Waiting for the provisioned nodes; for now ${verdict && 'refusal' in verdict ? describeRefusal(verdict.refusal) : ''}`;
   if (differsInSubstance(conditionOf(draft.workload, 'NodesFit')?.message, message))
     showFit(draft, { kind: 'NotNow', message });
 }
 
-export function admit(draft: Draft): void {
+export function admit(draft: StatusDraft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
   const { reservation, fitRecheck } = draft.facts;
@@ -64,35 +64,36 @@ export function admit(draft: Draft): void {
 }
 
 /** An admission without its condition, as a release that was cut short leaves, would stand in the way of a real one. */
-export function dropVoidAdmission(draft: Draft): void {
+export function dropVoidAdmission(draft: StatusDraft): void {
   if (!draft.status.admission || isReserved(draft.workload)) return;
   draft.status.admission = undefined;
   draft.isUrgent = true;
 }
 
 /** `checks` says why admission checks keep it out of line, if they do. */
-export function explainWait(draft: Draft, checks: string | undefined): void {
+export function explainWait(draft: StatusDraft, checks: string | undefined): void {
   const { workload } = draft;
   if (!wantsQuota(workload)) return;
   const shown = conditionOf(workload, 'QuotaReserved');
   const gates = admissionGates(workload);
   if (gates) showGates(draft, gates);
-  else if (checks) draft.note('QuotaReserved', 'False', 'Pending', checks);
+  else if (checks) draft.inform('QuotaReserved', 'False', 'Pending', checks);
   // The write that releases quota keeps the eviction's message.
   else if (draft.facts.wait && !isReserved(draft.observed)) showWait(draft, draft.facts.wait);
-  else if (shown?.reason === 'AdmissionGated') draft.note('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
+  else if (shown?.reason === 'AdmissionGated')
+    draft.inform('QuotaReserved', 'False', 'Pending', 'The gates were lifted');
 }
 
 /** The same gates in other words, such as Kueue's, are not worth a write. */
-function showGates(draft: Draft, gates: string): void {
+function showGates(draft: StatusDraft, gates: string): void {
   const shown = conditionOf(draft.workload, 'QuotaReserved');
   const isShown = shown?.reason === 'AdmissionGated' && shown.message.endsWith(`: ${gates}`);
   const message = isShown ? shown.message : `Waiting until these admission gates are lifted: ${gates}`;
-  draft.note('QuotaReserved', 'False', 'AdmissionGated', message);
+  draft.inform('QuotaReserved', 'False', 'AdmissionGated', message);
 }
 
 /** Counts change all the time on a busy cluster, so a change in them alone is not worth a write. */
-function showWait(draft: Draft, { reason, message: why, nodesFit, requests, isNews, isHopeless }: Wait): void {
+function showWait(draft: StatusDraft, { reason, message: why, nodesFit, requests, isNews, isHopeless }: Wait): void {
   // The verdict Never says as much.
   const message = isHopeless && !nodesFit ? why + HOPELESS : why;
   const shown = conditionOf(draft.workload, 'QuotaReserved');
@@ -102,7 +103,7 @@ function showWait(draft: Draft, { reason, message: why, nodesFit, requests, isNe
     conditionOf(draft.workload, 'NodesFit')?.reason === nodesFit?.kind &&
     (isNews ? shown.message === message : !differsInSubstance(shown.message, message));
   if (isCurrent) return;
-  draft.note('QuotaReserved', 'False', reason, message);
+  draft.inform('QuotaReserved', 'False', reason, message);
   showFit(draft, nodesFit);
   draft.status.resourceRequests = requests?.map(({ name, amounts }) => ({
     name,
@@ -114,7 +115,7 @@ function summaryOf(verdict: Verdict | undefined): NodesFit | undefined {
   return verdict && { kind: verdict.kind, message: describeVerdict(verdict) };
 }
 
-export function showFit(draft: Draft, nodesFit: NodesFit | undefined): void {
-  if (nodesFit) draft.note('NodesFit', FIT_STATUS[nodesFit.kind], nodesFit.kind, nodesFit.message);
+export function showFit(draft: StatusDraft, nodesFit: NodesFit | undefined): void {
+  if (nodesFit) draft.inform('NodesFit', FIT_STATUS[nodesFit.kind], nodesFit.kind, nodesFit.message);
   else draft.unset('NodesFit');
 }

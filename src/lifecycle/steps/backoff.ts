@@ -1,7 +1,7 @@
 /** Keeping an evicted Workload out of line for a while. The deadline is in its status, so it outlasts a leader. */
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, isActive } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 
 /**
  * The reason of `Requeued=False` during a back-off, whatever the eviction's. Kueue ends a back-off only under this
@@ -18,16 +18,16 @@ export interface Backoff {
 }
 
 /** Begins the n-th back-off, counting from 1. Each is twice as long as the last. */
-export function backOff(draft: Draft, n: number, { baseMs, maxMs }: Backoff): void {
+export function backOff(draft: StatusDraft, n: number, { baseMs, maxMs }: Backoff): void {
   holdUntil(draft, draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs));
 }
 
-export function holdUntil(draft: Draft, end: number): void {
+export function holdUntil(draft: StatusDraft, end: number): void {
   const requeueAt = timestamp(Math.ceil(end / 1000) * 1000);
   draft.status.requeueState = { ...draft.status.requeueState, requeueAt };
 }
 
-export function endBackoff(draft: Draft): void {
+export function endBackoff(draft: StatusDraft): void {
   const { requeueAt, count } = draft.status.requeueState ?? {};
   if (requeueAt) {
     if (!draft.hasReached(Date.parse(requeueAt))) return;

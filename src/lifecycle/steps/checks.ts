@@ -3,7 +3,7 @@ import { checkNamesOf, checksFor } from '../../admission/index.ts';
 import type { AdmissionCheckState } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { targetForDeactivation } from './activation.ts';
 import { holdUntil } from './backoff.ts';
 import { evict } from './eviction.ts';
@@ -11,7 +11,7 @@ import { evict } from './eviction.ts';
 /** The reason of an eviction, and of a deactivation, that a check asked for. */
 export const BY_CHECK = 'AdmissionCheck';
 
-export function mirrorChecks(draft: Draft): void {
+export function mirrorChecks(draft: StatusDraft): void {
   const { status, facts } = draft;
   const queue = (facts.reservation ?? facts.queues)?.clusterQueue.object;
   if (!queue) return;
@@ -29,7 +29,7 @@ export function mirrorChecks(draft: Draft): void {
 }
 
 /** Rejected wins over Retry. Both act only while quota is held. */
-export function obeyChecks(draft: Draft): void {
+export function obeyChecks(draft: StatusDraft): void {
   const { workload, status } = draft;
   if (!status.admissionChecks || !isReserved(workload) || !isActive(workload)) return;
   if (is(workload, 'DeactivationTarget')) return;
@@ -45,13 +45,13 @@ export function obeyChecks(draft: Draft): void {
 }
 
 /** Why checks keep a Workload without quota out of line, if they do. Only their controllers can end that. */
-export function checksInTheWay(draft: Draft): string | undefined {
+export function checksInTheWay(draft: StatusDraft): string | undefined {
   const [rejected, retried] = [checksIn(draft, 'Rejected'), checksIn(draft, 'Retry')];
   if (rejected.length > 0) return describe(rejected, 'is Rejected');
   return retried.length > 0 ? describe(retried, 'is in Retry') : undefined;
 }
 
-function checksIn({ status }: Draft, state: AdmissionCheckState['state']): AdmissionCheckState[] {
+function checksIn({ status }: StatusDraft, state: AdmissionCheckState['state']): AdmissionCheckState[] {
   return status.admissionChecks?.filter((check) => check.state === state) ?? [];
 }
 

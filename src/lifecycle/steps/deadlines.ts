@@ -1,7 +1,7 @@
 /** The time-outs of an admitted Workload. Each counts from a condition's timestamp, so it outlasts a leader. */
 import { formatDuration } from '../../api/duration.ts';
 import { conditionOf, is, isActive, since } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { targetForDeactivation } from './activation.ts';
 import { BACKING_OFF, backOff } from './backoff.ts';
 import { DEACTIVATED, evict, OUT_OF_TIME } from './eviction.ts';
@@ -12,7 +12,7 @@ interface ReadinessDeadline {
   readonly message: string;
 }
 
-export function limitExecution(draft: Draft): void {
+export function limitExecution(draft: StatusDraft): void {
   const { workload, status } = draft;
   const limit = workload.spec.maximumExecutionTimeSeconds;
   const admittedAt = runningSince(draft);
@@ -23,9 +23,9 @@ export function limitExecution(draft: Draft): void {
   status.accumulatedPastExecutionTimeSeconds = undefined;
 }
 
-export function limitUnreadiness(draft: Draft): void {
+export function limitUnreadiness(draft: StatusDraft): void {
   const deadline = readinessDeadline(draft);
-  if (!deadline || !draft.hasWaitedUntil(deadline.at)) return;
+  if (!deadline || !draft.hasTimedOut(deadline.at)) return;
   const { cause, message } = deadline;
   const strategy = draft.facts.config.waitForPodsReady.requeuingStrategy;
   const count = (draft.status.requeueState?.count ?? 0) + 1;
@@ -39,7 +39,7 @@ export function limitUnreadiness(draft: Draft): void {
   backOff(draft, count, { baseMs: 1000 * strategy.backoffBaseSeconds, maxMs: 1000 * strategy.backoffMaxSeconds });
 }
 
-function readinessDeadline(draft: Draft): ReadinessDeadline | undefined {
+function readinessDeadline(draft: StatusDraft): ReadinessDeadline | undefined {
   const admittedAt = runningSince(draft);
   const shown = conditionOf(draft.workload, 'PodsReady');
   if (admittedAt === undefined || shown?.status === 'True' || is(draft.workload, 'Evicted')) return undefined;
@@ -61,6 +61,6 @@ function readinessDeadline(draft: Draft): ReadinessDeadline | undefined {
 }
 
 /** When it was admitted, unless it is on its way to being inactive. */
-function runningSince({ workload }: Draft): number | undefined {
+function runningSince({ workload }: StatusDraft): number | undefined {
   return isActive(workload) && !is(workload, 'DeactivationTarget') ? since(workload, 'Admitted') : undefined;
 }

@@ -2,7 +2,7 @@
 import { type Eviction, ROOM_LOST } from '../../admission/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, is, isActive, isForfeited, isReserved, since } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { showFit } from './admission.ts';
 import { BACKING_OFF, backOff } from './backoff.ts';
 
@@ -20,7 +20,10 @@ export const DEACTIVATED_DUE_TO = 'DeactivatedDueTo';
 export const OUT_OF_TIME = 'MaximumExecutionTimeExceeded';
 
 /** Marks the Workload, and returns the reason that it shows. Its quota stays held until its job has stopped. */
-export function evict(draft: Draft, { reason, underlyingCause = '', message, nodesFit, preemption }: Eviction): string {
+export function evict(
+  draft: StatusDraft,
+  { reason, underlyingCause = '', message, nodesFit, preemption }: Eviction,
+): string {
   const shown = reason === DEACTIVATED && underlyingCause ? DEACTIVATED_DUE_TO + underlyingCause : reason;
   draft.set('Evicted', 'True', shown, message);
   resetPlacement(draft);
@@ -37,7 +40,7 @@ export function evict(draft: Draft, { reason, underlyingCause = '', message, nod
   return shown;
 }
 
-export function evictAsDecided(draft: Draft): void {
+export function evictAsDecided(draft: StatusDraft): void {
   const { eviction } = draft.facts;
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
@@ -46,7 +49,7 @@ export function evictAsDecided(draft: Draft): void {
  * A Workload without a managed job keeps its admission until whoever made it releases it, or activates it again after
  * it has stopped counting.
  */
-export function release(draft: Draft): void {
+export function release(draft: StatusDraft): void {
   const { observed, facts } = draft;
   const evicted = is(draft.workload, 'Evicted');
   const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.reservation);
@@ -60,7 +63,7 @@ export function release(draft: Draft): void {
   else draft.set('Requeued', 'True', reason, message);
 }
 
-export function dropQuota(draft: Draft, reason: string, message: string): void {
+export function dropQuota(draft: StatusDraft, reason: string, message: string): void {
   const { workload, status } = draft;
   const admittedAt = since(workload, 'Admitted');
   status.admission = undefined;
@@ -81,7 +84,7 @@ export function dropQuota(draft: Draft, reason: string, message: string): void {
 }
 
 /** What other controllers settled for one reservation does not carry over to the next. */
-export function resetPlacement({ status, facts }: Draft): void {
+export function resetPlacement({ status, facts }: StatusDraft): void {
   status.clusterName = undefined;
   status.nominatedClusterNames = undefined;
   status.unhealthyNodes = undefined;

@@ -6,16 +6,16 @@ import { sameJson } from '../../api/json.ts';
 import { POD_SET } from '../../api/keys.ts';
 import type { ReclaimablePod } from '../../api/kueue/index.ts';
 import { conditionOf, is, podSetsOf } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { evict, RESTARTED } from './eviction.ts';
 
-export function finish(draft: Draft): void {
+export function finish(draft: StatusDraft): void {
   const { end } = draft.facts.job ?? {};
   if (end) draft.set('Finished', 'True', end.reason, end.message);
 }
 
 /** While quota is held, a count never falls: the quota may already be someone else's. */
-export function reclaim(draft: Draft): void {
+export function reclaim(draft: StatusDraft): void {
   const { job } = draft.facts;
   if (!job) return;
   const kept = draft.status.admission && draft.status.reclaimablePods;
@@ -34,7 +34,7 @@ export function reclaim(draft: Draft): void {
  * A job that makes finished pods again has to queue for the quota that it gave back. The report and the pods come by
  * different watches, so both must show it.
  */
-export function requeueIfRestarted(draft: Draft): void {
+export function requeueIfRestarted(draft: StatusDraft): void {
   const { workload, status } = draft;
   const { job, pods } = draft.facts;
   if (!job || !pods || !status.admission || !status.reclaimablePods || is(workload, 'Evicted')) return;
@@ -57,17 +57,17 @@ function countIn(list: readonly ReclaimablePod[] | undefined, podSet: string): n
   return list?.find(({ name }) => name === podSet)?.count ?? 0;
 }
 
-export function trackReadiness(draft: Draft): void {
+export function trackReadiness(draft: StatusDraft): void {
   const { job } = draft.facts;
   if (!job) return;
   const shown = conditionOf(draft.workload, 'PodsReady');
   const wasReady = shown?.status === 'True' || shown?.reason === 'WaitForRecovery';
   if (!is(draft.observed, 'Admitted') || !is(draft.workload, 'Admitted') || (!job.isReady && !wasReady)) {
     if (shown?.reason !== 'WaitForStart')
-      draft.note('PodsReady', 'False', 'WaitForStart', 'Waiting for the pods to start and become ready');
+      draft.inform('PodsReady', 'False', 'WaitForStart', 'Waiting for the pods to start and become ready');
   } else if (job.isReady && shown?.status !== 'True') {
-    draft.note('PodsReady', 'True', wasReady ? 'Recovered' : 'Started', 'Every pod is ready or has succeeded');
+    draft.inform('PodsReady', 'True', wasReady ? 'Recovered' : 'Started', 'Every pod is ready or has succeeded');
   } else if (!job.isReady && shown?.status === 'True') {
-    draft.note('PodsReady', 'False', 'WaitForRecovery', 'A pod is no longer ready');
+    draft.inform('PodsReady', 'False', 'WaitForRecovery', 'A pod is no longer ready');
   }
 }

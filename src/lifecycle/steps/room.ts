@@ -7,12 +7,12 @@ import { controllerOf } from '../../api/meta.ts';
 import { conditionOf, hasLostRoom, is, LOST_ROOM } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import { isIrreplaceable } from '../../fit/slots/steering.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { evict } from './eviction.ts';
 
 const LEADER_WORKER_SET = 'leaderworkerset.sigs.k8s.io/name';
 
-export function trackRoom(draft: Draft): void {
+export function trackRoom(draft: StatusDraft): void {
   const { observed, workload, facts } = draft;
   if (!is(observed, 'Admitted') || !is(workload, 'Admitted') || is(workload, 'Evicted')) return;
   const loss = facts.pods?.loss();
@@ -33,7 +33,7 @@ export function trackRoom(draft: Draft): void {
   if (!conditionOf(workload, 'NodesFit')?.message.startsWith(lead))
     draft.set('NodesFit', 'False', 'NotNow', lead + describeVerdict({ ...verdict, kind: 'NotNow' }));
   const since = Date.parse(conditionOf(workload, 'NodesFit')?.lastTransitionTime ?? '');
-  if (isRequeued && draft.hasWaitedUntil(since + facts.roomGraceMs) && pod)
+  if (isRequeued && draft.hasTimedOut(since + facts.roomGraceMs) && pod)
     evict(draft, roomLost(pod, { kind: verdict.kind, message: describeVerdict(verdict) }));
 }
 

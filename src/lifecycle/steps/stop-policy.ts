@@ -5,7 +5,7 @@ import { stopPolicyOf } from '../../admission/index.ts';
 import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
 import { inactiveQueue, missingQueue } from '../../api/phrases.ts';
 import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
-import type { Draft } from '../draft.ts';
+import type { StatusDraft } from '../draft.ts';
 import { dropQuota, evict, resetPlacement } from './eviction.ts';
 
 interface Route extends QueueRef<ClusterQueue | LocalQueue> {
@@ -13,7 +13,7 @@ interface Route extends QueueRef<ClusterQueue | LocalQueue> {
 }
 
 /** A Workload that is not admitted yet has nothing to stop, so it loses its quota without an eviction. */
-export function cancelIfStopped(draft: Draft): void {
+export function cancelIfStopped(draft: StatusDraft): void {
   const { observed, workload } = draft;
   const { queues, reservation } = draft.facts;
   if (!queues || !reservation || !isReserved(observed) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
@@ -26,7 +26,7 @@ export function cancelIfStopped(draft: Draft): void {
   dropQuota(draft, 'Inadmissible', object ? inactiveQueue(kind, name) : missingQueue(kind, name));
 }
 
-export function drain(draft: Draft): void {
+export function drain(draft: StatusDraft): void {
   const { queues, reservation } = draft.facts;
   if (!queues || !reservation || !is(draft.workload, 'Admitted') || is(draft.workload, 'Evicted')) return;
   const drained = routeOf(queues.localQueue, reservation.clusterQueue).find(
@@ -37,7 +37,7 @@ export function drain(draft: Draft): void {
 }
 
 /** The write that gives it quota again says so too, even if the queue has been stopped anew since that was decided. */
-export function restart(draft: Draft): void {
+export function restart(draft: StatusDraft): void {
   const { queues } = draft.facts;
   const requeued = conditionOf(draft.workload, 'Requeued');
   if (!queues || requeued?.status !== 'False') return;

@@ -37,17 +37,17 @@ test('a deactivation gives back its cause', () => {
   expect(causes).toEqual(['out of time', '']);
 });
 
-const MEANINGS = [
-  'namesNoQueue',
-  'findsNoFlavor',
-  'lacksQuota',
-  'isHopeless',
-  'awaitsVictims',
-  'isBehindHead',
-  'awaitsNodesInService',
-] as const;
+const MEANINGS = {
+  namesNoQueue: phrases.namesNoQueue,
+  findsNoFlavor: phrases.findsNoFlavor,
+  lacksQuota: phrases.lacksQuota,
+  isHopeless: phrases.isHopeless,
+  awaitsVictims: phrases.awaitsVictims,
+  isBehindHead: phrases.isBehindHead,
+  awaitsNodesInService: phrases.awaitsNodesInService,
+};
 
-test.each<[string, (typeof MEANINGS)[number][]]>([
+test.each<[string, (keyof typeof MEANINGS)[]]>([
   [phrases.missingQueue('LocalQueue', 'a'), ['namesNoQueue']],
   [phrases.unnamedQueue('queue-name'), ['namesNoQueue']],
   [phrases.inactiveQueue('ClusterQueue', 'a'), []],
@@ -65,7 +65,7 @@ test.each<[string, (typeof MEANINGS)[number][]]>([
   [phrases.behindHead('a'), ['isBehindHead']],
   [`only 4 of its 6 pods; ${phrases.needsNodesInService('4 are cordoned')}`, ['awaitsNodesInService']],
 ])('"%s" means %j', (message, meanings) => {
-  expect(MEANINGS.filter((meaning) => phrases[meaning](message))).toEqual(meanings);
+  expect(Object.entries(MEANINGS).flatMap(([meaning, holds]) => (holds(message) ? meaning : []))).toEqual(meanings);
 });
 
 test('a ResourceQuota is named only where it leads the message', () => {

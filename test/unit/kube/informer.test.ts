@@ -185,7 +185,7 @@ test.each([
 ])('a watch that %s leaves the cache stale until a short one has run to its end', async (_, fault) => {
   const { informer, watch, start } = await informerOver([list(5, [])], { watchSeconds: 2 });
   let recoveries = 0;
-  informer.freshness.onRecovered(() => recoveries++);
+  informer.freshness.onChange(() => informer.freshness.isStale || recoveries++);
   await start();
   fault(await watch(0));
   const trial = await watch(1);

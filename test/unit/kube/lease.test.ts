@@ -4,7 +4,7 @@ import { runElected } from '../../../src/kube/election/lease.ts';
 import { lifetime, log, mockServer, THINGS, thing, until } from './mock-server.ts';
 
 /** Serves one Lease. `state.fault` answers in its place while it is set. */
-async function election(lead, { spec, metadata, fault, eyesight, ...clientOptions } = {}) {
+async function election(lead, { spec, metadata, fault, watchHealth, ...clientOptions } = {}) {
   const state = { lease: spec && { metadata: { ...metadata, ...thing('lock', 1).metadata }, spec }, fault };
   const { client, calls } = await mockServer((call, n) => {
     if (state.fault) return state.fault(call);
@@ -23,7 +23,7 @@ async function election(lead, { spec, metadata, fault, eyesight, ...clientOption
     identity: 'me',
     log,
     signal: stop.signal,
-    eyesight,
+    watchHealth,
     ...timing,
   };
   const done = runElected(options, (term) => {
@@ -101,9 +101,9 @@ test('a handover reaches the next leader, unless another program has led in betw
   expect(next.state.lease.metadata.annotations).toEqual({});
 });
 
-test('a blind leader passes the Lease to a volunteer, but not once it can see again', async () => {
-  let blindTo = [];
-  const { state, terms } = await election(undefined, { eyesight: { blindTo: () => blindTo } });
+test('a leader whose watches fail passes the Lease to a volunteer, but not once they work again', async () => {
+  let failingWatches = [];
+  const { state, terms } = await election(undefined, { watchHealth: { failingWatches: () => failingWatches } });
   const notes = () => state.lease.metadata.annotations;
   const volunteer = () => {
     const annotations = { ...notes(), 'berth.dev/successor': 'other' };
@@ -112,7 +112,7 @@ test('a blind leader passes the Lease to a volunteer, but not once it can see ag
   await until(() => expect(terms).toHaveLength(1));
   volunteer();
   await until(() => expect(notes()).toEqual({}));
-  blindTo = ['pods', 'nodes'];
+  failingWatches = ['pods', 'nodes'];
   await until(() => expect(notes()).toEqual({ 'berth.dev/blind': 'me pods,nodes' }));
   expect(terms[0].signal.aborted).toBe(false);
 
@@ -128,7 +128,7 @@ test.each([
   const { state, calls } = await election(undefined, {
     spec: { holderIdentity: 'other', leaseDurationSeconds: 60 },
     metadata: { annotations: { 'berth.dev/blind': mark } },
-    eyesight: { canSee: async () => true },
+    watchHealth: { canWatch: async () => true },
   });
   await until(() => expect(calls.length).toBeGreaterThan(10));
   expect(state.lease.metadata.annotations['berth.dev/successor']).toBe(successor);

@@ -5,7 +5,7 @@ import { pod } from '../../harness/builders.ts';
 import { Subject } from './subject.ts';
 
 /** Takes one step some seconds later, with these facts about the pods. */
-function later(it, seconds, { live = 0, loss = undefined, isBlind = false }) {
+function later(it, seconds, { live = 0, loss = undefined, hasStaleCache = false }) {
   it.now += 1000 * seconds;
   const pod = { metadata: { labels: { 'kueue.x-k8s.io/podset': 'main' } } };
   const pods = { all: () => Array(live).fill(pod).values(), loss: () => loss };
@@ -15,7 +15,7 @@ function later(it, seconds, { live = 0, loss = undefined, isBlind = false }) {
     roomGraceMs: 60_000,
     job: it.job,
     pods,
-    isBlind,
+    hasStaleCache,
   }).workload;
   return it;
 }
@@ -37,7 +37,7 @@ describe('a running gang that has lost room', () => {
 
   test('is not requeued, for that or for unreadiness, while a cache is stale', () => {
     const it = later(unready(), 0, { loss: lossFor() });
-    expect(later(it, 7200, { loss: lossFor(), isBlind: true }).shows('Evicted')).toBeUndefined();
+    expect(later(it, 7200, { loss: lossFor(), hasStaleCache: true }).shows('Evicted')).toBeUndefined();
     expect(later(it, 1, { loss: lossFor() }).shows('Evicted')).toBe('True NodeFailures');
   });
 

@@ -1,5 +1,5 @@
 import { CatalogStore } from '../../../src/admission/catalog/catalog.ts';
-import { Draft } from '../../../src/lifecycle/draft.ts';
+import { StatusDraft } from '../../../src/lifecycle/draft.ts';
 import { progressOf } from '../../../src/lifecycle/provisioning/check-progress.ts';
 import { RESERVATION, reservationOf } from '../../../src/lifecycle/provisioning/identity.ts';
 import { followProvisioning } from '../../../src/lifecycle/steps/provisioning.ts';
@@ -72,7 +72,7 @@ export class Scene {
 
   /** Returns the check as it is afterwards. */
   step() {
-    const draft = new Draft(this.workload, { now: Date.parse(TIME), provisioning: this.facts });
+    const draft = new StatusDraft(this.workload, { now: Date.parse(TIME), provisioning: this.facts });
     followProvisioning(draft);
     this.workload = draft.workload;
     return this.check;

@@ -1,11 +1,11 @@
 /** Each flavor as Berth would treat it. */
 import { type Elasticity, elasticityOf, flavorNamesOf } from '../../../admission/index.ts';
+import { AUTOSCALER_STATUS } from '../../../api/autoscaling.ts';
 import { NODES } from '../../../api/core.ts';
 import { ELASTIC, FIT_MODE } from '../../../api/keys.ts';
 import { RESOURCE_FLAVORS, type ResourceFlavor } from '../../../api/kueue/index.ts';
 import { keyOf } from '../../../api/meta.ts';
 import { matchesSelector } from '../../../api/selectors.ts';
-import { AUTOSCALER_STATUS } from '../../../watch/caches.ts';
 import { typeOf } from '../kubectl.ts';
 import { type CheckContext, type Finding, finding } from './finding.ts';
 import type { Setup } from './queues.ts';

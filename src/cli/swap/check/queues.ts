@@ -1,12 +1,11 @@
 /** The queues, and what they refer to. */
 import { type Catalog, CatalogStore, inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../../admission/index.ts';
-import { PROVISIONING_REQUESTS } from '../../../api/autoscaling.ts';
+import { AUTOSCALER_STATUS, PROVISIONING_REQUESTS } from '../../../api/autoscaling.ts';
 import { trueCondition } from '../../../api/conditions.ts';
 import { CONFIG_MAPS } from '../../../api/core.ts';
 import { NODE_POOLS, nodePoolView } from '../../../api/karpenter.ts';
 import * as kueue from '../../../api/kueue/index.ts';
 import type { KubeObject, Resource } from '../../../api/meta.ts';
-import { AUTOSCALER_STATUS } from '../../../watch/caches.ts';
 import type { Reader } from '../reader.ts';
 import { CRDS, crdName } from './crds.ts';
 import { type Finding, finding } from './finding.ts';
