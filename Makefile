@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-worst bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -71,11 +71,14 @@ test-peers: tools ## Run the operators' scenarios against the real programs (nee
 soak: tools ## Run a long stream of Jobs and check that memory stays flat
 	$(NODE) test/chaos/soak.ts
 
-bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, SCALE; KUEUE_BIN adds Kueue)
+bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, CASES, SCALE; KUEUE_BIN adds Kueue, BASELINE another build)
 	$(NODE) test/bench/main.ts
 
 bench-core: tools ## Measure the core alone, in memory
 	$(NODE) test/bench/core/main.ts
+
+bench-worst: tools ## Search for the inputs that hold the core longest (SEED, CASES, LIMIT, PROFILE; INPUT replays one)
+	$(NODE) test/bench/worst/main.ts
 
 bench-cli: build ## Measure the commands on a large cluster, beside kubectl
 	$(NODE) test/bench/cli.ts
