@@ -2,12 +2,15 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { Child } from '../harness/child.ts';
-import { BERTH_NAMESPACE, type Cluster, claimPort, type Json, ROOT } from '../harness/index.ts';
+import { BERTH_NAMESPACE, type Cluster, claimPort, type Json } from '../harness/index.ts';
 import { prepareKueue } from './kueue.ts';
 
 export interface ControllerOptions {
   /** Berth runs if this is left out. */
   kueueBin?: string;
+  /** Where Berth was built. */
+  checkout: string;
+  hasDefaultLease: boolean;
   kubeconfig: string;
   logFile: string;
   /** Called if the process ends without having been stopped. */
@@ -17,12 +20,13 @@ export interface ControllerOptions {
 interface Launch {
   command: string[];
   readyUrl: string;
+  metricsOrigin: string;
   /** Registers the webhooks, for a controller that does not do so itself. */
   register?: () => Promise<void>;
 }
 
 /** The same for both controllers, with every server on loopback. */
-function configuration([webhook, health, metrics]: number[], certDir: string): Json {
+function configuration([webhook, health, metrics]: number[], certDir: string, hasDefaultLease: boolean): Json {
   return {
     apiVersion: 'config.kueue.x-k8s.io/v1beta2',
     kind: 'Configuration',
@@ -34,8 +38,7 @@ function configuration([webhook, health, metrics]: number[], certDir: string): J
     leaderElection: {
       leaderElect: true,
       resourceNamespace: BERTH_NAMESPACE,
-      leaseDuration: '90s',
-      renewDeadline: '60s',
+      ...(!hasDefaultLease && { leaseDuration: '90s', renewDeadline: '60s' }),
     },
     clientConnection: { qps: 1000, burst: 2000 },
     integrations: { frameworks: ['batch/job'] },
@@ -67,6 +70,10 @@ export class Controller {
 
   get pid(): number | undefined {
     return this.#child?.pid;
+  }
+
+  get metricsOrigin(): string {
+    return this.#launch.metricsOrigin;
   }
 
   /** Resolves, once the controller is ready, to the time at which it was spawned. */
@@ -107,15 +114,19 @@ export async function prepareController(cluster: Cluster, o: ControllerOptions):
   const ports = await Promise.all([claimPort(), claimPort(), claimPort()]);
   const certDir = join(cluster.dir, 'serving-certs');
   const configPath = join(cluster.dir, 'configuration.yaml');
-  writeFileSync(configPath, stringify(configuration(ports, certDir)));
+  writeFileSync(configPath, stringify(configuration(ports, certDir, o.hasDefaultLease)));
   const origin = `https://127.0.0.1:${ports[0]}`;
   const readyUrl = `http://127.0.0.1:${ports[1]}/readyz`;
+  const metricsOrigin = `https://127.0.0.1:${ports[2]}`;
   const flags = ['--kubeconfig', o.kubeconfig, '--config', configPath];
   if (!o.kueueBin) {
-    const command = [join(ROOT, 'hack/berth'), 'controller', ...flags, '--webhook-url', origin];
-    return new Controller({ command, readyUrl }, o);
+    const command = [join(o.checkout, 'hack/berth'), 'controller', ...flags, '--webhook-url', origin];
+    return new Controller({ command, readyUrl, metricsOrigin }, o);
   }
   // The visibility server would listen on all addresses and write under /.
   const command = [o.kueueBin, ...flags, '--zap-log-level=info', '--feature-gates=VisibilityOnDemand=false'];
-  return new Controller({ command, readyUrl, register: await prepareKueue(cluster.api, origin, certDir) }, o);
+  return new Controller(
+    { command, readyUrl, metricsOrigin, register: await prepareKueue(cluster.api, origin, certDir) },
+    o,
+  );
 }

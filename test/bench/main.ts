@@ -11,17 +11,25 @@ import { backlog } from './scenarios/backlog.ts';
 import { baseline } from './scenarios/baseline.ts';
 import { burst, manyNodes } from './scenarios/burst.ts';
 import { latency } from './scenarios/latency.ts';
+import { stalls } from './scenarios/stalls.ts';
 
-const SCENARIOS: Record<ScenarioName, Scenario> = { burst, nodes: manyNodes, baseline, latency, backlog };
+const SCENARIOS: Record<ScenarioName, Scenario> = { burst, nodes: manyNodes, baseline, latency, backlog, stalls };
+
+function takesPart(subject: Subject, { hasCeiling = false, isBerthOnly }: Scenario): boolean {
+  return subject === 'ceiling' ? hasCeiling : subject !== 'kueue' || !isBerthOnly;
+}
 
 function measure(options: Options, name: ScenarioName, subject: Subject, dir: string): Promise<Result> {
-  const { run, runsPods = false } = SCENARIOS[name];
+  const { run, runsPods = false, isBerthOnly = false } = SCENARIOS[name];
   const start = performance.now();
-  return withRig({ ...options, subject, runsPods, logFile: join(dir, `${name}-${subject}.log`) }, async (rig) => ({
-    ...(await run(rig)),
-    errors: rig.controller.errors(),
-    wallSeconds: (performance.now() - start) / 1000,
-  }));
+  return withRig(
+    { ...options, subject, runsPods, hasDefaultLease: isBerthOnly, logFile: join(dir, `${name}-${subject}.log`) },
+    async (rig) => ({
+      ...(await run(rig)),
+      errors: rig.controller.errors(),
+      wallSeconds: (performance.now() - start) / 1000,
+    }),
+  );
 }
 
 async function main(options: Options): Promise<void> {
@@ -37,7 +45,7 @@ async function main(options: Options): Promise<void> {
     const results: Results = {};
     const failures: Record<string, string> = {};
     console.log(`\n${name}: ${scenario.title}`);
-    for (const subject of options.subjects.filter((subject) => subject !== 'ceiling' || scenario.hasCeiling)) {
+    for (const subject of options.subjects.filter((subject) => takesPart(subject, scenario))) {
       try {
         results[subject] = await measure(options, name, subject, dir);
       } catch (error) {

@@ -17,14 +17,18 @@ export interface Judgement extends Target {
   met: boolean;
 }
 
-/** Leaves out the targets whose yardstick was not run. Yardsticks run on Kueue's CRDs, so `berth-own` has none. */
+function measuredFigures({ figures }: Scenario, results: Results): [string, Scenario['figures'][string]][] {
+  return Object.entries(figures).filter(([name]) => Object.values(results).some((result) => name in result.figures));
+}
+
+/** Leaves out the targets whose yardstick was not run. Yardsticks run on Kueue's CRDs, so only `berth` has them. */
 export function judge(scenario: Scenario, results: Results): Judgement[] {
-  const targets = Object.entries(scenario.figures).flatMap(([figure, { targets = [] }]) =>
+  const targets = measuredFigures(scenario, results).flatMap(([figure, { targets = [] }]) =>
     targets.map((target) => ({ figure, ...target })),
   );
   return targets.flatMap((target) =>
-    (['berth', 'berth-own'] as const).flatMap((subject) => {
-      if (!results[subject] || (target.against && (subject === 'berth-own' || !results[target.against]))) return [];
+    (['berth', 'before', 'berth-own'] as const).flatMap((subject) => {
+      if (!results[subject] || (target.against && (subject !== 'berth' || !results[target.against]))) return [];
       const yardstick = target.against ? results[target.against]?.figures[target.figure] : 1;
       const value = (results[subject]?.figures[target.figure] ?? Number.NaN) / (yardstick ?? Number.NaN);
 
@@ -45,7 +49,7 @@ function total(counts: Record<string, number>, prefix = ''): number {
 function figureRows(scenario: Scenario, results: Results): string[][] {
   const judgements = judge(scenario, results);
   const subjects = Object.keys(results) as Subject[];
-  return Object.entries(scenario.figures).flatMap(([figure, { label, targets = [] }]) => [
+  return measuredFigures(scenario, results).flatMap(([figure, { label, targets = [] }]) => [
     [label, ...subjects.map((subject) => digits(results[subject]?.figures[figure]))],
     ...targets.map(({ against, is, bound }) => [
       `  target ${is} ${bound}${against ? ` x ${against}` : ''}`,

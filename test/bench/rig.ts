@@ -8,17 +8,19 @@ import {
   eventually,
   installCrds,
   type Json,
+  ROOT,
   readCrds,
   startCluster,
 } from '../harness/index.ts';
 import { writeKubeconfig } from '../harness/kubeconfig.ts';
 import { type Controller, prepareController } from './controller.ts';
 import { Observer } from './observer.ts';
-import type { Options, Subject } from './options.ts';
+import type { Case, Options, Subject } from './options.ts';
 import { type Profile, startProfile } from './profile.ts';
 
 export interface Rig {
   subject: Subject;
+  cases: Case[];
   cluster: Cluster;
   api: Api;
   observer: Observer;
@@ -37,6 +39,7 @@ export interface RigOptions extends Options {
   subject: Subject;
   /** Adds the controller manager, kube-scheduler and simulated kubelets. */
   runsPods: boolean;
+  hasDefaultLease: boolean;
   logFile: string;
 }
 
@@ -85,13 +88,24 @@ export async function withRig<T>(o: RigOptions, run: (rig: Rig) => Promise<T>): 
   try {
     await installCrds(
       api,
-      readCrds(o.upstream && o.subject !== 'berth-own' ? 'upstream' : 'berth').map(storedVersionOnly),
+      readCrds(o.upstream && o.subject !== 'berth-own' && o.subject !== 'before' ? 'upstream' : 'berth').map(
+        storedVersionOnly,
+      ),
     );
     const token = await controllerToken(cluster);
     const access = { driver: backend.access, controller: { ...backend.access, user: { token } } };
     const kubeconfig = writeKubeconfig(join(cluster.dir, 'controller.kubeconfig'), access.controller);
     const kueueBin = o.subject === 'kueue' ? o.kueueBin : undefined;
-    controller = await prepareController(cluster, { kueueBin, kubeconfig, logFile: o.logFile, onDeath: fail });
+    const checkout = o.subject === 'before' ? o.baseline : ROOT;
+    const { hasDefaultLease, logFile } = o;
+    controller = await prepareController(cluster, {
+      kueueBin,
+      checkout,
+      hasDefaultLease,
+      kubeconfig,
+      logFile,
+      onDeath: fail,
+    });
     await eventually(() => api.list('Workload'));
     const connect: Rig['connect'] = (user) => {
       const client = new Api(access[user]);
@@ -105,6 +119,7 @@ export async function withRig<T>(o: RigOptions, run: (rig: Rig) => Promise<T>): 
     });
     return await run({
       subject: o.subject,
+      cases: o.cases,
       cluster,
       api,
       observer: new Observer(failed.signal),

@@ -16,6 +16,8 @@ export interface Measurement {
 export interface Scenario {
   title: string;
   hasCeiling?: boolean;
+  /** Kueue is left out, so the controller can have its default lease. */
+  isBerthOnly?: boolean;
   runsPods?: boolean;
   figures: Record<string, { label: string; targets?: Target[] }>;
   run(rig: Rig): Promise<Measurement>;
