@@ -15,6 +15,8 @@ const SWEEP_GAP_MS = 100;
 export class Waker {
   /** Groups whose last refusal came from the nodes. */
   readonly refusalGroups: RefusalGroups;
+  /** Rises whenever something has happened that could change any verdict. Changes to the nodes count from `wake`. */
+  version = 0;
   readonly #queues: Queues;
   readonly #isOrderFixed: boolean;
   readonly #quotaFreed = new Set<ClusterQueueInfo>();
@@ -43,15 +45,18 @@ export class Waker {
   }
 
   quotaFreed(queue: ClusterQueueInfo): void {
+    this.version++;
     this.#quotaFreed.add(queue);
   }
 
   /** A Workload of this queue may have come within a preemptor's reach. */
   victimsChanged(queue: ClusterQueueInfo): void {
+    this.version++;
     this.#newVictims.add(queue);
   }
 
   wakeWhere(test: (eqClass: EquivalenceClass) => boolean): void {
+    this.version++;
     for (const eqClass of this.#parked()) if (test(eqClass)) eqClass.pendingQueue.wake(eqClass);
   }
 
@@ -62,6 +67,7 @@ export class Waker {
 
   /** Returns the queues whose borrow level may have fallen. */
   wake(changes: Changes): readonly ClusterQueueInfo[] {
+    if (!changes.isEmpty) this.version++;
     this.#isReshaped ||= changes.reshaped;
     const relieved = this.#inCohortTrees(this.#quotaFreed);
     for (const queue of relieved) {

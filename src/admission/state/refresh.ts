@@ -42,6 +42,7 @@ export function setAutoscaling(state: State, autoscaling: Autoscaling): void {
 export function configure(state: State): void {
   if (!state.isReconfigured) return;
   state.isReconfigured = false;
+  state.waker.version++;
   state.meter.reset();
   state.requestsCache.clear();
   for (const localQueue of state.queues.rebuild()) {
