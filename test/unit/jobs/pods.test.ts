@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { PodReports } from '../../../src/controllers/pod-group/reports.ts';
+import { PodReports } from '../../../src/controllers/jobs/gates/reports.ts';
 import { compose, workloadOfPods } from '../../../src/jobs/pods/composition.ts';
 import { PodGroup } from '../../../src/jobs/pods/group.ts';
 import { held, roleOf } from '../../../src/jobs/pods/pod.ts';

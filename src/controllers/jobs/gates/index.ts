@@ -1,5 +1,5 @@
-import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import type { Context } from '../context.ts';
+import { type WorkQueue, WritePriority } from '../../../kube/workers/work-queue.ts';
+import type { Context } from '../../context.ts';
 import { EnrolmentReconciler } from '../serving/enrolment.ts';
 import { ServingReconciler } from '../serving/reconciler.ts';
 import { PodGroupReconciler } from './reconciler.ts';

@@ -1,15 +1,15 @@
-import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { keyOf, type Labels, own } from '../../api/meta.ts';
-import { allotmentsOf } from '../../api/topology.ts';
-import { localQueueKey, podSetsOf } from '../../api/workload-state.ts';
-import { runsUntil } from '../../jobs/pods/pod.ts';
-import { STATEFUL_SETS } from '../../jobs/pods/resources.ts';
-import { additionTo, admittedCount, assignmentIn, lacksQuota, wantedCount } from '../../jobs/pods/scaling.ts';
-import { isAmongFirst, replicasOf, type Serving } from '../../jobs/pods/serving.ts';
-import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
-import type { PodReports } from '../pod-group/reports.ts';
-import { createWorkload, updateWorkload } from '../pod-group/workload-upkeep.ts';
+import { WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import { keyOf, type Labels, own } from '../../../api/meta.ts';
+import { allotmentsOf } from '../../../api/topology.ts';
+import { localQueueKey, podSetsOf } from '../../../api/workload-state.ts';
+import { runsUntil } from '../../../jobs/pods/pod.ts';
+import { STATEFUL_SETS } from '../../../jobs/pods/resources.ts';
+import { additionTo, admittedCount, assignmentIn, lacksQuota, wantedCount } from '../../../jobs/pods/scaling.ts';
+import { isAmongFirst, replicasOf, type Serving } from '../../../jobs/pods/serving.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
+import type { PodReports } from '../gates/reports.ts';
+import { createWorkload, updateWorkload } from '../gates/workload-upkeep.ts';
 
 /** Keeps the Workload of a running StatefulSet at the size that it needs, and asks for the quota that this lacks. */
 export class Scaler {

@@ -1,7 +1,7 @@
-import type { Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
-import { workloadOf } from '../../fit/ledger/occupant.ts';
-import type { Context } from '../context.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { keyOf } from '../../../api/meta.ts';
+import { workloadOf } from '../../../fit/ledger/occupant.ts';
+import type { Context } from '../../context.ts';
 
 /** A pod leaves Berth's cache when it stops. Its kubelet deletes it just after, and its operator then has to see that. */
 const SETTLING_MS = 3000;

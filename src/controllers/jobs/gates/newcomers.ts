@@ -1,12 +1,12 @@
-import { PODS, type Pod } from '../../api/core.ts';
-import type { Workload } from '../../api/kueue/index.ts';
-import { controllerOf, keyOf } from '../../api/meta.ts';
-import { compose, workloadOfPods } from '../../jobs/pods/composition.ts';
-import { PodGroup } from '../../jobs/pods/group.ts';
-import { groupNameOf, isGated, isLive } from '../../jobs/pods/pod.ts';
-import { frameworkOf, queuesPlainPods, servingKinds } from '../../jobs/pods/serving.ts';
-import { asksForQuota, prebuiltWorkloadOf } from '../../jobs/settings.ts';
-import type { Context } from '../context.ts';
+import { PODS, type Pod } from '../../../api/core.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../../api/meta.ts';
+import { compose, workloadOfPods } from '../../../jobs/pods/composition.ts';
+import { PodGroup } from '../../../jobs/pods/group.ts';
+import { groupNameOf, isGated, isLive } from '../../../jobs/pods/pod.ts';
+import { frameworkOf, queuesPlainPods, servingKinds } from '../../../jobs/pods/serving.ts';
+import { asksForQuota, prebuiltWorkloadOf } from '../../../jobs/settings.ts';
+import type { Context } from '../../context.ts';
 import type { PodWriter } from './pod-writer.ts';
 import { createWorkload, isOpenNamespace } from './workload-upkeep.ts';
 

@@ -1,14 +1,14 @@
-import { PODS } from '../../api/core.ts';
-import { mergePatch } from '../../api/json.ts';
-import { MANAGED } from '../../api/keys.ts';
-import { keyOf } from '../../api/meta.ts';
-import { isWaiting } from '../../jobs/pods/pod.ts';
-import { enrolled, frameworkOf, ORDINAL, olderWorkloadName } from '../../jobs/pods/serving.ts';
-import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/follow.ts';
-import type { GatedCaches } from '../../watch/gated-caches.ts';
-import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
+import { PODS } from '../../../api/core.ts';
+import { mergePatch } from '../../../api/json.ts';
+import { MANAGED } from '../../../api/keys.ts';
+import { keyOf } from '../../../api/meta.ts';
+import { isWaiting } from '../../../jobs/pods/pod.ts';
+import { enrolled, frameworkOf, ORDINAL, olderWorkloadName } from '../../../jobs/pods/serving.ts';
+import { type WorkQueue, WritePriority } from '../../../kube/workers/work-queue.ts';
+import { follow } from '../../../watch/follow.ts';
+import type { GatedCaches } from '../../../watch/gated-caches.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
 
 /**
  * Berth's webhook gates a StatefulSet's pod and puts it in its group at once. Kueue's only gates it, and leaves the

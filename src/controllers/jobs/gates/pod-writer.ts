@@ -1,14 +1,14 @@
-import { PODS, type Pod } from '../../api/core.ts';
-import { type Injection, inject } from '../../api/injection.ts';
-import { mergePatch } from '../../api/json.ts';
-import { ADMISSION_GATE, MANAGED, MANAGER } from '../../api/keys.ts';
-import type { Workload } from '../../api/kueue/index.ts';
-import { timestamp } from '../../api/meta.ts';
-import { GROUP_TOTAL, START_CALLED_OFF, TERMINATION_TARGET } from '../../jobs/pods/keys.ts';
-import { hasPodFinalizer, isGated, isLive, totalOf } from '../../jobs/pods/pod.ts';
-import { isNotFound, isRefusal, messageOf } from '../../kube/errors.ts';
-import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
+import { PODS, type Pod } from '../../../api/core.ts';
+import { type Injection, inject } from '../../../api/injection.ts';
+import { mergePatch } from '../../../api/json.ts';
+import { ADMISSION_GATE, MANAGED, MANAGER } from '../../../api/keys.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { timestamp } from '../../../api/meta.ts';
+import { GROUP_TOTAL, START_CALLED_OFF, TERMINATION_TARGET } from '../../../jobs/pods/keys.ts';
+import { hasPodFinalizer, isGated, isLive, totalOf } from '../../../jobs/pods/pod.ts';
+import { isNotFound, isRefusal, messageOf } from '../../../kube/errors.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
 import type { PodReports } from './reports.ts';
 
 /** Writes in flight for one group. */

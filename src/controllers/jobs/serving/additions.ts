@@ -1,10 +1,10 @@
-import type { Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
-import { ADDS_TO } from '../../api/pod-set-notes.ts';
-import { is } from '../../api/workload-state.ts';
-import { isMeantFor, isStanding } from '../../jobs/pods/scaling.ts';
-import { follow } from '../../watch/follow.ts';
-import type { Context } from '../context.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { keyOf } from '../../../api/meta.ts';
+import { ADDS_TO } from '../../../api/pod-set-notes.ts';
+import { is } from '../../../api/workload-state.ts';
+import { isMeantFor, isStanding } from '../../../jobs/pods/scaling.ts';
+import { follow } from '../../../watch/follow.ts';
+import type { Context } from '../../context.ts';
 
 /**
  * Hands the quota of a StatefulSet's addition over to its Workload. That takes two objects and so two writes, and the

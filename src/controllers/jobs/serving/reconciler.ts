@@ -1,15 +1,15 @@
-import type { Pod } from '../../api/core.ts';
-import { sameJson } from '../../api/json.ts';
-import { JOB_UID } from '../../api/keys.ts';
-import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
-import { is } from '../../api/workload-state.ts';
-import { refersTo, sharedOwnership } from '../../jobs/pods/composition.ts';
-import { PodGroup } from '../../jobs/pods/group.ts';
-import { mayInherit } from '../../jobs/pods/inheritance.ts';
-import { COMPONENT_INDEX } from '../../jobs/pods/keys.ts';
-import { isLive } from '../../jobs/pods/pod.ts';
-import { isStanding } from '../../jobs/pods/scaling.ts';
+import type { Pod } from '../../../api/core.ts';
+import { sameJson } from '../../../api/json.ts';
+import { JOB_UID } from '../../../api/keys.ts';
+import { WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import { keyOf } from '../../../api/meta.ts';
+import { is } from '../../../api/workload-state.ts';
+import { refersTo, sharedOwnership } from '../../../jobs/pods/composition.ts';
+import { PodGroup } from '../../../jobs/pods/group.ts';
+import { mayInherit } from '../../../jobs/pods/inheritance.ts';
+import { COMPONENT_INDEX } from '../../../jobs/pods/keys.ts';
+import { isLive } from '../../../jobs/pods/pod.ts';
+import { isStanding } from '../../../jobs/pods/scaling.ts';
 import {
   frameworkOf,
   type GroupedKind,
@@ -24,16 +24,16 @@ import {
   servingPodSets,
   servingWorkload,
   statefulSet,
-} from '../../jobs/pods/serving.ts';
-import { asksForQuota, queueOf } from '../../jobs/settings.ts';
-import type { Informer } from '../../kube/informers/informer.ts';
-import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import { follow } from '../../watch/follow.ts';
-import type { GatedCaches } from '../../watch/gated-caches.ts';
-import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
-import type { PodReports } from '../pod-group/reports.ts';
-import { createWorkload, isOpenNamespace, updateWorkload } from '../pod-group/workload-upkeep.ts';
+} from '../../../jobs/pods/serving.ts';
+import { asksForQuota, queueOf } from '../../../jobs/settings.ts';
+import type { Informer } from '../../../kube/informers/informer.ts';
+import { type WorkQueue, WritePriority } from '../../../kube/workers/work-queue.ts';
+import { follow } from '../../../watch/follow.ts';
+import type { GatedCaches } from '../../../watch/gated-caches.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
+import type { PodReports } from '../gates/reports.ts';
+import { createWorkload, isOpenNamespace, updateWorkload } from '../gates/workload-upkeep.ts';
 import { retryOnPriorityChange } from '../stalled.ts';
 import { Scaler } from './scaler.ts';
 

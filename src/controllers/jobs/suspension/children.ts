@@ -1,8 +1,8 @@
-import type { Workload } from '../../api/kueue/index.ts';
-import { keyOf } from '../../api/meta.ts';
-import { is, isActive, isReserved } from '../../api/workload-state.ts';
-import { ancestorOf, isSuspendedAncestor, type JobLookup, kindOfAncestor } from '../../jobs/parents.ts';
-import { ownerKey } from '../../watch/owner-keys.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { keyOf } from '../../../api/meta.ts';
+import { is, isActive, isReserved } from '../../../api/workload-state.ts';
+import { ancestorOf, isSuspendedAncestor, type JobLookup, kindOfAncestor } from '../../../jobs/parents.ts';
+import { ownerKey } from '../../../watch/owner-keys.ts';
 import type { ManagedJob } from './managed-job.ts';
 
 export function mayRun(workload: Workload): boolean {

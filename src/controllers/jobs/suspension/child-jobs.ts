@@ -1,12 +1,12 @@
-import type { Job } from '../../api/core.ts';
-import { sameJson } from '../../api/json.ts';
-import { POD_SET, WORKLOAD } from '../../api/keys.ts';
-import type { Workload } from '../../api/kueue/index.ts';
-import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
-import { batchJob } from '../../jobs/batch-job.ts';
-import { withoutEarlierStart } from '../../jobs/child-job.ts';
-import type { Informer } from '../../kube/informers/informer.ts';
-import type { Context } from '../context.ts';
+import type { Job } from '../../../api/core.ts';
+import { sameJson } from '../../../api/json.ts';
+import { POD_SET, WORKLOAD } from '../../../api/keys.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { controllerOf, type KubeObject, keyOf } from '../../../api/meta.ts';
+import { batchJob } from '../../../jobs/batch-job.ts';
+import { withoutEarlierStart } from '../../../jobs/child-job.ts';
+import type { Informer } from '../../../kube/informers/informer.ts';
+import type { Context } from '../../context.ts';
 import { ManagedJob } from './managed-job.ts';
 
 /** The Jobs that operators have made of started jobs. Berth sees them only where `batch/job` is enabled. */

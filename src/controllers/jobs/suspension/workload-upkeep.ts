@@ -1,16 +1,16 @@
 /** Making a job's Workload, and keeping it true to the job. */
-import { ownerReferenceTo } from '../../api/core.ts';
-import { mergePatch, sameJson } from '../../api/json.ts';
-import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, TIME_LIMIT } from '../../api/keys.ts';
-import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { controllerOf, keyOf } from '../../api/meta.ts';
-import { isReserved } from '../../api/workload-state.ts';
-import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
-import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../jobs/workload.ts';
-import { isRefusal, messageOf } from '../../kube/errors.ts';
-import { patchObserved } from '../patching.ts';
+import { ownerReferenceTo } from '../../../api/core.ts';
+import { mergePatch, sameJson } from '../../../api/json.ts';
+import { ADMISSION_GATED_BY, IN_USE_FINALIZER, JOB_UID, TIME_LIMIT } from '../../../api/keys.ts';
+import { WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import { controllerOf, keyOf } from '../../../api/meta.ts';
+import { isReserved } from '../../../api/workload-state.ts';
+import { isNewClass, priorityOf } from '../../../jobs/priority.ts';
+import { maxExecutionSeconds, queueOf } from '../../../jobs/settings.ts';
+import { podSetsFor, standsFor, timeLimitOf, workloadFor } from '../../../jobs/workload.ts';
+import { isRefusal, messageOf } from '../../../kube/errors.ts';
+import { patchObserved } from '../../patching.ts';
 import type { ManagedJob } from './managed-job.ts';
-import { isNewClass, priorityOf } from './priority.ts';
 
 /** Returns false if the job has to wait for something else to appear or go away. */
 export async function createWorkload(job: ManagedJob): Promise<boolean> {

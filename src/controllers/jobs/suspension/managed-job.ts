@@ -1,13 +1,13 @@
-import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { type KubeObject, keyOf } from '../../api/meta.ts';
-import type { JobKind } from '../../jobs/kind.ts';
-import { flawsOf } from '../../jobs/settings.ts';
-import { isAtRest, isStopping, restored, suspended } from '../../jobs/transitions.ts';
-import { isNotFound } from '../../kube/errors.ts';
-import type { Informer } from '../../kube/informers/informer.ts';
-import { diff } from '../../kube/json-patch.ts';
-import type { Context } from '../context.ts';
-import { patchObserved } from '../patching.ts';
+import { WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import { type KubeObject, keyOf } from '../../../api/meta.ts';
+import type { JobKind } from '../../../jobs/kind.ts';
+import { flawsOf } from '../../../jobs/settings.ts';
+import { isAtRest, isStopping, restored, suspended } from '../../../jobs/transitions.ts';
+import { isNotFound } from '../../../kube/errors.ts';
+import type { Informer } from '../../../kube/informers/informer.ts';
+import { diff } from '../../../kube/json-patch.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
 
 /** One version of a job, and the writes that can be made to it. Each write causes the next reconcile. */
 export class ManagedJob {

@@ -1,9 +1,9 @@
-import type { Core } from '../../admission/index.ts';
-import { podSetResources } from '../../admission/index.ts';
-import type { Pod } from '../../api/core.ts';
-import type { Workload } from '../../api/kueue/index.ts';
-import { podSetsOf } from '../../api/workload-state.ts';
-import { roleOf } from '../../jobs/pods/pod.ts';
+import type { Core } from '../../../admission/index.ts';
+import { podSetResources } from '../../../admission/index.ts';
+import type { Pod } from '../../../api/core.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
+import { podSetsOf } from '../../../api/workload-state.ts';
+import { roleOf } from '../../../jobs/pods/pod.ts';
 
 /** A resource of which the pod asks for more than its pod set is charged, if there is one. */
 export function excessOf({ catalog, policy }: Core, workload: Workload, pod: Pod): string | undefined {

@@ -1,5 +1,5 @@
-import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
-import type { Caches } from '../watch/caches.ts';
+import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
+import type { Caches } from '../../watch/caches.ts';
 
 /** Queues the stalled keys again whenever a priority class changes. Returns the same step, for other occasions. */
 export function retryOnPriorityChange(caches: Caches, stalled: ReadonlySet<string>, queue: WorkQueue): () => void {

@@ -1,18 +1,18 @@
 /** Making the Workload of a Pod, a group or a serving kind, and keeping it true to them. */
 
-import { mergePatch, sameJson } from '../../api/json.ts';
-import { ADMISSION_GATED_BY } from '../../api/keys.ts';
-import { type PodSet, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
-import { CLAIM_TEMPLATES } from '../../api/pod-set-notes.ts';
-import { matchesSelector } from '../../api/selectors.ts';
-import { isReserved, type NamedPodSet, podSetsOf } from '../../api/workload-state.ts';
-import { roleFields } from '../../jobs/pods/role-hash.ts';
-import { maxExecutionSeconds, queueOf } from '../../jobs/settings.ts';
-import { isRefusal, messageOf } from '../../kube/errors.ts';
-import type { Context } from '../context.ts';
-import { isNewClass, priorityFor } from '../job/priority.ts';
-import { patchObserved } from '../patching.ts';
+import { mergePatch, sameJson } from '../../../api/json.ts';
+import { ADMISSION_GATED_BY } from '../../../api/keys.ts';
+import { type PodSet, WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import { type KubeObject, keyOf, type Resource } from '../../../api/meta.ts';
+import { CLAIM_TEMPLATES } from '../../../api/pod-set-notes.ts';
+import { matchesSelector } from '../../../api/selectors.ts';
+import { isReserved, type NamedPodSet, podSetsOf } from '../../../api/workload-state.ts';
+import { roleFields } from '../../../jobs/pods/role-hash.ts';
+import { isNewClass, priorityFor } from '../../../jobs/priority.ts';
+import { maxExecutionSeconds, queueOf } from '../../../jobs/settings.ts';
+import { isRefusal, messageOf } from '../../../kube/errors.ts';
+import type { Context } from '../../context.ts';
+import { patchObserved } from '../../patching.ts';
 
 /** The object whose labels speak for a Workload's pods, and which gets its Events. */
 export interface Speaker {
