@@ -30,6 +30,11 @@ export class Changes {
     if (permanent) this.reshaped = true;
   }
 
+  /** Room on the node was given back, and no occupant says how much. */
+  reopened(node: string): void {
+    this.freed.add(node);
+  }
+
   get isArrivalOnly(): boolean {
     return this.arrived && this.freed.size === 0 && !this.reshaped && !this.storage;
   }
