@@ -3,44 +3,59 @@ import { is } from '../api/workload-state.ts';
 import { StatusDraft } from './draft.ts';
 import type { StatusFacts } from './facts.ts';
 import { evictIfInactive, reactivate } from './steps/activation.ts';
-import { admit, dropVoidAdmission, explainWait, reserve, revise } from './steps/admission.ts';
+import { admit, dropVoidAdmission, explainWait, reserveQuota, reviseTopology } from './steps/admission.ts';
 import { endBackoff } from './steps/backoff.ts';
-import { checksInTheWay, mirrorChecks, obeyChecks } from './steps/checks.ts';
+import { checksInTheWay, listChecks, obeyChecks } from './steps/checks.ts';
 import { limitExecution, limitUnreadiness } from './steps/deadlines.ts';
-import { evictAsDecided, release } from './steps/eviction.ts';
-import { awaitReplacements, hold } from './steps/pod-group.ts';
-import { finish, reclaim, requeueIfRestarted, trackReadiness } from './steps/progress.ts';
+import { evictAsDecided, releaseQuota } from './steps/eviction.ts';
+import { awaitReplacements, holdIfScaledToZero, resize } from './steps/pod-group.ts';
+import { evictIfRestarted, finish, reclaimPods, trackReadiness } from './steps/progress.ts';
 import { followProvisioning } from './steps/provisioning.ts';
 import { trackRoom } from './steps/room.ts';
-import { cancelIfStopped, drain, restart } from './steps/stop-policy.ts';
+import { cancelIfStopped, evictIfDrained, requeueIfResumed } from './steps/stop-policy.ts';
 
+/**
+ * Each step does nothing unless it applies. A plain Workload meets `explainWait` while it waits, `reserveQuota` and
+ * `admit` in one write, `trackReadiness` while it runs, and `finish`.
+ */
 const STEPS: readonly ((draft: StatusDraft) => void)[] = [
+  // What its job and its owner say.
   finish,
-  reclaim,
+  reclaimPods,
   evictIfInactive,
-  reserve,
-  revise,
+
+  // Quota, admission checks and admission.
+  reserveQuota,
+  reviseTopology,
   cancelIfStopped,
-  mirrorChecks,
+  listChecks,
   followProvisioning,
   obeyChecks,
   admit,
+
+  // Eviction, and the release of quota once the job has stopped.
   evictAsDecided,
-  requeueIfRestarted,
-  drain,
-  release,
+  evictIfRestarted,
+  evictIfDrained,
+  releaseQuota,
+
+  // While it runs. Readiness comes before its deadline: pods may have become ready while no leader was looking.
   awaitReplacements,
-  // Readiness comes before its deadline: pods may have become ready while no leader was looking.
   trackReadiness,
   trackRoom,
   limitExecution,
   limitUnreadiness,
+
+  // Back into its queue, and why it waits there.
   reactivate,
-  restart,
+  requeueIfResumed,
   endBackoff,
   dropVoidAdmission,
   (draft) => explainWait(draft, checksInTheWay(draft)),
-  hold,
+
+  // StatefulSets that are scaled.
+  resize,
+  holdIfScaledToZero,
 ];
 
 /** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */

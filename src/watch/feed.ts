@@ -5,11 +5,12 @@ import type { Caches } from './caches.ts';
 import { follow } from './follow.ts';
 
 /**
- * Turns the cached objects, and every later change, into events for the core. The order matters at the start: a
- * Workload's room is rebuilt from its flavors and its pods.
+ * Turns the cached objects, and every later change, into events for `Core.apply` (admission/index.ts). Each event also
+ * wakes the scheduling loop (controllers/scheduling-loop.ts). The order matters at the start: a Workload's room is
+ * rebuilt from its flavors and its pods.
  */
 export async function feed(caches: Caches, apply: (event: CoreEvent) => void, log: Logger): Promise<void> {
-  const pour = <K extends keyof CoreObjects>(kind: K, informer: Informer<CoreObjects[K]>): Promise<void> =>
+  const feedKind = <K extends keyof CoreObjects>(kind: K, informer: Informer<CoreObjects[K]>): Promise<void> =>
     follow(informer, log, (key, object) => apply({ kind, key, object } as CoreEvent));
   const tellAutoscaling = (): void =>
     apply({
@@ -18,24 +19,24 @@ export async function feed(caches: Caches, apply: (event: CoreEvent) => void, lo
       servesProvisioningRequests: caches.provisioningRequests.isServed,
     });
 
-  await pour('ResourceFlavor', caches.flavors);
-  await pour('Topology', caches.topologies);
-  await pour('Cohort', caches.cohorts);
-  await pour('ClusterQueue', caches.clusterQueues);
-  await pour('LocalQueue', caches.localQueues);
-  await pour('ProvisioningRequestConfig', caches.provisioningConfigs);
-  await pour('AdmissionCheck', caches.admissionChecks);
-  await pour('NodePool', caches.nodePools);
-  await pour('LimitRange', caches.limitRanges);
-  await pour('RuntimeClass', caches.runtimeClasses);
-  await pour('PriorityClass', caches.priorityClasses);
-  await pour('Namespace', caches.namespaces);
+  await feedKind('ResourceFlavor', caches.flavors);
+  await feedKind('Topology', caches.topologies);
+  await feedKind('Cohort', caches.cohorts);
+  await feedKind('ClusterQueue', caches.clusterQueues);
+  await feedKind('LocalQueue', caches.localQueues);
+  await feedKind('ProvisioningRequestConfig', caches.provisioningConfigs);
+  await feedKind('AdmissionCheck', caches.admissionChecks);
+  await feedKind('NodePool', caches.nodePools);
+  await feedKind('LimitRange', caches.limitRanges);
+  await feedKind('RuntimeClass', caches.runtimeClasses);
+  await feedKind('PriorityClass', caches.priorityClasses);
+  await feedKind('Namespace', caches.namespaces);
   caches.provisioningRequests.onServed(tellAutoscaling);
   caches.autoscalerStatus.onChange(tellAutoscaling);
   tellAutoscaling();
-  for (const [kind, informer] of caches.storage) await pour(kind, informer as Informer<CoreObjects[typeof kind]>);
-  await pour('Node', caches.nodes);
-  await pour('ResourceQuota', caches.resourceQuotas);
-  await pour('Pod', caches.pods);
-  await pour('Workload', caches.workloads);
+  for (const [kind, informer] of caches.storage) await feedKind(kind, informer as Informer<CoreObjects[typeof kind]>);
+  await feedKind('Node', caches.nodes);
+  await feedKind('ResourceQuota', caches.resourceQuotas);
+  await feedKind('Pod', caches.pods);
+  await feedKind('Workload', caches.workloads);
 }

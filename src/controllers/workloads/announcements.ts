@@ -11,45 +11,96 @@ import { OUT_OF_TIME } from '../../lifecycle/steps/eviction.ts';
 import { newEviction } from '../../lifecycle/transitions.ts';
 import type { Context } from '../context.ts';
 
-export type Preemption = NonNullable<Eviction['preemption']>;
+type Preemption = NonNullable<Eviction['preemption']>;
+export type News = [type: EventType, reason: string, message: string];
 
-export function announce({ recorder, metrics, log, now }: Context, next: Workload, old: Workload | undefined): void {
-  if (!old) return;
-  const workload = keyOf(next.metadata);
-  const clusterQueue = (next.status?.admission ?? old.status?.admission)?.clusterQueue;
-  const became = (type: string): Condition | undefined => (is(old, type) ? undefined : is(next, type));
-  const record = (type: 'Normal' | 'Warning', reason: string, message: string): void =>
-    recorder.record(WORKLOADS, next, type, reason, message);
+export class Announcer {
+  readonly #context: Context;
+  /** By victim, from the write of its eviction until the watch shows it. */
+  readonly #preemptions = new Map<string, Preemption>();
 
-  const reserved = became('QuotaReserved');
-  if (reserved) record('Normal', 'QuotaReserved', reserved.message);
-  if (became('Admitted')) {
-    record('Normal', 'Admitted', `Admitted by ClusterQueue ${clusterQueue}`);
-    log.info({ workload, clusterQueue }, 'admitted');
+  constructor(context: Context) {
+    this.#context = context;
   }
-  const evicted = newEviction(next, old);
-  if (evicted) {
-    if (evicted.reason === 'Preempted') record('Normal', 'Preempted', evicted.message);
-    record('Normal', `EvictedDueTo${evicted.reason}`, evicted.message);
+
+  start(): void {
+    this.#context.caches.workloads.onChange((next, old) => {
+      if (next && old) this.#announce(next, old);
+      else if (old) this.#preemptions.delete(keyOf(old.metadata));
+    });
+  }
+
+  /** Call before an eviction is written: the victim's status does not give its preemptor's name. */
+  expectPreemption(victim: string, eviction: Eviction | undefined): void {
+    if (eviction?.preemption) this.#preemptions.set(victim, eviction.preemption);
+  }
+
+  #announce(next: Workload, old: Workload): void {
+    const { recorder, metrics, log, now } = this.#context;
+    for (const news of newsForWorkload(next, old)) recorder.record(WORKLOADS, next, ...news);
+    metrics.transition(next, old, now());
+
+    const workload = keyOf(next.metadata);
+    const clusterQueue = (next.status?.admission ?? old.status?.admission)?.clusterQueue;
+    if (became('Admitted', next, old)) log.info({ workload, clusterQueue }, 'admitted');
+    const evicted = newEviction(next, old);
+    if (!evicted) return;
     log.info({ workload, clusterQueue, reason: evicted.reason, why: evicted.message }, 'evicted');
+    const preemption = this.#preemptions.get(workload);
+    this.#preemptions.delete(workload);
+    if (preemption && evicted.reason === 'Preempted') this.#tellPreemptor(next, preemption);
   }
-  const target = became('DeactivationTarget');
-  if (target?.reason === OUT_OF_TIME) record('Warning', OUT_OF_TIME, target.message);
-  if (target?.reason === BY_CHECK) record('Warning', 'AdmissionCheckRejected', target.message);
-  const wait = newWait(next, old);
-  if (wait?.reason === 'AdmissionGated') record('Normal', 'AdmissionGated', wait.message);
-  else if (wait) record('Warning', 'Pending', wait.message);
-  if (admissionGates(old) && !admissionGates(next)) record('Normal', 'AdmissionGateCleared', 'Every gate was lifted');
-  metrics.transition(next, old, now());
+
+  #tellPreemptor({ metadata, status }: Workload, by: Preemption): void {
+    const { caches, recorder, metrics } = this.#context;
+    metrics.preempted(by.clusterQueue, by.reason);
+    const preemptor = caches.workloads.get(by.preemptor);
+    const message = `Workload ${keyOf(metadata)} (UID: ${metadata.uid}) of ClusterQueue ${status?.admission?.clusterQueue} is evicted to make way for this one: ${by.reason}`;
+    if (preemptor) recorder.record(WORKLOADS, preemptor, 'Normal', 'PreemptedWorkload', message);
+  }
 }
 
-/** The preemptor's side of a preemption, which the victim's status does not name. */
-export function announcePreemption({ caches, recorder, metrics }: Context, victim: Workload, by: Preemption): void {
-  metrics.preempted(by.clusterQueue, by.reason);
-  const preemptor = caches.workloads.get(by.preemptor);
-  const { metadata, status } = victim;
-  const message = `Workload ${keyOf(metadata)} (UID: ${metadata.uid}) of ClusterQueue ${status?.admission?.clusterQueue} is evicted to make way for this one: ${by.reason}`;
-  if (preemptor) recorder.record(WORKLOADS, preemptor, 'Normal', 'PreemptedWorkload', message);
+/** The Events that a Workload gets for what is new in this version of it. */
+export function newsForWorkload(next: Workload, old: Workload): News[] {
+  const news: News[] = [];
+  const reserved = became('QuotaReserved', next, old);
+  if (reserved) news.push(['Normal', 'QuotaReserved', reserved.message]);
+  if (became('Admitted', next, old)) {
+    const clusterQueue = (next.status?.admission ?? old.status?.admission)?.clusterQueue;
+    news.push(['Normal', 'Admitted', `Admitted by ClusterQueue ${clusterQueue}`]);
+  }
+  const evicted = newEviction(next, old);
+  if (evicted?.reason === 'Preempted') news.push(['Normal', 'Preempted', evicted.message]);
+  if (evicted) news.push(['Normal', `EvictedDueTo${evicted.reason}`, evicted.message]);
+  const target = became('DeactivationTarget', next, old);
+  if (target?.reason === OUT_OF_TIME) news.push(['Warning', OUT_OF_TIME, target.message]);
+  if (target?.reason === BY_CHECK) news.push(['Warning', 'AdmissionCheckRejected', target.message]);
+  const wait = newWait(next, old);
+  if (wait?.reason === 'AdmissionGated') news.push(['Normal', 'AdmissionGated', wait.message]);
+  else if (wait) news.push(['Warning', 'Pending', wait.message]);
+  if (admissionGates(old) && !admissionGates(next))
+    news.push(['Normal', 'AdmissionGateCleared', 'Every gate was lifted']);
+  return news;
+}
+
+/** The Events that a job gets while it has not started. One that has started gets its Event when it is stopped. */
+export function newsForJob(next: Workload, old: Workload): News[] {
+  const news: News[] = [];
+  const wait = newWait(next, old);
+  if (wait) news.push(['Warning', 'Pending', wait.message]);
+  const evicted = !is(old, 'Admitted') && newEviction(next, old);
+  if (evicted) news.push(['Warning', `EvictedDueTo${evicted.reason}`, evicted.message]);
+  const checks = isReserved(next) && !is(next, 'Evicted') ? next.status?.admissionChecks : undefined;
+  for (const { name, state, message } of checks ?? []) {
+    const isNew = message !== old.status?.admissionChecks?.find((check) => check.name === name)?.message;
+    if (state === 'Pending' && message && isNew) news.push(['Normal', 'UpdatedAdmissionCheck', `${name}: ${message}`]);
+  }
+  return news;
+}
+
+/** The condition, if this version is the first in which it is True. */
+function became(type: string, next: Workload, old: Workload): Condition | undefined {
+  return is(old, type) ? undefined : is(next, type);
 }
 
 /** The reason for which the Workload waits, if this version is the first to give it. */
@@ -58,20 +109,4 @@ function newWait(next: Workload, old: Workload): Condition | undefined {
   const isNew =
     wait?.status === 'False' && !isReserved(old) && wait.message !== conditionOf(old, 'QuotaReserved')?.message;
   return isNew ? wait : undefined;
-}
-
-/** What a job that has not started is told of its Workload, as it has no stop to tell it. */
-export function newsForJob(next: Workload, old: Workload): [type: EventType, reason: string, message: string][] {
-  const news: [EventType, string, string][] = [];
-  const wait = newWait(next, old);
-  if (wait) news.push(['Warning', 'Pending', wait.message]);
-  const evicted = !is(old, 'Admitted') && newEviction(next, old);
-  if (evicted) news.push(['Warning', `EvictedDueTo${evicted.reason}`, evicted.message]);
-  for (const { name, state, message } of isReserved(next) && !is(next, 'Evicted')
-    ? (next.status?.admissionChecks ?? [])
-    : []) {
-    const isNew = message !== old.status?.admissionChecks?.find((check) => check.name === name)?.message;
-    if (state === 'Pending' && message && isNew) news.push(['Normal', 'UpdatedAdmissionCheck', `${name}: ${message}`]);
-  }
-  return news;
 }

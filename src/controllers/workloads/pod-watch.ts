@@ -31,8 +31,8 @@ export class PodWatch {
   }
 
   /**
-   * A job is reported stopped, ended or deleted before its pods are deleted one by one. Quota that came free in such
-   * pieces would start a partial job too small, and have a preemptor evict others, so the report is held back.
+   * A job's report, without its stop or its end for as long as its pods are still being deleted. Quota that came free
+   * pod by pod would start a partial job too small, and have a preemptor evict others.
    */
   confirmed(key: string, workload: Workload, job: JobReport): JobReport {
     const { core, apply, now } = this.#context;

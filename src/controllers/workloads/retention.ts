@@ -7,7 +7,7 @@ import { is, isActive } from '../../api/workload-state.ts';
 import type { JobReport } from '../../lifecycle/facts.ts';
 import { DEACTIVATED_DUE_TO } from '../../lifecycle/steps/eviction.ts';
 import type { Context } from '../context.ts';
-import type { Owner } from '../job/owners.ts';
+import type { JobReports } from './job-reports.ts';
 
 export interface Expiry {
   readonly of: 'workload' | 'job';
@@ -35,16 +35,20 @@ export function expiryOf(workload: Workload, job: JobReport | undefined, config:
 
 export async function expire(
   { client, recorder, log }: Context,
+  jobs: JobReports,
   workload: Workload,
-  owner: Owner | undefined,
-  { of, why }: Expiry,
+  expiry: Expiry,
 ): Promise<void> {
   const { metadata } = workload;
+  const { why } = expiry;
+  // Bare pods go with their Workload.
+  const of = jobs.isOfBarePods(workload) ? 'workload' : expiry.of;
   const message = `Deleted by the retention policy, ${why}`;
   if (of === 'workload') {
     await client.delete(WORKLOADS, metadata, { uid: metadata.uid });
     recorder.record(WORKLOADS, workload, 'Normal', 'Deleted', message);
   } else {
+    const owner = jobs.ownerOf(workload);
     const job = owner?.informer.get(owner.key);
     if (!owner || !job) return;
     await client.delete(owner.kind.resource, job.metadata, { uid: owner.reference.uid, propagation: 'Background' });

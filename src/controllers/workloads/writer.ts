@@ -2,9 +2,10 @@ import { findCondition } from '../../api/conditions.ts';
 import { sameJson } from '../../api/json.ts';
 import { MANAGER } from '../../api/keys.ts';
 import type { Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus, type StatusWrite } from '../../kube/status.ts';
 import { WAITING_FOR_PODS } from '../../lifecycle/steps/pod-group.ts';
-import type { Context } from '../context.ts';
 
 const ADMISSION_CONDITIONS = [
   'QuotaReserved',
@@ -18,17 +19,24 @@ const ADMISSION_CONDITIONS = [
   'Finished',
 ];
 
-/**
- * Applies a Workload's status under the field managers that Kueue uses, so that either controller can clear what the
- * other wrote. The admission manager resends `PodsReady`, which lets a change to it ride along for free.
- */
+/** Applies a status on top of exactly the `observed` version. */
 export async function writeStatus(
-  { client, caches }: Context,
+  client: KubeClient,
+  workloads: Informer<Workload>,
   observed: Workload,
   desired: WorkloadStatus,
 ): Promise<void> {
+  let current = observed;
+  for (const write of statusWrites(observed.status ?? {}, desired))
+    current = await applyStatus(client, workloads, current, write);
+}
+
+/**
+ * Shares a change out among the field managers that Kueue uses, so that either controller can clear what the other
+ * wrote. The admission manager resends `PodsReady`, so a change to both takes one write.
+ */
+export function statusWrites(was: WorkloadStatus, desired: WorkloadStatus): StatusWrite[] {
   const { reclaimablePods, conditions, ...rest } = desired;
-  const was = observed.status ?? {};
   const withoutReadiness = (status: WorkloadStatus): WorkloadStatus => ({
     ...status,
     reclaimablePods: undefined,
@@ -37,7 +45,7 @@ export async function writeStatus(
   const podsReady = findCondition(conditions, 'PodsReady');
   const interim = { ...desired, reclaimablePods: was.reclaimablePods };
   const writes: StatusWrite[] = [];
-  // It goes first, so that a group without pods is never in line between the two writes.
+  // It goes first, so that a group without pods is never queued between the two writes.
   const waiting = findCondition(conditions, WAITING_FOR_PODS);
   if (waiting && !sameJson(waiting, findCondition(was.conditions, WAITING_FOR_PODS))) {
     const others = was.conditions?.filter(({ type }) => type !== WAITING_FOR_PODS) ?? [];
@@ -53,6 +61,5 @@ export async function writeStatus(
   if (!sameJson(reclaimablePods, was.reclaimablePods)) {
     writes.push({ fieldManager: MANAGER.reclaimablePods, status: { reclaimablePods }, desired });
   }
-  let current = observed;
-  for (const write of writes) current = await applyStatus(client, caches.workloads, current, write);
+  return writes;
 }

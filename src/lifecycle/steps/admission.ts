@@ -9,10 +9,11 @@ import type { Verdict } from '../../fit/model/verdict.ts';
 import type { StatusDraft } from '../draft.ts';
 
 const FIT_STATUS = { Fits: 'True', NotNow: 'False', Never: 'False', Unknown: 'Unknown' } as const;
-/** No longer name is valid. An apply is read as YAML, where a far longer key would get the whole status refused. */
+/** The longest valid name of a resource. An apply is read as YAML, where a far longer key would get the whole status refused. */
 const MAX_RESOURCE_NAME = 317;
 
-export function reserve(draft: StatusDraft): void {
+/** Writes the admission that the core has decided on and assumed. */
+export function reserveQuota(draft: StatusDraft): void {
   const { reservation } = draft.facts;
   if (!reservation?.assumed || needsMorePods(draft.workload, draft.observed)) return;
   const nodesFit = summaryOf(reservation.assumed.verdict);
@@ -33,7 +34,7 @@ export function reserve(draft: StatusDraft): void {
 }
 
 /** Writes a new topology assignment. A failed node is replaced in the write that would have listed it as unhealthy. */
-export function revise(draft: StatusDraft): void {
+export function reviseTopology(draft: StatusDraft): void {
   const { reservation } = draft.facts;
   if (!reservation?.isRevised || !isReserved(draft.workload)) return;
   draft.status.admission = reservation.admission;
@@ -47,6 +48,7 @@ function showAwaitedNodes(draft: StatusDraft, { verdict }: FitRecheck): void {
     showFit(draft, { kind: 'NotNow', message });
 }
 
+/** A Workload with quota is admitted once its checks are Ready and, if it had to wait for them, its nodes still fit. */
 export function admit(draft: StatusDraft): void {
   const { workload, status } = draft;
   if (!isReserved(workload) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
@@ -70,7 +72,7 @@ export function dropVoidAdmission(draft: StatusDraft): void {
   draft.isUrgent = true;
 }
 
-/** `checks` says why admission checks keep it out of line, if they do. */
+/** `checks` says why admission checks keep it out of its queue, if they do. */
 export function explainWait(draft: StatusDraft, checks: string | undefined): void {
   const { workload } = draft;
   if (!wantsQuota(workload)) return;

@@ -1,4 +1,4 @@
-/** Keeping an evicted Workload out of line for a while. The deadline is in its status, so it outlasts a leader. */
+/** Keeping an evicted Workload out of its queue for a while. The deadline is in its status, so it outlasts a leader. */
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, isActive } from '../../api/workload-state.ts';
 import type { StatusDraft } from '../draft.ts';
@@ -19,10 +19,10 @@ export interface Backoff {
 
 /** Begins the n-th back-off, counting from 1. Each is twice as long as the last. */
 export function backOff(draft: StatusDraft, n: number, { baseMs, maxMs }: Backoff): void {
-  holdUntil(draft, draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs));
+  backOffUntil(draft, draft.facts.now + Math.min(baseMs * 2 ** Math.min(n - 1, MAX_DOUBLINGS), maxMs));
 }
 
-export function holdUntil(draft: StatusDraft, end: number): void {
+export function backOffUntil(draft: StatusDraft, end: number): void {
   const requeueAt = timestamp(Math.ceil(end / 1000) * 1000);
   draft.status.requeueState = { ...draft.status.requeueState, requeueAt };
 }

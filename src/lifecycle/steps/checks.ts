@@ -5,13 +5,14 @@ import { timestamp } from '../../api/meta.ts';
 import { is, isActive, isReserved } from '../../api/workload-state.ts';
 import type { StatusDraft } from '../draft.ts';
 import { targetForDeactivation } from './activation.ts';
-import { holdUntil } from './backoff.ts';
+import { backOffUntil } from './backoff.ts';
 import { evict } from './eviction.ts';
 
 /** The reason of an eviction, and of a deactivation, that a check asked for. */
 export const BY_CHECK = 'AdmissionCheck';
 
-export function mirrorChecks(draft: StatusDraft): void {
+/** Makes `status.admissionChecks` list the checks that its ClusterQueue asks for. */
+export function listChecks(draft: StatusDraft): void {
   const { status, facts } = draft;
   const queue = (facts.reservation ?? facts.queues)?.clusterQueue.object;
   if (!queue) return;
@@ -40,11 +41,11 @@ export function obeyChecks(draft: StatusDraft): void {
     const ends = retried.map(
       ({ lastTransitionTime, requeueAfterSeconds = 0 }) => Date.parse(lastTransitionTime) + 1000 * requeueAfterSeconds,
     );
-    if (retried.some(({ requeueAfterSeconds }) => requeueAfterSeconds)) holdUntil(draft, Math.max(...ends));
+    if (retried.some(({ requeueAfterSeconds }) => requeueAfterSeconds)) backOffUntil(draft, Math.max(...ends));
   }
 }
 
-/** Why checks keep a Workload without quota out of line, if they do. Only their controllers can end that. */
+/** Why checks keep a Workload without quota out of its queue, if they do. Only their controllers can end that. */
 export function checksInTheWay(draft: StatusDraft): string | undefined {
   const [rejected, retried] = [checksIn(draft, 'Rejected'), checksIn(draft, 'Retry')];
   if (rejected.length > 0) return describe(rejected, 'is Rejected');

@@ -40,16 +40,17 @@ export function evict(
   return shown;
 }
 
+/** Writes the eviction that the core has decided on, such as a preemption. */
 export function evictAsDecided(draft: StatusDraft): void {
   const { eviction } = draft.facts;
   if (eviction && isReserved(draft.workload) && !is(draft.workload, 'Evicted')) evict(draft, eviction);
 }
 
 /**
- * A Workload without a managed job keeps its admission until whoever made it releases it, or activates it again after
- * it has stopped counting.
+ * An evicted Workload gives up its quota once its job has stopped. One without a managed job keeps its admission until
+ * whoever made it releases it, or activates it again after it has stopped counting.
  */
-export function release(draft: StatusDraft): void {
+export function releaseQuota(draft: StatusDraft): void {
   const { observed, facts } = draft;
   const evicted = is(draft.workload, 'Evicted');
   const isStopped = facts.job?.isStopped ?? (isForfeited(observed) && isActive(observed) && !facts.reservation);

@@ -6,7 +6,7 @@ import { dropQuota, resetPlacement } from './eviction.ts';
 export const WAITING_FOR_PODS = 'WaitingForReplacementPods';
 export const ON_HOLD = 'OnHold';
 
-/** While the condition is True the Workload stays out of line: it could not use its quota. */
+/** While the condition is True the Workload stays out of its queue: it could not use its quota. */
 export function awaitReplacements(draft: StatusDraft): void {
   const { lacksPods } = draft.facts.job ?? {};
   if (lacksPods === undefined) return;
@@ -18,11 +18,10 @@ export function awaitReplacements(draft: StatusDraft): void {
 }
 
 /** A StatefulSet that is scaled to zero keeps its Workload, and gives up its quota once its pods have stopped. */
-export function hold(draft: StatusDraft): void {
+export function holdIfScaledToZero(draft: StatusDraft): void {
   const { isScaledToZero, isStopped } = draft.facts.job ?? {};
   const wasHeld = conditionOf(draft.observed, 'QuotaReserved')?.reason === ON_HOLD;
   const message = 'The StatefulSet is scaled to zero';
-  resize(draft);
   if (isScaledToZero && isReserved(draft.workload)) {
     if (!isStopped || !isReserved(draft.observed)) return;
     dropQuota(draft, ON_HOLD, message);
@@ -33,7 +32,7 @@ export function hold(draft: StatusDraft): void {
 }
 
 /** A StatefulSet that is scaled while it runs keeps its admission, with another count. */
-function resize(draft: StatusDraft): void {
+export function resize(draft: StatusDraft): void {
   const { resized } = draft.facts.job ?? {};
   // The new admission is worked out from the one that was observed.
   if (!resized || draft.status.admission !== draft.observed.status?.admission) return;

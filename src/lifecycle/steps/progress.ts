@@ -15,7 +15,7 @@ export function finish(draft: StatusDraft): void {
 }
 
 /** While quota is held, a count never falls: the quota may already be someone else's. */
-export function reclaim(draft: StatusDraft): void {
+export function reclaimPods(draft: StatusDraft): void {
   const { job } = draft.facts;
   if (!job) return;
   const kept = draft.status.admission && draft.status.reclaimablePods;
@@ -34,7 +34,7 @@ export function reclaim(draft: StatusDraft): void {
  * A job that makes finished pods again has to queue for the quota that it gave back. The report and the pods come by
  * different watches, so both must show it.
  */
-export function requeueIfRestarted(draft: StatusDraft): void {
+export function evictIfRestarted(draft: StatusDraft): void {
   const { workload, status } = draft;
   const { job, pods } = draft.facts;
   if (!job || !pods || !status.admission || !status.reclaimablePods || is(workload, 'Evicted')) return;

@@ -1,4 +1,4 @@
-/** What a stopped queue does to the Workloads that hold its quota. Those that wait are kept out of line elsewhere. */
+/** What a stopped queue does to the Workloads that hold its quota. The core keeps back those that wait. */
 
 import type { QueueRef } from '../../admission/index.ts';
 import { stopPolicyOf } from '../../admission/index.ts';
@@ -8,7 +8,7 @@ import { conditionOf, is, isReserved } from '../../api/workload-state.ts';
 import type { StatusDraft } from '../draft.ts';
 import { dropQuota, evict, resetPlacement } from './eviction.ts';
 
-interface Route extends QueueRef<ClusterQueue | LocalQueue> {
+interface AnyQueue extends QueueRef<ClusterQueue | LocalQueue> {
   readonly kind: 'LocalQueue' | 'ClusterQueue';
 }
 
@@ -17,7 +17,7 @@ export function cancelIfStopped(draft: StatusDraft): void {
   const { observed, workload } = draft;
   const { queues, reservation } = draft.facts;
   if (!queues || !reservation || !isReserved(observed) || is(workload, 'Admitted') || is(workload, 'Evicted')) return;
-  const stopped = routeOf(queues.localQueue, reservation.clusterQueue).find(
+  const stopped = bothQueues(queues.localQueue, reservation.clusterQueue).find(
     ({ object }) => stopPolicyOf(object) !== 'None',
   );
   if (!stopped) return;
@@ -26,29 +26,32 @@ export function cancelIfStopped(draft: StatusDraft): void {
   dropQuota(draft, 'Inadmissible', object ? inactiveQueue(kind, name) : missingQueue(kind, name));
 }
 
-export function drain(draft: StatusDraft): void {
+export function evictIfDrained(draft: StatusDraft): void {
   const { queues, reservation } = draft.facts;
   if (!queues || !reservation || !is(draft.workload, 'Admitted') || is(draft.workload, 'Evicted')) return;
-  const drained = routeOf(queues.localQueue, reservation.clusterQueue).find(
+  const drained = bothQueues(queues.localQueue, reservation.clusterQueue).find(
     ({ object }) => stopPolicyOf(object) === 'HoldAndDrain',
   );
   if (drained)
     evict(draft, { reason: `${drained.kind}Stopped`, message: `${drained.kind} ${drained.name} is stopped` });
 }
 
-/** The write that gives it quota again says so too, even if the queue has been stopped anew since that was decided. */
-export function restart(draft: StatusDraft): void {
+/**
+ * A Workload is requeued when the queue that evicted it runs again. One that has quota again is requeued too, even if
+ * the queue has been stopped anew since that was decided.
+ */
+export function requeueIfResumed(draft: StatusDraft): void {
   const { queues } = draft.facts;
   const requeued = conditionOf(draft.workload, 'Requeued');
   if (!queues || requeued?.status !== 'False') return;
-  const stopper = routeOf(queues.localQueue, queues.clusterQueue).find(
+  const stopper = bothQueues(queues.localQueue, queues.clusterQueue).find(
     ({ kind }) => requeued.reason === `${kind}Stopped`,
   );
   if (!stopper || (stopPolicyOf(stopper.object) !== 'None' && !isReserved(draft.workload))) return;
   draft.set('Requeued', 'True', `${stopper.kind}Restarted`, `${stopper.kind} ${stopper.name} was restarted`);
 }
 
-function routeOf(localQueue: QueueRef<LocalQueue>, clusterQueue: QueueRef<ClusterQueue>): Route[] {
+function bothQueues(localQueue: QueueRef<LocalQueue>, clusterQueue: QueueRef<ClusterQueue>): AnyQueue[] {
   return [
     { kind: 'LocalQueue', ...localQueue },
     { kind: 'ClusterQueue', ...clusterQueue },

@@ -52,18 +52,23 @@ export class Subject {
     return condition && `${condition.status} ${condition.reason}`;
   }
 
-  step({ assumed, eviction } = {}) {
+  facts({ assumed, eviction, ...more } = {}) {
     const clusterQueue = { name: 'main', object: this.queues.ClusterQueue };
     const queues = { clusterQueue, localQueue: { name: this.workload.spec.queueName, object: this.queues.LocalQueue } };
     const reservation =
       assumed || isReserved(this.workload) ? { clusterQueue, admission: ADMISSION, assumed } : undefined;
-    this.draft = nextStatus(this.workload, {
+    return {
       now: this.now,
       config: this.config,
       raceTimeoutMs: 30_000,
       ...(this.workload.spec.active !== false && { queues, reservation, eviction }),
       job: this.job,
-    });
+      ...more,
+    };
+  }
+
+  step(news = {}) {
+    this.draft = nextStatus(this.workload, this.facts(news));
     this.workload = JSON.parse(JSON.stringify(this.draft.workload));
     return this;
   }
