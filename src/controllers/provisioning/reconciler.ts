@@ -5,18 +5,15 @@ import { type AdmissionCheckState, WORKLOADS, type Workload } from '../../api/ku
 import { controllerOf, type KubeObject, keyOf, type Resource } from '../../api/meta.ts';
 import { holdsQuota, isReserved } from '../../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
-import {
-  type CheckProgress,
-  type ProvisioningFacts,
-  progressOf,
-  type Refusal,
-} from '../../lifecycle/provisioning/check-progress.ts';
-import { isCurrent, needsCapacity, reservationOf, templateName } from '../../lifecycle/provisioning/identity.ts';
+import type { ProvisioningFacts, Refusal } from '../../lifecycle/provisioning/check-progress.ts';
+import { needsCapacity, reservationOf } from '../../lifecycle/provisioning/identity.ts';
 import type { Order } from '../../lifecycle/provisioning/order.ts';
 import { follow } from '../../watch/follow.ts';
+import { owningWorkloadOf } from '../../watch/owner-keys.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
 import { type Creation, createRequest } from './creation.ts';
+import { planFor, templatesIn } from './plan.ts';
 
 const RETRY_MS = 2000;
 
@@ -42,10 +39,10 @@ export class RequestReconciler {
   async start(): Promise<void> {
     const { caches, log } = this.#context;
     await follow(caches.provisioningRequests, log, (_key, next, old) => {
-      for (const key of new Set([workloadOf(next), workloadOf(old)])) if (key) this.#changed(key);
+      for (const key of new Set([owningWorkloadOf(next), owningWorkloadOf(old)])) if (key) this.#changed(key);
     });
     await follow(caches.podTemplates, log, (_key, next) => {
-      const key = workloadOf(next);
+      const key = owningWorkloadOf(next);
       if (key) this.#queue.add(key, WritePriority.start);
     });
     await follow(caches.workloads, log, (key, next, old) => {
@@ -76,7 +73,7 @@ export class RequestReconciler {
     return checks.filter(({ name }) => admissionChecks.get(name)?.spec?.controllerName === PROVISIONING_CONTROLLER);
   }
 
-  /** A check that fails is told of by the eviction, and one that has just begun by the creation of its request. */
+  /** A check that fails gets its Event from the eviction, and one that has just begun from the creation of its request. */
   #announce(next: Workload, old: Workload): void {
     for (const { name, state, message } of this.#checksOf(next)) {
       const was = old.status?.admissionChecks?.find((check) => check.name === name);
@@ -87,21 +84,25 @@ export class RequestReconciler {
     }
   }
 
-  /** A request goes only once the cached Workload shows that it is done with, so a restart loses no answer. */
   async #reconcile(key: string): Promise<void> {
-    const { caches } = this.#context;
-    const seen = caches.workloads.get(key);
-    const workload = seen && needsCapacity(seen) ? seen : undefined;
-    if (!workload) this.#refusals.delete(key);
-    const progresses =
-      workload?.status?.admissionChecks?.flatMap((check) => progressOf(workload, check, this.facts) ?? []) ?? [];
-    const kept = progresses.flatMap(({ request, need }) => (request && need?.kind !== 'nothing' ? [request] : []));
-    for (const request of caches.requestsOf(key).filter((each) => !kept.includes(each))) await this.#withdraw(request);
-    await this.#settleTemplates(key, workload, progresses, kept);
-    for (const { name, need, request, refusal } of progresses) {
-      // What was decided on is out of date after any write that has been awaited, and its event brings another run.
+    const { client, caches } = this.#context;
+    const workload = caches.workloads.get(key);
+    if (!workload || !needsCapacity(workload)) this.#refusals.delete(key);
+    const plan = planFor(
+      workload,
+      { requests: caches.requestsOf(key), templates: caches.templatesOf(key) },
+      this.facts,
+    );
+    for (const request of plan.surplusRequests) await this.#withdraw(request);
+    for (const template of plan.surplusTemplates) await this.#delete(POD_TEMPLATES, template);
+    for (const { template, to } of plan.handovers) {
+      const ownerReferences = [ownerReferenceTo(PROVISIONING_REQUESTS, to.metadata)];
+      await patchObserved(client, caches.podTemplates, template, { metadata: { ownerReferences } });
+    }
+    for (const { name, order } of plan.missing) {
+      // The Workload may have changed during the writes so far. If so, its event brings another reconcile.
       if (!workload || caches.workloads.get(key) !== workload) return;
-      if (need?.kind === 'order' && !request && !refusal) await this.#ask(key, workload, name, need);
+      await this.#create(key, workload, name, order);
     }
   }
 
@@ -115,37 +116,15 @@ export class RequestReconciler {
     await this.#delete(PROVISIONING_REQUESTS, request);
   }
 
-  /** A template belongs to the Workload until its request exists. Each is handed over, still awaited, or deleted. */
-  async #settleTemplates(
-    key: string,
-    workload: Workload | undefined,
-    progresses: readonly CheckProgress[],
-    requests: readonly ProvisioningRequest[],
-  ): Promise<void> {
-    const { client, caches } = this.#context;
-    for (const template of caches.templatesOf(key)) {
-      const { name } = template.metadata;
-      const isAwaited = ({ name: request, need }: CheckProgress): boolean =>
-        need?.kind === 'order' && need.items.some(({ podSets }) => templateName(request, podSets[0]) === name);
-      const request = requests.find((each) => templatesIn(each).includes(name));
-      if (!workload || !isCurrent(template, workload) || !(request || progresses.some(isAwaited))) {
-        await this.#delete(POD_TEMPLATES, template);
-      } else if (request) {
-        const ownerReferences = [ownerReferenceTo(PROVISIONING_REQUESTS, request.metadata)];
-        await patchObserved(client, caches.podTemplates, template, { metadata: { ownerReferences } });
-      }
-    }
-  }
-
   async #delete(resource: Resource, { metadata }: KubeObject): Promise<void> {
     if (!metadata.deletionTimestamp) await this.#context.client.delete(resource, metadata, { uid: metadata.uid });
   }
 
-  async #ask(key: string, workload: Workload, name: string, order: Order): Promise<void> {
+  async #create(key: string, workload: Workload, name: string, order: Order): Promise<void> {
     const { caches, recorder } = this.#context;
     const namesake = caches.provisioningRequests.get(keyOf({ namespace: workload.metadata.namespace, name }));
     // A predecessor has just been withdrawn, and its going brings the next run.
-    if (workloadOf(namesake) === key) return;
+    if (owningWorkloadOf(namesake) === key) return;
     const outcome: Creation = namesake
       ? { kind: 'refused', message: 'another ProvisioningRequest has that name' }
       : await createRequest(this.#context, workload, name, order);
@@ -167,15 +146,4 @@ export class RequestReconciler {
       this.#revisit(key);
     }
   }
-}
-
-function workloadOf(object: KubeObject | undefined): string | undefined {
-  const owner = object && controllerOf(object.metadata);
-  return owner?.kind === WORKLOADS.kind
-    ? keyOf({ namespace: object?.metadata.namespace, name: owner.name })
-    : undefined;
-}
-
-function templatesIn({ spec }: ProvisioningRequest): string[] {
-  return spec.podSets.map(({ podTemplateRef }) => podTemplateRef.name);
 }

@@ -28,7 +28,7 @@ test('managed resources are judged on what the pods will request', () => {
   ];
   const scene = new Scene({ podSets }, { managedResources: [GPU] });
   expect(scene.asked).toEqual(['limits 2', 'init 1']);
-  expect(scene.standing.need.items[0].template.spec.containers[0].resources.requests).toEqual({ [GPU]: '1' });
+  expect(scene.progress.need.items[0].template.spec.containers[0].resources.requests).toEqual({ [GPU]: '1' });
   expect(scene.configure({}).asked).toHaveLength(4);
   expect(scene.configure({ managedResources: ['example.com/tpu'] }).step()).toMatchObject({ state: 'Ready' });
 });
@@ -65,7 +65,7 @@ test("templates carry the flavor's selectors and tolerations, and a contradictio
   const tolerations = [{ key: 'spot', operator: 'Exists', effect: 'NoSchedule' }];
   const scene = new Scene({ cpu: 1, nodeSelector: { zone: 'a' } });
   scene.assign(0, { name: 'spot', nodeLabels: { pool: 'spot' }, tolerations });
-  expect(scene.standing.need.items[0].template.spec).toMatchObject({
+  expect(scene.progress.need.items[0].template.spec).toMatchObject({
     nodeSelector: { zone: 'a', pool: 'spot' },
     tolerations,
   });
@@ -76,5 +76,5 @@ test("templates carry the flavor's selectors and tolerations, and a contradictio
 test('annotations override parameters', () => {
   const annotations = { 'provreq.kueue.x-k8s.io/b': 'mine', 'provreq.kueue.x-k8s.io/c': 'new', other: 'no' };
   const scene = new Scene({ gpu: 1, annotations }, { parameters: { a: '1', b: '2' } });
-  expect(scene.standing.need.parameters).toEqual({ a: '1', b: 'mine', c: 'new' });
+  expect(scene.progress.need.parameters).toEqual({ a: '1', b: 'mine', c: 'new' });
 });

@@ -34,13 +34,13 @@ export class Scene {
     return this.workload.status.admissionChecks[0];
   }
 
-  get standing() {
+  get progress() {
     return progressOf(this.workload, this.check, this.facts);
   }
 
   /** The names and the count of each pod set that is asked for. */
   get asked() {
-    return this.standing.need.items?.map(({ podSets, count }) => `${podSets.join('+')} ${count}`) ?? [];
+    return this.progress.need.items?.map(({ podSets, count }) => `${podSets.join('+')} ${count}`) ?? [];
   }
 
   configure(config) {
@@ -57,13 +57,13 @@ export class Scene {
 
   /** Makes this attempt's request, if need be, and gives it these conditions, all True. */
   answer(types, provisioningClassDetails?) {
-    const { name, need } = this.standing;
+    const { name, need } = this.progress;
     const annotations = { [RESERVATION]: reservationOf(this.workload), 'berth.dev/order': need?.digest };
     const ownerReferences = [{ kind: 'Workload', name: 'w', uid: 'uid', controller: true }];
     const conditions = types.map((type) => ({ type, status: 'True', message: `about ${type}` }));
     this.request = {
       metadata: this.facts.requests.get(`default/${name}`)?.metadata ?? { name, annotations, ownerReferences },
-      spec: { provisioningClassName: 'class' },
+      spec: { provisioningClassName: 'class', podSets: [{ podTemplateRef: { name: `ppt-${name}-main` } }] },
       status: { conditions, provisioningClassDetails },
     };
     this.facts.requests.set(`default/${name}`, this.request);

@@ -44,7 +44,7 @@ test('what the pods are given stays as it is while the check is Ready', () => {
   scene.workload.status.conditions.push({ type: 'Admitted', status: 'True' });
   scene.facts.requests.clear();
   expect(scene.step()).toBe(ready);
-  expect(scene.standing.need).toBeUndefined();
+  expect(scene.progress.need).toBeUndefined();
 });
 
 test('a request that is deleted before its job starts has failed', () => {
@@ -57,7 +57,7 @@ test('a request that is deleted before its job starts has failed', () => {
 test('nothing is asked for a job that ran before the check was added', () => {
   const scene = new Scene();
   scene.workload.status.conditions.push({ type: 'Admitted', status: 'True' });
-  expect(scene.standing.need).toEqual({ kind: 'nothing' });
+  expect(scene.progress.need).toEqual({ kind: 'nothing' });
   expect(scene.step().state).toBe('Ready');
 });
 
