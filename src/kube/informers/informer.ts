@@ -194,14 +194,18 @@ export class Informer<T extends KubeObject> implements Cache {
     return Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 2));
   }
 
-  #doWithout(error: unknown): void {
+  #doWithout(error: unknown): Promise<void> {
     if (this.#state !== 'forbidden') this.#log.warn({ error: messageOf(error) }, this.#options.ifForbidden);
-    this.#vanish('forbidden');
+    return this.#vanish('forbidden');
   }
 
-  #vanish(state: 'absent' | 'forbidden'): void {
+  async #vanish(state: 'absent' | 'forbidden'): Promise<void> {
+    const slice = new TimeSlice();
     this.#state = state;
-    for (const key of this.#store.objects.keys()) this.#store.set(key, undefined);
+    for (const key of this.#store.objects.keys()) {
+      this.#store.set(key, undefined);
+      if (slice.spent) await slice.next();
+    }
     this.#setServed(false);
     this.freshness.confirmed();
   }

@@ -4,14 +4,15 @@ import type { Logger } from 'pino';
 import { isAlreadyExists, isConflict, messageOf } from '../errors.ts';
 import { backOff, TimeSlice } from '../pacing.ts';
 import { Congestion } from './congestion.ts';
-import { FairLane, Lane, type Linked } from './lane.ts';
+import { FairLane, FifoLane, type Lane, type Linked } from './lane.ts';
 
-/** What a write is worth when the API server is the limit. `status` and `event` are background work. */
+/** Which writes go first when the API server is the limit. `status` and `event` are background work. */
 export const WritePriority = { decision: 3, start: 2, status: 1, event: 0 } as const;
 export type WritePriority = (typeof WritePriority)[keyof typeof WritePriority];
 
+/** A key is `namespace/name`, or a name alone. At each priority the namespaces take turns, and each keeps its order. */
 export interface WorkQueue {
-  /** Queues `key` once, at the highest worth asked. A key that is running runs again afterwards. */
+  /** Queues `key` once, at the highest priority asked. A key that is running runs again afterwards. */
   add(key: string, priority: WritePriority): void;
   /** As `add`, or with a delay as `addAfter`, for any number of keys. They may be read later, a slice at a time. */
   addAll(keys: Iterable<string>, priority: WritePriority, delayMs?: number): void;
@@ -19,7 +20,7 @@ export interface WorkQueue {
   addAfter(key: string, priority: WritePriority, delayMs: number): void;
 }
 
-/** `worth` is what this run was queued at, so that a reconciler can put off a write that is worth less. */
+/** `priority` is what this run was queued at, so that a reconciler can put off a write that is less urgent. */
 type Reconcile = (key: string, priority: WritePriority) => Promise<void> | void;
 
 export interface Failing {
@@ -41,7 +42,8 @@ interface Reconciler {
 interface Task extends Linked<Task> {
   readonly owner: Reconciler;
   readonly key: string;
-  /** The worth of the next run, if one is due. The task is in that lane unless it is running. */
+  readonly namespace: string;
+  /** The priority of the next run, if one is due. The task is in that lane unless it is running. */
   due: WritePriority | undefined;
   running: boolean;
 }
@@ -59,18 +61,30 @@ const TRICKLE_MS = 100;
 const LULL_MS = 5;
 /** Events get one background start in this many, so that a backlog of statuses does not silence them. */
 const EVENT_TURN = 8;
-/** A few milliseconds' worth. */
+/** Adding so many takes a few milliseconds. */
 const KEYS_PER_TURN = 1000;
 /** `setTimeout` fires at once beyond this. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** Runs the reconcilers of all queues in one set of slots, by worth. p-queue is given only what can run now. */
+function laneByNamespace(): Lane<Task> {
+  return new FairLane<Task>(
+    ({ namespace }) => namespace,
+    () => new FifoLane(),
+  );
+}
+
+/** Runs the reconcilers of all queues in one set of slots, by priority. p-queue is given only what can run now. */
 export class Workers {
   readonly #slots: PQueue;
   readonly #log: Logger;
   readonly #signal: AbortSignal;
   readonly #reconcilers: Reconciler[] = [];
-  readonly #lanes = { 0: new Lane<Task>(), 1: new FairLane<Task>(), 2: new Lane<Task>(), 3: new Lane<Task>() };
+  readonly #lanes: Record<WritePriority, Lane<Task>> = {
+    [WritePriority.decision]: laneByNamespace(),
+    [WritePriority.start]: laneByNamespace(),
+    [WritePriority.status]: new FairLane<Task>(({ owner }) => owner, laneByNamespace),
+    [WritePriority.event]: new FifoLane(),
+  };
   readonly #running = { urgent: 0, background: 0 };
   readonly #slice = new TimeSlice();
   readonly #congestion = new Congestion();
@@ -118,7 +132,8 @@ export class Workers {
     if (this.#signal.aborted) return;
     let task = owner.tasks.get(key);
     if (!task) {
-      task = { owner, key, due: undefined, running: false, previous: undefined, next: undefined };
+      const namespace = key.slice(0, Math.max(0, key.indexOf('/')));
+      task = { owner, key, namespace, due: undefined, running: false, previous: undefined, next: undefined };
       owner.tasks.set(key, task);
     }
     if (task.due !== undefined && task.due >= priority) return;
@@ -184,7 +199,7 @@ export class Workers {
 
   #dispatch(): void {
     while (!this.#signal.aborted && this.#slots.pending + this.#slots.size < this.#slots.concurrency) {
-      const task = this.#pick();
+      const task = this.#nextTask();
       if (task?.due === undefined) return;
       this.#start(task, task.due);
       if (this.#slice.spent) {
@@ -194,7 +209,7 @@ export class Workers {
     }
   }
 
-  #pick(): Task | undefined {
+  #nextTask(): Task | undefined {
     const urgent = this.#lanes[WritePriority.decision].first ?? this.#lanes[WritePriority.start].first;
     const status = this.#lanes[WritePriority.status].first;
     const event = this.#lanes[WritePriority.event].first;

@@ -15,7 +15,7 @@ function queueOf(concurrency, reconcile = () => {}) {
   return { queue, ran, stop, workers };
 }
 
-test('keys run once each, by worth and then in order, and can be promoted', async () => {
+test('keys run once each, by priority and then in order, and can be promoted', async () => {
   const { queue, ran } = queueOf(1);
   for (const key of ['event', 'status', 'start', 'decision']) queue.add(key, WritePriority[key]);
   queue.add('promoted', WritePriority.event);
@@ -99,8 +99,8 @@ test('a long run of synchronous reconciles lets the event loop turn', async () =
     if (n === 1) setImmediate(() => (ranBeforeTurn = ran.length));
     if (n === total) all.resolve();
   });
-  for (const worth of [WritePriority.status, WritePriority.decision])
-    for (let i = 0; i < total; i++) queue.add(`k${i}`, worth);
+  for (const priority of [WritePriority.status, WritePriority.decision])
+    for (let i = 0; i < total; i++) queue.add(`k${i}`, priority);
   await all.promise;
   expect(ranBeforeTurn).toBeLessThan(total);
   expect(new Set(ran).size).toBe(total);
@@ -113,6 +113,50 @@ test("one reconciler's backlog of statuses does not hold up another's", async ()
   other.add('queue', WritePriority.status);
   await vi.runAllTimersAsync();
   expect(ran.slice(0, 3)).toContain('queue');
+});
+
+test.each(['decision', 'start', 'status'])("one namespace's backlog at priority %s holds up no other", async (name) => {
+  const { queue, ran } = queueOf(1, () => pause(5));
+  for (let i = 0; i < 200; i++) queue.add(`heavy/${i}`, WritePriority[name]);
+  for (const key of ['light/0', 'light/1', 'cluster-wide']) queue.add(key, WritePriority[name]);
+  await vi.runAllTimersAsync();
+  expect(ran.slice(0, 7)).toEqual(['heavy/0', 'light/0', 'cluster-wide', 'heavy/1', 'light/1', 'heavy/2', 'heavy/3']);
+  expect(ran).toHaveLength(203);
+});
+
+test('a namespace keeps its turn when one of its later keys is promoted', async () => {
+  const { queue, ran } = queueOf(1);
+  for (const key of ['a/0', 'a/1', 'b/0', 'c/0']) queue.add(key, WritePriority.start);
+  for (const key of ['a/1', 'b/0']) queue.add(key, WritePriority.decision);
+  await vi.runAllTimersAsync();
+  expect(ran).toEqual(['a/1', 'b/0', 'a/0', 'c/0']);
+});
+
+test("an admission and a start wait for none of another tenant's 5,000 reasons", async () => {
+  const { queue, ran } = queueOf(16, () => pause(5));
+  for (let i = 0; i < 5000; i++) queue.add(`heavy/${i}`, WritePriority.status);
+  await vi.advanceTimersByTimeAsync(102);
+  const before = ran.length;
+  queue.add('light/start', WritePriority.start);
+  queue.add('light/admission', WritePriority.decision);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(ran.slice(before)).toEqual(['light/admission', 'light/start']);
+});
+
+test('50,000 keys are read a thousand in each turn of the event loop, and all run', async () => {
+  vi.useRealTimers();
+  const all = Promise.withResolvers();
+  const { queue, ran } = queueOf(8, (_, n) => n === 50_000 && all.resolve());
+  let read = 0;
+  function* keys() {
+    while (read < 50_000) yield `heavy/${read++}`;
+  }
+  queue.addAll(keys(), WritePriority.start);
+  expect(read).toBe(1000);
+  await new Promise(setImmediate);
+  expect(read).toBe(2000);
+  await all.promise;
+  expect(new Set(ran).size).toBe(50_000);
 });
 
 test('reconciles with nothing to write do not use up the trickle', async () => {
