@@ -11,37 +11,47 @@ import { isDelayed, withDomainAssignments } from '../requests/topology.ts';
 import { reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
-/** Reserves room for the pods as the checks have changed them, or gives the quota back. Claims must be raised. */
 export function recheckFit(state: State, info: WorkloadInfo, now: number): void {
+  planFitRecheck(state, info, now)();
+}
+
+/**
+ * Looks for room for the pods as the checks have changed them, and changes nothing. The function that it returns
+ * reserves that room or gives the quota back, and makes no search. Pending reservations must be raised.
+ */
+export function planFitRecheck(state: State, info: WorkloadInfo, now: number): () => void {
   const { key, workload } = info;
   const { occupancy } = state;
   const { admission } = info.reservation as QuotaReservation;
+  const terms = checkStatesOf(workload);
   const gang = reservedGangOf(state, workload, admission);
-  const held = occupancy.plannedNodesOf(key);
   const answer = occupancy.engine.ledger.without(
     occupancy.occupantsOf(key),
-    () => onHeldRoom(state, gang, held, occupancy.domainAssignmentsOf(key)) ?? checkNodes(state, gang),
+    () => onReservedRoom(state, key, gang) ?? checkNodes(state, gang),
   );
-  if (answer.kind === 'refused' && isDelayed(admission) && isProvisioned(workload)) {
-    // The booking's expiry bounds this wait.
-    info.fitRecheck = { terms: checkStatesOf(workload), verdict: answer.verdict, awaitsNodes: true };
-    state.awaitingNodes.add(info);
-    state.dirty.explained.add(key);
-    return;
+  if (answer.kind === 'go') {
+    return () => {
+      occupancy.reserve(key, answer.reservations, now);
+      info.fitRecheck = { terms, verdict: answer.verdict };
+      state.revise(info, withDomainAssignments(admission, occupancy.domainAssignmentsOf(key)));
+    };
   }
-  if (answer.kind === 'refused') {
-    const { verdict, message } = answer;
+  const { verdict, message } = answer;
+  if (isDelayed(admission) && isProvisioned(workload)) {
+    // The booking's expiry bounds this wait.
+    return () => {
+      info.fitRecheck = { terms, verdict, awaitsNodes: true };
+      state.awaitingNodes.add(info);
+      state.dirty.explained.add(key);
+    };
+  }
+  return () =>
     state.evict(key, {
       reason: 'NodeFailures',
       underlyingCause: ROOM_LOST,
       message: `Requeued because the pods had no room when the admission checks passed: ${message}`,
       nodesFit: { kind: verdict.kind, message },
     });
-    return;
-  }
-  occupancy.reserve(key, answer.reservations, now);
-  info.fitRecheck = { terms: checkStatesOf(workload), verdict: answer.verdict };
-  state.revise(info, withDomainAssignments(admission, occupancy.domainAssignmentsOf(key)));
 }
 
 /** An autoscaler says so once it has asked for the nodes, which may be long before they register. */
@@ -50,15 +60,15 @@ function isProvisioned({ status }: Workload): boolean {
   return updates.some(({ annotations }) => annotations?.[CONSUME_REQUEST] !== undefined);
 }
 
-/** The room that it has held all along is its own, whoever has since laid claim to those nodes. */
-function onHeldRoom(
+/** The room that it has had all along is its own, even if a pending reservation has since been made on those nodes. */
+function onReservedRoom(
   { pendingReservations, occupancy }: State,
+  key: string,
   gang: readonly PodSetFit[],
-  held: ReadonlyMap<string, string[]>,
-  domainAssignments: ReadonlyMap<string, unknown>,
 ): NodeAnswer | undefined {
   const { engine } = occupancy;
-  const placement = gang.map(({ name }) => held.get(name) ?? []);
+  const [planned, domainAssignments] = [occupancy.plannedNodesOf(key), occupancy.domainAssignmentsOf(key)];
+  const placement = gang.map(({ name }) => planned.get(name) ?? []);
   const isWhole = gang.every(({ count, shape }, i) => placement[i]?.length === count && !engine.doubt(shape));
   const isUnplaced = gang.some(({ name, topology }) => topology && !domainAssignments.has(name));
   if (gang.length === 0 || !isWhole || isUnplaced) return undefined;

@@ -11,25 +11,33 @@ import { replace, type Seated } from '../../fit/slots/replacement.ts';
 import type { SlotSet } from '../../fit/slots/slots.ts';
 import { isLeaving, type WorkloadInfo } from '../queues/workload-info.ts';
 import { ruleOn, withDomainAssignments } from '../requests/topology.ts';
-import { reserveAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
+import { planAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
-/** Moves the pods of a failed node elsewhere, or evicts the Workload. Claims must be raised. */
 export function replaceFailedNode(state: State, info: WorkloadInfo, now: number): void {
+  planNodeReplacement(state, info, now)?.();
+}
+
+/**
+ * Looks for other nodes for the pods of a failed one, and changes nothing. The function that it returns moves the slots
+ * or evicts the Workload, and makes no search. Pending reservations must be raised.
+ */
+export function planNodeReplacement(state: State, info: WorkloadInfo, now: number): (() => void) | undefined {
   const { key, workload, reservation } = info;
-  if (!reservation?.isAdmitted || reservation.assumed || isLeaving(info) || isSinglePod(workload)) return;
+  if (!reservation?.isAdmitted || reservation.assumed || isLeaving(info) || isSinglePod(workload)) return undefined;
   const { occupancy } = state;
   const sets = occupancy.setsOf(key).filter(({ domainAssignment }) => domainAssignment?.isByHost);
   const hosts = new Set(
     sets.flatMap((set) => failedIn(occupancy.engine, set, sets)).map(({ values }) => values.at(-1)),
   );
-  if (hosts.size === 0) return;
+  if (hosts.size === 0) return undefined;
   const admission = without(state, workload, reservation.admission, sets, hosts);
-  if (typeof admission === 'string') state.evict(key, { reason: 'NodeFailures', message: admission });
-  else {
-    reserveAdmittedRoom(state, key, workload, admission, now);
+  if (typeof admission === 'string') return () => state.evict(key, { reason: 'NodeFailures', message: admission });
+  const reserve = planAdmittedRoom(state, key, workload, admission, now);
+  return () => {
+    reserve();
     state.revise(info, admission);
-  }
+  };
 }
 
 /** The admission with the failed host replaced, or why that cannot be done. */

@@ -47,7 +47,7 @@ export function reservationFor(state: State, info: WorkloadInfo, workload: Workl
   if (isSame) {
     for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
   } else {
-    reserveAdmittedRoom(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt);
+    planAdmittedRoom(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt)();
   }
   if (!isSame || reservation.assumed) state.overuse.measure(key, admission);
   const usage = usageOf(workload, admission);
@@ -108,14 +108,14 @@ export function usageOf(workload: Workload, admission: Admission): Usage {
   return usage;
 }
 
-/** Reserves the room that a Workload's admission says it has, for want of the plan that led to it. */
-export function reserveAdmittedRoom(
+/** Works out the room that a Workload's admission says it has. The function that it returns reserves that room. */
+export function planAdmittedRoom(
   context: FitContext,
   key: string,
   workload: Workload,
   admission: Admission,
   at: number,
-): void {
+): () => void {
   const { occupancy } = context;
   const { now, ledger } = occupancy.engine;
   const gang = reservedGangOf(context, workload, admission).filter(({ awaits }) => !awaits);
@@ -133,8 +133,10 @@ export function reserveAdmittedRoom(
     };
   });
   const podsReady = conditionOf(workload, 'PodsReady');
-  occupancy.reserve(key, sets, at, podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery');
-  occupancy.hosts.suspect(key);
+  return () => {
+    occupancy.reserve(key, sets, at, podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery');
+    occupancy.hosts.suspect(key);
+  };
 }
 
 /** The pods of a Workload that holds quota. It has none if they could never be made. */

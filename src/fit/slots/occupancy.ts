@@ -6,6 +6,7 @@ import { Engine } from '../engine/engine.ts';
 import type { Occupant } from '../ledger/ledger.ts';
 import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from '../ledger/occupant.ts';
 import type { StorageKind } from '../ledger/storage.ts';
+import { Budget } from '../model/budget.ts';
 import type { PodSetRequest } from '../model/shape.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
 import { Hosts } from './hosts.ts';
@@ -61,6 +62,16 @@ export class Occupancy {
   /** What has changed since `takeChanges`, to add to. */
   get changes(): Changes {
     return this.#changes;
+  }
+
+  /** Whether slots that have lost their nodes are still being given others. Nothing may be admitted meanwhile. */
+  get isRestoring(): boolean {
+    return this.slots.isUnsettled;
+  }
+
+  /** Whether `takeChanges` has more searching to do, even if nothing happens. */
+  get hasSearchesLeft(): boolean {
+    return this.slots.isUnsettled;
   }
 
   /** Gives homeless slots their turn, then hands over what has changed since the last call. */
@@ -124,6 +135,10 @@ export class Occupancy {
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
   reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
+    this.engine.ledger.within(new Budget(Infinity), () => this.#reserve(workload, sets, since, hasRun));
+  }
+
+  #reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun: boolean): void {
     this.release(workload);
     const gang: SlotSet[] = [];
     for (const { name, shape: expected, count: needed, steered, nodes, assignDomains } of sets) {
@@ -252,7 +267,7 @@ export class Occupancy {
 
   /** Notes that room which was kept from waiting gangs is open to them again. */
   reopened(nodes: Iterable<string>): void {
-    for (const node of nodes) this.#changes.freed.add(node);
+    for (const node of nodes) this.#changes.reopened(node);
   }
 
   pod(pod: string): Resident | undefined {
@@ -298,7 +313,7 @@ export class Occupancy {
     const change = this.#nominees.set(key, pod);
     if (!change) return;
     this.slots.assurance.disturb();
-    if (change.left !== undefined) this.#changes.freed.add(change.left);
+    if (change.left !== undefined) this.#changes.reopened(change.left);
     const node = change.taken === undefined ? undefined : this.engine.ledger.node(change.taken);
     if (node) this.slots.review(node);
   }

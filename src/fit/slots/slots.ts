@@ -64,6 +64,10 @@ export class Slots {
     this.#changes = changes;
   }
 
+  get isUnsettled(): boolean {
+    return this.#unsettled.size > 0;
+  }
+
   /** A new slot, homeless until it is held or filled. */
   add(set: SlotSet, since: number, used: boolean, domain?: Address): Slot {
     const slot: Slot = { set, since, domain, hold: undefined, taker: undefined, used };
