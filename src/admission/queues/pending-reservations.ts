@@ -1,3 +1,4 @@
+import { Layer } from '../../fit/ledger/layer.ts';
 import type { Ledger, Occupant } from '../../fit/ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../../fit/model/shape.ts';
 import type { Usage } from '../quota/quota-tree.ts';
@@ -10,25 +11,31 @@ import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 
 /** Quota and room that a waiting Workload has first call on. */
 interface Reserved {
-  /** The Workload's own. The claim ends with it. */
+  /** The Workload's own. The reservation ends with it. */
   readonly eqClass: EquivalenceClass;
   readonly queue: ClusterQueueInfo;
   readonly usage: Usage;
   readonly level: number;
-  readonly room: readonly Occupant[];
+  readonly room: readonly Run[];
 }
 
-/** A preemptor's claim on what its victims are releasing. Nobody else may take it. */
+/** A pod set's pods on one node. */
+export interface Run extends Occupant {
+  /** Where each of them comes among all the pods of the gang. */
+  readonly positions: readonly number[];
+}
+
+/** What a preemptor's victims are releasing. Nobody else may take it. */
 export interface Nomination extends Reserved {
   readonly kind: 'nomination';
   readonly victims: readonly string[];
-  /** For each need, its flavor. */
+  /** For each resource group of each pod set, its flavor. */
   readonly flavors: readonly string[];
   /** With the counts that it is to get. */
   readonly podSets: readonly PodSetResources[];
 }
 
-/** A long-waiting Workload's claim on nodes as they drain. */
+/** Nodes that are kept for a long-waiting Workload as they drain. */
 export interface Hold extends Reserved {
   readonly kind: 'hold';
   /** When the nodes will have drained, going by their Workloads' time limits. */
@@ -39,7 +46,7 @@ export interface Hold extends Reserved {
   expiresAt: number;
 }
 
-/** The claim of a StrictFIFO head that cannot reclaim, so that borrowers do not starve it. */
+/** Quota that is kept for a StrictFIFO head that cannot reclaim, so that borrowers do not starve it. */
 export interface Precedence extends Reserved {
   readonly kind: 'precedence';
 }
@@ -47,8 +54,9 @@ export interface Precedence extends Reserved {
 export type PendingReservation = Nomination | Hold | Precedence;
 
 /**
- * Claims count only while they are raised, that is, while decisions are being made.
- * At other times they would crowd out the slots of jobs that are already running.
+ * Pending reservations count only while they are raised, that is, while decisions are being made. At other times they
+ * would take the room of the slots of jobs that are already running. Their room stays in the ledger, in one layer for
+ * nominations and one for holds, so raising and lowering them takes no time for each pod or each reservation.
  */
 export class PendingReservations {
   readonly nominations = new Set<Nomination>();
@@ -57,8 +65,12 @@ export class PendingReservations {
   needsHoldReview = false;
   readonly #byClass = new Map<EquivalenceClass, PendingReservation>();
   readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
-  readonly #raised = new Set<PendingReservation>();
+  /** The holds and precedences. */
+  readonly #ranked = new Set<PendingReservation>();
+  /** Those that `without` has taken out of the ledger. */
+  readonly #lifted = new Set<PendingReservation>();
   readonly #ledger: Ledger;
+  readonly #layers = { nomination: new Layer(), hold: new Layer(), precedence: new Layer() };
   readonly #nodesEver = new Map<EquivalenceClass, Set<string>>();
   readonly #onEnd: (pendingReservation: PendingReservation, nodes: Iterable<string>) => void;
 
@@ -76,105 +88,138 @@ export class PendingReservations {
   }
 
   /**
-   * Only while claims are raised. What a revised claim gives back is announced only when the claim ends: claimants
-   * that woke each other with every revision might never come to rest.
+   * What a revised reservation gives back is announced only when it ends: Workloads that woke each other with every
+   * revision might never come to rest.
    */
-  set(pendingReservation: PendingReservation): void {
-    const old = this.#byClass.get(pendingReservation.eqClass);
+  set(reservation: PendingReservation): void {
+    const { eqClass, queue, room } = reservation;
+    const old = this.#byClass.get(eqClass);
     if (old) this.#remove(old);
-    const nodes = this.#nodesEver.get(pendingReservation.eqClass) ?? new Set<string>();
-    for (const { node } of pendingReservation.room) nodes.add(node);
-    this.#nodesEver.set(pendingReservation.eqClass, nodes);
-    this.#byClass.set(pendingReservation.eqClass, pendingReservation);
-    if (pendingReservation.kind === 'nomination') {
-      this.nominations.add(pendingReservation);
-      this.#nominationsOf.set(
-        pendingReservation.queue,
-        (this.#nominationsOf.get(pendingReservation.queue) ?? new Set<Nomination>()).add(pendingReservation),
-      );
-    }
-    if (pendingReservation.kind === 'hold') this.holds.set(pendingReservation.queue, pendingReservation);
-    this.#raise(pendingReservation);
+    const nodes = this.#nodesEver.get(eqClass) ?? new Set<string>();
+    for (const { node } of room) nodes.add(node);
+    this.#nodesEver.set(eqClass, nodes);
+    this.#byClass.set(eqClass, reservation);
+    if (reservation.kind === 'nomination') {
+      this.nominations.add(reservation);
+      this.#nominationsOf.set(queue, (this.#nominationsOf.get(queue) ?? new Set<Nomination>()).add(reservation));
+    } else this.#ranked.add(reservation);
+    if (reservation.kind === 'hold') this.holds.set(queue, reservation);
+    for (const occupant of room) this.#ledger.add(occupant, this.#layers[reservation.kind]);
   }
 
   delete(eqClass: EquivalenceClass): void {
-    const pendingReservation = this.#byClass.get(eqClass);
-    if (!pendingReservation) return;
-    this.#remove(pendingReservation);
-    this.needsHoldReview ||= pendingReservation.kind === 'hold';
-    this.#onEnd(pendingReservation, this.#nodesEver.get(eqClass) ?? []);
+    const reservation = this.#byClass.get(eqClass);
+    if (!reservation) return;
+    this.#remove(reservation);
+    this.needsHoldReview ||= reservation.kind === 'hold';
+    this.#onEnd(reservation, this.#nodesEver.get(eqClass) ?? []);
     this.#nodesEver.delete(eqClass);
   }
 
   raiseAll(): void {
-    for (const pendingReservation of this.#byClass.values()) this.#raise(pendingReservation);
+    for (const layer of Object.values(this.#layers)) this.#ledger.show(layer, true);
   }
 
   lowerAll(): void {
-    for (const pendingReservation of this.#raised) this.#lower(pendingReservation);
+    for (const layer of Object.values(this.#layers)) this.#ledger.show(layer, false);
   }
 
-  /** Answers a question as if these claims did not exist. */
-  without<T>(pendingReservations: Iterable<PendingReservation>, ask: () => T): T {
-    const lowered = [...pendingReservations].filter((pendingReservation) => this.#lower(pendingReservation));
+  /** Answers a question as if these reservations did not exist. The question must not set or delete any. */
+  without<T>(reservations: Iterable<PendingReservation>, ask: () => T): T {
+    const raised = [...new Set(reservations)].filter((each) => this.of(each.eqClass) === each && this.#isRaised(each));
+    if (raised.length === 0) return ask();
+    const hidden: Layer[] = [];
+    const lifted: PendingReservation[] = [];
+    for (const [kind, some] of Map.groupBy(raised, ({ kind }) => kind)) {
+      // A nominee tries its own room, which must then be out of the ledger.
+      if (some.length === this.#countOf(kind) && (kind !== 'nomination' || some.length > 1))
+        hidden.push(this.#layers[kind]);
+      else for (const reservation of some) lifted.push(reservation);
+    }
+    for (const layer of hidden) this.#ledger.show(layer, false);
+    for (const reservation of lifted) this.#lift(reservation);
     try {
       return ask();
     } finally {
-      for (const pendingReservation of lowered) this.#raise(pendingReservation);
+      for (const reservation of lifted) this.#putBack(reservation);
+      for (const layer of hidden) this.#ledger.show(layer, true);
     }
   }
 
   get raisedNominations(): Nomination[] {
-    return [...this.nominations].filter((pendingReservation) => this.#raised.has(pendingReservation));
+    return [...this.nominations].filter((nomination) => this.#isRaised(nomination));
   }
 
   nominationsIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
-    return this.nominations.size === 0 ? [] : queues.flatMap((queue) => [...(this.#nominationsOf.get(queue) ?? [])]);
+    const found: Nomination[] = [];
+    if (this.nominations.size === 0) return found;
+    for (const queue of queues) for (const nomination of this.#nominationsOf.get(queue) ?? []) found.push(nomination);
+    return found;
   }
 
   /** The raised nominations of these queues. They are not charged to the tree: their victims still are. */
   raisedIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
-    return this.nominationsIn(queues).filter((pendingReservation) => this.#raised.has(pendingReservation));
+    return this.nominationsIn(queues).filter((nomination) => this.#isRaised(nomination));
   }
 
-  /** The claims whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
+  /** The reservations whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
   ahead(queue: ClusterQueueInfo, info: WorkloadInfo, level: number): PendingReservation[] {
-    if (this.#byClass.size === this.nominations.size) return [];
-    return [...this.#raised].filter(
-      (pendingReservation) =>
-        pendingReservation.kind !== 'nomination' &&
-        pendingReservation.queue.node.root === queue.node.root &&
-        (pendingReservation.kind === 'hold' || pendingReservation.queue !== queue) &&
-        (pendingReservation.level - level || byQueueOrder(pendingReservation.eqClass.head, info)) < 0,
+    if (this.#ranked.size === 0) return [];
+    return [...this.#ranked].filter(
+      (other) =>
+        other.queue.node.root === queue.node.root &&
+        this.#isRaised(other) &&
+        (other.kind === 'hold' || other.queue !== queue) &&
+        (other.level - level || byQueueOrder(other.eqClass.head, info)) < 0,
     );
   }
 
-  #remove(pendingReservation: PendingReservation): void {
-    this.#lower(pendingReservation);
-    this.#byClass.delete(pendingReservation.eqClass);
-    if (pendingReservation.kind === 'nomination') {
-      this.nominations.delete(pendingReservation);
-      this.#nominationsOf.get(pendingReservation.queue)?.delete(pendingReservation);
-    }
-    if (pendingReservation.kind === 'hold') this.holds.delete(pendingReservation.queue);
+  #isRaised(reservation: PendingReservation): boolean {
+    return this.#layers[reservation.kind].isShown && !this.#lifted.has(reservation);
   }
 
-  #raise(pendingReservation: PendingReservation): void {
-    if (this.#raised.has(pendingReservation)) return;
-    this.#raised.add(pendingReservation);
-    for (const occupant of pendingReservation.room) this.#ledger.add(occupant);
+  /** How many of a kind have their room in its layer. */
+  #countOf(kind: PendingReservation['kind']): number {
+    const { nominations, holds } = this;
+    const all = { nomination: nominations.size, hold: holds.size, precedence: this.#ranked.size - holds.size }[kind];
+    return this.#lifted.values().reduce((count, lifted) => count - Number(lifted.kind === kind), all);
   }
 
-  #lower(pendingReservation: PendingReservation): boolean {
-    if (!this.#raised.delete(pendingReservation)) return false;
-    for (const occupant of pendingReservation.room) this.#ledger.remove(occupant);
+  #remove(reservation: PendingReservation): void {
+    for (const occupant of reservation.room) this.#ledger.remove(occupant);
+    this.#byClass.delete(reservation.eqClass);
+    if (reservation.kind === 'nomination') {
+      this.nominations.delete(reservation);
+      this.#nominationsOf.get(reservation.queue)?.delete(reservation);
+    } else this.#ranked.delete(reservation);
+    if (reservation.kind === 'hold') this.holds.delete(reservation.queue);
+  }
 
-    return true;
+  #lift(reservation: PendingReservation): void {
+    this.#lifted.add(reservation);
+    for (const occupant of reservation.room) this.#ledger.remove(occupant);
+  }
+
+  #putBack(reservation: PendingReservation): void {
+    this.#lifted.delete(reservation);
+    for (const occupant of reservation.room) this.#ledger.add(occupant, this.#layers[reservation.kind]);
   }
 }
 
-export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Occupant[] {
-  return gang.flatMap(({ shape }, index) => (placement[index] ?? []).map((node) => ({ node, shape, isClaim: true })));
+/** The room that a gang takes, as few occupants. */
+export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Run[] {
+  const runs: Run[] = [];
+  let position = 0;
+  for (const [index, { shape }] of gang.entries())
+    for (const node of placement[index] ?? []) runs.push({ node, shape, isClaim: true, positions: [position++] });
+  return runs;
+}
+
+/** One occupant for each pod, in the order of the placement. */
+export function podsIn(room: readonly Run[]): Occupant[] {
+  const pods = new Array<Occupant>(room.reduce((sum, { positions }) => sum + positions.length, 0));
+  for (const { node, shape, positions } of room) for (const position of positions) pods[position] = { node, shape };
+  return pods;
 }
 
 /** A job that outranks the holder or borrows less is not held up, nor is one that will be over before the holder could start. */

@@ -1,77 +1,144 @@
-import { own } from '../../api/meta.ts';
+import type { PodAffinityTerm } from '../../api/core.ts';
+import type { Labels } from '../../api/meta.ts';
 import type { LabelSelector } from '../../api/selectors.ts';
+import type { Budget } from '../model/budget.ts';
+import type { PodShape } from '../model/shape.ts';
+import { LabelIndex, requiredLabelsOf } from './label-index.ts';
 import type { Occupant } from './ledger.ts';
+import { MultiMap } from './multi-map.ts';
+import type { LedgerNode } from './node-info.ts';
+import { Pass } from './pass.ts';
 
-/** Selectors use few label keys. The bound keeps odd ones from making every change to the ledger slow. */
-const MAX_INDEXED_KEYS = 32;
 const ANY_NAMESPACE = '*';
+/** Stands for a label in the target of a term that requires no particular one. */
+const ANY_LABELS = '*';
+/** Stands for a label in the target that every term has. */
+const SOME_LABELS = '?';
+/** An anti-affinity term that names more namespaces or values than this is filed as if it named all. */
+const MAX_NAMED = 8;
 
-type Index = Map<string, Set<Occupant>>;
+/** The work of filing an occupant or a target, and of handing an occupant to a filter. */
+const FILE_WORK = 10;
+const RESULT_WORK = 2;
+
+/** What a directory needs of its ledger. */
+export interface Listing {
+  readonly nodes: readonly LedgerNode[];
+  budget(): Budget;
+  isHidden(occupant: Occupant): boolean;
+}
 
 /** Finds the occupants that a rule between pods is about, without going through them all. */
 export class Directory {
-  readonly #all: () => Iterable<Occupant>;
-  /** By label key, then value. A key is indexed from when a selector first uses it. */
-  readonly #byLabel = new Map<string, Index>();
-  /** Occupants with required anti-affinity, by the namespace that their terms reach. */
-  readonly #repelling: Index = new Map();
+  readonly #listing: Listing;
+  /** Each is made when a selector first needs it, so a cluster without such rules pays for neither. */
+  #byNamespace: Map<string, LabelIndex> | undefined;
+  #everywhere: LabelIndex | undefined;
+  /** Files the occupants that were there before the latest of those was made. */
+  #filing: Pass<LedgerNode> | undefined;
+  /** The occupants that have required anti-affinity. */
+  readonly #byShape = new MultiMap<PodShape, Occupant>();
+  /** Their shapes, by a namespace and a label that a pod must have for a term to cover it. */
+  readonly #byTarget = new MultiMap<string, PodShape>();
 
-  constructor(all: () => Iterable<Occupant>) {
-    this.#all = all;
+  constructor(listing: Listing) {
+    this.#listing = listing;
   }
 
   add(occupant: Occupant): void {
-    this.#file(occupant, put);
+    const { shape } = occupant;
+    this.#file(occupant);
+    if (antiAffinityOf(shape)?.length && this.#byShape.add(shape, occupant))
+      for (const target of this.#targetsOf(shape)) this.#byTarget.add(target, shape);
   }
 
   delete(occupant: Occupant): void {
-    this.#file(occupant, take);
+    const { shape } = occupant;
+    this.#everywhere?.delete(occupant);
+    const index = this.#byNamespace?.get(shape.namespace);
+    index?.delete(occupant);
+    if (index?.isEmpty) this.#byNamespace?.delete(shape.namespace);
+    if (antiAffinityOf(shape)?.length && this.#byShape.delete(shape, occupant))
+      for (const target of this.#targetsOf(shape)) this.#byTarget.delete(target, shape);
   }
 
-  /** Every occupant that the selector matches, and perhaps others. */
-  candidates(selector: LabelSelector | undefined): Iterable<Occupant> {
+  /** The occupants that the selector matches, in these namespaces if they are given. The budget may stop the first call. */
+  candidates(selector: LabelSelector | undefined, namespaces?: readonly string[]): Occupant[] {
     if (!selector) return [];
-    const exact = Object.entries(selector.matchLabels ?? {}).map(([key, value]) => ({ key, values: [value] }));
-    const options = [...exact, ...(selector.matchExpressions ?? []).filter(({ operator }) => operator === 'In')];
-    const lists = options.map(({ key, values = [] }) =>
-      [...new Set(values)].map((v) => this.#indexOf(key).get(v) ?? new Set<Occupant>()),
-    );
-    const size = (sets: Set<Occupant>[]): number => sets.reduce((sum, set) => sum + set.size, 0);
-    const [fewest] = lists.sort((a, b) => size(a) - size(b));
-    return fewest ? fewest.flatMap((set) => [...set]) : this.#all();
+    const budget = this.#listing.budget();
+    budget.count(namespaces?.length ?? 0);
+    return this.#shownIn(this.#indexesOf(namespaces).flatMap((index) => index.matching(selector, budget)));
   }
 
-  /** Every occupant whose anti-affinity could cover a pod in this namespace. */
-  repelling(namespace: string): Occupant[] {
-    return [...(this.#repelling.get(namespace) ?? []), ...(this.#repelling.get(ANY_NAMESPACE) ?? [])];
+  /** Every occupant whose anti-affinity covers a pod in this namespace, with these labels if given, and perhaps others. */
+  repelling(namespace: string, labels?: Labels): Occupant[] {
+    if (this.#byShape.size === 0) return [];
+    const pairs = Object.entries(labels ?? {}).map(([key, value]) => `${key}=${value}`);
+    const shapes = new Set<PodShape>();
+    for (const scope of [namespace, ANY_NAMESPACE])
+      for (const label of [labels ? ANY_LABELS : SOME_LABELS, ...pairs])
+        for (const shape of this.#byTarget.get(`${scope} ${label}`)) shapes.add(shape);
+    this.#listing.budget().count(FILE_WORK * (pairs.length + shapes.size));
+    return this.#shownIn(Array.from(shapes, (shape) => this.#byShape.get(shape)));
   }
 
-  #file(occupant: Occupant, change: typeof put): void {
-    const { namespace, labels, spec } = occupant.shape;
-    for (const [key, index] of this.#byLabel) change(index, own(labels, key), occupant);
-    const terms = spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-    if (!terms?.length) return;
-    const reachesOut = terms.some((term) => term.namespaces?.length || term.namespaceSelector);
-    change(this.#repelling, reachesOut ? ANY_NAMESPACE : namespace, occupant);
-  }
-
-  #indexOf(key: string): Index {
-    let index = this.#byLabel.get(key);
-    if (!index) {
-      if (this.#byLabel.size >= MAX_INDEXED_KEYS) this.#byLabel.clear();
-      index = new Map();
-      for (const occupant of this.#all()) put(index, own(occupant.shape.labels, key), occupant);
-      this.#byLabel.set(key, index);
+  #indexesOf(namespaces: readonly string[] | undefined): LabelIndex[] {
+    if (!(namespaces ? this.#byNamespace : this.#everywhere)) {
+      if (namespaces) this.#byNamespace = new Map();
+      else this.#everywhere = new LabelIndex();
+      this.#filing = new Pass(this.#listing.nodes, (node) => this.#fileAllOn(node));
     }
-    return index;
+    this.#filing?.finish(this.#listing.budget());
+    this.#filing = undefined;
+    if (!namespaces) return [this.#everywhere as LabelIndex];
+    return [...new Set(namespaces)].flatMap((namespace) => this.#byNamespace?.get(namespace) ?? []);
+  }
+
+  /** Returns the work that it took. */
+  #fileAllOn({ contents }: LedgerNode): number {
+    const occupants = [...contents.all];
+    for (const occupant of occupants) this.#file(occupant);
+    return FILE_WORK * occupants.length;
+  }
+
+  /** Filing an occupant again changes nothing. */
+  #file(occupant: Occupant): void {
+    this.#everywhere?.add(occupant);
+    if (!this.#byNamespace) return;
+    const { namespace } = occupant.shape;
+    if (!this.#byNamespace.has(namespace)) this.#byNamespace.set(namespace, new LabelIndex());
+    this.#byNamespace.get(namespace)?.add(occupant);
+  }
+
+  #shownIn(groups: readonly Iterable<Occupant>[]): Occupant[] {
+    const shown: Occupant[] = [];
+    for (const group of groups)
+      for (const occupant of group) if (!this.#listing.isHidden(occupant)) shown.push(occupant);
+    this.#listing.budget().count(RESULT_WORK * shown.length);
+    return shown;
+  }
+
+  #targetsOf(shape: PodShape): string[] {
+    const targets = (antiAffinityOf(shape) ?? []).flatMap((term) => {
+      const labels = [SOME_LABELS, ...labelsOf(term)];
+      return namespacesOf(term, shape).flatMap((namespace) => labels.map((label) => `${namespace} ${label}`));
+    });
+    this.#listing.budget().count(FILE_WORK * targets.length);
+    return targets;
   }
 }
 
-function put(index: Index, value: string | undefined, occupant: Occupant): void {
-  if (value !== undefined) index.set(value, (index.get(value) ?? new Set<Occupant>()).add(occupant));
+function antiAffinityOf({ spec }: PodShape): readonly PodAffinityTerm[] | undefined {
+  return spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
 }
 
-function take(index: Index, value: string | undefined, occupant: Occupant): void {
-  const set = value === undefined ? undefined : index.get(value);
-  if (set?.delete(occupant) && set.size === 0) index.delete(value as string);
+function namespacesOf({ namespaces, namespaceSelector }: PodAffinityTerm, owner: PodShape): readonly string[] {
+  if (namespaceSelector || (namespaces?.length ?? 0) > MAX_NAMED) return [ANY_NAMESPACE];
+  return namespaces?.length ? namespaces : [owner.namespace];
+}
+
+/** Every pod that the term covers has one of these. */
+function labelsOf({ labelSelector }: PodAffinityTerm): string[] {
+  const required = requiredLabelsOf(labelSelector ?? {}).find(({ values }) => values.length <= MAX_NAMED);
+  return required?.values.map((value) => `${required.key}=${value}`) ?? [ANY_LABELS];
 }

@@ -1,63 +1,90 @@
 import { type Labels, own } from '../../api/meta.ts';
 import type { Address } from '../model/shape.ts';
+import { BoundedCache } from './bounded-cache.ts';
 import type { Ledger, NodeInfo } from './ledger.ts';
 
 const MAX_CACHED = 64;
+
+/** The work for each node of reading its labels and sorting it in, and for each of its levels of building a tree. */
+const SORT_WORK = 60;
+const BUILD_WORK = 3;
 
 export interface Domain {
   /** Its place in the order of the tree, which is that of the values. */
   readonly id: number;
   readonly depth: number;
+  /** The value of its own level's label. The root has none. */
+  readonly value: string;
   readonly children: Domain[];
   /** The indexes of all its nodes. */
   readonly nodes: number[];
 }
 
-/** The nodes that have every level's label, grouped by those labels. */
-export class DomainTree {
-  readonly root: Domain = { id: 0, depth: 0, children: [], nodes: [] };
-  /** By node index, its place in the order of the tree. */
-  readonly order = new Map<number, number>();
-  readonly #byKey = new Map<string, Domain>([[domainKey([]), this.root]]);
+/** A node that has every level's label. */
+interface Member {
+  readonly index: number;
+  readonly values: readonly string[];
+  /** The values and the node's name, which give the order of the tree. */
+  readonly key: string;
+}
 
-  constructor(nodes: readonly NodeInfo[], levels: readonly string[]) {
-    const placed = nodes.flatMap((node) => {
-      const values = node.present ? valuesAt(node.labels, levels) : undefined;
-      return values ? { node, values, key: `${domainKey(values)} ${node.name}` } : [];
-    });
-    for (const { node, values } of placed.sort((a, b) => (a.key < b.key ? -1 : 1))) this.#add(node.index, values);
+/** The nodes that have every level's label, grouped by those labels. It never changes. */
+export class DomainTree {
+  readonly root: Domain = { id: 0, depth: 0, value: '', children: [], nodes: [] };
+  /** The number of domains. */
+  readonly size: number = 1;
+  #order: Map<number, number> | undefined;
+
+  constructor(sorted: readonly Member[]) {
+    for (const { index, values } of sorted) {
+      let parent = this.root;
+      parent.nodes.push(index);
+      for (const value of values) {
+        let domain = parent.children.at(-1);
+        if (domain?.value === value) domain.nodes.push(index);
+        else {
+          domain = { id: this.size++, depth: parent.depth + 1, value, children: [], nodes: [index] };
+          parent.children.push(domain);
+        }
+        parent = domain;
+      }
+    }
   }
 
-  get size(): number {
-    return this.#byKey.size;
+  /** By node index, its place in the order of the tree. */
+  get order(): ReadonlyMap<number, number> {
+    this.#order ??= new Map(this.root.nodes.map((index, place) => [index, place]));
+    return this.#order;
   }
 
   find(values: readonly string[]): Domain | undefined {
-    return this.#byKey.get(domainKey(values));
-  }
-
-  #add(node: number, values: readonly string[]): void {
-    this.order.set(node, this.order.size);
-    let parent = this.root;
-    parent.nodes.push(node);
-    for (let depth = 1; depth <= values.length; depth++) {
-      const key = domainKey(values.slice(0, depth));
-      const known = this.#byKey.get(key);
-      const domain = known ?? { id: this.size, depth, children: [], nodes: [] };
-      if (!known) parent.children.push(domain);
-      this.#byKey.set(key, domain);
-      domain.nodes.push(node);
-      parent = domain;
-    }
+    return values.reduce<Domain | undefined>((parent, value) => parent && childOf(parent, value), this.root);
   }
 }
 
-/** A tree of the Ready nodes for each list of levels in use, kept until a node changes. */
+function childOf({ children }: Domain, value: string): Domain | undefined {
+  let [low, high] = [0, children.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((children[middle] as Domain).value < value) low = middle + 1;
+    else high = middle;
+  }
+  return children[low]?.value === value ? children[low] : undefined;
+}
+
+/** A tree, and what it takes to make the next one without reading every node again. */
+interface Cached {
+  version: number;
+  tree: DomainTree;
+  sorted: Member[];
+  readonly byIndex: (Member | undefined)[];
+}
+
+/** A tree of the Ready nodes for each list of levels in use, kept until a node joins it, leaves it or moves in it. */
 export class Domains {
   readonly #ledger: Ledger;
-  readonly #trees = new Map<string, DomainTree>();
+  readonly #cache = new BoundedCache<Cached>(MAX_CACHED);
   readonly #includes: (node: NodeInfo) => boolean;
-  #version = -1;
 
   constructor(ledger: Ledger, includes: (node: NodeInfo) => boolean = ({ isReady }) => isReady) {
     this.#ledger = ledger;
@@ -65,16 +92,39 @@ export class Domains {
   }
 
   of(levels: readonly string[]): DomainTree {
-    if (this.#version !== this.#ledger.nodesVersion || this.#trees.size > MAX_CACHED) this.#trees.clear();
-    this.#version = this.#ledger.nodesVersion;
     const key = domainKey(levels);
-    const tree = this.#trees.get(key) ?? new DomainTree(this.#ledger.nodes.filter(this.#includes), levels);
-    this.#trees.set(key, tree);
-    return tree;
+    const cached =
+      this.#cache.get(key) ??
+      this.#cache.add(key, { version: -Infinity, tree: new DomainTree([]), sorted: [], byIndex: [] });
+    if (cached.version !== this.#ledger.nodesVersion) this.#refresh(cached, levels);
+    return cached.tree;
   }
 
   nodesAt({ levels, values }: Address): readonly number[] {
     return this.of(levels).find(values)?.nodes ?? [];
+  }
+
+  #refresh(cached: Cached, levels: readonly string[]): void {
+    const { byIndex } = cached;
+    const { budget, nodesVersion } = this.#ledger;
+    const arrived: Member[] = [];
+    let hasChanged = false;
+    for (const node of this.#ledger.changedSince(cached.version)) {
+      budget.count(SORT_WORK);
+      const values = node.present && this.#includes(node) ? valuesAt(node.labels, levels) : undefined;
+      const member = values && { index: node.index, values, key: `${domainKey(values)} ${node.name}` };
+      if (member?.key === byIndex[node.index]?.key) continue;
+      hasChanged = true;
+      byIndex[node.index] = member;
+      if (member) arrived.push(member);
+    }
+    cached.version = nodesVersion;
+    if (!hasChanged) return;
+    // Those that stay are in order already, which the sort makes use of.
+    const staying = cached.sorted.filter((member) => byIndex[member.index] === member);
+    cached.sorted = staying.concat(arrived).sort((a, b) => (a.key < b.key ? -1 : 1));
+    cached.tree = new DomainTree(cached.sorted);
+    budget.count(BUILD_WORK * (levels.length + 1) * cached.sorted.length);
   }
 }
 

@@ -1,10 +1,11 @@
 import { trueCondition } from '../../api/conditions.ts';
-import type { Node, Taint } from '../../api/core.ts';
-import type { Labels } from '../../api/meta.ts';
-import { type Amounts, amountsOf } from '../../api/quantity.ts';
+import type { Node } from '../../api/core.ts';
+import { amountsOf } from '../../api/quantity.ts';
 import { Budget } from '../model/budget.ts';
 import type { PodShape } from '../model/shape.ts';
 import { Directory } from './directory.ts';
+import { type Layer, LayeredSet } from './layer.ts';
+import { LedgerNode, type NodeInfo } from './node-info.ts';
 import { Room } from './room.ts';
 
 /** Something that takes room on a node: a bound pod, a reserved slot or a pod of a what-if. */
@@ -22,29 +23,19 @@ export interface Occupant {
   readonly endsBy?: number | undefined;
   /** The key of the Workload that it belongs to. */
   readonly workload?: string | undefined;
-  /** Room that a waiting Workload has first call on. */
+  /** It is room of a pending reservation. */
   readonly isClaim?: boolean;
-  /** A slot's hold, which no bound pod fills. */
+  /** It is a slot that no bound pod fills yet. */
   readonly promised?: boolean;
 }
 
-export interface NodeInfo {
-  readonly name: string;
-  readonly index: number;
-  readonly occupants: Set<Occupant>;
-  /** False while pods name a node that is not, or no longer, in the cluster. */
-  present: boolean;
-  labels: Labels;
-  taints: readonly Taint[];
-  unschedulable: boolean;
-  /** No filter reads this. It decides only whether the node is part of a Topology. */
-  isReady: boolean;
-  allocatable: Amounts;
-  /** Devices that are unhealthy count here, and not in what is allocatable. No filter reads this. */
-  capacity: Amounts;
-  /** The ledger's `nodesVersion` when any of the above last changed. */
-  version: number;
-}
+export type { NodeInfo };
+
+/** The work of adding or removing one occupant, and of showing or hiding a layer on one node. */
+const CHANGE_WORK = 12;
+const TOGGLE_WORK = 2;
+/** The work for each node of sorting names that are nearly in order. */
+const RANK_WORK = 8;
 
 /** Past this, taking a request back out of a floating-point sum may not restore it, so the node is recounted. */
 const EXACT_AMOUNT = 2 ** 44;
@@ -57,16 +48,26 @@ export class Ledger {
   readonly floor = new Room();
   readonly placeholders = new Set<Occupant>();
   readonly terminating = new Set<Occupant>();
-  readonly withVolumes = new Set<Occupant>();
-  readonly directory = new Directory(() => this.nodes.values().flatMap((node) => node.occupants));
+  readonly #withVolumes = new LayeredSet();
+  readonly #layerOf = new Map<Occupant, Layer>();
+  readonly #nodes: LedgerNode[] = [];
   /** By index. An entry that is not `present` is no node. */
-  readonly nodes: NodeInfo[] = [];
-  readonly #byName = new Map<string, NodeInfo>();
+  readonly nodes: readonly NodeInfo[] = this.#nodes;
+  readonly directory = new Directory({
+    nodes: this.#nodes,
+    budget: (): Budget => this.budget,
+    isHidden: (occupant) => this.#layerOf.get(occupant)?.isShown === false,
+  });
+  readonly #byName = new Map<string, LedgerNode>();
   readonly #spareIndexes: number[] = [];
   /** What the present question may still spend. Every part of the engine draws on it. */
   budget = new Budget(Infinity);
   #nodesVersion = 0;
+  /** The node that each of the latest versions changed, the oldest first. */
+  #changes: NodeInfo[] = [];
   #ranks: Int32Array | undefined;
+  /** As it was when the ranks were last worked out, and then the nodes that have come since. */
+  #inNameOrder = new Set<NodeInfo>();
 
   /** Rises whenever a node comes, goes or changes in a way that a filter could see. */
   get nodesVersion(): number {
@@ -77,10 +78,31 @@ export class Ledger {
   get ranks(): Int32Array {
     if (this.#ranks) return this.#ranks;
     const ranks = new Int32Array(this.nodes.length);
-    const byName = this.nodes.filter(({ present }) => present).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const byName = [...this.#inNameOrder].sort((a, b) => (a.name < b.name ? -1 : 1));
+    this.#inNameOrder = new Set(byName);
+    this.budget.count(RANK_WORK * byName.length);
     for (const [rank, { index }] of byName.entries()) ranks[index] = rank;
     this.#ranks = ranks;
     return ranks;
+  }
+
+  get withVolumes(): ReadonlySet<Occupant> {
+    return this.#withVolumes.shown;
+  }
+
+  /** Takes time for each node that the layer has occupants on, however many they are. */
+  show(layer: Layer, isShown: boolean): void {
+    if (layer.isShown === isShown) return;
+    this.budget.count(TOGGLE_WORK * layer.taken.size);
+    this.room.toggle(layer);
+  }
+
+  /** The entry at each index where a node has come, gone or changed since `nodesVersion` was this. It may name more. */
+  changedSince(version: number): readonly NodeInfo[] {
+    const count = this.#nodesVersion - version;
+    if (count > this.#changes.length) return this.nodes;
+    const indexes = new Set(this.#changes.slice(this.#changes.length - count).map(({ index }) => index));
+    return Array.from(indexes, (index) => this.nodes[index] as NodeInfo);
   }
 
   node(name: string): NodeInfo | undefined {
@@ -102,40 +124,47 @@ export class Ledger {
     const info = this.#entry(node.metadata.name);
     if (fingerprint(info) === fingerprint(next)) return false;
     if (!info.present) this.#ranks = undefined;
-    Object.assign(info, next, { version: ++this.#nodesVersion });
+    this.#inNameOrder.add(info);
+    Object.assign(info, next);
+    this.#changed(info);
     if (this.#recount(info)) for (const other of this.#byName.values()) this.#recount(other);
     return true;
   }
 
   deleteNode(name: string): void {
-    const info = this.node(name);
-    if (!info) return;
-    Object.assign(info, { present: false, version: ++this.#nodesVersion });
+    const info = this.#byName.get(name);
+    if (!info?.present) return;
+    info.present = false;
+    this.#inNameOrder.delete(info);
+    this.#changed(info);
     this.#dropIfUnused(info);
   }
 
-  add(occupant: Occupant): void {
+  /** An occupant in a layer counts only while that is shown. It is never permanent, a placeholder or terminating. */
+  add(occupant: Occupant, layer?: Layer): void {
     const info = this.#entry(occupant.node);
-    info.occupants.add(occupant);
+    if (info.contents.layerOf(occupant)) throw new Error(`an occupant of node ${info.name} is in a layer already`);
+    info.contents.add(occupant, layer);
+    if (layer) this.#layerOf.set(occupant, layer);
     if (occupant.placeholder) this.placeholders.add(occupant);
-    if (occupant.shape.spec.volumes) this.withVolumes.add(occupant);
+    if (occupant.shape.spec.volumes) this.#withVolumes.add(occupant, layer);
     if (occupant.terminating) this.terminating.add(occupant);
     this.directory.add(occupant);
-    this.#charge(info, occupant, 1);
+    this.#charge(info, occupant, 1, layer);
   }
 
-  /** Returns whether it was there. */
+  /** Returns whether it was there, hidden or not. */
   remove(occupant: Occupant): boolean {
     const info = this.#byName.get(occupant.node);
-    if (!info?.occupants.delete(occupant)) return false;
-    this.placeholders.delete(occupant);
-    this.withVolumes.delete(occupant);
-    this.terminating.delete(occupant);
+    const layer = info?.contents.layerOf(occupant);
+    if (!info?.contents.delete(occupant)) return false;
+    if (occupant.placeholder) this.placeholders.delete(occupant);
+    if (occupant.shape.spec.volumes) this.#withVolumes.delete(occupant);
+    if (occupant.terminating) this.terminating.delete(occupant);
+    if (layer) this.#layerOf.delete(occupant);
     this.directory.delete(occupant);
-    this.#charge(info, occupant, -1);
-    for (const amount of occupant.shape.requests.values()) {
-      if (amount * (occupant.pods ?? 1) > EXACT_AMOUNT) this.#recount(info);
-    }
+    this.#charge(info, occupant, -1, layer);
+    if (isHuge(occupant)) this.#recount(info);
     this.#dropIfUnused(info);
     return true;
   }
@@ -153,11 +182,19 @@ export class Ledger {
 
   /** Answers a question as if these occupants had left. */
   without<T>(occupants: Iterable<Occupant>, ask: () => T): T {
-    const lifted = [...occupants].filter((occupant) => this.remove(occupant));
+    const lifted: Occupant[] = [];
+    const layers: (Layer | undefined)[] = [];
+    // The list may be one that removing changes.
+    for (const occupant of [...occupants]) {
+      const layer = this.#layerOf.get(occupant);
+      if (!this.remove(occupant)) continue;
+      lifted.push(occupant);
+      layers.push(layer);
+    }
     try {
       return ask();
     } finally {
-      for (const occupant of lifted) this.add(occupant);
+      for (let i = 0; i < lifted.length; i++) this.add(lifted[i] as Occupant, layers[i]);
     }
   }
 
@@ -171,46 +208,47 @@ export class Ledger {
     }
   }
 
-  #charge({ index }: NodeInfo, { shape, permanent, pods = 1 }: Occupant, sign: 1 | -1): void {
-    this.room.charge(index, shape.requests, sign * pods);
+  #charge({ index }: NodeInfo, { shape, permanent, pods = 1 }: Occupant, sign: 1 | -1, layer?: Layer): void {
+    this.budget.count(CHANGE_WORK);
+    this.room.charge(index, shape.requests, sign * pods, layer);
     if (permanent) this.floor.charge(index, shape.requests, sign * pods);
   }
 
   /** Returns whether the node brought a new resource, which pods on other nodes may already be asking for. */
-  #recount(info: NodeInfo): boolean {
+  #recount(info: LedgerNode): boolean {
     this.floor.reset(info.index, info.allocatable);
     const isNew = this.room.reset(info.index, info.allocatable);
-    for (const occupant of info.occupants) this.#charge(info, occupant, 1);
+    for (const occupant of info.contents.all) this.#charge(info, occupant, 1, info.contents.layerOf(occupant));
     return isNew;
   }
 
-  #entry(name: string): NodeInfo {
+  #changed(info: NodeInfo): void {
+    info.version = ++this.#nodesVersion;
+    // Whoever is further behind than there are nodes may as well look at them all.
+    if (this.#changes.push(info) > 2 * this.nodes.length) this.#changes = this.#changes.slice(-this.nodes.length);
+  }
+
+  #entry(name: string): LedgerNode {
     const known = this.#byName.get(name);
     if (known) return known;
-    const info: NodeInfo = {
-      name,
-      index: this.#spareIndexes.pop() ?? this.nodes.length,
-      occupants: new Set(),
-      present: false,
-      labels: {},
-      taints: [],
-      unschedulable: false,
-      isReady: false,
-      allocatable: new Map(),
-      capacity: new Map(),
-      version: this.#nodesVersion,
-    };
-    this.nodes[info.index] = info;
+    const info = new LedgerNode(name, this.#spareIndexes.pop() ?? this.nodes.length);
+    info.version = this.#nodesVersion;
+    this.#nodes[info.index] = info;
     this.#byName.set(name, info);
     this.#recount(info);
     return info;
   }
 
-  #dropIfUnused(info: NodeInfo): void {
-    if (info.present || info.occupants.size > 0) return;
+  #dropIfUnused(info: LedgerNode): void {
+    if (info.present || !info.contents.isEmpty) return;
     this.#byName.delete(info.name);
     this.#spareIndexes.push(info.index);
   }
+}
+
+function isHuge({ shape, pods = 1 }: Occupant): boolean {
+  for (const amount of shape.requests.values()) if (amount * pods > EXACT_AMOUNT) return true;
+  return false;
 }
 
 function fingerprint(node: Omit<NodeInfo, 'name' | 'index' | 'occupants' | 'version'>): string {
