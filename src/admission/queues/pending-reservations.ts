@@ -211,7 +211,8 @@ export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Ru
   const runs: Run[] = [];
   let position = 0;
   for (const [index, { shape }] of gang.entries())
-    for (const node of placement[index] ?? []) runs.push({ node, shape, isClaim: true, positions: [position++] });
+    for (const node of placement[index] ?? [])
+      runs.push({ node, shape, isPending: true, isClaim: true, positions: [position++] });
   return runs;
 }
 

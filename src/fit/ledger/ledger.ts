@@ -24,6 +24,7 @@ export interface Occupant {
   /** The key of the Workload that it belongs to. */
   readonly workload?: string | undefined;
   /** It is room of a pending reservation. */
+  readonly isPending?: boolean;
   readonly isClaim?: boolean;
   /** It is a slot that no bound pod fills yet. */
   readonly promised?: boolean;

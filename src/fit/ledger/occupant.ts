@@ -1,13 +1,25 @@
 import type { Pod } from '../../api/core.ts';
 import { WORKLOAD } from '../../api/keys.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
+import type { Amounts } from '../../api/quantity.ts';
 import { type PodShape, shapeOf } from '../model/shape.ts';
+import { BoundedCache } from './bounded-cache.ts';
 import type { Occupant } from './ledger.ts';
 
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
+/** A cluster's pods come in few sizes, so those of one size share a Map. The limit is in characters. */
+const sharedRequests = new BoundedCache<Amounts>(2 ** 18);
+
 export function shapeOfPod({ metadata, spec, status }: Pod): PodShape {
-  return { ...shapeOf(metadata.namespace ?? 'default', metadata.labels ?? {}, spec, status), podName: metadata.name };
+  const { namespace, labels, requests } = shapeOf(metadata.namespace ?? 'default', metadata.labels ?? {}, spec, status);
+  return { namespace, labels, spec, requests: shared(requests), podName: metadata.name };
+}
+
+function shared(requests: Amounts): Amounts {
+  let key = '';
+  for (const [resource, amount] of requests) key += `${resource}=${amount} `;
+  return sharedRequests.get(key) ?? sharedRequests.add(key, requests, key.length);
 }
 
 /** The room that a pod bound to this node takes. */

@@ -1,8 +1,9 @@
-/** `make bench-core`: the core alone, in memory. PARTS=trace,large,scale picks some of it. */
+/** `make bench-core`: the core alone, in memory. PARTS=trace,large,fork,scale picks some of it. */
 
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { HEAP_FLAGS } from '../../../src/cli/controller/heap.ts';
+import { busyCore, fork } from './fork.ts';
 import { GANGS, gang, preemption } from './large-decisions.ts';
 import { median } from './rig.ts';
 import type { Scale } from './scale.ts';
@@ -10,7 +11,7 @@ import { replay } from './trace.ts';
 
 const RUNS = 3;
 
-const { BERTH_UPSTREAM, PARTS = 'trace,large,scale' } = process.env;
+const { BERTH_UPSTREAM, PARTS = 'trace,large,fork,scale' } = process.env;
 const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 const repeated = <T>(run: () => T): T[] => Array.from({ length: RUNS }, run);
 
@@ -41,6 +42,14 @@ function large(): void {
   report('700 victims on 2,000 nodes', `${whole(ms)} ms`, '1,000 ms', ms <= 1000);
 }
 
+function forks(): void {
+  const core = busyCore();
+  const runs = repeated(() => fork(core));
+  const [snapshot, from] = [median(runs.map((run) => run.snapshotMs)), median(runs.map((run) => run.fromMs))];
+  report('a snapshot of 2,000 nodes and 10,000 Workloads', `${snapshot.toFixed(1)} ms`, '20 ms', snapshot <= 20);
+  report('a core from that snapshot', `${whole(from)} ms`, '1,000 ms', from <= 1000);
+}
+
 function scale(): void {
   const run = (size: string): Scale =>
     JSON.parse(
@@ -61,15 +70,15 @@ function scale(): void {
   report(
     'time per decision',
     growth('microsPerDecision', 'µs'),
-    '3×',
-    full.microsPerDecision <= 3 * tenth.microsPerDecision,
+    '2×',
+    full.microsPerDecision <= 2 * tenth.microsPerDecision,
   );
   console.log(`        time per admission: ${growth('microsPerAdmission', 'µs')}`);
   const longest = Math.max(...full.stalls.map(({ ms }) => ms));
-  report('longest stall of the event loop', `${whole(longest)} ms`, '200 ms', longest < 200);
-  for (const { phase, ms, gcMs, kernelMs } of full.stalls) {
+  report('longest stall of the event loop', `${whole(longest)} ms`, '100 ms', longest < 100);
+  for (const { phase, ms, cpuMs, gcMs, kernelMs } of full.stalls) {
     console.log(
-      `        ${phase}: ${whole(ms)} ms (${whole(gcMs)} collecting garbage, ${whole(kernelMs)} in the kernel)`,
+      `        ${phase}: ${whole(ms)} ms (${whole(cpuMs)} on the CPU, ${whole(gcMs)} collecting garbage, ${whole(kernelMs)} in the kernel)`,
     );
   }
 }
@@ -79,4 +88,5 @@ if (PARTS.includes('trace')) {
   else console.log('skipped the trace: BERTH_UPSTREAM is not set');
 }
 if (PARTS.includes('large')) large();
+if (PARTS.includes('fork')) forks();
 if (PARTS.includes('scale')) scale();
