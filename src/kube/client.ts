@@ -66,7 +66,10 @@ export const METADATA_ONLY = 'application/json;g=meta.k8s.io;v=v1;as=PartialObje
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
-const MAX_PAGE_BYTES = 16 * 2 ** 20;
+/** Parsing a page takes up to 10 ms for each MiB, and cannot pause. */
+const MAX_PAGE_BYTES = 5 * 2 ** 20;
+/** What a page is sized for, so that one whose objects are somewhat larger need not be abandoned. */
+const PAGE_BYTES = 3 * 2 ** 20;
 const THROTTLED_ATTEMPTS = 5;
 const MAX_RETRY_AFTER_MS = 10_000;
 const PATCH_TYPES = {
@@ -114,13 +117,7 @@ export class KubeClient {
   }
 
   async request<T>(o: RequestOptions): Promise<T> {
-    const call = this.#callFor(o);
-    const text = await this.#send(call, this.#orFenced(o.signal));
-    try {
-      return text ? JSON.parse(text) : (undefined as T);
-    } catch {
-      throw new TransportError(`${o.method} ${this.server}${o.path}`, true, 'the reply is not JSON');
-    }
+    return this.#parse(o, await this.#send(o));
   }
 
   async get<T extends KubeObject>(r: Resource<T>, ref: ObjectRef): Promise<T | undefined> {
@@ -155,7 +152,6 @@ export class KubeClient {
         resourceVersion: undefined,
         resourceVersionMatch: undefined,
       });
-      query.limit = Math.min(PAGE_SIZE, query.limit * 2);
       const typed = (items ?? []).map((item) => ({ apiVersion, kind: r.kind, ...item }));
       yield { items: typed, resourceVersion: metadata.resourceVersion };
     } while (query.continue);
@@ -226,15 +222,25 @@ export class KubeClient {
     return this.#transport.close();
   }
 
-  /** Lowers `query.limit` until the page is small enough to parse without stalling the event loop. */
+  /** Reads a page that is small enough to parse without stalling the event loop, and sets `query.limit` for the next. */
   async #page<T>(o: Pick<RequestOptions, 'path' | 'accept' | 'signal'>, query: PageQuery): Promise<ListReply<T>> {
-    const maxBytes = query.limit > 1 ? MAX_PAGE_BYTES : undefined;
+    const request = { ...o, method: 'GET', query, maxBytes: query.limit > 1 ? MAX_PAGE_BYTES : undefined };
     try {
-      return await this.request({ ...o, method: 'GET', query, maxBytes });
+      const text = await this.#send(request);
+      query.limit = Math.min(PAGE_SIZE, Math.ceil(query.limit * Math.min(2, PAGE_BYTES / text.length)));
+      return this.#parse(request, text);
     } catch (error) {
       if (!(error instanceof ReplyTooLargeError)) throw error;
       query.limit = Math.ceil(query.limit / 8);
       return this.#page(o, query);
+    }
+  }
+
+  #parse<T>({ method, path }: RequestOptions, text: string): T {
+    try {
+      return text ? JSON.parse(text) : (undefined as T);
+    } catch {
+      throw new TransportError(`${method} ${this.server}${path}`, true, 'the reply is not JSON');
     }
   }
 
@@ -269,7 +275,8 @@ export class KubeClient {
     };
   }
 
-  async #send(call: Call, waits: AbortSignal | undefined): Promise<string> {
+  async #send(o: RequestOptions): Promise<string> {
+    const [call, waits] = [this.#callFor(o), this.#orFenced(o.signal)];
     for (let attempt = 1; ; attempt++) {
       const delay = this.#limiter?.reserve();
       if (delay) await pause(delay, waits);

@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { Logger } from 'pino';
+import { TimeSlice } from '../kube/pacing.ts';
 import { type Hook, pathOf } from './hook.ts';
 import { admissionReview, respond } from './review.ts';
 
@@ -33,8 +34,10 @@ function readBody(request: IncomingMessage, response: ServerResponse, done: (bod
 }
 
 async function answer(hook: Hook, body: Buffer, response: ServerResponse, log: Logger): Promise<void> {
+  const slice = new TimeSlice();
   const review = admissionReview.safeParse(parseJson(body));
   if (!review.success) return refuse(response, 400, 'the body is not an AdmissionReview of a create or an update');
+  if (slice.spent) await slice.next();
   const verdict = await respond(hook, review.data.request, log);
   response.setHeader('content-type', 'application/json');
   response.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: verdict }));

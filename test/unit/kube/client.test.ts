@@ -105,7 +105,8 @@ describe('requests', () => {
       reply({ items: all.slice(from, to), metadata: { continue: to < all.length ? String(to) : '' } });
     });
     expect((await client.list(THINGS)).map(({ metadata }) => metadata)).toEqual(all.map(({ metadata }) => metadata));
-    expect(Number(calls[1].query.limit)).toBeLessThan(all.length);
+    // The first two pages are abandoned, and those that follow have about 3 MiB.
+    expect(calls.map(({ query }) => Number(query.limit))).toEqual([500, 63, 8, 14, 14, 14, 14, 14, 14]);
   });
 
   test('429 is retried, but not for ever', async () => {
