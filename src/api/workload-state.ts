@@ -71,7 +71,7 @@ export function admissionGates({ metadata }: Workload): string | undefined {
 }
 
 /**
- * A drained Workload is kept out of line by its queue alone. If it also waited for its `Requeued` to be written, those
+ * A drained Workload is kept back by its queue alone. If it also waited for its `Requeued` to be written, those
  * that never ran would start ahead of it when the queue resumes.
  */
 function awaitsRequeuing(workload: Workload): boolean {

@@ -229,7 +229,7 @@ test('every kind is explained alike before and after it is submitted', async () 
     items.map(({ job, summary, details, quota }) => [job.kind, [summary, ...details].join(': '), quota?.[0]?.needs]);
   const before = gist(await data('explain -f -', { input: yaml(...objects) }));
   const hopeless = 'cannot start: it asks for more than ClusterQueue tiny could ever grant';
-  expect(before).toEqual(objects.map(({ kind }) => [kind, hopeless, expect.any(String)]));
+  expect(before).toEqual(objects.map(({ kind }) => [kind, hopeless, expect.stringMatching(/^([1-9]\d*|\d{3,}m)$/)]));
 
   for (const object of objects) await api.create(object);
   await eventually(async () => {

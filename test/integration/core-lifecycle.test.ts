@@ -53,7 +53,10 @@ test('blockAdmission waits for ready pods, and a job that does not recover is ev
   await setReady(pod, false);
   const { status } = await shows(first, 'Requeued', 'False', 'PodsReadyTimeout');
   expect(status.schedulingStats.evictions).toMatchObject([{ underlyingCause: 'WaitForRecovery' }]);
-  expect(status.requeueState).toEqual({ count: 1, requeueAt: expect.any(String) });
+  const evictedAt = Date.parse(condition({ status }, 'Evicted').lastTransitionTime);
+  expect(status.requeueState.count).toBe(1);
+  // The first back-off is 60 s, and its end is rounded up to a second.
+  expect(Date.parse(status.requeueState.requeueAt) - evictedAt).toBeOneOf([60_000, 61_000]);
 });
 
 test('the maximum execution time runs on across a restart', async () => {

@@ -41,7 +41,7 @@ describe('a bare Workload', () => {
         },
       ],
     });
-    const second = await waits(await submit('second', { cpu: 2 }), /quota/);
+    const second = await waits(await submit('second', { cpu: 2 }));
     expect(second.status.resourceRequests).toEqual([{ name: 'main', resources: { cpu: '2' } }]);
     await api.delete(first);
     expect((await admitted(second)).status.resourceRequests).toBeUndefined();
@@ -99,7 +99,7 @@ describe('behind a Workload that lacks quota', () => {
 
   test('StrictFIFO holds it back until the head is admitted', async () => {
     const { running, big, small } = await blocked('StrictFIFO');
-    await waits(small, /big|StrictFIFO/);
+    await waits(small, /^waiting behind an earlier Workload/);
     await api.delete(running);
     await Promise.all([admitted(big), admitted(small)]);
   });
@@ -107,7 +107,7 @@ describe('behind a Workload that lacks quota', () => {
   test('StrictFIFO lets a higher priority pass, and the strategy can be changed', async () => {
     const { clusterQueue: queue, small } = await blocked('StrictFIFO');
     await admitted(await submit('urgent', { cpu: 1, priority: 1 }));
-    await waits(small);
+    await waits(small, /^waiting behind an earlier Workload/);
     await api.patch(queue, { spec: { queueingStrategy: 'BestEffortFIFO' } });
     await admitted(small);
   });

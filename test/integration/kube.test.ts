@@ -171,7 +171,7 @@ test('leadership passes on when the leader stops, and only after it has finished
         await term.client.create(WIDGETS, named(`by-${identity}`));
         history.push(`${identity} leads`);
         await once(term.signal, 'abort');
-        await expect(term.client.create(WIDGETS, named('late'))).rejects.toThrow();
+        await expect(term.client.create(WIDGETS, named('late'))).rejects.toBe(term.signal.reason);
         history.push(`${identity} is done`);
       },
     );

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { condition, job, namespace, queues, until, useCluster, workload } from '../harness/vitest.ts';
+import { condition, job, namespace, queues, useCluster, workload } from '../harness/vitest.ts';
 import { observe } from './observations.ts';
 
 const { cluster, api, berth } = useCluster({
@@ -66,34 +66,40 @@ test('the reason for a wait is cut to 2,048 characters', async () => {
   expect(condition(waiting, 'QuotaReserved').message.length).toBeLessThanOrEqual(2048);
 });
 
-test.each(
-  Object.entries({
-    '100,000 pods that fit': { pods: 100_000, cpu: '1m' },
-    '100,000 pods that never fit': { pods: 100_000, cpu: 1 },
-    '100,000 pods, of which some fit': { pods: 100_000, minCount: 1000, cpu: '70m' },
-    '3,000 containers': {
-      podSpec: { containers: many(3000, (i) => ({ name: `c${i}`, resources: { requests: { cpu: '1m' } } })) },
-    },
-    '5,000 tolerations': { tolerations: many(5000, (i) => ({ key: `key-${i}`, operator: 'Exists' })) },
-    '3,000 node affinity terms': {
-      affinity: {
-        nodeAffinity: {
-          [REQUIRED]: {
-            nodeSelectorTerms: many(3000, (i) => ({ matchExpressions: [{ key: `key-${i}`, operator: 'Exists' }] })),
-          },
-        },
-      },
-    },
-    '3,000 anti-affinity terms': { pods: 10, affinity: { podAntiAffinity: { [REQUIRED]: many(3000, podTerm) } } },
-    '2,000 resources': { resources: Object.fromEntries(many(2000, (i) => [`example.com/device-${i}`, 1])) },
-    'an absurd quantity': { cpu: '9e18' },
-  }),
-)("a Workload with %s gets its answer, and another tenant's is admitted", async (_, shape) => {
+const admittedWith = (count) => async (odd) =>
+  expect((await admitted(odd)).status.admission.podSetAssignments[0].count).toBe(count);
+const refused = (message) => (odd) => shows(odd, 'QuotaReserved', 'False', 'Inadmissible', message);
+const containers = many(3000, (i) => ({ name: `c${i}`, resources: { requests: { cpu: '1m' } } }));
+const nodeSelectorTerms = many(3000, (i) => ({ matchExpressions: [{ key: `key-${i}`, operator: 'Exists' }] }));
+
+test.each([
+  ['100,000 pods that fit', { pods: 100_000, cpu: '1m' }, admittedWith(100_000)],
+  ['100,000 pods that never fit', { pods: 100_000, cpu: 1 }, (odd) => shows(odd, 'NodesFit', 'False', 'Never', /cpu/)],
+  ['100,000 pods, of which some fit', { pods: 100_000, minCount: 1000, cpu: '70m' }, admittedWith(5714)],
+  ['3,000 containers', { podSpec: { containers } }, admittedWith(1)],
+  ['5,000 tolerations', { tolerations: many(5000, (i) => ({ key: `key-${i}`, operator: 'Exists' })) }, admittedWith(1)],
+  [
+    '3,000 node affinity terms',
+    { affinity: { nodeAffinity: { [REQUIRED]: { nodeSelectorTerms } } } },
+    refused(/more than the limit of 1024 node affinity terms/),
+  ],
+  [
+    '3,000 anti-affinity terms',
+    { pods: 10, affinity: { podAntiAffinity: { [REQUIRED]: many(3000, podTerm) } } },
+    admittedWith(10),
+  ],
+  [
+    '2,000 resources',
+    { resources: Object.fromEntries(many(2000, (i) => [`example.com/device-${i}`, 1])) },
+    refused(/more than the limit of 128 distinct resources/),
+  ],
+  ['an absurd quantity', { cpu: '9e18' }, refused(/more cpu than Berth can count/)],
+])("a Workload with %s gets its answer, and another tenant's is admitted", async (_, shape, getsAnswer) => {
   await queues(cluster, { name: 'odd', namespace: 'odd', cohort: 'all', cpu: 1e6, strategy: 'StrictFIFO' });
   await queues(cluster, { cohort: 'all', cpu: 1 });
   const logged = berth.logs.length;
   const odd = await api.create(workload({ namespace: 'odd', queue: 'odd', priority: 1000, ...shape }));
   await admitted(await api.create(workload({ cpu: '5m' })));
-  await until(async () => condition(await api.get(odd), 'QuotaReserved')?.message);
+  await getsAnswer(odd);
   expect(berth.logs.slice(logged).filter(({ msg }) => /cannot judge|lost the lease/.test(msg))).toEqual([]);
 });

@@ -4,6 +4,8 @@ import { condition, eventually, podsOf, workloadOf } from '../harness/index.ts';
 
 export const IN_USE = 'kueue.x-k8s.io/resource-in-use';
 export const QUEUE_LABEL = 'kueue.x-k8s.io/queue-name';
+const LACKS_QUOTA = / pod set \S+: insufficient (unused )?quota for /;
+export const LACKS_NODES = /0\/\d+ nodes fit pod set /;
 
 export function observe(cluster) {
   const matches = (object, expected) =>
@@ -29,7 +31,7 @@ export function observe(cluster) {
     matches,
     shows,
     admitted: (object) => shows(object, 'Admitted', 'True', 'Admitted'),
-    waits: (object, message?) => shows(object, 'QuotaReserved', 'False', 'Pending', message),
+    waits: (object, message = LACKS_QUOTA) => shows(object, 'QuotaReserved', 'False', 'Pending', message),
     gone: (object) => eventually(async () => expect(await cluster.api.find(object)).toBeUndefined()),
     runs: (job, count = 1) =>
       eventually(async () => {

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { defaultConfiguration } from '../../src/api/configuration/index.ts';
 import { permissionsFor } from '../../src/cli/controller/permissions.ts';
+import { OWN_HOLDER } from '../../src/kube/election/lease-lock.ts';
 import { grant } from '../harness/roles.ts';
 import {
   BERTH_NAMESPACE,
@@ -109,7 +110,7 @@ test('it runs on the permissions that it asks for, logs JSON, and releases the l
   const kubeconfig = await grant(cluster, 'least', permissionsFor(defaultConfiguration()));
   const berth = await startBerth(cluster, { kubeconfig, config: { pprofBindAddress: ':8083' } });
   expect((await fetch(`${berth.urls.health}/healthz`)).status).toBe(200);
-  expect((await api.get(...LEASE)).spec.holderIdentity).toBeTruthy();
+  expect((await api.get(...LEASE)).spec.holderIdentity).toMatch(new RegExp(`^${OWN_HOLDER}.+_[-0-9a-f]{36}$`));
   expect(await berth.stop()).toBe(0);
   expect((await api.get(...LEASE)).spec.holderIdentity).toBeFalsy();
   expect(berth.logs).toHaveLength(berth.output.length);

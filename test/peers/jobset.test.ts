@@ -11,7 +11,7 @@ import {
   topology,
   workloadOf,
 } from '../harness/index.ts';
-import { observe } from '../integration/observations.ts';
+import { LACKS_NODES, observe } from '../integration/observations.ts';
 import { isSteered, nodesOf, queued, template } from './builders.ts';
 import { usePeers } from './fixture.ts';
 import { TRAINER } from './framework-programs.ts';
@@ -83,7 +83,7 @@ describe.each([
 
     await cluster.kubelet.finishJob(first);
     const pods = await witness.runs('train', 2, isSteered);
-    await waits(await api.create(job({ name: 'last', gpu: 8 })));
+    await waits(await api.create(job({ name: 'last', gpu: 8 })), LACKS_NODES);
     await finish(pods);
     await ends(train, 'Succeeded');
     await witness.runs('last', 1);

@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { trainingJob } from '../harness/operators/framework-jobs.ts';
+import { LACKS_NODES } from '../integration/observations.ts';
 import { usePeers } from './fixture.ts';
 import { TRAINING_OPERATOR } from './framework-programs.ts';
 import { isWorker, leftoverScenario, lifecycleScenarios, startScenario, steps } from './lifecycle.ts';
@@ -42,7 +43,7 @@ describe('a PyTorchJob', () => {
     await Promise.all([nodes('ab'), quota({ gpu: 32 })]);
     await submit(builder('PyTorchJob'));
     const [failed] = await witness.runs('train', 2, isWorker);
-    await queueUp({ gpu: 8 });
+    await queueUp({ gpu: 8 }, LACKS_NODES);
     await finish([failed], 'Failed');
     await witness.runs('train', 3, ({ metadata }) => metadata.uid !== failed.metadata.uid);
     expect(witness.everCreated('next')).toEqual([]);

@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { eventually, flavor, type Json, job, priorityClass, queues, workloadOf } from '../harness/index.ts';
 import type { FrameworkOptions } from '../harness/operators/framework-jobs.ts';
-import { observe } from '../integration/observations.ts';
+import { LACKS_NODES, observe } from '../integration/observations.ts';
 import { isSteered, nodesOf } from './builders.ts';
 import type { usePeers } from './fixture.ts';
 
@@ -38,10 +38,10 @@ export function steps({ cluster, api, witness }: Peers) {
       api.create(build({ name: 'train', pods: 2, cpu: 1, gpu: 8, leader: { cpu: 1 }, ...options })),
     finish: (pods: Json[], outcome?: 'Failed') => Promise.all(pods.map((pod) => cluster.kubelet.finish(pod, outcome))),
     ends: async (owner: Json, reason: string) => shows(await workloadOf(cluster, owner), 'Finished', 'True', reason),
-    /** Submits a Job that has to wait, and returns it once it does. */
-    async queueUp(options: Json): Promise<Json> {
+    /** Submits a Job that has to wait, for quota unless `why` says otherwise, and returns it once it does. */
+    async queueUp(options: Json, why?: RegExp): Promise<Json> {
       const waiting = await api.create(job({ name: 'next', ...options }));
-      await waits(waiting);
+      await waits(waiting, why);
       return waiting;
     },
     async preempt(options: Json): Promise<Json> {
@@ -73,7 +73,7 @@ export function startScenario(peers: Peers, { build, others, decides }: Subject)
 
     await cluster.kubelet.finishJob(first);
     const pods = await witness.runs('train', 2 + others, isSteered);
-    await queueUp({ pods: 2, gpu: 8 });
+    await queueUp({ pods: 2, gpu: 8 }, LACKS_NODES);
     if (decides) await finish(pods.filter(decides)).then(() => ends(train, 'Succeeded'));
     else await api.delete(train);
     await witness.runs('next', 2);

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { job, workloadOf } from '../harness/index.ts';
 import { rayCluster, rayJob, rayService } from '../harness/operators/framework-jobs.ts';
-import { observe } from '../integration/observations.ts';
+import { LACKS_NODES, observe } from '../integration/observations.ts';
 import { isSteered } from './builders.ts';
 import { usePeers } from './fixture.ts';
 import { KUBERAY } from './framework-programs.ts';
@@ -40,7 +40,7 @@ describe('a RayCluster', () => {
     await Promise.all([nodes('ab'), quota({ gpu: 32 })]);
     await submit(rayCluster);
     const workers = await witness.runs('train', 2, isWorker);
-    await queueUp({ gpu: 8 });
+    await queueUp({ gpu: 8 }, LACKS_NODES);
     await finish(workers.slice(1), 'Failed');
     await witness.runs('train', 1, (pod) => isWorker(pod) && isNot(workers)(pod));
     expect(witness.everCreated('next')).toEqual([]);

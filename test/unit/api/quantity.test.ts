@@ -34,7 +34,7 @@ test.for(['', '.', 'Gi', '1K', '1gi', '1 Gi', ' 1', '1\n', '1e', '1e1.5', '1e3Mi
   '%j is no quantity',
   (text) => {
     expect(parseNanos(text)).toBeUndefined();
-    expect(() => nanosOf(text)).toThrow(QuantityError);
+    expect(() => nanosOf(text)).toThrow(new QuantityError(text));
   },
 );
 

@@ -33,7 +33,10 @@ test.for(SPECIMENS)('$kind carries a gate to every pod set, and loses it on stop
 
 test.for(SPECIMENS)('$kind without a spec is flawed, and can be suspended', ({ kind: name }) => {
   const kind = kindOf(name);
-  if (!kind.blueprints) expect(flawsOf(kind, { metadata })).not.toEqual([]);
+  const headless = 'needs a well-formed pod template with a container';
+  const ofRay = { RayJob: 'is required without a clusterSelector', RayCluster: headless, RayService: headless };
+  const message = ofRay[name] ?? 'must make from 1 to 18 pod sets, and makes 0';
+  if (!kind.blueprints) expect(flawsOf(kind, { metadata })).toMatchObject([{ message }]);
   expect(isAtRest(kind, restored(kind, suspended(kind, { metadata }), undefined))).toBe(true);
 });
 

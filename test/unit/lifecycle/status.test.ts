@@ -30,7 +30,7 @@ describe('eviction', () => {
     const reset = (was) => ({
       state: 'Pending',
       message: expect.stringContaining(was),
-      lastTransitionTime: expect.any(String),
+      lastTransitionTime: '2030-01-01T00:00:00Z',
     });
     expect(status.admissionChecks).toEqual([
       { name: 'a', ...reset('Ready') },
