@@ -16,6 +16,7 @@ import { restore, type Snapshot, snapshotOf } from './core/snapshot.ts';
 import type { Decision } from './scheduler/decision.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 import { Dirty } from './state/dirty.ts';
+import { configure } from './state/refresh.ts';
 import { STATE, State } from './state/state.ts';
 
 export class Core {
@@ -54,9 +55,19 @@ export class Core {
     return this.#scheduler.decide(now);
   }
 
+  /** Takes up edits of queues and other configuration now, and not only at the next decision. */
+  configure(): void {
+    configure(this[STATE]);
+  }
+
   /** When `decide` has to be called even if no event comes. */
   get dueAt(): number {
     return this.#scheduler.dueAt;
+  }
+
+  /** All the work that its decisions have taken, in the units of fit/model/budget.ts. */
+  get work(): number {
+    return this.#scheduler.work;
   }
 
   /** The keys that have to be reconciled since the last call. */

@@ -155,6 +155,5 @@ function restorePendingReservation(
   const { eqClass, localQueue } = workloads.get(workload) ?? {};
   if (!eqClass || !localQueue?.queue) return;
   pendingReservations.set({ ...saved, eqClass, queue: localQueue.queue });
-  pendingReservations.lowerAll();
   pendingReservations.needsHoldReview = true;
 }

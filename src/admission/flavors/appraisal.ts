@@ -1,3 +1,4 @@
+import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { Victim } from '../preemption/candidates.ts';
 import { withVictims } from '../preemption/victims.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
@@ -16,7 +17,9 @@ export interface FlavorAssignment {
   readonly choices: readonly FlavorChoice[];
   /** How far up the cohort tree it borrows. */
   readonly level: number;
-  /** Present once every need has its flavor. */
+  /** The slice of the decision in which it was found. One from an earlier slice may no longer be possible. */
+  readonly slice: number;
+  /** Present once every request has its flavor. */
   readonly nodes: Extract<NodeAnswer, { kind: 'go' }> | undefined;
   /** Present if it must wait for others to leave. Those that are leaving anyway are not among them. */
   readonly victims: readonly Victim[] | undefined;
@@ -24,9 +27,24 @@ export interface FlavorAssignment {
 
 export type Appraisal = FlavorAssignment | { readonly kind: 'refused'; readonly causes: readonly Cause[] };
 
+/** What it takes to test a pod set's flavors against quota. */
+const QUOTA_WORK = WORK_PER_MS / 500;
+
 /** Judges flavors against quota and, if they are all that the Workload needs, against the nodes. */
 export function appraise(attempt: AdmissionAttempt, choices: readonly FlavorChoice[], isComplete: boolean): Appraisal {
+  const question = `flavors ${choices.map(({ flavor }) => flavor.metadata.name)}`;
+  const result = attempt.state.budget.step(question, () => againstQuotaAndNodes(attempt, choices, isComplete));
+  return result.kind === 'assigned' && result.choices !== choices ? { ...result, choices } : result;
+}
+
+function againstQuotaAndNodes(
+  attempt: AdmissionAttempt,
+  choices: readonly FlavorChoice[],
+  isComplete: boolean,
+): Appraisal {
   const { state, info, queue } = attempt;
+  const { budget } = state;
+  budget.spend(QUOTA_WORK * (choices.length + 1));
   const podSet = (choices.at(-1)?.request.podSets ?? attempt.podSets)[0]?.name ?? '';
   const usage = usageOfChoices(choices);
   const short = queue.node.shortOf(usage);
@@ -35,6 +53,7 @@ export function appraise(attempt: AdmissionAttempt, choices: readonly FlavorChoi
     kind: 'assigned',
     choices,
     level: levelOf(attempt, usage),
+    slice: budget.slice,
     nodes,
     victims,
   });
@@ -53,7 +72,10 @@ export function appraise(attempt: AdmissionAttempt, choices: readonly FlavorChoi
   }
   const isKept = short.length === 0 && isWithheld(attempt, choices);
   const isPromised = short.length === 0 && isNominated(attempt, usage);
-  const nodes = short.length > 0 || isKept || isPromised ? checkNever(state, gang) : checkNodes(state, gang);
+  const nodes =
+    short.length > 0 || isKept || isPromised
+      ? budget.step('never', () => checkNever(state, gang))
+      : budget.step('nodes', () => checkNodes(state, gang));
   if (nodes?.kind === 'go') return assignment(asksNodes ? nodes : undefined, undefined);
   if (nodes && !isCurable(nodes)) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
   if (isKept) return refused(withheldCause(podSet));
@@ -121,12 +143,14 @@ function isShortWith(
     for (const charge of added) charge.queue.node.charge(charge.usage, 1);
   };
   swap(coming, going);
-  const isShort = attempt.queue.node.shortOf(usage).length > 0;
-  swap(going, coming);
-  return isShort;
+  try {
+    return attempt.queue.node.shortOf(usage).length > 0;
+  } finally {
+    swap(going, coming);
+  }
 }
 
-/** Whether the free quota is needed by claims that rank ahead. */
+/** Whether the free quota is needed by pending reservations that rank ahead. */
 function isWithheld(attempt: AdmissionAttempt, choices: readonly FlavorChoice[]): boolean {
   // A nominee's plan has cost evictions already, so nothing that came later may upset it.
   if (attempt.paidFor && choices.every(({ flavor }, index) => flavor.metadata.name === attempt.paidFor?.[index]))

@@ -1,8 +1,10 @@
+import { NAMESPACE_NOT_SELECTED } from '../../api/phrases.ts';
 import { matchesSelector } from '../../api/selectors.ts';
+import { Budget, OutOfWork, WORK_PER_MS } from '../../fit/model/budget.ts';
 import { contestable, covers, rivalsOf } from '../preemption/takeover.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import type { Hold, Nomination } from '../queues/pending-reservations.ts';
-import { mayUse } from '../queues/pending-reservations.ts';
+import { mayUse, podsIn } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import { isLeaving } from '../queues/workload-info.ts';
@@ -14,25 +16,88 @@ import type { Appraisal, FlavorAssignment } from './appraisal.ts';
 import { type Cause, waitFor } from './causes.ts';
 import { searchFlavors } from './flavor-search.ts';
 
-/** With victims in the offer, the Workload runs once they have left. */
+/** With victims in the assignment, the Workload runs once they have left. */
+export interface WayToRun {
+  readonly kind: 'run';
+  readonly attempt: AdmissionAttempt;
+  readonly assignment: FlavorAssignment;
+  /** Others' nominations, which end in its favour. */
+  readonly takesOver?: readonly Nomination[];
+}
+
 export type Assessment =
-  /** `takesOver` are others' nominations, which end in its favour. */
-  | { kind: 'run'; attempt: AdmissionAttempt; assignment: FlavorAssignment; takesOver?: readonly Nomination[] }
+  | WayToRun
   /** `refusal` is absent if no flavor was tried. */
   | { kind: 'wait'; wait: Wait; refusal?: { attempt: AdmissionAttempt; causes: readonly Cause[] } };
 
 type Refused = Extract<Appraisal, { kind: 'refused' }>;
 
-/** What would happen to the head of a group if it were its turn. It changes nothing. Claims must be raised. */
+/** The most work that one decision may take. */
+export const DECISION_WORK = 2000 * WORK_PER_MS;
+
+const LIMIT_REACHED = 'the search for a way to admit it reached its limit; it is tried again after the cluster changes';
+
+/** The wait of a Workload whose decision has used up its budget. */
+export const UNDECIDED: Wait = {
+  reason: 'Pending',
+  message: LIMIT_REACHED,
+  nodesFit: { kind: 'NotNow', message: LIMIT_REACHED },
+  blocks: true,
+};
+
+/**
+ * What would happen to the head of a class if it were its turn. It changes nothing, and draws on the state's budget.
+ * Pending reservations must be raised.
+ */
 export function assess(state: State, queue: ClusterQueueInfo, eqClass: EquivalenceClass, now: number): Assessment {
   const attempt = attemptFor(state, queue, eqClass, now);
   if (!('info' in attempt)) return { kind: 'wait', wait: attempt };
-  const own = state.pendingReservations.of(eqClass);
+  for (;;) {
+    let result = asItStands(attempt, eqClass);
+    // The best way to run may have been found in an earlier slice. Then it is looked for again, with no other choice.
+    while (result.kind === 'run' && result.assignment.slice < state.budget.slice) {
+      result = asItStands(narrowed(attempt, result), eqClass);
+    }
+    if (result.kind === 'run' || !result.refusal?.attempt.only) return result;
+  }
+}
+
+/** As `assess`, in one go and on a budget of its own. */
+export function assessWithin(
+  state: State,
+  queue: ClusterQueueInfo,
+  eqClass: EquivalenceClass,
+  now: number,
+): Assessment {
+  try {
+    return state.within(new Budget(DECISION_WORK), () => assess(state, queue, eqClass, now));
+  } catch (error) {
+    if (error instanceof OutOfWork) return { kind: 'wait', wait: UNDECIDED };
+    throw error;
+  }
+}
+
+function asItStands(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+  const { pendingReservations } = attempt.state;
+  const own = pendingReservations.of(eqClass);
   if (!own) return asFormerNominee(attempt, eqClass) ?? afresh(attempt, eqClass);
-  return state.pendingReservations.without(
+  return pendingReservations.without(
     [own],
     () => (own.kind === 'nomination' && asNominee(attempt, eqClass, own)) || afresh(attempt, eqClass),
   );
+}
+
+/** The attempt, held to the flavors and the pod counts of a way to run. */
+function narrowed(attempt: AdmissionAttempt, found: WayToRun): AdmissionAttempt {
+  return {
+    ...attempt,
+    only: found.assignment.choices.map(({ flavor }) => flavor.metadata.name),
+    podSets: attempt.podSets.map((podSet, index) => ({
+      ...podSet,
+      count: found.attempt.podSets[index]?.count ?? podSet.count,
+      minCount: undefined,
+    })),
+  };
 }
 
 export function attemptFor(
@@ -45,8 +110,7 @@ export function attemptFor(
   const namespace = state.catalog.namespaces.get(info.workload.metadata.namespace ?? '');
   if (!matchesSelector(queue.spec.namespaceSelector, namespace?.metadata.labels)) {
     const hint = queue.spec.namespaceSelector ? '' : '; it has none, and only {} matches every namespace';
-    const message = `workload namespace doesn't match ClusterQueue selector${hint}`;
-    return { reason: 'Pending', message, isHopeless: true };
+    return { reason: 'Pending', message: NAMESPACE_NOT_SELECTED + hint, isHopeless: true };
   }
   const requests = state.requestsCache.of(
     info.sharedRequests as SharedRequests,
@@ -78,12 +142,11 @@ function asNominee(
   const others = nomination.victims.some(isStopping) ? [] : [...pendingReservations.nominations];
   const usable = usableHolds(attempt, eqClass);
   // It starts elsewhere only if its queue would choose that over the flavors that are being cleared for it.
-  const choice = pendingReservations.without(usable, () => run({ ...planned, only: undefined, reach: 'leaving' }));
+  const choice = pendingReservations.without(usable, () => run({ ...planned, only: attempt.only, reach: 'leaving' }));
   if (choice?.kind === 'run' && !choice.assignment.victims) return choice;
   return (
-    pendingReservations.without([...usable, ...others], () =>
-      onOwnRoom(run({ ...planned, reach: 'free' }), nomination),
-    ) ?? pendingReservations.without(usable, () => run({ ...planned, reach: 'leaving' }))
+    pendingReservations.without([...usable, ...others], () => onOwnRoom(planned, nomination)) ??
+    pendingReservations.without(usable, () => run({ ...planned, reach: 'leaving' }))
   );
 }
 
@@ -94,15 +157,15 @@ function asFormerNominee(attempt: AdmissionAttempt, eqClass: EquivalenceClass): 
   return pendingReservations.without(usableHolds(attempt, eqClass), () => run({ ...attempt, reach: 'leaving' }));
 }
 
-/** The same way to run, but on exactly the nominated room, if that is free by now. Other room may be spoken for. */
-function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assessment | undefined {
+/** The planned way to run, on exactly the nominated room, if that is free by now. Other room may be spoken for. */
+function onOwnRoom(planned: AdmissionAttempt, { room }: Nomination): Assessment | undefined {
+  if (!planned.state.occupancy.engine.takesAll(room)) return undefined;
+  const result = run({ ...planned, reach: 'free' });
   if (result?.kind !== 'run' || !result.assignment.nodes) return undefined;
   const { attempt, assignment } = result;
-  const { engine } = attempt.state.occupancy;
   const sets = result.assignment.nodes.reservations;
-  if (sets.reduce((sum, { nodes = [] }) => sum + nodes.length, 0) !== room.length || !engine.takesAll(room))
-    return undefined;
-  const nodes = room.map(({ node }) => node);
+  const nodes = podsIn(room).map(({ node }) => node);
+  if (sets.reduce((sum, set) => sum + (set.nodes?.length ?? 0), 0) !== nodes.length) return undefined;
   const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
   return { kind: 'run', attempt, assignment: { ...assignment, nodes: { ...result.assignment.nodes, reservations } } };
 }
@@ -111,7 +174,7 @@ function onOwnRoom(result: Assessment | undefined, { room }: Nomination): Assess
 function afresh(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
   const result = amongHolds(attempt, eqClass);
   const isSettled = result.kind === 'run' ? !result.assignment.victims?.length : result.wait.isHopeless;
-  if (isSettled || rivalsOf(attempt).length === 0) return result;
+  if (isSettled || (attempt.only && result.kind === 'run') || rivalsOf(attempt).length === 0) return result;
   const likely = result.kind === 'run' ? result.assignment : searchFlavors({ ...attempt, reach: 'rank' });
   const rivals = likely.kind === 'assigned' ? contestable(attempt, usageOfChoices(likely.choices)) : [];
   const usable = rivals.length > 0 ? usableHolds(attempt, eqClass) : [];
@@ -185,7 +248,7 @@ function run(attempt: AdmissionAttempt): Assessment | undefined {
   return result.kind === 'assigned' ? { kind: 'run', attempt, assignment: result } : undefined;
 }
 
-/** `least` is the bid with as few pods as it allows. */
+/** `least` is the attempt with as few pods as it allows. */
 function waiting({ podSets }: AdmissionAttempt, least: AdmissionAttempt, refused: Refused): Assessment {
   const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
   const { causes } = laterObstacle(least, refused) ?? refused;
@@ -195,7 +258,7 @@ function waiting({ podSets }: AdmissionAttempt, least: AdmissionAttempt, refused
   return { kind: 'wait', wait: { ...wait, requests, shortOf }, refusal: { attempt: least, causes } };
 }
 
-/** The search stops at the first need that lacks quota, which must not hide a later one that can never be met. */
+/** The search stops at the first request that lacks quota, which must not hide a later one that can never be met. */
 function laterObstacle(attempt: AdmissionAttempt, { causes }: Refused): Refused | undefined {
   const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
   if ('uncovered' in requests || requests.length < 2 || !causes.some(({ kind }) => kind === 'quota')) return undefined;

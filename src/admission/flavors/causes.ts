@@ -1,4 +1,5 @@
 /** Why flavors were passed over, and how that reads. */
+import { noFlavorFor, QUOTA_WITHHELD, quotaInUse, quotaTooSmall } from '../../api/phrases.ts';
 import { formatAmount } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import type { MissingRoom, NodesFit, Wait } from '../queues/wait.ts';
@@ -33,11 +34,10 @@ export type Cause = {
 export function quotaCause(podSet: string, cell: QuotaCell, amount: number, preemptible: Wait['preemptible']): Cause {
   const [flavor, resource] = splitFlavorResource(cell.flavorResource);
   const show = (value: number): string => formatAmount(resource, value);
-  const where = `quota for ${resource} in flavor ${flavor}`;
   const isBeyondReach = amount > cell.ceiling;
   const text = isBeyondReach
-    ? `insufficient ${where}, request > maximum capacity (${show(amount)} > ${show(cell.ceiling)})`
-    : `insufficient unused ${where}, ${show(amount - Math.max(0, cell.available))} more needed`;
+    ? quotaTooSmall(resource, flavor, show(amount), show(cell.ceiling))
+    : quotaInUse(resource, flavor, show(amount - Math.max(0, cell.available)));
   return {
     kind: 'quota',
     podSet,
@@ -49,7 +49,7 @@ export function quotaCause(podSet: string, cell: QuotaCell, amount: number, pree
 }
 
 export function withheldCause(podSet: string): Cause {
-  return { kind: 'quota', podSet, text: 'the unused quota is kept for a Workload that is ahead of it' };
+  return { kind: 'quota', podSet, text: QUOTA_WITHHELD };
 }
 
 export function waitFor(causes: readonly Cause[]): Wait {
@@ -87,7 +87,7 @@ function waitForFlavors(causes: readonly Cause[]): Wait {
       : undefined;
   return {
     reason: 'Pending',
-    message: `couldn't assign flavors to pod set ${causes[0]?.podSet}: ${listed(texts, MAX_CAUSES)}`,
+    message: noFlavorFor(causes[0]?.podSet ?? '', listed(texts, MAX_CAUSES)),
     nodesFit,
     blocks: !isNever,
     isHopeless: !lacksRoom && ofQuota.every(({ isBeyondReach }) => isBeyondReach),

@@ -1,4 +1,5 @@
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
+import { uncoveredResource } from '../../api/phrases.ts';
 import { mismatch } from '../catalog/flavor-match.ts';
 import { hasPreempted } from '../preemption/victims.ts';
 import { type FlavorChoice, type GroupRequest, groupRequestsOf, usageOfChoices } from '../requests/group-requests.ts';
@@ -13,6 +14,11 @@ const MAX_ROUNDS = 32;
 
 /** The best way to run. A ResourceQuota is no reason to preempt, but what victims give back of it counts. */
 export function searchFlavors(attempt: AdmissionAttempt): Appraisal {
+  const question = `${attempt.reach} ${attempt.podSets.map(({ count }) => count)}`;
+  return attempt.state.budget.step(question, () => withinResourceQuotas(attempt));
+}
+
+function withinResourceQuotas(attempt: AdmissionAttempt): Appraisal {
   const violation = attempt.reach === 'rank' ? undefined : quotaViolationOf(attempt);
   if (violation?.isBeyondReach) return { kind: 'refused', causes: [violation] };
   const result = searchGroupRequests(attempt);
@@ -24,13 +30,13 @@ export function searchFlavors(attempt: AdmissionAttempt): Appraisal {
 }
 
 /**
- * Chooses a flavor for each need in turn. The nodes can be asked only about the whole gang, that is, at the last
- * need. So when they refuse it, the search starts over without one of the earlier choices.
+ * Chooses a flavor for each request in turn. The nodes can be asked only about the whole gang, that is, at the last
+ * request. So when they refuse it, the search starts over without one of the earlier choices.
  */
 function searchGroupRequests(attempt: AdmissionAttempt): Appraisal {
   const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
   if ('uncovered' in requests) {
-    const text = `resource ${requests.uncovered} unavailable in ClusterQueue`;
+    const text = uncoveredResource(requests.uncovered);
     return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: requests.podSet, text }] };
   }
   if (requests.length === 0) return appraise(attempt, [], true);
@@ -61,7 +67,7 @@ function searchGroupRequests(attempt: AdmissionAttempt): Appraisal {
   return search(requests, []) ?? { kind: 'refused', causes };
 }
 
-/** How good an offer is for the need that was met last. Lower is better. */
+/** How good an assignment is for the request that was met last. Lower is better. */
 interface Merit {
   readonly assignment: FlavorAssignment;
   /** 0 if it fits, 1 if it waits for what is leaving anyway, 2 if it evicts in other queues only, 3 if in its own. */
@@ -100,7 +106,7 @@ function chooseFlavor(
   return merits[0]?.assignment ?? { kind: 'refused', causes };
 }
 
-/** An offer covers the earlier needs too. What they already cost is not held against this one. */
+/** An assignment covers the earlier requests too. What they already cost is not held against this one. */
 function meritOf(
   { queue }: AdmissionAttempt,
   assignment: FlavorAssignment,

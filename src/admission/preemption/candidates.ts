@@ -16,7 +16,7 @@ export interface Victim {
 export interface Contest {
   readonly attempt: AdmissionAttempt;
   readonly usage: Usage;
-  /** The pairs that are short. If there are none, only nodes are. */
+  /** The flavors' resources that are short. If there are none, only nodes are. */
   readonly short: readonly FlavorResource[];
 }
 
@@ -27,7 +27,7 @@ export interface Rules {
   /** The candidates, in the order in which they should go. */
   readonly pool: readonly ReservingWorkload[];
   /** Yields, from these candidates, each that may go. It expects each to be lifted before the next is asked for. */
-  pick(pool: readonly ReservingWorkload[]): Iterable<Victim>;
+  readonly pick: (pool: readonly ReservingWorkload[]) => Iterable<Victim>;
 }
 
 /** The Workloads that the preemptor's policies let it evict. Those of an inactive queue are out of reach, as is the one that it adds pods to. */
@@ -77,7 +77,7 @@ export function isBorrowed({ attempt, usage, short }: Contest, { reservation }: 
   return reservation.queue.node.path.every((node, depth) => node === attempt.queue.node.path[depth] || borrows(node));
 }
 
-/** The pairs by which the preemptor's own standing is judged. */
+/** The flavors' resources by which it is judged whether the preemptor borrows. */
 export function contested({ usage, short }: Contest): readonly FlavorResource[] {
   return short.length > 0 ? short : [...usage.keys()].filter((flavorResource) => usage.get(flavorResource) !== 0);
 }

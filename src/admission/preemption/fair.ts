@@ -1,3 +1,4 @@
+import type { Budget } from '../../fit/model/budget.ts';
 import type { PreemptionReason } from '../queues/workload-info.ts';
 import { shareOf } from '../quota/fair-share.ts';
 import type { QuotaNode } from '../quota/quota-tree.ts';
@@ -56,33 +57,57 @@ export function fairRules(
   return { mayBorrow: true, pool: candidates.toSorted(byExpendability), pick };
 }
 
+/** A queue or a cohort with candidates under it. */
+interface Branch {
+  readonly node: QuotaNode;
+  readonly children: Set<Branch>;
+  /** Of a queue, with the first to go last. */
+  readonly holders: ReservingWorkload[];
+  /** With the preemptor counted in. It changes only when something under the node is lifted. */
+  share: number | undefined;
+}
+
 /** Each time, the next candidate of the queue that is found by always descending into the highest share. */
 function* byShare(
   contest: Contest,
   pool: readonly ReservingWorkload[],
   onePerQueue: boolean,
 ): Iterable<ReservingWorkload> {
-  const { node } = contest.attempt.queue;
-  const left = Map.groupBy(pool.toReversed(), ({ reservation }) => reservation.queue.node);
-  while (left.size > 0) {
-    const target = node.charged(contest.usage, 1, () => highest([...left.keys()]));
-    const holders = left.get(target) as ReservingWorkload[];
-    const holder = holders.pop() as ReservingWorkload;
-    if (onePerQueue || holders.length === 0) left.delete(target);
-    if (target === node || node.charged(contest.usage, 1, () => isBorrowed(contest, holder))) yield holder;
+  const { queue, state } = contest.attempt;
+  const counted = <T>(ask: () => T): T => queue.node.charged(contest.usage, 1, ask);
+  const root = branchOf(queue.node.root, pool.toReversed());
+  while (root.children.size + root.holders.length > 0) {
+    const path = counted(() => pathToHighest(root, state.budget));
+    const target = path.at(-1) as Branch;
+    const holder = target.holders.pop() as ReservingWorkload;
+    if (onePerQueue) target.holders.length = 0;
+    for (let depth = path.length - 1; depth > 0; depth--) {
+      const branch = path[depth] as Branch;
+      branch.share = undefined;
+      if (branch.children.size + branch.holders.length === 0) path[depth - 1]?.children.delete(branch);
+    }
+    if (target.node === queue.node || counted(() => isBorrowed(contest, holder))) yield holder;
   }
 }
 
-function highest(queues: readonly QuotaNode[], depth = 1): QuotaNode {
-  if (queues.length === 1) return queues[0] as QuotaNode;
-  const branches = [...Map.groupBy(queues, ({ path }) => path[depth] as QuotaNode)].map(([branch, under]) => ({
-    branch,
-    under,
-    share: shareOf(branch),
-  }));
-  const top = branches.reduce((a, b) => {
-    const order = a.share - b.share || Math.sign(a.branch.height) - Math.sign(b.branch.height);
-    return order > 0 || (!order && a.branch.name < b.branch.name) ? a : b;
-  });
-  return highest(top.under, depth + 1);
+function branchOf(node: QuotaNode, holders: ReservingWorkload[]): Branch {
+  if (node.height === 0) return { node, children: new Set(), holders, share: undefined };
+  const byChild = Map.groupBy(holders, ({ reservation }) => reservation.queue.node.path[node.path.length] as QuotaNode);
+  const children = new Set(byChild.entries().map(([child, under]) => branchOf(child, under)));
+  return { node, children, holders: [], share: undefined };
+}
+
+function pathToHighest(from: Branch, budget: Budget): Branch[] {
+  budget.count(from.children.size);
+  let top: Branch | undefined;
+  for (const branch of from.children) if (!top || goesBefore(branch, top)) top = branch;
+  return top ? [from, ...pathToHighest(top, budget)] : [from];
+}
+
+/** The higher share, then a cohort before a queue, then by name. */
+function goesBefore(a: Branch, b: Branch): boolean {
+  a.share ??= shareOf(a.node);
+  b.share ??= shareOf(b.node);
+  const order = a.share - b.share || Math.sign(a.node.height) - Math.sign(b.node.height);
+  return order > 0 || (!order && a.node.name < b.node.name);
 }

@@ -18,7 +18,7 @@ export function contestable(attempt: AdmissionAttempt, usage: Usage): Nomination
   if (rivals.length === 0) return [];
   const { node } = attempt.queue;
   const taken: Nomination[] = [];
-  /** How far its side's share is above the bidder's, with both counted in. */
+  /** How far its side's share is above the attempt's, with both counted in. */
   const leadOf = (rival: Nomination): number => {
     const [ours, theirs] = branchesOf(node, rival.queue.node);
     const borrows = rival.queue.node.path
@@ -28,25 +28,28 @@ export function contestable(attempt: AdmissionAttempt, usage: Usage): Nomination
   };
   Trial.run(attempt, usage, [], () =>
     node.charged(usage, 1, () => {
-      while (taken.length < MAX_TAKEN_OVER) {
-        const [next] = rivals
-          .filter((rival) => !taken.includes(rival) && covers(usage, [...taken, rival]))
-          .map((rival) => ({ rival, lead: leadOf(rival) }))
-          .sort((a, b) => b.lead - a.lead);
-        if (!next || next.lead <= 0) break;
-        taken.push(next.rival);
-        next.rival.queue.node.charge(next.rival.usage, -1);
+      try {
+        while (taken.length < MAX_TAKEN_OVER) {
+          const [next] = rivals
+            .filter((rival) => !taken.includes(rival) && covers(usage, [...taken, rival]))
+            .map((rival) => ({ rival, lead: leadOf(rival) }))
+            .sort((a, b) => b.lead - a.lead);
+          if (!next || next.lead <= 0) break;
+          taken.push(next.rival);
+          next.rival.queue.node.charge(next.rival.usage, -1);
+        }
+      } finally {
+        for (const rival of taken) rival.queue.node.charge(rival.usage, 1);
       }
-      for (const rival of taken) rival.queue.node.charge(rival.usage, 1);
     }),
   );
   return taken;
 }
 
-/** Whether a usage needs all that was claimed, so that none of the victims goes for nothing. */
+/** Whether a usage needs all that was nominated, so that none of the victims goes for nothing. */
 export function covers(usage: Usage, nominations: readonly Nomination[]): boolean {
-  const claimed = nominations.reduce((total: Usage, each) => addUsage(total, each.usage), new Map());
-  return claimed.entries().every(([flavorResource, amount]) => amount <= (usage.get(flavorResource) ?? 0));
+  const nominated = nominations.reduce((total: Usage, each) => addUsage(total, each.usage), new Map());
+  return nominated.entries().every(([flavorResource, amount]) => amount <= (usage.get(flavorResource) ?? 0));
 }
 
 /** The latest first. What a queue has made room for among its own Workloads stays its own. */

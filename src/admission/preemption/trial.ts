@@ -1,9 +1,10 @@
 import { WhatIf } from '../../fit/engine/what-if.ts';
 import type { Occupant } from '../../fit/ledger/ledger.ts';
+import { type Budget, WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { PodSetRequest } from '../../fit/model/shape.ts';
 import type { Nomination } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
+import { isLeaving, type QuotaReservation, type WorkloadInfo } from '../queues/workload-info.ts';
 import type { FlavorResource, Usage } from '../quota/quota-tree.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
@@ -14,6 +15,9 @@ const TERMINATION_SLACK_MS = 60_000;
 
 /** With more than this on its way out, a trial counts only on what is leaving the preemptor's own cohort tree. */
 const MAX_LEAVING = 128;
+
+/** What it takes to lift a Workload's quota and put it back. Its pods are counted by the ledger. */
+const LIFT_WORK = WORK_PER_MS / 500;
 
 function isCalm({ leaving, pendingReservations, occupancy }: State): boolean {
   return leaving.size + pendingReservations.nominations.size + occupancy.engine.ledger.terminating.size <= MAX_LEAVING;
@@ -27,22 +31,28 @@ export function countedOn({ state, queue }: AdmissionAttempt): WorkloadInfo[] {
 
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
+  readonly budget: Budget;
   readonly #attempt: AdmissionAttempt;
   readonly #usage: Usage;
   readonly #gang: readonly PodSetRequest[];
   readonly #nominated: readonly Nomination[];
   /** With the occupants that were lifted for each, once the nodes are in play. */
   readonly #lifted = new Map<WorkloadInfo, readonly Occupant[]>();
+  /** Those of them that would not leave otherwise. */
+  readonly #victims = new Set<WorkloadInfo>();
+  /** False once the ResourceQuotas are known to allow the preemptor's pods without any victim. */
+  #mayBeBarred = true;
   #nodes: WhatIf | undefined;
 
   constructor(attempt: AdmissionAttempt, usage: Usage, gang: readonly PodSetRequest[]) {
     const { leaving, pendingReservations, queues } = attempt.state;
+    this.budget = attempt.state.budget;
     this.#attempt = attempt;
     this.#usage = usage;
     this.#gang = gang;
     this.#nominated = pendingReservations.raisedIn(queues.inCohortTree(attempt.queue));
-    for (const { queue, usage: claimed } of this.#nominated) queue.node.charge(claimed, 1);
-    for (const info of leaving) if (info.reservation?.queue.node.root === attempt.queue.node.root) this.lift(info);
+    for (const nomination of this.#nominated) nomination.queue.node.charge(nomination.usage, 1);
+    for (const info of leaving) if (info.reservation?.queue.node.root === attempt.queue.node.root) this.#lift(info);
   }
 
   /** Most trials fail on quota, so the nodes are brought into play only when they are first asked. */
@@ -70,14 +80,47 @@ export class Trial {
   }
 
   get hasAskedNodes(): boolean {
-    return this.#nodes !== undefined;
+    return this.#nodes !== undefined || this.budget.isResumed;
+  }
+
+  /** Whether the gang has room as things stand. The caller keeps the answer in its notes. */
+  fits(): boolean {
+    const { nodes } = this;
+    return nodes.isCheap ? nodes.fits() : this.budget.notedStep('fits', () => nodes.fits());
+  }
+
+  /** Answers a question with all that is lifted off the nodes as well. */
+  onNodes<T>(ask: (nodes: WhatIf) => T): T {
+    return ask(this.nodes);
+  }
+
+  /** Call when the present step's notes say all that has been done so far. */
+  mayPause(): void {
+    this.budget.progressed();
+    this.budget.spend(0);
+  }
+
+  /** A step of the budget that finds victims. They are lifted afterwards, even if an earlier slice found them. */
+  step<V extends { info: WorkloadInfo }>(question: string, find: () => V[] | undefined): V[] | undefined {
+    const found = this.budget.step(question, find);
+    const victims = this.liftOnly(found ?? []);
+    return found && victims;
+  }
+
+  /** Makes these the only victims, and returns those of them that are still there to be evicted. */
+  liftOnly<V extends { info: WorkloadInfo }>(victims: readonly V[]): V[] {
+    const present = victims.filter(({ info }) => this.#victims.has(info) || (info.reservation && !isLeaving(info)));
+    const wanted = new Set(present.map(({ info }) => info));
+    for (const info of this.#victims) if (!wanted.has(info)) this.restore(info);
+    for (const info of wanted) this.lift(info);
+    return present;
   }
 
   get queue(): ClusterQueueInfo {
     return this.#attempt.queue;
   }
 
-  /** The pairs of which there is too little. */
+  /** The flavors' resources of which there is too little. */
   get short(): FlavorResource[] {
     return this.queue.node.shortOf(this.#usage).map(({ flavorResource }) => flavorResource);
   }
@@ -92,15 +135,30 @@ export class Trial {
 
   /** Whether a ResourceQuota would refuse the preemptor's pods. */
   get isBarred(): boolean {
-    return quotaViolationOf(this.#attempt, this.#lifted.keys()) !== undefined;
+    if (!this.#mayBeBarred) return false;
+    const isBarred = quotaViolationOf(this.#attempt, this.#lifted.keys()) !== undefined;
+    if (this.#victims.size === 0) this.#mayBeBarred = isBarred;
+    else this.budget.count((LIFT_WORK * this.#lifted.size) / 10);
+    return isBarred;
   }
 
   occupantsOf(info: WorkloadInfo): readonly Occupant[] {
     return this.#lifted.get(info) ?? [];
   }
 
-  lift(info: WorkloadInfo): void {
+  isLifted(info: WorkloadInfo): boolean {
+    return this.#lifted.has(info);
+  }
+
+  lift(victim: WorkloadInfo): void {
+    if (this.#lifted.has(victim)) return;
+    this.#victims.add(victim);
+    this.#lift(victim);
+  }
+
+  #lift(info: WorkloadInfo): void {
     const { queue, usage } = info.reservation as QuotaReservation;
+    this.budget.count(LIFT_WORK);
     queue.node.charge(usage, -1);
     this.#liftRoom(info);
   }
@@ -117,6 +175,7 @@ export class Trial {
     queue.node.charge(usage, 1);
     this.#nodes?.restore(occupants);
     this.#lifted.delete(info);
+    this.#victims.delete(info);
   }
 
   close(): void {

@@ -7,6 +7,7 @@ import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 export class EquivalenceClass implements Heaped {
   readonly key: string;
   readonly pendingQueue: PendingQueue;
+  readonly namespace: string;
   readonly members = new Heap<WorkloadInfo>(byQueueOrder);
   position = -1;
   /** The last refusal. It outlives a wake-up, so that the members always have a reason to show. */
@@ -17,8 +18,9 @@ export class EquivalenceClass implements Heaped {
   /** Refusing it took long, so it is not judged again before this time. */
   restsUntil = 0;
 
-  constructor(key: string, pendingQueue: PendingQueue) {
+  constructor(key: string, namespace: string, pendingQueue: PendingQueue) {
     this.key = key;
+    this.namespace = namespace;
     this.pendingQueue = pendingQueue;
   }
 
@@ -29,16 +31,16 @@ export class EquivalenceClass implements Heaped {
 
 /** The Workloads that wait in one ClusterQueue. */
 export class PendingQueue {
-  /** Groups that were refused, and wait for something to change. */
+  /** Classes that were refused, and wait for something to change. */
   readonly parked = new Set<EquivalenceClass>();
-  /** Groups that have no reason to show yet. */
+  /** Classes that have no reason to show yet. */
   readonly unexamined = new Set<EquivalenceClass>();
   readonly #classes = new Map<string, EquivalenceClass>();
-  /** Groups worth trying, and parked ones that block those behind them. */
+  /** Classes worth trying, and parked ones that block those behind them. */
   readonly #order = new Heap<EquivalenceClass>(byPendingOrder);
   readonly #onChange: () => void;
 
-  /** `onChange` runs when the next group to try may have changed. */
+  /** `onChange` runs when the next class to try may have changed. */
   constructor(onChange: () => void) {
     this.#onChange = onChange;
   }
@@ -47,12 +49,17 @@ export class PendingQueue {
     return this.#classes.values();
   }
 
-  /** The group in front, which may be a parked one that blocks the rest. */
+  /** The classes that have a turn to come, and parked ones that block. They are in no particular order. */
+  get awake(): readonly EquivalenceClass[] {
+    return this.#order.items;
+  }
+
+  /** The class in front, which may be a parked one that blocks the rest. */
   get first(): EquivalenceClass | undefined {
     return this.#order.first;
   }
 
-  /** The group to try next, unless a parked one is in front. */
+  /** The class to try next, unless a parked one is in front. */
   get next(): EquivalenceClass | undefined {
     const { first } = this.#order;
     return first && !this.parked.has(first) ? first : undefined;
@@ -60,7 +67,7 @@ export class PendingQueue {
 
   add(info: WorkloadInfo, key: string): void {
     const known = this.#classes.get(key);
-    const eqClass = known ?? new EquivalenceClass(key, this);
+    const eqClass = known ?? new EquivalenceClass(key, info.workload.metadata.namespace ?? '', this);
     info.eqClass = eqClass;
     eqClass.members.set(info);
     if (!known) {
@@ -101,7 +108,7 @@ export class PendingQueue {
     this.#onChange();
   }
 
-  /** Call after a LocalQueue's standing changed. */
+  /** Call after a LocalQueue's weighted usage changed. */
   reorder(): void {
     this.#order.reorder();
     this.#onChange();

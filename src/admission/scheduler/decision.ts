@@ -9,3 +9,8 @@ export type Decision =
   | { readonly kind: 'lapsed'; readonly workload: string; readonly slots: number }
   /** Judging the Workload threw. It waits, and the others carry on. */
   | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };
+
+/** A step that decided nothing, after which there may be more to do. */
+export const BUSY = Symbol('busy');
+
+export type Step = Decision | typeof BUSY;

@@ -11,10 +11,6 @@ import { isDelayed, withDomainAssignments } from '../requests/topology.ts';
 import { reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
-export function recheckFit(state: State, info: WorkloadInfo, now: number): void {
-  planFitRecheck(state, info, now)();
-}
-
 /**
  * Looks for room for the pods as the checks have changed them, and changes nothing. The function that it returns
  * reserves that room or gives the quota back, and makes no search. Pending reservations must be raised.

@@ -14,10 +14,6 @@ import { ruleOn, withDomainAssignments } from '../requests/topology.ts';
 import { planAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
 import type { State } from '../state/state.ts';
 
-export function replaceFailedNode(state: State, info: WorkloadInfo, now: number): void {
-  planNodeReplacement(state, info, now)?.();
-}
-
 /**
  * Looks for other nodes for the pods of a failed one, and changes nothing. The function that it returns moves the slots
  * or evicts the Workload, and makes no search. Pending reservations must be raised.

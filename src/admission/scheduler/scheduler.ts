@@ -1,76 +1,81 @@
-import type { FlavorAssignment } from '../flavors/appraisal.ts';
-import { assess } from '../flavors/assessment.ts';
-import { evictionOf } from '../preemption/eviction.ts';
-import { countedOn } from '../preemption/trial.ts';
+/**
+ * Decides one Workload at a time, and assumes the outcome at once. A decision has three parts:
+ *
+ * 1. turns/ says whose turn it is.
+ * 2. flavors/assessment.ts computes what would happen to that Workload. It changes nothing, and searches.ts runs it on
+ *    a budget, so that neither a long search nor a throw costs anybody else a turn.
+ * 3. commits.ts admits the Workload, preempts for it, or parks it with its reason.
+ */
+import { behindHead } from '../../api/phrases.ts';
+import { WORK_PER_MS } from '../../fit/model/budget.ts';
+import { type Assessment, assess, DECISION_WORK, UNDECIDED } from '../flavors/assessment.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
-import { type Nomination, type PendingReservation, roomOf } from '../queues/pending-reservations.ts';
-import type { ClusterQueueInfo } from '../queues/queue-info.ts';
-import { preempts } from '../queues/queue-info.ts';
-import { differsInSubstance, isRefusedByPods, type Wait } from '../queues/wait.ts';
-import { ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
-import type { Usage } from '../quota/quota-tree.ts';
-import { admissionOf, totalsOf, usageOfChoices } from '../requests/group-requests.ts';
-import { isOfQueuedPods } from '../requests/queued-pods.ts';
-import { withDomainAssignments } from '../requests/topology.ts';
-import type { AdmissionAttempt } from '../state/attempt.ts';
+import { type ClusterQueueInfo, preempts } from '../queues/queue-info.ts';
+import type { Wait } from '../queues/wait.ts';
 import { refresh } from '../state/refresh.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import type { State } from '../state/state.ts';
-import type { Decision } from './decision.ts';
-import { FairRanking } from './fair-ranking.ts';
-import { recheckFit } from './fit-recheck.ts';
-import { Holds } from './holds.ts';
-import { replaceFailedNode } from './node-replacement.ts';
-import { BUSY, ClassicRanking, type Ranking } from './ranking.ts';
+import { admit, explain, nominate, park, refuse } from './commits.ts';
+import { BUSY, type Decision, type Step } from './decision.ts';
+import { Holds } from './holds/holds.ts';
+import { Retries, restAfter } from './retries.ts';
+import { Revisits } from './revisits.ts';
+import { type Ended, Searches } from './searches.ts';
 import { lapseSlots } from './slot-lapses.ts';
+import type { Turn } from './turns/time-shares.ts';
+import { Turns } from './turns/turns.ts';
 
-/** Counts change all the time on a busy cluster, so new figures alone are shown no more often than this. */
-const REFIGURE_MS = 10 * 60_000;
 /** A preemptor may be counting on a terminating pod that turns out to be stuck, which no event announces. */
 const NOMINEE_RECHECK_MS = 10_000;
-
-const SLOW_MS = 50;
-const REST_FACTOR = 20;
-const MAX_REST_MS = 30_000;
+/** Victims have been evicted for a nominee, so its decision is given up much later than another's. */
+const NOMINEE_WORK = 8 * DECISION_WORK;
+/** After a refusal that took this much work, a class is not judged again until it has rested. */
+const COSTLY_WORK = 50 * WORK_PER_MS;
 
 const AWAITS_READINESS: Wait = {
   reason: 'Waiting',
-  message: 'waiting for all admitted workloads to be in PodsReady condition',
+  message: 'waiting until the pods of every admitted Workload are ready',
   blocks: true,
 };
 
-/** Decides one Workload at a time, and assumes the outcome at once. */
 export class Scheduler {
   readonly #state: State;
-  readonly #ranking: Ranking;
+  readonly #searches: Searches;
+  readonly #turns: Turns;
   readonly #holds: Holds;
-  /** Queues in which a group may stand behind a blocked head, with no reason to show. */
-  readonly #blocked = new Set<ClusterQueueInfo>();
-  readonly #slow = new WeakSet<EquivalenceClass>();
-  /** The groups of nominees that have been woken, and some that no longer are. */
-  readonly #nominees = new Set<EquivalenceClass>();
-  #now = 0;
+  readonly #revisits: Revisits;
+  readonly #retries: Retries<EquivalenceClass>;
   #nomineesDueAt = Infinity;
+  /** The work that holds and revisits may do before the Workloads that wait get a turn again. */
+  #sideCredit = 0;
 
   constructor(state: State) {
     this.#state = state;
-    this.#holds = new Holds(state);
-    this.#ranking = state.policy.config.fairSharing ? new FairRanking(state) : new ClassicRanking(state);
+    this.#searches = new Searches(state);
+    this.#turns = new Turns(state, this.#searches);
+    this.#holds = new Holds(state, this.#searches);
+    this.#revisits = new Revisits(state, this.#searches);
+    this.#retries = new Retries(state.waker);
+  }
+
+  /** All the work that its decisions have taken. */
+  get work(): number {
+    return this.#searches.work;
   }
 
   /** When a pass is needed even if nothing happens. */
   get dueAt(): number {
     const { meter, waker, slotLapses, retries } = this.#state;
-    return Math.min(this.#nomineesDueAt, this.#holds.dueAt, meter.dueAt, waker.dueAt, slotLapses.dueAt, retries.dueAt);
+    const timed = [this.#holds, this.#revisits, this.#retries, meter, waker, slotLapses, retries];
+    return Math.min(this.#nomineesDueAt, ...timed.map(({ dueAt }) => dueAt));
   }
 
   /**
-   * Decides until nothing is left to decide. It yields undefined between decisions that take long to reach. The caller
-   * may stop at any yield, and must not change the state before it has.
+   * Decides until nothing is left to decide. It yields undefined between the slices of a long decision. The caller may
+   * stop at any yield, and must not change the state before it has.
    */
   *decide(now: number): Generator<Decision | undefined> {
     const state = this.#state;
-    this.#now = now;
     for (let key = state.retries.take(now); key !== undefined; key = state.retries.take(now)) state.retry(key);
     yield* lapseSlots(state, now);
     const changes = refresh(state);
@@ -81,255 +86,122 @@ export class Scheduler {
     }
     state.pendingReservations.raiseAll();
     try {
-      this.#holds.review(changes, now);
+      this.#holds.review(changes);
       yield undefined;
-      for (;;) {
-        // A hold that falls due must begin before the next small job is let in.
-        for (const { eqClass, room } of now < this.#holds.dueAt ? [] : this.#holds.tend(now)) {
-          yield { kind: 'holds', workload: eqClass.head.key, nodes: [...new Set(room.map(({ node }) => node))] };
-        }
-        const decision = this.#step();
-        if (!decision) return;
-        yield decision === BUSY ? undefined : decision;
-      }
+      for (let step = this.#step(now); step; step = this.#step(now)) yield step === BUSY ? undefined : step;
+      this.#turns.shares.reset();
     } finally {
       state.pendingReservations.lowerAll();
     }
   }
 
-  /** Keeps a Workload that is slow to refuse from taking more than a small share of the time. */
-  charge(workload: string, costMs: number): void {
-    const eqClass = costMs >= SLOW_MS ? this.#state.workloads.get(workload)?.eqClass : undefined;
-    if (!eqClass) return;
-    // Once may be a pause of the process, which is not the Workload's doing.
-    if (this.#slow.has(eqClass)) eqClass.restsUntil = this.#now + Math.min(costMs * REST_FACTOR, MAX_REST_MS);
-    this.#slow.add(eqClass);
-  }
-
-  #step(): Decision | typeof BUSY | undefined {
+  #step(now: number): Step | undefined {
     const state = this.#state;
     refresh(state);
-    const [checked] = state.toRecheck;
-    if (checked && state.toRecheck.delete(checked)) return this.#revisit(checked, recheckFit);
-    const [suspect] = state.occupancy.hosts.suspects;
-    if (suspect && state.occupancy.hosts.suspects.delete(suspect))
-      return this.#revisit(state.workloads.get(suspect), replaceFailedNode);
-    state.resourceQuotas.wake((eqClass) => this.#mayPass(eqClass));
-    for (const queue of state.toRank) {
-      this.#ranking.update(queue);
-      if (queue.pendingQueue.unexamined.size > 0) this.#blocked.add(queue);
-      for (const { eqClass } of state.pendingReservations.nominationsIn([queue]))
-        if (!queue.pendingQueue.parked.has(eqClass)) this.#nominees.add(eqClass);
-    }
-    state.toRank.clear();
-    // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
-    const nominee = this.#nextNominee();
-    const queue = nominee?.queue ?? this.#ranking.next(this.#now);
-    if (queue === BUSY) return BUSY;
-    const eqClass = nominee?.eqClass ?? queue?.pendingQueue.next;
-    if (queue && eqClass && !nominee && eqClass.restsUntil > this.#now) {
-      queue.pendingQueue.park(eqClass, eqClass.wait?.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
-      state.waker.postpone(eqClass);
-      return BUSY;
-    }
-    if (queue && eqClass) return this.#guarded(queue, eqClass, () => this.#judge(queue, eqClass));
-    for (const blocked of this.#blocked) {
-      const [behind] = blocked.pendingQueue.unexamined;
-      if (behind) return this.#guarded(blocked, behind, () => this.#explainBehind(blocked, behind));
-      this.#blocked.delete(blocked);
-    }
-    return state.waker.wakeIdly(this.#now) ? BUSY : undefined;
+    const failure = state.failures.pop();
+    if (failure) return { kind: 'failed', ...failure };
+    for (const eqClass of this.#retries.takeDue(now))
+      if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
+    state.resourceQuotas.wake((eqClass) => this.#mayPass(eqClass, now));
+    // Holds and revisits come first, so that a small job cannot take their room. Long ones get half of the time.
+    const isSideFirst = this.#sideCredit > -COSTLY_WORK;
+    const before = this.work;
+    const side = isSideFirst ? this.#sideStep(now) : undefined;
+    const step = side ?? this.#waitingStep(now);
+    this.#sideCredit = Math.min(0, this.#sideCredit + (side ? -1 : 1) * (this.work - before));
+    if (step || isSideFirst) return step ?? (state.waker.wakeIdly(now) ? BUSY : undefined);
+    return this.#sideStep(now) ?? this.#endSideDebt();
   }
 
-  /** A Workload that holds quota already goes before all that wait. */
-  #revisit(
-    info: WorkloadInfo | undefined,
-    decide: (state: State, info: WorkloadInfo, now: number) => void,
-  ): Decision | typeof BUSY {
-    if (!info) return BUSY;
-    try {
-      decide(this.#state, info, this.#now);
-      return BUSY;
-    } catch (error) {
-      const message = `Berth could not judge this Workload: ${error}`;
-      this.#state.evict(info.key, { reason: 'NodeFailures', underlyingCause: ROOM_LOST, message });
-      return { kind: 'failed', workload: info.key, error };
-    }
+  #sideStep(now: number): Step | undefined {
+    return this.#holds.step(now) ?? this.#revisits.begin(now) ?? this.#revisits.resume(now);
   }
 
-  /** Whether a group is worth judging again after a change in its ResourceQuotas. A preemptor's victims may make up the rest. */
-  #mayPass({ head: info, wait }: EquivalenceClass): boolean {
-    if (!wait?.overResourceQuota) return true;
-    const queue = info.localQueue.queue as ClusterQueueInfo;
-    const violation = quotaViolationOf({
-      state: this.#state,
-      info,
-      queue,
-      podSets: wait.overResourceQuota,
-      now: this.#now,
-      reach: 'free',
-    });
-    return !violation || (!violation.isBeyondReach && preempts(queue) && wait.blocks === true);
+  #endSideDebt(): Step {
+    this.#sideCredit = 0;
+    return BUSY;
   }
 
-  #nextNominee(): PendingReservation | undefined {
-    for (const eqClass of this.#nominees) {
-      const pendingReservation = this.#state.pendingReservations.of(eqClass);
-      if (pendingReservation?.kind === 'nomination' && !eqClass.pendingQueue.parked.has(eqClass))
-        return pendingReservation;
-      this.#nominees.delete(eqClass);
-    }
-    return undefined;
+  #waitingStep(now: number): Step | undefined {
+    const turn = this.#turns.next(now);
+    if (turn) return turn === BUSY ? BUSY : this.#take(turn, now);
+    const behind = this.#turns.nextUnexplained();
+    return behind && this.#explainBehind(behind, now);
   }
 
-  #guarded(queue: ClusterQueueInfo, eqClass: EquivalenceClass, decide: () => Decision): Decision {
-    const { head } = eqClass;
-    try {
-      return decide();
-    } catch (error) {
-      const wait: Wait = { reason: 'Inadmissible', message: `Berth could not judge this Workload: ${error}` };
-      if (head.eqClass) this.#refuse(queue, head.eqClass, wait);
-      return { kind: 'failed', workload: head.key, error };
-    }
-  }
-
-  #judge(queue: ClusterQueueInfo, eqClass: EquivalenceClass): Decision {
+  /** Gives the head of a class one slice of its decision. */
+  #take(turn: Turn, now: number): Step {
     const state = this.#state;
-    const assessment = assess(state, queue, eqClass, this.#now);
-    if (assessment.kind === 'wait') return this.#refuse(queue, eqClass, assessment.wait);
-    const { attempt, assignment, takesOver = [] } = assessment;
-    if (assignment.victims) return this.#nominate(attempt, assignment, takesOver);
-    if (state.isAwaitingReadiness) return this.#park(queue, eqClass, AWAITS_READINESS);
-    const admission = withDomainAssignments(
-      admissionOf(queue, attempt.podSets, assignment.choices),
-      new Map(),
-      assignment.nodes?.delayed,
-    );
-    state.waker.refusalGroups.leave(eqClass);
-    state.assume(
-      attempt.info,
-      admission,
-      usageOfChoices(assignment.choices),
-      assignment.nodes?.reservations ?? [],
-      assignment.nodes?.verdict,
-      this.#now,
-    );
-    if (assignment.level > 0) state.waker.victimsChanged(queue);
-    return { kind: 'admitted', workload: attempt.info.key };
-  }
-
-  #nominate(
-    attempt: AdmissionAttempt,
-    { victims = [], choices, level, nodes }: FlavorAssignment,
-    takesOver: readonly Nomination[],
-  ): Decision {
-    const { state, info, queue, podSets } = attempt;
-    const old = state.pendingReservations.of(info.eqClass as EquivalenceClass);
-    const keys = victims.map((victim) => victim.info.key);
-    // One that found enough already on its way out waits for all of that.
-    const leaving = keys.length > 0 ? [] : countedOn(attempt);
-    const inherited = old?.kind === 'nomination' ? [old, ...takesOver] : takesOver;
-    const awaited = inherited.length > 0 ? inherited.flatMap((each) => each.victims) : leaving.map(({ key }) => key);
-    const displaced = [...victims.map((victim) => victim.info), ...takesOver.map(({ eqClass }) => eqClass.head)];
-    state.displacements.record(info, displaced, this.#now);
-    for (const { eqClass } of takesOver) {
-      state.pendingReservations.delete(eqClass);
-      state.formerVictims.forget(eqClass.head);
-      state.resourceQuotas.changed(eqClass.head.workload.metadata.namespace);
-      eqClass.pendingQueue.wake(eqClass);
+    const { queue, eqClass } = turn;
+    const isNominee = state.pendingReservations.of(eqClass)?.kind === 'nomination';
+    if (eqClass.restsUntil > now && !isNominee) {
+      queue.pendingQueue.park(eqClass, eqClass.wait?.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
+      this.#retries.at(eqClass, eqClass.restsUntil);
+      return BUSY;
     }
-    for (const victim of victims) state.evict(victim.info.key, evictionOf(attempt, victim));
-    const eqClass = state.isolate(info);
-    const sets = nodes?.reservations ?? [];
-    state.pendingReservations.set({
-      kind: 'nomination',
-      eqClass,
-      queue,
-      usage: usageOfChoices(choices),
-      level,
-      room: roomOf(
-        sets,
-        sets.map(({ nodes = [] }) => nodes.filter((node) => node !== undefined)),
-      ),
-      victims: [...new Set([...state.formerVictims.of(info), ...awaited, ...keys])],
-      flavors: choices.map(({ flavor }) => flavor.metadata.name),
-      podSets,
-    });
-    state.toRank.add(queue);
-    this.#nomineesDueAt = Math.min(this.#nomineesDueAt, this.#now + NOMINEE_RECHECK_MS);
-    const message =
-      'Pending the preemption of other workloads; the quota and room that they release are kept for this one';
-    const requests = podSets.map((podSet) => ({ name: podSet.name, amounts: totalsOf(podSet) }));
-    const decision = this.#park(queue, eqClass, { reason: 'Pending', message, requests, blocks: true });
-    return keys.length > 0 ? { kind: 'preempts', workload: info.key, victims: keys } : decision;
+    const before = this.work;
+    const judge = (): Assessment | undefined => {
+      const assessment = assess(state, queue, eqClass, now);
+      return turn.isOutOfTurn && assessment.kind === 'run' && this.#turns.mustGiveWay(assessment)
+        ? undefined
+        : assessment;
+    };
+    const ended = this.#searches.run(eqClass, judge, isNominee ? NOMINEE_WORK : DECISION_WORK);
+    const assessment = ended?.kind === 'found' ? ended.value : undefined;
+    const givesWay = ended?.kind === 'found' && !assessment;
+    this.#turns.shares.charge(turn, this.work - before, givesWay || assessment?.kind === 'run');
+    if (givesWay) this.#turns.shares.gaveWay(turn, ended.work);
+    if (!ended || givesWay) return BUSY;
+    if (assessment?.kind !== 'run') return this.#refuse(turn, ended, assessment?.wait, now);
+    if (!assessment.assignment.victims)
+      return state.isAwaitingReadiness ? park(state, queue, eqClass, AWAITS_READINESS, now) : admit(assessment);
+    // Its victims may all have left while it was being judged.
+    this.#nomineesDueAt = Math.min(
+      this.#nomineesDueAt,
+      now + (ended.isStale ? restAfter(ended.work) / 10 : NOMINEE_RECHECK_MS),
+    );
+    return nominate(assessment);
   }
 
   /** A Workload behind a blocked head is told so, unless its turn would not help it either. */
-  #explainBehind(queue: ClusterQueueInfo, eqClass: EquivalenceClass): Decision {
-    const assessment = assess(this.#state, queue, eqClass, this.#now);
-    if (assessment.kind === 'wait' && !assessment.wait.blocks) return this.#refuse(queue, eqClass, assessment.wait);
-    if (assessment.kind === 'wait' && assessment.wait.isHopeless) return this.#explain(eqClass, assessment.wait);
-    const message = `waiting behind an earlier Workload in ClusterQueue ${queue.name}, which is StrictFIFO`;
-    return this.#explain(eqClass, { reason: 'Pending', message });
-  }
-
-  #refuse(queue: ClusterQueueInfo, refused: EquivalenceClass, wait: Wait): Decision {
-    const { pendingReservations, resourceQuotas } = this.#state;
-    // Another pod's anti-affinity may select this Workload's labels and not those of others that are in its group, or join it.
-    // Likewise, Workloads of queued pods differ in how many of those exist.
-    const isOwn = isRefusedByPods(wait) || (wait.overResourceQuota && isOfQueuedPods(refused.head.workload));
-    const eqClass = isOwn ? this.#state.isolate(refused.head) : refused;
-    if (pendingReservations.of(eqClass)?.kind === 'nomination')
-      resourceQuotas.changed(eqClass.head.workload.metadata.namespace);
-    // A hold outlasts a passing lack of quota, which a job that used the held room may have caused.
-    if (pendingReservations.of(eqClass)?.kind !== 'hold' || !wait.blocks || wait.overResourceQuota) {
-      const precedence = precedenceOf(queue, wait);
-      if (precedence) pendingReservations.set({ kind: 'precedence', eqClass, queue, room: [], ...precedence });
-      else pendingReservations.delete(eqClass);
-    }
-    if (wait.missingRoom && !pendingReservations.of(eqClass)) this.#holds.consider(queue, eqClass, this.#now);
-    return this.#park(queue, eqClass, wait);
-  }
-
-  #park(queue: ClusterQueueInfo, eqClass: EquivalenceClass, wait: Wait): Decision {
-    queue.pendingQueue.park(eqClass, wait.blocks === true && queue.spec.queueingStrategy === 'StrictFIFO');
-    return this.#explain(eqClass, wait);
-  }
-
-  #explain(eqClass: EquivalenceClass, wait: Wait): Decision {
-    const { waker, dirty, pendingReservations } = this.#state;
-    const isDue = this.#now - eqClass.toldAt >= REFIGURE_MS && wait.message !== eqClass.told;
-    const isNews = isDue || differsInSubstance(eqClass.wait?.message, wait.message);
-    eqClass.wait = { ...wait, isNews };
-    if (isNews || eqClass.toldAt === -Infinity) Object.assign(eqClass, { toldAt: this.#now, told: wait.message });
-    eqClass.pendingQueue.unexamined.delete(eqClass);
-    if (wait.overResourceQuota || pendingReservations.of(eqClass)?.kind === 'nomination')
-      this.#state.resourceQuotas.bar(eqClass);
-    waker.refusalGroups.refused(
+  #explainBehind(turn: Turn, now: number): Step {
+    const state = this.#state;
+    const { queue, eqClass } = turn;
+    const ended = this.#searches.run(eqClass, () => assess(state, queue, eqClass, now));
+    if (!ended) return BUSY;
+    const wait = ended.kind === 'found' && ended.value.kind === 'wait' ? ended.value.wait : undefined;
+    if (ended.kind === 'failed' || (wait && !wait.blocks)) return this.#refuse(turn, ended, wait, now);
+    return explain(
+      state,
       eqClass,
-      wait,
-      preempts(eqClass.head.localQueue.queue as ClusterQueueInfo),
-      pendingReservations.holds.size === 0,
+      wait?.isHopeless ? wait : { reason: 'Pending', message: behindHead(queue.name) },
+      now,
     );
-    if (isNews) for (const { key } of eqClass.members.items) dirty.explained.add(key);
-    return { kind: 'waits', workload: eqClass.head.key, wait };
   }
-}
 
-/** A StrictFIFO head that cannot reclaim at will keeps what it is entitled to from later heads in its cohort. */
-function precedenceOf(
-  { spec, node }: ClusterQueueInfo,
-  { preemptible }: Wait,
-): { usage: Usage; level: number } | undefined {
-  const applies =
-    node.parent && spec.queueingStrategy === 'StrictFIFO' && spec.preemption?.reclaimWithinCohort !== 'Any';
-  if (!applies || !preemptible) return undefined;
-  const capped = [...preemptible.usage].map(([flavorResource, amount]): [string, number] => {
-    const { quota, used, own } = node.cell(flavorResource);
-    return [
-      flavorResource,
-      Math.max(0, Math.min(amount, quota + (preemptible.level > 0 ? own.borrowingLimit : 0) - used)),
-    ];
-  });
-  return { usage: new Map(capped), level: preemptible.level };
+  /** Without a `wait`, the search ran out of its budget or threw. */
+  #refuse({ queue, eqClass }: Turn, ended: Ended<unknown>, wait: Wait | undefined, now: number): Decision {
+    const state = this.#state;
+    const { head } = eqClass;
+    const hasFailed = ended.kind === 'failed';
+    const why: Wait = hasFailed
+      ? { reason: 'Inadmissible', message: `Berth could not judge this Workload, and will try again: ${ended.error}` }
+      : (wait ?? UNDECIDED);
+    // Whatever threw may be particular to this Workload, so the others in its class get their own turn.
+    const decision = refuse(state, queue, hasFailed ? state.isolate(head) : eqClass, why, now);
+    const parked = head.eqClass as EquivalenceClass;
+    if (ended.work >= COSTLY_WORK) parked.restsUntil = now + restAfter(ended.work);
+    this.#retries.after(parked, ended, now);
+    if (why.missingRoom && !state.pendingReservations.of(parked)) this.#holds.consider(queue, parked, now);
+    return hasFailed ? { kind: 'failed', workload: head.key, error: ended.error } : decision;
+  }
+
+  /** Whether a class is worth judging again after a change in its ResourceQuotas. A preemptor's victims may make up the rest. */
+  #mayPass({ head: info, wait }: EquivalenceClass, now: number): boolean {
+    if (!wait?.overResourceQuota) return true;
+    const queue = info.localQueue.queue as ClusterQueueInfo;
+    const podSets = wait.overResourceQuota;
+    const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, reach: 'free' });
+    return !violation || (!violation.isBeyondReach && preempts(queue) && wait.blocks === true);
+  }
 }

@@ -16,8 +16,8 @@ export interface AdmissionAttempt {
    * `ever` is what there would be if every other Workload left.
    */
   readonly reach: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
-  /** For each need, the only flavor to try. */
+  /** For each request, the only flavor to try. */
   readonly only?: readonly string[];
-  /** For each need, the flavor on which victims have been evicted for it. */
+  /** For each request, the flavor on which victims have been evicted for it. */
   readonly paidFor?: readonly string[];
 }

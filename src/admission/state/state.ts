@@ -1,6 +1,7 @@
 import type { Admission, Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { hasLostRoom, is, localQueueKey, wantsQuota } from '../../api/workload-state.ts';
+import type { Budget } from '../../fit/model/budget.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
 import { Occupancy, type SetReservation } from '../../fit/slots/occupancy.ts';
 import { CatalogStore, type Policy } from '../catalog/catalog.ts';
@@ -72,6 +73,8 @@ export class State implements FitContext {
   /** By Workload, when its unused slots may next lapse, and when it is queued again after it was set aside. */
   readonly slotLapses = new Timers<string>();
   readonly retries = new Timers<string>();
+  /** Throws that cost a running Workload nothing, and have yet to be reported. */
+  readonly failures: { readonly workload: string; readonly error: unknown }[] = [];
   dirty = new Dirty();
   /** Whether the catalog has changed since the queues were built from it. */
   isReconfigured = false;
@@ -87,6 +90,16 @@ export class State implements FitContext {
     this.meter = new ConsumptionMeter(policy.config.admissionFairSharing, this.queues, (localQueue) =>
       this.localQueueChanged(localQueue),
     );
+  }
+
+  /** What the present decision draws on. Outside one it has no limit. */
+  get budget(): Budget {
+    return this.occupancy.engine.ledger.budget;
+  }
+
+  /** Answers a question on this budget. If that runs out, it throws OutOfWork and leaves the state as it was. */
+  within<T>(budget: Budget, ask: () => T): T {
+    return this.occupancy.engine.ledger.within(budget, ask);
   }
 
   clusterQueueChanged(queue: ClusterQueueInfo): void {
@@ -221,7 +234,7 @@ export class State implements FitContext {
     this.#track(info);
   }
 
-  /** Gives a Workload a group of its own. */
+  /** Gives a Workload an equivalence class of its own. */
   isolate(info: WorkloadInfo): EquivalenceClass {
     info.isIsolated = true;
     enqueue(this, info);

@@ -9,6 +9,8 @@
 /** The unit is about 20 ns, which is what it takes to test one node's free resources. */
 export const WORK_PER_MS = 50_000;
 
+const MAX_STRETCH = 4;
+
 /** Thrown by `Budget.spend`. Only whoever made the budget may catch it. */
 export class OutOfWork extends Error {
   override readonly name = 'OutOfWork';
@@ -30,8 +32,9 @@ export class Budget {
   #next = 0;
   #spent = 0;
   #sliceStart = 0;
-  #hasProgressed = false;
-  #slices = 0;
+  /** Set once the slice has got further than the last. */
+  #sliceEnd = Infinity;
+  #slice = 0;
 
   constructor(total: number, perSlice = total) {
     this.#total = total;
@@ -49,14 +52,19 @@ export class Budget {
 
   /** Whether the cluster may have changed since some answers and notes were made. */
   get isResumed(): boolean {
-    return this.#slices > 0;
+    return this.#slice > 0;
+  }
+
+  /** The number of the present slice, from 0. What was computed in it is true of the cluster as it is. */
+  get slice(): number {
+    return this.#slice;
   }
 
   /** Begins the next slice, after `spend` has ended the last. */
   resume(): void {
-    this.#slices++;
+    this.#slice++;
     this.#sliceStart = this.#spent;
-    this.#hasProgressed = false;
+    this.#sliceEnd = Infinity;
     this.#next = 0;
   }
 
@@ -68,8 +76,7 @@ export class Budget {
   /** Counts work, and stops the decision if it has had its share. A slice never ends before it has got further. */
   spend(work: number): void {
     this.#spent += work;
-    if (this.isExhausted || (this.#hasProgressed && this.#spent - this.#sliceStart > this.#perSlice))
-      throw new OutOfWork();
+    if (this.#spent > this.#total || this.#spent > this.#sliceEnd) throw new OutOfWork();
   }
 
   /**
@@ -89,12 +96,19 @@ export class Budget {
       [this.#step, this.#next] = [step, 0];
       if (!step.answer) {
         Object.assign(step, { answer: { value: compute() }, steps: [], notes: undefined });
-        this.#hasProgressed = true;
+        this.progressed();
       }
     } finally {
       [this.#step, this.#next] = [outer, index + 1];
     }
     return step.answer?.value as T;
+  }
+
+  /** A step whose answer the caller keeps in its notes, and so does not ask for again. */
+  notedStep<T>(question: string, compute: () => T): T {
+    const answer = this.step(question, compute);
+    if (this.#perSlice < this.#total) this.#step.steps.length = --this.#next;
+    return answer;
   }
 
   /** What the present step keeps from one slice to the next, if it is too long for one. */
@@ -106,6 +120,9 @@ export class Budget {
 
   /** Says that the present step's notes have got further. */
   progressed(): void {
-    this.#hasProgressed = true;
+    if (this.#sliceEnd < Infinity) return;
+    // Where getting back to the place took long, the slice is longer, so that most of the work is not repetition.
+    const repeated = this.isResumed ? this.#spent - this.#sliceStart : 0;
+    this.#sliceEnd = this.#spent + Math.min(Math.max(this.#perSlice, repeated), MAX_STRETCH * this.#perSlice);
   }
 }

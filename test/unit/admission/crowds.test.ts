@@ -52,16 +52,6 @@ test('a preemptor at the back of a large crowd still gets its chance', () => {
   expect(world.settle().remove('Pod', 'default/half').settle().wait(1).running).toEqual(['w0']);
 });
 
-test('a Workload that is slow to refuse rests, and runs when its rest is over', () => {
-  const world = new World()
-    .put(node({ name: 'n', cpu: 8 }), pod({ name: 'full', node: 'n', cpu: 8 }))
-    .queue({ cpu: 99 })
-    .submit('slow', { cpu: 2 });
-  for (const cost of [100, 100]) world.scheduler.charge('default/slow', cost);
-  expect(world.remove('Pod', 'default/full').submit('quick', { cpu: 1 }).running).toEqual(['quick']);
-  expect(world.wait(1).running).toEqual(['quick', 'slow']);
-});
-
 test('a new leader finds room again for gangs that have no pods yet', () => {
   const world = new World().put(node({ name: 'a', cpu: 3 }), node({ name: 'b', cpu: 4 })).queue({ cpu: 99 });
   world
