@@ -128,7 +128,7 @@ describe('preemption', () => {
     const high = await submit('high', { cpu: 4, ...HIGH });
     await Promise.all([waits(quick), runs(slow, 0)]);
     await waits(await submit('newcomer', { cpu: 1 }));
-    await waits(high, /Pending the preemption/);
+    await waits(high, /waiting for preempted Workloads to stop/);
     expect(await podsOf(cluster, high)).toEqual([]);
 
     const [stuck] = await podsOf(cluster, slow);

@@ -122,7 +122,7 @@ test.each([
     'is missing',
     (world) => world.remove('AdmissionCheck', 'a'),
     'AdmissionCheckNotFound',
-    /missing AdmissionCheck\(s\): a/,
+    /lists AdmissionChecks that don't exist: a/,
   ],
   [
     'is not Active',

@@ -21,7 +21,7 @@ test('higher priority goes first, then the older', () => {
 test('BestEffortFIFO passes a head that does not fit', () => {
   const world = full({ cpu: 5 }).submit('big', { cpu: 3 }).submit('small', { cpu: 1 });
   expect(world.running).toEqual(['first', 'small']);
-  expect(world.why('big')).toMatch(/^couldn't assign flavors to pod set main: insufficient unused quota for cpu/);
+  expect(world.why('big')).toMatch(/^no flavor can take pod set main: insufficient unused quota for cpu/);
 });
 
 test('StrictFIFO keeps the rest behind its head, and tells them', () => {

@@ -238,7 +238,7 @@ describe.each([
   test('each is evicted once, however slowly another stops', () => {
     const world = full().submit('high', { cpu: 2, priority: HIGH }).stop('low-3').wait(30).wait(300);
     expect(world.running).toEqual(['low-0', 'low-1']);
-    expect(world.why('high')).toContain('Pending the preemption');
+    expect(world.why('high')).toContain('waiting for preempted Workloads to stop');
     expect(world.stop('low-2').running).toEqual(['high', 'low-0', 'low-1']);
     expect(victims(world)).toEqual(['low-2', 'low-3']);
   });
