@@ -2,7 +2,7 @@
 import type { NodePool } from '../../api/karpenter.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
-import { Probe } from '../../fit/filters/probe.ts';
+import { probeFor } from '../../fit/filters/probe.ts';
 import type { PodSetRequest } from '../../fit/model/shape.ts';
 import { describePoolRefutation, judgePool } from '../../fit/pools/node-pool.ts';
 import type { Policy } from '../catalog/catalog.ts';
@@ -51,7 +51,7 @@ function spokenFor(pool: NodePool, sets: readonly PooledSet[], { emptied }: Engi
     const pools = elasticity.kind === 'pools' ? elasticity.pools : [];
     const [only, ...more] = pools.filter((each) => judgePool(each, shape, policy.minValuesPolicy).kind === 'possible');
     if (only !== pool || more.length > 0) continue;
-    const { eligible, resources } = new Probe(emptied, set, [shape]);
+    const { eligible, resources } = probeFor(emptied, set);
     const pods = Math.max(0, count - resources.total(eligible, count));
     for (const [resource, amount] of shape.requests) total.set(resource, (total.get(resource) ?? 0) + pods * amount);
   }

@@ -1,23 +1,31 @@
 import type { Namespace } from '../../api/core.ts';
 import type { View } from '../filters/filter.ts';
+import type { FilterMaker } from '../filters/filters.ts';
 import { BETWEEN_PODS } from '../filters/predicates/index.ts';
 import { COMPLETION_INDEX, isUnforeseeable, rulesOf } from '../filters/predicates/pod-terms.ts';
 import { unjudgedIn } from '../filters/predicates/unjudged.ts';
-import { type Preparer, Probe, probesFor } from '../filters/probe.ts';
+import { preparedProbe } from '../filters/probe.ts';
 import { Sites } from '../filters/sites.ts';
+import { TopologyKeys } from '../filters/topology-keys.ts';
 import { Domains } from '../ledger/domains.ts';
 import { Ledger, type Occupant } from '../ledger/ledger.ts';
 import { Storage } from '../ledger/storage.ts';
 import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
+import type { Outcome } from '../model/task.ts';
 import type { Never, NotNow, Objection, Verdict } from '../model/verdict.ts';
-import { type Attempt, explainGang, isImpossible, placeGang, placeGreedily, search } from '../placement/gang.ts';
+import { explainGang } from '../placement/explanation.ts';
+import { isImpossible, MOST_TESTS, placeGang, placeGreedily } from '../placement/gang.ts';
 import { ByClaims, hasOwnClaims, shapesByClaims } from '../placement/own-claims.ts';
 import { displaceable, displacing } from '../placement/placeholders.ts';
+import { type Attempt, type Plan, placementOf } from '../placement/plan.ts';
+import { canBind, gangOf, type Repair, repair } from '../placement/recheck.ts';
 import { Outages } from './outages.ts';
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
+/** A what-if asks many times, so it backtracks for only this many tests of a node each time. */
+const WHAT_IF_TESTS = 5000;
 
-/** Answers every question about room. It reads the ledger, and leaves it as it was. */
+/** Answers every question about room, on the ledger's budget. It leaves the ledger as it was, even if that runs out. */
 export class Engine {
   readonly ledger = new Ledger();
   readonly #sites = new Sites(this.ledger);
@@ -27,6 +35,7 @@ export class Engine {
     ledger: this.ledger,
     sites: this.#sites,
     domains: new Domains(this.ledger),
+    topologyKeys: new TopologyKeys(this.ledger),
     room: this.ledger.room,
     storage: this.storage,
     namespaces: this.namespaces,
@@ -35,36 +44,59 @@ export class Engine {
   readonly emptied: View = { ...this.now, room: this.ledger.floor, emptied: true };
   readonly outages = new Outages(this.emptied);
   readonly #recheck: View = { ...this.now, rechecks: true };
+  /** The plans of earlier slices that the cluster has since changed under, beyond repair. */
+  readonly #lost = new WeakSet<Plan>();
 
+  /** A placement is valid now, even if the search began in an earlier slice. A refusal may be as old as the decision. */
   check(gang: readonly PodSetRequest[]): Verdict {
-    const split = new ByClaims(this.storage, gang);
+    const split = this.#split(gang);
     const attempt = this.#attempt(split.parts);
-    if (attempt.kind !== 'placed') return this.#refusalOf(split.parts, attempt.kind === 'gaveUp');
-    const reason = split.parts.map((part) => this.#doubtOfPart(part)).find((doubt) => doubt !== undefined);
-    const placement = split.joined(attempt.placement);
+    if (attempt.kind !== 'placed') {
+      const refusal = this.#refusalOf(split.parts, attempt.kind === 'gaveUp');
+      if (!refusal && !this.ledger.budget.isResumed) throw new Error('a gang that fits has been refused');
+      return refusal ?? this.check(gang);
+    }
+    const reason = split.parts
+      .values()
+      .map((part) => this.#doubtOfPart(part))
+      .find((doubt) => doubt !== undefined);
+    const placement = split.joined(placementOf(this.now, split.parts, attempt.plan));
     return reason ? { kind: 'Unknown', reason, placement } : { kind: 'Fits', placement };
   }
 
   /** A placement on the nodes as they are, without the cost of explaining a failure. */
-  place(gang: readonly PodSetRequest[], budget?: number): Placement | undefined {
-    const split = new ByClaims(this.storage, gang);
-    const attempt = this.#attempt(split.parts, budget);
-    return attempt.kind === 'placed' ? split.joined(attempt.placement) : undefined;
+  place(gang: readonly PodSetRequest[]): Placement | undefined {
+    const split = this.#split(gang);
+    const attempt = this.#attempt(split.parts);
+    return attempt.kind === 'placed' ? split.joined(placementOf(this.now, split.parts, attempt.plan)) : undefined;
+  }
+
+  /** For a what-if: a search with little backtracking, whose answer may be from an earlier slice. */
+  sketch(gang: readonly PodSetRequest[]): Placement | undefined {
+    const split = this.#split(gang);
+    const { value: attempt } = this.#search(split.parts, WHAT_IF_TESTS);
+    return attempt.kind === 'placed' ? split.joined(placementOf(this.now, split.parts, attempt.plan)) : undefined;
   }
 
   /** Nodes for the whole gang if it can be placed, and otherwise for as many of its pods as there is room for. */
   placeMost(gang: readonly PodSetRequest[]): Placement {
     const whole = this.place(gang);
     if (whole) return whole;
-    const split = new ByClaims(this.storage, gang);
-    const some = placeGreedily(this.now, probesFor(this.now, split.parts));
-    const more = displacing(this.now, split.parts, (probes) => placeGreedily(this.now, probes));
-    return split.joined(more && more.flat().length > some.flat().length ? more : some);
+    const split = this.#split(gang);
+    const most = (make?: FilterMaker): Placement => {
+      const { value, isFresh } = placeGreedily(this.now, split.parts, make);
+      const plan = isFresh ? value : (repair(this.now, split.parts, value, make)?.plan ?? { ...value, moves: [] });
+      return placementOf(this.now, split.parts, plan);
+    };
+    const podsOf = (placement: Placement): number => placement.reduce((sum, { length }) => sum + length, 0);
+    const some = most();
+    const more = displacing(this.now, split.parts, most);
+    return split.joined(more && podsOf(more) > podsOf(some) ? more : some);
   }
 
   /** Only a finished search proves that a gang can never fit. */
   never(gang: readonly PodSetRequest[]): Never | undefined {
-    const { parts } = new ByClaims(this.storage, gang);
+    const { parts } = this.#split(gang);
     return isImpossible(this.emptied, parts) ? this.#despiteOutages(parts) : undefined;
   }
 
@@ -79,7 +111,7 @@ export class Engine {
     }
     const unjudged = unjudgedIn(spec);
     if (unjudged) return unjudged;
-    const pods = shapesByClaims(this.storage, shape);
+    const pods = shapesByClaims(this.now, shape);
     return 'doubt' in pods ? pods.doubt : pods.map((pod) => this.storage.doubt(pod)).find(Boolean);
   }
 
@@ -87,7 +119,7 @@ export class Engine {
   objection(shape: PodShape, node: string): Objection | undefined {
     const info = this.ledger.node(node);
     if (!info) throw new Error(`node ${node} is not in the ledger`);
-    return new Probe(this.now, { name: '', shape, count: 1 }, [shape]).objection(info);
+    return preparedProbe(this.now, { name: '', shape, count: 1 }).objection(info);
   }
 
   /**
@@ -97,10 +129,9 @@ export class Engine {
   takes(node: string, shape: PodShape, rulesStand = false): boolean {
     const info = this.ledger.node(node);
     if (!info) return false;
-    const prepare: Preparer = (factory) =>
-      rulesStand && BETWEEN_PODS.includes(factory) ? undefined : factory(shape, this.#recheck, [shape]);
-    const passes = (): boolean =>
-      !new Probe(this.#recheck, { name: '', shape, count: 1 }, [shape], prepare).objection(info);
+    const make: FilterMaker = (factory, _, gang) =>
+      rulesStand && BETWEEN_PODS.includes(factory) ? undefined : factory(shape, this.#recheck, gang);
+    const passes = (): boolean => !preparedProbe(this.#recheck, { name: '', shape, count: 1 }, make).objection(info);
     if (passes()) return true;
     const displaced = displaceable([...info.occupants], [shape]);
     return displaced.length > 0 && this.ledger.without(displaced, passes);
@@ -108,42 +139,64 @@ export class Engine {
 
   /** Whether all these pods could run where they are put, together. */
   takesAll(room: readonly Occupant[]): boolean {
-    const taken = room.filter((occupant) => {
-      const fits = this.takes(occupant.node, occupant.shape);
-      if (fits) this.ledger.add(occupant);
-      return fits;
-    });
-    for (const occupant of taken) this.ledger.remove(occupant);
-    return taken.length === room.length;
+    this.ledger.budget.spend(0);
+    const view = this.#recheck;
+    return canBind(view, room) || (displacing(view, gangOf(room), (make) => canBind(view, room, make)) ?? false);
+  }
+
+  /** Every question about a gang begins here, so a decision can stop between any two. */
+  #split(gang: readonly PodSetRequest[]): ByClaims {
+    this.ledger.budget.spend(gang.length);
+    return new ByClaims(this.now, gang);
   }
 
   #doubtOfPart({ shape, topology }: PodSetRequest): string | undefined {
     return topology && hasOwnClaims(shape) ? 'the topology is chosen without regard to the claims' : this.doubt(shape);
   }
 
-  #refusalOf(gang: readonly PodSetRequest[], gaveUp: boolean): NotNow | Never {
-    if (!isImpossible(this.emptied, gang)) return { kind: 'NotNow', refusal: explainGang(this.now, gang, gaveUp) };
-    return (
-      this.#despiteOutages(gang) ?? {
-        kind: 'NotNow',
-        refusal: { ...explainGang(this.now, gang, gaveUp), outages: this.outages.affecting(gang) },
-      }
-    );
+  /** Undefined if room has come free since the search. */
+  #refusalOf(gang: readonly PodSetRequest[], gaveUp: boolean): NotNow | Never | undefined {
+    const needsOtherNodes = isImpossible(this.emptied, gang);
+    const never = needsOtherNodes ? this.#despiteOutages(gang) : undefined;
+    if (never) return never;
+    const refusal = explainGang(this.now, gang, gaveUp);
+    if (!refusal) return undefined;
+    return {
+      kind: 'NotNow',
+      refusal: needsOtherNodes ? { ...refusal, outages: this.outages.affecting(gang) } : refusal,
+    };
   }
 
   /** For a gang that does not fit the emptied nodes: whether it would not with all of them in service either. */
   #despiteOutages(gang: readonly PodSetRequest[]): Never | undefined {
-    if (!this.outages.exist) return { kind: 'Never', refusal: explainGang(this.emptied, gang, false) };
-    const [view, tolerant] = [this.outages.view, this.outages.overlooking(gang)];
-    return this.outages.withAllDevices(() =>
-      isImpossible(view, tolerant) ? { kind: 'Never', refusal: explainGang(view, tolerant, false) } : undefined,
-    );
+    const { outages } = this;
+    const refusal = outages.exist
+      ? outages.withAllDevices(() => {
+          const tolerant = outages.overlooking(gang);
+          return isImpossible(outages.view, tolerant) ? explainGang(outages.view, tolerant, false) : undefined;
+        })
+      : explainGang(this.emptied, gang, false);
+    return refusal && { kind: 'Never', refusal };
   }
 
-  #attempt(gang: readonly PodSetRequest[], budget?: number): Attempt {
-    const attempt = placeGang(this.now, gang, budget);
-    if (attempt.kind === 'placed') return attempt;
-    const lastResort = displacing(this.now, gang, (probes) => search(this.now, probes, budget));
-    return lastResort?.kind === 'placed' ? lastResort : attempt;
+  /** What earlier slices have found is repaired, or else sought anew for as long as the budget lasts. */
+  #attempt(gang: readonly PodSetRequest[]): Attempt {
+    for (;;) {
+      const { value: attempt, isFresh, displaces } = this.#search(gang, MOST_TESTS);
+      if (attempt.kind !== 'placed' || isFresh) return attempt;
+      if (this.#lost.has(attempt.plan)) continue;
+      this.ledger.budget.spend(0);
+      const repaired = (make?: FilterMaker): Repair | undefined => repair(this.now, gang, attempt.plan, make);
+      const result = displaces ? displacing(this.now, gang, repaired) : repaired();
+      if (result?.isComplete) return { kind: 'placed', plan: result.plan };
+      this.#lost.add(attempt.plan);
+    }
+  }
+
+  #search(gang: readonly PodSetRequest[], mostTests: number): Outcome<Attempt> & { displaces?: boolean } {
+    const plain = placeGang(this.now, gang, mostTests);
+    if (plain.value.kind === 'placed') return plain;
+    const lastResort = displacing(this.now, gang, (make) => placeGang(this.now, gang, mostTests, make));
+    return lastResort?.value.kind === 'placed' ? { ...lastResort, displaces: true } : plain;
   }
 }

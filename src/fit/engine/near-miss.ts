@@ -1,7 +1,7 @@
 /** The node that comes closest to taking the next pod of a gang that was refused. */
 import type { View } from '../filters/filter.ts';
 import { SITE_FILTERS } from '../filters/predicates/index.ts';
-import { Probe, probesFor } from '../filters/probe.ts';
+import { type Probe, preparedProbe } from '../filters/probe.ts';
 import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
 import type { PodSetRequest, PodShape } from '../model/shape.ts';
 import type { Objection } from '../model/verdict.ts';
@@ -9,6 +9,8 @@ import { placeGreedily } from '../placement/gang.ts';
 
 /** A rule in the way counts for a little less than having none of a resource. */
 const RULE_DISTANCE = 0.9;
+/** Listing all that a node fails takes this many times the work of testing it. */
+const MISS_WORK = 30;
 
 export interface NearMiss {
   readonly node: NodeInfo;
@@ -25,11 +27,11 @@ export function nearestMiss(view: View, gang: readonly PodSetRequest[], podSet: 
   if (!stuck) return undefined;
   // The other pod sets matter only if this one would fit without them.
   for (const sets of [[stuck], [...gang.filter((set) => set !== stuck), stuck]]) {
-    const placement = placeGreedily(view, probesFor(view, sets));
-    if (placement.at(-1)?.length === stuck.count) continue;
-    const placed = sets.flatMap(({ shape }, index) =>
-      (placement[index] ?? []).map((node): Occupant => ({ node, shape, permanent: view.emptied })),
-    );
+    const { moves } = placeGreedily(view, sets).value;
+    if (moves.reduce((sum, { part, pods }) => sum + (part === sets.length - 1 ? pods : 0), 0) === stuck.count) continue;
+    const placed = moves.map(({ part, node, pods }): Occupant => {
+      return { node: node.name, shape: (sets[part] as PodSetRequest).shape, pods, permanent: view.emptied };
+    });
     const nearest = view.ledger.with(placed, () => closest(view, stuck));
     // A node that the gang itself has filled is no near miss.
     if (!nearest || (placed.length > 0 && distanceOf(nearest) >= 1)) return undefined;
@@ -39,13 +41,13 @@ export function nearestMiss(view: View, gang: readonly PodSetRequest[], podSet: 
 }
 
 function closest(view: View, request: PodSetRequest): NearMiss | undefined {
-  const { shape } = request;
-  const probe = new Probe(view, request, [shape]);
+  const probe = preparedProbe(view, request);
   const { ranks, nodes } = view.ledger;
   let best: { miss: NearMiss; distance: number } | undefined;
   for (const node of nodes) {
     // Where pods need only leave, a node that the pod could never use is of no interest.
     if (!node.present || (!view.emptied && !probe.mayUse(node))) continue;
+    view.ledger.budget.spend(MISS_WORK * probe.filters.work);
     const miss = missOn(view, probe, node);
     const distance = distanceOf(miss);
     if (distance === 0 || (!view.emptied && isTooSmall(view, miss))) continue;
@@ -55,7 +57,7 @@ function closest(view: View, request: PodSetRequest): NearMiss | undefined {
   return best?.miss;
 }
 
-function missOn({ room }: View, { request: { shape }, rules }: Probe, node: NodeInfo): NearMiss {
+function missOn({ room }: View, { filters: { shape, rules } }: Probe, node: NodeInfo): NearMiss {
   const ofSite = SITE_FILTERS.filter((filter) => !filter.passes(shape.spec, node));
   const objections = [
     ...ofSite.map(({ predicate }) => ({ predicate, causes: [] })),

@@ -1,18 +1,22 @@
 /** The states that keep pods off a node for a while: nobody has to change a job, or add a node, for them to end. */
-import type { Toleration } from '../../api/core.ts';
+import type { PodSpec, Taint, Toleration } from '../../api/core.ts';
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import { tolerates } from '../../api/taints.ts';
 import type { View } from '../filters/filter.ts';
 import { CORDON } from '../filters/predicates/node-unschedulable.ts';
-import { type Probe, probesFor } from '../filters/probe.ts';
+import { makeProbes, type Probe } from '../filters/probe.ts';
 import { Domains } from '../ledger/domains.ts';
 import type { NodeInfo } from '../ledger/ledger.ts';
 import type { PodSetRequest, PodShape } from '../model/shape.ts';
+import { Pace, type Task } from '../model/task.ts';
 import type { NodeState, Outage } from '../model/verdict.ts';
 import { withRoom } from '../placement/packing.ts';
+import { Question } from '../placement/question.ts';
 
 const MAX_NAMES = 10;
+/** The work of reading one node's state. */
+const NODE_WORK = 20;
 
 /** By the keys of their taints. A node that is in several states is counted under the first. */
 const STATES: readonly (readonly [NodeState, RegExp])[] = [
@@ -32,11 +36,13 @@ export class Outages {
   /** The emptied cluster, in which nodes that are not Ready belong to their Topology too. */
   readonly view: View;
   readonly #emptied: View;
-  #version = -1;
-  #exist = false;
+  #version = -Infinity;
+  /** By node index, for the nodes that are not Ready or have such taints, the keys of those. */
+  readonly #outOfService = new Map<number, string[]>();
+  /** By node index, for the nodes that have any. */
+  readonly #unhealthy = new Map<number, Amounts>();
   #tolerations: Toleration[] = [];
-  #unhealthy = new Map<NodeInfo, Amounts>();
-  #shapes = new WeakMap<PodShape, PodShape>();
+  #tolerant = new WeakMap<PodSpec, PodSpec>();
 
   constructor(emptied: View) {
     this.#emptied = emptied;
@@ -46,20 +52,22 @@ export class Outages {
   /** Whether any node is in such a state. */
   get exist(): boolean {
     this.#refresh();
-    return this.#exist;
+    return this.#outOfService.size > 0 || this.#unhealthy.size > 0;
   }
 
   /** The gang to ask {@link view} about. */
   overlooking(gang: readonly PodSetRequest[]): PodSetRequest[] {
     this.#refresh();
-    return gang.map((request) => ({ ...request, shape: this.#tolerant(request.shape) }));
+    const shapes = new Map(gang.map(({ shape }) => [shape, { ...shape, spec: this.#tolerating(shape.spec) }]));
+    return gang.map((request) => ({ ...request, shape: shapes.get(request.shape) as PodShape }));
   }
 
   /** Answers a question as if every device were healthy. None is while its plugin restarts. */
   withAllDevices<T>(ask: () => T): T {
     this.#refresh();
     const lend = (sign: 1 | -1): void => {
-      for (const [{ index }, devices] of this.#unhealthy) this.view.room.charge(index, devices, sign);
+      this.view.ledger.budget.count(NODE_WORK * this.#unhealthy.size);
+      for (const [index, devices] of this.#unhealthy) this.view.room.charge(index, devices, sign);
     };
     lend(-1);
     try {
@@ -71,16 +79,8 @@ export class Outages {
 
   /** The nodes that only their state keeps from some pod of the gang. */
   affecting(gang: readonly PodSetRequest[]): Outage[] {
-    const today = probesFor(this.#emptied, gang);
-    const states = new Map<NodeInfo, NodeState>();
-    this.withAllDevices(() => {
-      for (const [position, probe] of probesFor(this.view, this.overlooking(gang)).entries()) {
-        for (const node of withRoom(this.view, probe)) {
-          const state = states.get(node) ?? this.#stateOf(node, today[position] as Probe);
-          if (state) states.set(node, state);
-        }
-      }
-    });
+    const question = new Question(this.view, this.overlooking(gang));
+    const states = this.withAllDevices(() => question.ask('outages', (probes) => this.#statesFor(gang, probes)).value);
     return [...Map.groupBy(states.keys(), (node) => states.get(node) as NodeState)]
       .map(([state, all]) => ({
         state,
@@ -93,43 +93,66 @@ export class Outages {
       .sort((a, b) => (a.state < b.state ? -1 : 1));
   }
 
+  *#statesFor(gang: readonly PodSetRequest[], tolerant: readonly Probe[]): Task<Map<NodeInfo, NodeState>> {
+    const pace = new Pace(this.view.ledger.budget);
+    const states = new Map<NodeInfo, NodeState>();
+    for (const [position, today] of (yield* makeProbes(this.#emptied, gang)).entries()) {
+      for (const node of withRoom(this.view, tolerant[position] as Probe)) {
+        const state = states.get(node) ?? this.#stateOf(node, today);
+        if (state) states.set(node, state);
+        if (pace.after(3)) yield;
+      }
+    }
+    return states;
+  }
+
   /** Without a taint in its way, a pod is kept off a node only by a Topology, which takes Ready nodes alone. */
   #stateOf(node: NodeInfo, today: Probe): NodeState | undefined {
     const { spec, requests } = today.request.shape;
     if (today.mayUse(node)) {
-      const unhealthy = this.#unhealthy.get(node);
+      const unhealthy = this.#unhealthy.get(node.index);
       return unhealthy?.keys().some((resource) => requests.has(resource)) ? 'short of devices' : undefined;
     }
+    this.view.ledger.budget.count(NODE_WORK + taintsOf(node).length * (spec.tolerations?.length ?? 0));
     const barring = taintsOf(node).filter((taint) => !tolerates(spec.tolerations, taint));
     return STATES.find(([, pattern]) => barring.some(({ key }) => pattern.test(key)))?.[0] ?? 'not ready';
   }
 
-  #tolerant(shape: PodShape): PodShape {
-    let tolerant = this.#shapes.get(shape);
-    if (!tolerant) {
-      const tolerations = [...(shape.spec.tolerations ?? []), ...this.#tolerations];
-      tolerant = { ...shape, spec: { ...shape.spec, tolerations } };
-      this.#shapes.set(shape, tolerant);
-    }
+  #tolerating(spec: PodSpec): PodSpec {
+    const tolerant = this.#tolerant.get(spec) ?? {
+      ...spec,
+      tolerations: [...(spec.tolerations ?? []), ...this.#tolerations],
+    };
+    this.#tolerant.set(spec, tolerant);
     return tolerant;
   }
 
   #refresh(): void {
-    const { nodes, nodesVersion } = this.view.ledger;
-    if (this.#version === nodesVersion) return;
-    const present = nodes.filter((node) => node.present);
-    const keys = [...new Set(present.flatMap(taintsOf).map(({ key }) => key))];
-    this.#tolerations = keys
-      .filter((key) => STATES.some(([, pattern]) => pattern.test(key)))
-      .sort()
-      .map((key) => ({ key, operator: 'Exists' }));
-    this.#unhealthy = new Map(
-      present.map((node) => [node, unhealthyDevices(node)] as const).filter(([, { size }]) => size > 0),
-    );
-    this.#exist = this.#tolerations.length > 0 || this.#unhealthy.size > 0 || present.some(({ isReady }) => !isReady);
-    this.#shapes = new WeakMap();
-    this.#version = nodesVersion;
+    const { ledger } = this.view;
+    if (this.#version === ledger.nodesVersion) return;
+    for (const node of ledger.changedSince(this.#version)) {
+      const keys = taintsOf(node)
+        .filter(isPassing)
+        .map(({ key }) => key);
+      const devices = unhealthyDevices(node);
+      if (node.present && (keys.length > 0 || !node.isReady)) this.#outOfService.set(node.index, keys);
+      else this.#outOfService.delete(node.index);
+      if (node.present && devices.size > 0) this.#unhealthy.set(node.index, devices);
+      else this.#unhealthy.delete(node.index);
+      ledger.budget.count(NODE_WORK + 2 * node.capacity.size);
+    }
+    this.#version = ledger.nodesVersion;
+    ledger.budget.count(4 * this.#outOfService.size);
+    const keys = [...new Set([...this.#outOfService.values()].flat())].sort();
+    if (keys.join() === this.#tolerations.map(({ key }) => key).join()) return;
+    this.#tolerations = keys.map((key) => ({ key, operator: 'Exists' }));
+    this.#tolerant = new WeakMap();
   }
+}
+
+/** Whether the taint marks a state of a node that passes. */
+export function isPassing({ key }: Pick<Taint, 'key'>): boolean {
+  return STATES.some(([, pattern]) => pattern.test(key));
 }
 
 function taintsOf({ taints, unschedulable }: NodeInfo): NodeInfo['taints'] {

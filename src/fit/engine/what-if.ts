@@ -1,13 +1,22 @@
+import type { View } from '../filters/filter.ts';
+import { isRepelledBy } from '../filters/predicates/inter-pod-affinity.ts';
+import { hostPortsOf } from '../filters/predicates/node-ports.ts';
+import { termsOf } from '../filters/predicates/pod-terms.ts';
+import { isSpreadAgainst } from '../filters/predicates/pod-topology-spread.ts';
 import { type Probe, probesFor, soleAlike } from '../filters/probe.ts';
 import type { Occupant } from '../ledger/ledger.ts';
-import type { Placement, PodSetRequest } from '../model/shape.ts';
+import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
+import { identityOf } from '../placement/question.ts';
 import { followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 
-/** A what-if asks many times, so each search gets a small share of the usual budget. */
-const SEARCH_BUDGET = 5000;
+/** By node, how many pods of each pod set a placement puts there. */
+type Load = ReadonlyMap<string, readonly number[]>;
 
-/** Takes occupants off the ledger and puts them back, asking each time whether a gang fits. `close` undoes it all. */
+/**
+ * Takes occupants off the ledger and puts them back, asking each time whether a gang fits. `close` undoes it all. Only
+ * `fits` can run out of work, and in a later slice it gives the answers of the earlier ones.
+ */
 export class WhatIf {
   readonly #engine: Engine;
   readonly #gang: readonly PodSetRequest[];
@@ -16,8 +25,12 @@ export class WhatIf {
   readonly #alike: Probe | undefined;
   /** Counted when first needed, and kept current from then on. */
   #capacity: number | undefined;
-  /** The last placement that `fits` found by searching. */
-  #placement: Placement = [];
+  #identity: number | undefined;
+  /** Of the last placement found. */
+  #load: Load | undefined;
+  /** The occupants that have come or gone since that was last known to stand. */
+  readonly #moved = new Set<Occupant>();
+  #searches = 0;
 
   constructor(engine: Engine, gang: readonly PodSetRequest[]) {
     this.#engine = engine;
@@ -31,19 +44,37 @@ export class WhatIf {
     return this.#alike !== undefined || this.#gang.length === 0;
   }
 
+  /** How often `fits` has had to ask the engine, which may still have refused by a count. */
+  get searches(): number {
+    return this.#searches;
+  }
+
   fits(): boolean {
+    const { ledger, now } = this.#engine;
+    if (this.#gang.length === 0) return true;
     if (this.#alike) {
-      this.#capacity ??= this.#alike.resources.total(this.#alike.eligible);
-      return this.#capacity >= this.#alike.request.count;
+      const { resources, eligible, request } = this.#alike;
+      ledger.budget.spend(this.#capacity === undefined ? eligible.length * resources.work : 1);
+      this.#capacity ??= resources.total(eligible);
+      return this.#capacity >= request.count;
     }
-    const placement = this.#gang.length === 0 ? [] : this.#engine.place(this.#gang, SEARCH_BUDGET);
-    this.#placement = placement ?? this.#placement;
-    return placement !== undefined;
+    this.#identity ??= identityOf(now, this.#gang);
+    ledger.budget.count(10);
+    const { load, isSearch } = ledger.budget.step(`fits ${this.#identity} without ${this.#lifted.size}`, () => {
+      if (this.#load && this.#stands(this.#load)) return { load: this.#load, isSearch: false };
+      const placement = this.#engine.sketch(this.#gang);
+      return { load: placement && this.#loadOf(placement), isSearch: true };
+    });
+    if (isSearch) this.#searches++;
+    if (!load) return false;
+    this.#load = load;
+    this.#moved.clear();
+    return true;
   }
 
   /** The nodes of the last placement found, where `fits` is not cheap. */
   get nodesUsed(): Set<string> {
-    return new Set(this.#placement.flat());
+    return new Set(this.#load?.keys());
   }
 
   /** Returns those that were there to be lifted. */
@@ -51,8 +82,9 @@ export class WhatIf {
     return [...occupants].filter((occupant) => {
       const before = this.#capacityOf(occupant.node);
       if (!this.#engine.ledger.remove(occupant)) return false;
-      if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - before;
-      return this.#lifted.add(occupant);
+      this.#lifted.add(occupant);
+      this.#noteMove(occupant, before);
+      return true;
     });
   }
 
@@ -61,18 +93,80 @@ export class WhatIf {
       if (!this.#lifted.delete(occupant)) continue;
       const before = this.#capacityOf(occupant.node);
       this.#engine.ledger.add(occupant);
-      if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - before;
+      this.#noteMove(occupant, before);
     }
   }
 
   close(): void {
+    this.#load = undefined;
     this.restore(this.#lifted);
+  }
+
+  #noteMove(occupant: Occupant, capacityBefore: number): void {
+    if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - capacityBefore;
+    if (this.#load && !this.#moved.delete(occupant)) this.#moved.add(occupant);
   }
 
   #capacityOf(name: string): number {
     const node = this.#capacity !== undefined && this.#engine.ledger.node(name);
     return node && this.#alike?.mayUse(node) ? this.#alike.resources.capacity(node.index) : 0;
   }
+
+  /** Whether no occupant that has come or gone matters to a rule of the gang, or has taken resources that it needs. */
+  #stands(load: Load): boolean {
+    const { now, ledger } = this.#engine;
+    const unrelated = new Set<PodShape>();
+    return this.#moved.values().every((occupant) => {
+      const { shape, node } = occupant;
+      ledger.budget.spend(10 * this.#gang.length);
+      if (!unrelated.has(shape) && this.#gang.some((set) => areRelated(now, set.shape, shape))) return false;
+      unrelated.add(shape);
+      const pods = load.get(node);
+      return !pods || this.#lifted.has(occupant) || this.#leavesRoom(occupant, pods);
+    });
+  }
+
+  #leavesRoom({ node, shape }: Occupant, pods: readonly number[]): boolean {
+    const { ledger } = this.#engine;
+    const info = ledger.node(node);
+    const hasPorts = ({ spec }: PodShape): boolean => hostPortsOf(spec).length > 0;
+    if (!info || (hasPorts(shape) && this.#gang.some((set) => hasPorts(set.shape)))) return false;
+    ledger.budget.count(shape.requests.size * pods.length);
+    return shape.requests.keys().every((resource) => {
+      const needed = this.#gang.reduce(
+        (sum, set, i) => sum + (pods[i] ?? 0) * (set.shape.requests.get(resource) ?? 0),
+        0,
+      );
+      return needed === 0 || needed <= (ledger.room.column(resource)?.[info.index] ?? 0);
+    });
+  }
+
+  #loadOf(placement: Placement): Load {
+    const load = new Map<string, number[]>();
+    for (const [set, nodes] of placement.entries()) {
+      this.#engine.ledger.budget.count(nodes.length);
+      for (const node of nodes) {
+        let pods = load.get(node);
+        if (!pods) {
+          pods = placement.map(() => 0);
+          load.set(node, pods);
+        }
+        pods[set] = (pods[set] as number) + 1;
+      }
+    }
+    return load;
+  }
+}
+
+/** Whether the other pod could bear on where this one goes, from whatever node. */
+function areRelated(view: View, shape: PodShape, other: PodShape): boolean {
+  return (
+    (shape.spec.volumes !== undefined && other.spec.volumes !== undefined) ||
+    isRepelledBy(shape, other, view) ||
+    isRepelledBy(other, shape, view) ||
+    termsOf(shape, 'podAffinity').some((term) => term.covers(other, view)) ||
+    isSpreadAgainst(shape, other)
+  );
 }
 
 /** Whether an occupant's leaving could matter to a gang. */

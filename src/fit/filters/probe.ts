@@ -1,102 +1,87 @@
 import type { NodeInfo } from '../ledger/ledger.ts';
 import type { PodSetRequest, PodShape } from '../model/shape.ts';
+import { atOnce, Pace, type Task } from '../model/task.ts';
 import { byPredicate, type Objection, type Predicate, type Tally } from '../model/verdict.ts';
-import type { FilterFactory, NodeFilter, View } from './filter.ts';
-import { AFTER_RESOURCES, BEFORE_RESOURCES } from './predicates/index.ts';
-import { NodeResources } from './predicates/node-resources.ts';
-import type { Site } from './sites.ts';
+import type { View } from './filter.ts';
+import { type FilterMaker, Filters } from './filters.ts';
+import type { NodeResources } from './predicates/node-resources.ts';
 
-/** Stands in for the preparing of a filter. */
-export type Preparer = (factory: FilterFactory) => NodeFilter | undefined;
+/** The work of making a probe, and of noting why one node refuses it. */
+const CREATE_WORK = 30;
+const OBJECTION_WORK = 12;
 
-/** Every filter, prepared once for a pod set so that each node is cheap to test. */
+/** Some alike pods, with the nodes that they may use and the filters that judge those. */
 export class Probe {
   readonly request: PodSetRequest;
-  readonly site: Site;
+  /** The probes of one shape share theirs, so each sees the others' pods. */
+  readonly filters: Filters;
   /** The indexes of the site's nodes that are in its domain. */
   readonly eligible: Int32Array;
   /** Whether they are to be filled in that order, and not the fullest first. */
   readonly isOrdered: boolean;
-  readonly resources: NodeResources;
-  /** The filters besides site and resources that have something to check. For most pods there is none. */
-  readonly rules: readonly NodeFilter[];
+  /** Whether the gang has no other pods of the shape. */
+  readonly isAll: boolean;
   readonly #view: View;
-  readonly #inOrder: readonly NodeFilter[];
-  readonly #prepared: (NodeFilter | undefined)[] = [];
+  readonly #isConfined: boolean;
+  #whole: Probe = this;
   #inDomain: Set<number> | undefined;
 
-  constructor(
-    view: View,
-    request: PodSetRequest,
-    gang: readonly PodShape[],
-    preparer: Preparer = (factory) => factory(request.shape, view, gang),
-    ordered?: readonly number[],
-  ) {
-    const { shape } = request;
-    const prepare = (factories: readonly FilterFactory[]): NodeFilter[] => {
-      const filters = factories.map(preparer);
-      this.#prepared.push(...filters);
-      return filters.filter((filter) => filter !== undefined);
-    };
-    const before = prepare(BEFORE_RESOURCES);
-    const after = prepare(AFTER_RESOURCES);
-    this.request = request;
-    this.site = view.sites.of(shape.spec);
+  constructor(view: View, request: PodSetRequest, filters: Filters, isAll = true, ordered?: readonly number[]) {
+    const { site } = filters;
     const { topology, within = topology && { levels: topology.levels, values: [] } } = request;
     const nodes = ordered ?? (within && view.domains.nodesAt(within));
-    const isOfSite = (index: number): boolean => this.site.admits(view.ledger.nodes[index] as NodeInfo);
-    this.eligible = nodes ? Int32Array.from(nodes.filter(isOfSite)) : this.site.eligible;
+    const isOfSite = (index: number): boolean => site.admits(view.ledger.nodes[index] as NodeInfo);
+    this.request = request;
+    this.filters = filters;
+    this.eligible = nodes ? new Int32Array(nodes.filter(isOfSite)) : site.eligible;
     this.isOrdered = ordered !== undefined;
-    this.resources = new NodeResources(shape, view);
-    this.rules = before.concat(after);
+    this.isAll = isAll;
     this.#view = view;
-    this.#inOrder = [...before, this.resources, ...after];
+    this.#isConfined = nodes !== undefined;
+    view.ledger.budget.count(CREATE_WORK + (nodes?.length ?? 0));
   }
 
-  /** Some of the pods on some of the nodes. The filters are shared, so each part sees the others' pods. */
+  get resources(): NodeResources {
+    return this.filters.resources;
+  }
+
+  /** Some of the pods on some of the nodes, which are to be filled in this order. */
   narrowed(nodes: readonly number[], count = this.request.count): Probe {
     const { name, shape } = this.request;
-    return this.alike({ name, shape, count }, nodes);
+    const isAll = this.isAll && count >= this.request.count;
+    const part = new Probe(this.#view, { name, shape, count }, this.filters, isAll, nodes);
+    part.#whole = this.#whole;
+    return part;
   }
 
-  /** For other pods of the same shape, under the same filters. */
-  alike(request: PodSetRequest, ordered?: readonly number[]): Probe {
-    const filters = this.#prepared.values();
-    return new Probe(this.#view, request, [], () => filters.next().value, ordered);
+  /** The probe that it was narrowed from, or else itself. */
+  get whole(): Probe {
+    return this.#whole;
   }
 
   /** Whether no filter that reads the node alone refuses it. */
   mayUse(node: NodeInfo): boolean {
-    if (this.eligible === this.site.eligible) return this.site.admits(node);
+    if (!this.#isConfined) return this.filters.site.admits(node);
+    if (!this.#inDomain) this.#view.ledger.budget.count(2 * this.eligible.length);
     this.#inDomain ??= new Set(this.eligible);
     return this.#inDomain.has(node.index);
   }
 
-  /** Whether a node of the site takes one more pod. */
-  accepts(node: NodeInfo): boolean {
-    return this.resources.hasRoom(node.index) && this.rules.every((rule) => !rule.test(node));
-  }
-
-  dependsOn(shape: PodShape): boolean {
-    return this.rules.some((rule) => rule.dependsOn?.(shape));
-  }
-
+  /** The filters must be prepared. */
   objection(node: NodeInfo): Objection | undefined {
-    const predicate = this.site.objection(node);
+    const predicate = this.filters.site.objection(node);
     if (predicate) return { predicate, causes: [] };
-    if (!this.mayUse(node)) return outside(this.request);
-    for (const filter of this.#inOrder) {
-      const causes = filter.test(node);
-      if (causes) return { predicate: filter.predicate, causes };
-    }
-    return undefined;
+    return this.mayUse(node) ? this.filters.objection(node) : outside(this.request);
   }
 
-  /** Counts the nodes that each predicate refuses.  */
-  tally(): Tally[] {
+  /** Counts the nodes that each predicate refuses. The filters must be prepared. */
+  *tally(): Task<Tally[]> {
+    const { nodes, budget } = this.#view.ledger;
+    const pace = new Pace(budget);
     const counts = new Map<Predicate, { nodes: number; causes: Set<string> }>();
-    for (const node of this.#view.ledger.nodes) {
+    for (const node of nodes) {
       const objection = node.present ? this.objection(node) : undefined;
+      if (pace.after(OBJECTION_WORK + 3 * this.filters.work)) yield;
       if (!objection) continue;
       const count = counts.get(objection.predicate) ?? { nodes: 0, causes: new Set() };
       counts.set(objection.predicate, count);
@@ -117,22 +102,43 @@ export function outside({ within }: PodSetRequest): Objection {
   };
 }
 
+/** For pods that are a gang by themselves. */
+export function probeFor(view: View, request: PodSetRequest, make?: FilterMaker): Probe {
+  return new Probe(view, request, new Filters(view, request.shape, [request.shape], make));
+}
+
+/** As `probeFor`, with the rules ready for use. */
+export function preparedProbe(view: View, request: PodSetRequest, make?: FilterMaker): Probe {
+  const probe = probeFor(view, request, make);
+  if (probe.filters.rules.length > 0) atOnce(view.ledger.budget, probe.filters.prepare());
+  return probe;
+}
+
+/** An assigned pod set comes as one request for each domain, so a gang may have thousands that share a shape. */
+export function* makeProbes(view: View, gang: readonly PodSetRequest[], make?: FilterMaker): Task<Probe[]> {
+  const byShape = Map.groupBy(gang, ({ shape }) => shape);
+  const shapes = [...byShape.keys()];
+  const made = new Map<PodShape, Filters>();
+  const pace = new Pace(view.ledger.budget);
+  const probes: Probe[] = [];
+  for (const request of gang) {
+    const { shape } = request;
+    const filters = made.get(shape) ?? new Filters(view, shape, shapes, make);
+    made.set(shape, filters);
+    probes.push(new Probe(view, request, filters, byShape.get(shape)?.length === 1));
+    if (pace.after(0)) yield;
+  }
+  return probes;
+}
+
 export function probesFor(view: View, gang: readonly PodSetRequest[]): Probe[] {
-  const shapes = gang.map(({ shape }) => shape);
-  // An assigned pod set comes as one request for each domain, and preparing the filters for each would be slow.
-  const firsts = new Map<PodShape, Probe>();
-  return gang.map((request) => {
-    if (!request.within || request.topology) return new Probe(view, request, shapes);
-    const probe = firsts.get(request.shape)?.alike(request) ?? new Probe(view, request, shapes);
-    firsts.set(request.shape, probe);
-    return probe;
-  });
+  return atOnce(view.ledger.budget, makeProbes(view, gang)) as Probe[];
 }
 
 /** The one probe of a gang whose pods are all alike and independent of each other, wherever they would prefer to be. */
 export function soleAlike(probes: readonly Probe[]): Probe | undefined {
   const [first] = probes;
-  if (!first || probes.length > 1 || first.rules.length > 0 || first.request.count === 0) return undefined;
+  if (!first || probes.length > 1 || first.filters.rules.length > 0 || first.request.count === 0) return undefined;
   const { topology } = first.request;
   return topology?.mode === 'required' || topology?.slices.length ? undefined : first;
 }

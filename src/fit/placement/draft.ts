@@ -1,158 +1,188 @@
-import type { NodeFilter, View } from '../filters/filter.ts';
+import type { Balance, Tracker, View } from '../filters/filter.ts';
+import type { Filters } from '../filters/filters.ts';
 import type { Probe } from '../filters/probe.ts';
-import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
-import type { Placement } from '../model/shape.ts';
-import { inOrder, withRoom } from './packing.ts';
+import type { NodeInfo } from '../ledger/ledger.ts';
+import { Pace, type Task } from '../model/task.ts';
+import { type BoundedSet, bounded, type OpenSet, remaining } from './open-set.ts';
+import type { Move, Plan } from './plan.ts';
 
-/** One pod set of a placement in the making. */
-export interface OpenSet {
-  readonly probe: Probe;
-  /** The nodes that could take one of its pods in some order of placing, tightest first. */
-  readonly candidates: NodeInfo[];
-  /** For each candidate, an upper bound on the pods that it and all later ones can take. */
-  readonly capacityFrom: number[];
-  /** An upper bound on the pods that can be placed at all. */
-  readonly limit: number;
-  /** The position in `candidates` of each pod placed so far. */
-  readonly placed: number[];
-}
+/** The work of a move or of taking it back, besides telling the rules. */
+const MOVE_WORK = 3;
+/** More pods than this that spread themselves are dealt to the domains in turn. Sweeps would pass many nodes for each. */
+const MAX_SWEPT = 128;
 
-/** A gang's placement in the making. Its pods are really in the ledger until `undo` or `discard` takes them out. */
+/**
+ * A gang's placement in the making. Its pods are known only to the gang's filters, and never to the ledger, so a draft
+ * can be kept from one slice to the next, or dropped at any point.
+ */
 export class Draft {
-  /** In the gang's order. */
-  readonly sets: readonly OpenSet[];
-  readonly #view: View;
-  readonly #trail: { set: OpenSet; node: NodeInfo; occupant: Occupant }[] = [];
-  readonly #pods: number;
-  /** Parts of one pod set share theirs. */
-  readonly #rules: ReadonlySet<NodeFilter>;
+  readonly view: View;
+  readonly #gang: readonly Probe[];
+  readonly #nodesVersion: number;
+  readonly #filters: readonly Filters[];
+  /** By the filters of a pod, the rules that have to be told where it goes. */
+  readonly #trackers = new Map<Filters, Tracker[]>();
+  readonly #sets: OpenSet[] = [];
+  readonly #moves: Move[] = [];
 
-  constructor(view: View, probes: readonly Probe[]) {
-    this.#view = view;
-    this.#rules = new Set(probes.flatMap(({ rules }) => rules));
-    this.sets = probes.map((probe) => open(view, probe, probes));
-    this.#pods = probes.reduce((sum, { request }) => sum + request.count, 0);
+  constructor(view: View, gang: readonly Probe[]) {
+    this.view = view;
+    this.#gang = gang;
+    this.#nodesVersion = view.ledger.nodesVersion;
+    this.#filters = [...new Set(gang.map(({ filters }) => filters))];
   }
 
-  get isComplete(): boolean {
-    return this.#trail.length === this.#pods;
+  /** An empty draft, without sets. The probes stop following the ledger, and must be used for no other. */
+  static *of(view: View, gang: readonly Probe[]): Task<Draft> {
+    const draft = new Draft(view, gang);
+    const pace = new Pace(view.ledger.budget);
+    for (const filters of draft.#filters) {
+      yield* filters.prepare();
+      if (pace.after(1)) yield;
+    }
+    const copies = new Map<string, Float64Array>();
+    for (const { resources } of draft.#filters) resources.detach(copies);
+    view.ledger.budget.count(copies.size * (20 + (view.room.slack.length >> 5)));
+    return draft;
   }
 
-  /** Whether some pod set could not be placed even with the nodes to itself. */
-  get isHopeless(): boolean {
-    return this.sets.some((set) => set.limit < set.probe.request.count);
+  get plan(): Plan {
+    const positions = new Map(this.#gang.map((probe, set) => [probe, set]));
+    const parts = this.#sets.map(({ probe: { whole, request, isOrdered, eligible } }) => ({
+      set: positions.get(whole) as number,
+      count: request.count,
+      nodes: isOrdered ? eligible : undefined,
+    }));
+    return { parts, moves: this.#moves.slice(), nodesVersion: this.#nodesVersion };
   }
 
-  placement(): Placement {
-    return this.sets.map((set) => set.placed.map((position) => (set.candidates[position] as NodeInfo).name));
+  /** Adds sets that try their nodes as they come. */
+  add(probes: readonly Probe[]): OpenSet[] {
+    return probes.map((probe) => {
+      const set = { probe, part: this.#sets.length, candidates: probe.eligible, placed: 0 };
+      this.#sets.push(set);
+      return set;
+    });
   }
 
-  put(set: OpenSet, position: number): void {
-    const node = set.candidates[position] as NodeInfo;
-    // Permanent, so that the gang's own pods count in the emptied view too.
-    const occupant = { node: node.name, shape: set.probe.request.shape, permanent: true };
-    this.#view.ledger.add(occupant);
-    this.#trail.push({ set, node, occupant });
-    set.placed.push(position);
-    this.#track(occupant, node, 1);
+  /** Adds sets with the room that they have beside the pods placed so far. It stops after one that `isLast` names. */
+  *addBounded(probes: readonly Probe[], isLast?: (set: BoundedSet) => boolean): Task<BoundedSet[]> {
+    const pace = new Pace(this.view.ledger.budget);
+    const sets: BoundedSet[] = [];
+    for (const probe of probes) {
+      const set = yield* bounded(this.view, probe, this.#sets.length);
+      this.#sets.push(set);
+      sets.push(set);
+      if (isLast?.(set)) break;
+      if (pace.after(50)) yield;
+    }
+    return sets;
   }
 
-  undo(): void {
-    const last = this.#trail.pop();
-    if (!last) return;
-    this.#view.ledger.remove(last.occupant);
-    last.set.placed.pop();
-    this.#track(last.occupant, last.node, -1);
-  }
-
-  discard(): void {
-    while (this.#trail.length > 0) this.undo();
-  }
-
-  /** Places what it can without going back on any choice. Returns the first pod set left incomplete. */
-  fill(order: readonly OpenSet[]): OpenSet | undefined {
-    // Where order matters, a pod that was refused may be accepted once others are in place.
-    const repeats =
-      this.#rules.size > 0 &&
-      order.some(({ probe }) => order.some((other) => probe.dependsOn(other.probe.request.shape)));
-    let before: number;
-    do {
-      before = this.#trail.length;
-      for (const set of order) this.#sweep(set);
-    } while (repeats && !this.isComplete && this.#trail.length > before);
-    return order.find((set) => remaining(set) > 0);
-  }
-
-  #sweep(set: OpenSet): void {
-    for (let position = 0; position < set.candidates.length && remaining(set) > 0; ) {
-      if (set.probe.accepts(set.candidates[position] as NodeInfo)) this.put(set, position);
-      else position++;
+  /** Takes back the moves of the sets from this position on, which must be the latest. */
+  *unplace(part = 0): Task<void> {
+    const pace = new Pace(this.view.ledger.budget);
+    while ((this.#moves.at(-1)?.part ?? -1) >= part) {
+      this.undo();
+      if (pace.after(0)) yield;
     }
   }
 
-  #track({ shape }: Occupant, node: NodeInfo, change: 1 | -1): void {
-    for (const rule of this.#rules) rule.track?.(shape, node, change);
+  /** Drops the sets from this position on, with their moves. */
+  *drop(part = 0): Task<void> {
+    yield* this.unplace(part);
+    this.#sets.length = part;
   }
 
-  /** Whether the pod sets together ask for more than there is. Nothing may be placed yet. */
-  get exceedsRoom(): boolean {
-    const resources = new Set(this.sets.flatMap(({ probe }) => [...probe.request.shape.requests.keys()]));
-    return resources.values().some((resource) => this.#exceeds(resource));
+  /** Puts on the node as many of `most` pods as it is sure to take in a row, and returns how many. */
+  put(set: OpenSet, node: NodeInfo, most: number): number {
+    const { probe, part, allowance } = set;
+    const allowed = allowance ? (allowance.get(node) ?? 0) : most;
+    const pods = probe.filters.takes(node, Math.min(most, allowed));
+    this.view.ledger.budget.count(probe.filters.work);
+    if (pods === 0) return 0;
+    allowance?.set(node, allowed - pods);
+    this.#moves.push({ part, node, pods });
+    this.#note(set, node, pods);
+    return pods;
   }
 
-  /** The pods must fit the total, and those that ask for some size or more must each find a piece of that size. */
-  #exceeds(resource: string): boolean {
-    const column = this.#view.room.column(resource);
-    const sizeOf = ({ probe }: OpenSet): number => probe.request.shape.requests.get(resource) ?? 0;
-    const exceeds = (least: number, worth: (amount: number) => number): boolean => {
-      const askers = this.sets.filter((set) => sizeOf(set) >= least);
-      let balance = 0;
-      for (const { index } of new Set(askers.flatMap((set) => set.candidates))) balance += worth(column?.[index] ?? 0);
-      for (const set of askers) balance -= set.probe.request.count * worth(sizeOf(set));
-      return balance < 0;
-    };
-    const sizes = [...new Set(this.sets.map(sizeOf))].filter((size) => size > 0);
-    return (
-      exceeds(Math.min(...sizes), (amount) => amount) ||
-      sizes.some((size) => exceeds(size, (amount) => Math.floor(amount / size)))
-    );
+  /** Takes back the last move. */
+  undo(): void {
+    const last = this.#moves.pop();
+    if (last) this.#note(this.#sets[last.part] as OpenSet, last.node, -last.pods);
+  }
+
+  /** Places what it can without going back on any choice. Returns the first set left incomplete. */
+  *fill<T extends OpenSet>(order: readonly T[]): Task<T | undefined> {
+    // Where order matters, a pod that was refused may be accepted once others are in place.
+    const repeats = order.some(({ probe: { filters } }) => filters.settled.length < filters.rules.length);
+    const pace = new Pace(this.view.ledger.budget);
+    let open = order;
+    let before: number;
+    do {
+      before = this.#moves.length;
+      for (const set of open) {
+        const balance = repeats ? balanceOf(set) : undefined;
+        yield* balance ? this.#deal(set, balance, pace) : this.#sweep(set, pace);
+        if (pace.after(10)) yield;
+      }
+      open = open.filter((set) => remaining(set) > 0);
+    } while (repeats && open.length > 0 && this.#moves.length > before);
+    return open[0];
+  }
+
+  *#sweep(set: OpenSet, pace: Pace): Task<void> {
+    const { nodes } = this.view.ledger;
+    const { candidates } = set;
+    for (let position = 0; position < candidates.length && remaining(set) > 0; ) {
+      if (!this.put(set, nodes[candidates[position] as number] as NodeInfo, remaining(set))) position++;
+      if (pace.after(0)) yield;
+    }
+  }
+
+  /** Each domain takes pods until it is ahead. It stays with a node until that refuses, and then goes on to the next. */
+  *#deal(set: OpenSet, balance: Balance, pace: Pace): Task<void> {
+    const { nodes } = this.view.ledger;
+    const byDomain = Map.groupBy(Array.from(set.candidates), (index) => balance.domainOf(index));
+    const lanes = Array.from(byDomain, ([domain, candidates]) => ({ domain, candidates, position: 0 }));
+    pace.after(3 * set.candidates.length);
+    for (let before = -1; set.placed > before && remaining(set) > 0; ) {
+      before = set.placed;
+      for (const lane of lanes) {
+        const { domain, candidates } = lane;
+        for (let refusals = 0; refusals < candidates.length && remaining(set) > 0 && !balance.isAhead(domain); ) {
+          const pods = this.put(set, nodes[candidates[lane.position] as number] as NodeInfo, remaining(set));
+          refusals = pods > 0 ? 0 : refusals + 1;
+          if (pods === 0) lane.position = (lane.position + 1) % candidates.length;
+          if (pace.after(0)) yield;
+        }
+      }
+      if (pace.after(lanes.length)) yield;
+    }
+  }
+
+  #note(set: OpenSet, node: NodeInfo, change: number): void {
+    const { filters } = set.probe;
+    const trackers = this.#trackers.get(filters) ?? this.#trackersOf(filters);
+    set.placed += change;
+    filters.resources.take(node.index, change);
+    for (const track of trackers) track(node, change);
+    this.view.ledger.budget.count(MOVE_WORK + filters.resources.work + trackers.length);
+  }
+
+  #trackersOf(filters: Filters): Tracker[] {
+    const rules = this.#filters.flatMap(({ rules }) => rules);
+    const trackers = rules.map((rule) => rule.tracker?.(filters.shape)).filter((track) => track !== undefined);
+    this.view.ledger.budget.count(20 * rules.length);
+    this.#trackers.set(filters, trackers);
+    return trackers;
   }
 }
 
-export function remaining({ probe, placed }: OpenSet): number {
-  return probe.request.count - placed.length;
-}
-
-/** Upper bounds on a pod set's pods: for each node, and as each rule sees it for all together. */
-export function capacitiesOf(
-  view: View,
-  probe: Probe,
-  gang: readonly Probe[],
-): { usable: NodeInfo[]; capacity: Map<NodeInfo, number>; limits: number[] } {
-  const settled = probe.rules.filter((rule) => !gang.some(({ request }) => rule.dependsOn?.(request.shape)));
-  const usable = withRoom(view, probe).filter((node) => settled.every((rule) => !rule.test(node)));
-  const capacity = new Map(usable.map((node) => [node, probe.resources.capacity(node.index)]));
-  // Twice over, since what one rule takes from a node's capacity can tighten the bound of another.
-  const limits = [...probe.rules, ...probe.rules].map(
-    (rule) => rule.limit?.(capacity, probe.request.count) ?? Number.POSITIVE_INFINITY,
-  );
-  return { usable, capacity, limits };
-}
-
-function open(view: View, probe: Probe, gang: readonly Probe[]): OpenSet {
-  const { usable, capacity, limits } = capacitiesOf(view, probe, gang);
-  // Where a limit already refutes the pod set, every usable node stays, to show how far placing gets.
-  const isRefuted = Math.min(...limits) < probe.request.count;
-  const candidates = inOrder(
-    view,
-    probe,
-    usable.filter((node) => isRefuted || capacity.has(node)),
-  );
-  const capacityFrom = new Array<number>(candidates.length);
-  let total = 0;
-  for (let position = candidates.length - 1; position >= 0; position--) {
-    total += capacity.get(candidates[position] as NodeInfo) ?? 0;
-    capacityFrom[position] = total;
-  }
-  return { probe, candidates, capacityFrom, limit: Math.min(total, ...limits), placed: [] };
+/** Where most nodes are domains of their own, a sweep is a turn for each already. */
+function balanceOf(set: OpenSet): Balance | undefined {
+  if (remaining(set) <= MAX_SWEPT) return undefined;
+  const balance = set.probe.filters.rules.find((rule) => rule.balance)?.balance?.();
+  return balance && 2 * balance.domains <= set.candidates.length ? balance : undefined;
 }

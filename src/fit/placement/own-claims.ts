@@ -1,11 +1,13 @@
 /** The pods of a StatefulSet are alike but for their claims, and a claim that exists may tie its pod to some nodes. */
 import type { Volume } from '../../api/core.ts';
 import { keyOf } from '../../api/meta.ts';
-import type { Storage } from '../ledger/storage.ts';
+import type { View } from '../filters/filter.ts';
 import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
 
 /** Each pod that is looked at apart is one more pod set to search for. */
 const MAX_APART = 128;
+/** The work of looking up one claim of one pod. */
+const CLAIM_WORK = 25;
 
 /** A gang in which each pod that has a claim already is a pod set of its own. */
 export class ByClaims {
@@ -13,8 +15,8 @@ export class ByClaims {
   /** For each pod set of the gang, how many parts it has become. */
   readonly #sizes: number[];
 
-  constructor(storage: Storage, gang: readonly PodSetRequest[]) {
-    const parts = gang.map((request) => partsOf(storage, request));
+  constructor(view: View, gang: readonly PodSetRequest[]) {
+    const parts = gang.map((request) => partsOf(view, request));
     this.parts = parts.flat();
     this.#sizes = parts.map(({ length }) => length);
   }
@@ -28,11 +30,11 @@ export class ByClaims {
 }
 
 /** The pods that a shape stands for, as far as their claims go, or why they are not told apart. */
-export function shapesByClaims(storage: Storage, shape: PodShape): PodShape[] | { doubt: string } {
+export function shapesByClaims(view: View, shape: PodShape): PodShape[] | { doubt: string } {
   const count = countOf(shape);
   if (count === undefined) return [shape];
   if (count > MAX_APART) return { doubt: `the claims of more than ${MAX_APART} pods are not looked at one by one` };
-  return partsOf(storage, { name: '', shape, count }).map((part) => part.shape);
+  return partsOf(view, { name: '', shape, count }).map((part) => part.shape);
 }
 
 export function hasOwnClaims(shape: PodShape): boolean {
@@ -44,11 +46,12 @@ function countOf({ spec }: PodShape): number | undefined {
 }
 
 /** Of some of a pod set's pods it is not known which they are, so their claims are left out, as the filters do. */
-function partsOf(storage: Storage, request: PodSetRequest): PodSetRequest[] {
+function partsOf({ storage, ledger }: View, request: PodSetRequest): PodSetRequest[] {
   const { shape, count, topology } = request;
   if (countOf(shape) !== count || count > MAX_APART) return [request];
   const { namespace, spec } = shape;
   const volumes = spec.volumes ?? [];
+  ledger.budget.count(CLAIM_WORK * count * volumes.length);
   const pods = (volumes.find(({ perPod }) => perPod)?.perPod?.pods ?? []).flatMap(({ set, first, count }) =>
     Array.from({ length: count }, (_, index) => `${set}-${first + index}`),
   );

@@ -121,7 +121,7 @@ function puzzle() {
 
 test('a search that runs out of budget is NotNow and says so, never Never', () => {
   const { engine, gang } = puzzle();
-  expect(placeGang(engine.emptied, gang).kind).toBe('gaveUp');
+  expect(placeGang(engine.emptied, gang).value.kind).toBe('gaveUp');
   expect(engine.check(gang)).toMatchObject({ kind: 'NotNow', refusal: { gaveUp: true } });
 });
 

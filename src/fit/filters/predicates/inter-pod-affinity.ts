@@ -1,79 +1,151 @@
-import { own } from '../../../api/meta.ts';
 import type { NodeInfo, Occupant } from '../../ledger/ledger.ts';
 import type { PodShape } from '../../model/shape.ts';
-import { type FilterFactory, isSeen, type NodeFilter, type View } from '../filter.ts';
+import { Pace, type Task } from '../../model/task.ts';
+import { type FilterFactory, isSeen, type NodeFilter, type Tracker, type View } from '../filter.ts';
+import { NO_DOMAIN, type TopologyKey } from '../topology-keys.ts';
 import { DomainCounts, type Term, termsOf } from './pod-terms.ts';
 
+/** The work of asking the directory about one term, and of finding and counting one occupant's domain. */
+const LOOKUP_WORK = 30;
+const OCCUPANT_WORK = 4;
+
 export const interPodAffinity: FilterFactory = (shape, view, gang) => {
-  const repels = (other: PodShape): boolean =>
-    termsOf(other, 'podAntiAffinity').some((term) => term.covers(shape, view));
-  const repelling = view.ledger.directory.repelling(shape.namespace).filter((o) => isSeen(view, o) && repels(o.shape));
-  const hasTerms = termsOf(shape, 'podAffinity').length + termsOf(shape, 'podAntiAffinity').length > 0;
-  if (!hasTerms && repelling.length === 0 && !gang.some(repels)) return undefined;
-  return new InterPodAffinity(shape, view, gang, repelling);
+  const { affinity } = shape.spec;
+  const repels = (other: PodShape): boolean => isRepelledBy(shape, other, view);
+  const isConcerned =
+    (affinity && termsOf(shape, 'podAffinity').length + termsOf(shape, 'podAntiAffinity').length > 0) ||
+    gang.some(repels) ||
+    view.ledger.directory.repelling(shape.namespace, shape.labels).some((o) => isSeen(view, o) && repels(o.shape));
+  return isConcerned ? new InterPodAffinity(shape, view, gang) : undefined;
 };
+
+/** Whether the other pod's anti-affinity covers this one. */
+export function isRepelledBy(shape: PodShape, other: PodShape, view: View): boolean {
+  return termsOf(other, 'podAntiAffinity').some((term) => term.covers(shape, view));
+}
+
+/** Pods that keep this one out of their domains, by the key of those. */
+class Obstacles {
+  readonly #view: View;
+  readonly #cause: string;
+  readonly #byKey = new Map<string, DomainCounts>();
+  /** Without the keys that no node has. */
+  readonly #all: DomainCounts[] = [];
+
+  constructor(view: View, cause: string) {
+    this.#view = view;
+    this.#cause = cause;
+  }
+
+  /** The counts to which a pod of this shape adds, given the terms that may cover it. */
+  countsFor(terms: readonly Term[], shape: PodShape): DomainCounts[] {
+    const keys = new Set(terms.filter((term) => term.covers(shape, this.#view)).map((term) => term.topologyKey));
+    return Array.from(keys, (key) => this.by(key)).filter(({ key }) => key.size > 0);
+  }
+
+  by(key: string): DomainCounts {
+    let counts = this.#byKey.get(key);
+    if (!counts) {
+      counts = new DomainCounts(this.#view.topologyKeys.of(key), `${this.#cause} by ${key}`);
+      this.#byKey.set(key, counts);
+      if (counts.key.size > 0) this.#all.push(counts);
+    }
+    return counts;
+  }
+
+  test(index: number): readonly string[] | undefined {
+    if (this.#all.length > 2) this.#view.ledger.budget.count(this.#all.length >> 1);
+    for (const counts of this.#all) if (counts.has(index)) return counts.causes;
+    return undefined;
+  }
+}
 
 class InterPodAffinity implements NodeFilter {
   readonly predicate = 'InterPodAffinity';
   readonly #shape: PodShape;
   readonly #view: View;
+  readonly #gang: readonly PodShape[];
   readonly #affinity: readonly Term[];
   readonly #antiAffinity: readonly Term[];
   /** The first such pod may go anywhere, or a group with affinity to itself could never start. */
-  readonly #attractsItself: boolean;
-  readonly #followsGang: boolean;
-  /** Pods that match all of the affinity terms. */
-  readonly #attracting = new DomainCounts();
-  readonly #avoided = new DomainCounts();
+  #attractsItself = false;
+  #followsGang = false;
+  /** The keys by which its pods avoid each other. */
+  #exclusive: TopologyKey[] = [];
+  /** Pods that match all of the affinity terms, by each key that those name. */
+  #attracting: DomainCounts[] = [];
+  readonly #avoided: Obstacles;
   /** Pods whose own anti-affinity covers this one. */
-  readonly #repelling = new DomainCounts();
+  readonly #repelling: Obstacles;
 
-  constructor(shape: PodShape, view: View, gang: readonly PodShape[], repelling: readonly Occupant[]) {
+  constructor(shape: PodShape, view: View, gang: readonly PodShape[]) {
     this.#shape = shape;
     this.#view = view;
+    this.#gang = gang;
     this.#affinity = termsOf(shape, 'podAffinity');
     this.#antiAffinity = termsOf(shape, 'podAntiAffinity');
+    this.#avoided = new Obstacles(view, 'its anti-affinity');
+    this.#repelling = new Obstacles(view, "another pod's anti-affinity");
+  }
+
+  *prepare(): Task<void> {
+    const [shape, view] = [this.#shape, this.#view];
+    const { ledger, topologyKeys } = view;
+    const pace = new Pace(ledger.budget);
     this.#attractsItself = this.#isAttractedBy(shape);
-    this.#followsGang = gang.some((other) => this.dependsOn(other));
-    const { ledger } = view;
-    const each = (occupants: Iterable<Occupant>, count: (occupant: Occupant, node: NodeInfo) => void): void => {
-      for (const occupant of occupants) {
-        const node = ledger.node(occupant.node);
-        if (node) count(occupant, node);
-      }
-    };
-    each(ledger.directory.candidates(this.#affinity[0]?.selector), (occupant, node) => {
+    this.#followsGang = this.#gang.some((other) => this.dependsOn(other));
+    this.#attracting = Array.from(
+      new Set(this.#affinity.map(({ topologyKey }) => topologyKey)),
+      (key) => new DomainCounts(topologyKeys.of(key), `no pod to be near by ${key}`),
+    );
+    const [first] = this.#affinity;
+    if (first) {
+      const found = ledger.directory.candidates(first.selector, first.namespaces);
       // Emptying the nodes is meant to make room, not to take away the pods that this one has to be near.
-      if (isSeen(view, occupant) || !this.#attractsItself)
-        this.#countAttracting(occupant.shape, node, occupant.pods ?? 1);
-    });
-    for (const term of this.#antiAffinity) {
-      each(ledger.directory.candidates(term.selector), (occupant, node) => {
-        if (isSeen(view, occupant) && term.covers(occupant.shape, view))
-          this.#avoided.add(node, term.topologyKey, occupant.pods ?? 1);
-      });
+      const seen = found.filter((occupant) => isSeen(view, occupant) || !this.#attractsItself);
+      yield* this.#count(seen, (other) => (this.#isAttractedBy(other) ? this.#attracting : []));
     }
-    each(repelling, (occupant, node) => this.#countRepelling(occupant.shape, node, occupant.pods ?? 1));
+    const seenOf = (occupants: Occupant[]): Occupant[] => occupants.filter((occupant) => isSeen(view, occupant));
+    for (const term of this.#antiAffinity) {
+      const seen = seenOf(ledger.directory.candidates(term.selector, term.namespaces));
+      const counts = seen.length > 0 ? [this.#avoided.by(term.topologyKey)] : undefined;
+      if (counts) yield* this.#count(seen, (other) => (term.covers(other, view) ? counts : []));
+      if (pace.after(LOOKUP_WORK)) yield;
+    }
+    const repelling = seenOf(ledger.directory.repelling(shape.namespace, shape.labels));
+    if (repelling.length > 0) yield* this.#count(repelling, (other) => this.#repellingCounts(other));
+    this.#exclusive = this.#avoided.countsFor(this.#antiAffinity, shape).map(({ key }) => key);
   }
 
-  test(node: NodeInfo): readonly string[] | undefined {
-    const isFirst = this.#attractsItself && this.#attracting.total === 0;
-    for (const { topologyKey } of this.#affinity) {
-      if (own(node.labels, topologyKey) === undefined) return [`no label ${topologyKey}`];
-      if (!isFirst && !this.#attracting.has(node, topologyKey)) return [`no pod to be near by ${topologyKey}`];
+  test({ index }: NodeInfo): readonly string[] | undefined {
+    if (this.#attracting.length > 0) {
+      this.#view.ledger.budget.count(this.#attracting.length);
+      const isFirst = this.#isFirst;
+      for (const counts of this.#attracting) {
+        if (counts.key.domainOf(index) === NO_DOMAIN) return [`no label ${counts.key.name}`];
+        if (!isFirst && !counts.has(index)) return counts.causes;
+      }
     }
-    const avoided = this.#avoided.occupiedKey(node);
-    if (avoided) return [`its anti-affinity by ${avoided}`];
-    const repelled = this.#repelling.occupiedKey(node);
-    return repelled ? [`another pod's anti-affinity by ${repelled}`] : undefined;
+    return this.#avoided.test(index) ?? this.#repelling.test(index);
   }
 
-  track(other: PodShape, node: NodeInfo, change: number): void {
-    this.#countAttracting(other, node, change);
-    this.#countRepelling(other, node, change);
-    for (const term of this.#antiAffinity) {
-      if (term.covers(other, this.#view)) this.#avoided.add(node, term.topologyKey, change);
-    }
+  inARow({ index }: NodeInfo): number {
+    for (const key of this.#exclusive) if (key.domainOf(index) !== NO_DOMAIN) return 1;
+    return Infinity;
+  }
+
+  tracker(other: PodShape): Tracker | undefined {
+    const all = [
+      ...(this.#isAttractedBy(other) ? this.#attracting : []),
+      ...this.#avoided.countsFor(this.#antiAffinity, other),
+      ...this.#repellingCounts(other),
+    ];
+    if (all.length === 0) return undefined;
+    const { budget } = this.#view.ledger;
+    return ({ index }, change) => {
+      if (all.length > 2) budget.count(all.length >> 2);
+      for (const counts of all) counts.add(index, change);
+    };
   }
 
   dependsOn(other: PodShape): boolean {
@@ -81,44 +153,61 @@ class InterPodAffinity implements NodeFilter {
   }
 
   limit(capacity: Map<NodeInfo, number>, count: number): number {
-    const exclusive = this.#antiAffinity
-      .filter((term) => term.covers(this.#shape, this.#view))
-      .map((t) => t.topologyKey);
-    for (const node of capacity.keys()) {
-      if (exclusive.some((key) => own(node.labels, key) !== undefined)) capacity.set(node, 1);
-    }
-    // One pod to a domain; nodes without the key are each limited by their room alone.
-    const bound = (nodes: readonly NodeInfo[]): number => {
-      const sum = (some: readonly NodeInfo[] = []): number =>
-        some.reduce((total, n) => total + (capacity.get(n) ?? 0), 0);
-      const byKey = exclusive.map((key) => Map.groupBy(nodes, (node) => own(node.labels, key)));
-      return Math.min(sum(nodes), ...byKey.map((d) => d.size - Number(d.has(undefined)) + sum(d.get(undefined))));
-    };
-    if (!this.#attractsItself || this.#attracting.total > 0 || this.#followsGang) return bound([...capacity.keys()]);
+    const isTied = this.#isFirst && !this.#followsGang;
+    if (!isTied && this.#exclusive.length === 0) return Infinity;
+    this.#view.ledger.budget.count(4 * capacity.size * (this.#exclusive.length + 2 * this.#attracting.length));
+    for (const node of capacity.keys()) if (this.inARow(node) === 1) capacity.set(node, 1);
+    if (!isTied) return this.#bound([...capacity.keys()], capacity);
     // Wherever the first pod goes, the rest must follow.
-    const domainOf = (node: NodeInfo): string =>
-      JSON.stringify(this.#affinity.map((t) => own(node.labels, t.topologyKey)));
+    const domainOf = ({ index }: NodeInfo): string => this.#attracting.map(({ key }) => key.domainOf(index)).join();
     let most = 0;
     for (const nodes of Map.groupBy(capacity.keys(), domainOf).values()) {
-      const room = bound(nodes);
+      const room = this.#bound(nodes, capacity);
       most = Math.max(most, room);
       if (room < count) for (const node of nodes) capacity.delete(node);
     }
     return most;
   }
 
+  /** One pod to a domain; nodes without the key are each limited by their room alone. */
+  #bound(nodes: readonly NodeInfo[], capacity: ReadonlyMap<NodeInfo, number>): number {
+    let bound = nodes.reduce((sum, node) => sum + (capacity.get(node) ?? 0), 0);
+    for (const key of this.#exclusive) {
+      const domains = new Set<number>();
+      let outside = 0;
+      for (const node of nodes) {
+        const domain = key.domainOf(node.index);
+        if (domain === NO_DOMAIN) outside += capacity.get(node) ?? 0;
+        else domains.add(domain);
+      }
+      bound = Math.min(bound, domains.size + outside);
+    }
+    return bound;
+  }
+
+  get #isFirst(): boolean {
+    return this.#attractsItself && this.#attracting.every(({ total }) => total === 0);
+  }
+
   #isAttractedBy(other: PodShape): boolean {
     return this.#affinity.length > 0 && this.#affinity.every((term) => term.covers(other, this.#view));
   }
 
-  #countAttracting(other: PodShape, node: NodeInfo, change: number): void {
-    if (!this.#isAttractedBy(other)) return;
-    for (const { topologyKey } of this.#affinity) this.#attracting.add(node, topologyKey, change);
+  #repellingCounts(other: PodShape): DomainCounts[] {
+    return this.#repelling.countsFor(termsOf(other, 'podAntiAffinity'), this.#shape);
   }
 
-  #countRepelling(other: PodShape, node: NodeInfo, change: number): void {
-    for (const term of termsOf(other, 'podAntiAffinity')) {
-      if (term.covers(this.#shape, this.#view)) this.#repelling.add(node, term.topologyKey, change);
+  /** Occupants of one shape tend to come together, so a shape is judged once for each run of them. */
+  *#count(occupants: readonly Occupant[], countsOf: (shape: PodShape) => readonly DomainCounts[]): Task<void> {
+    const { ledger } = this.#view;
+    const pace = new Pace(ledger.budget);
+    let last: PodShape | undefined;
+    let all: readonly DomainCounts[] = [];
+    for (const { node: name, shape, pods = 1 } of occupants) {
+      if (shape !== last) [last, all] = [shape, countsOf(shape)];
+      const node = all.length > 0 ? ledger.node(name) : undefined;
+      if (node) for (const counts of all) counts.add(node.index, pods);
+      if (pace.after(OCCUPANT_WORK + all.length)) yield;
     }
   }
 }

@@ -3,7 +3,7 @@ import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { PodShape } from '../../model/shape.ts';
 import type { NodeFilter, View } from '../filter.ts';
 
-/** NodeResourcesFit for one pod shape. It reads the ledger's columns, so it follows every change by itself. */
+/** NodeResourcesFit for one pod shape. It reads the ledger's columns, and so follows every change, until `detach`. */
 export class NodeResources implements NodeFilter {
   readonly predicate = 'NodeResourcesFit';
   readonly #names: string[];
@@ -15,6 +15,28 @@ export class NodeResources implements NodeFilter {
     this.#names = [...requests.keys()].sort((a, b) => Number(isExtendedResource(b)) - Number(isExtendedResource(a)));
     this.#amounts = this.#names.map((name) => requests.get(name) as number);
     this.#columns = this.#names.map((name) => room.column(name) ?? new Float64Array(room.slack.length));
+  }
+
+  /** The work of testing one node. */
+  get work(): number {
+    return 1 + (this.#columns.length >> 2);
+  }
+
+  /** From now on it reads copies of the columns. Those that are detached with the same map share them. */
+  detach(copies: Map<string, Float64Array>): void {
+    for (const [r, name] of this.#names.entries()) {
+      const copy = copies.get(name) ?? (this.#columns[r] as Float64Array).slice();
+      copies.set(name, copy);
+      this.#columns[r] = copy;
+    }
+  }
+
+  /** Takes the room of so many pods, or gives it back. It must have been detached. */
+  take(index: number, pods: number): void {
+    for (let r = 0; r < this.#columns.length; r++) {
+      const column = this.#columns[r] as Float64Array;
+      column[index] = (column[index] as number) - pods * (this.#amounts[r] as number);
+    }
   }
 
   /** The column that is tested first, and how much of it a pod needs. */
@@ -56,7 +78,8 @@ export class NodeResources implements NodeFilter {
     for (let r = 0; r < this.#columns.length; r++) {
       const free = (this.#columns[r] as Float64Array)[index] as number;
       const amount = this.#amounts[r] as number;
-      if (free < amount) return 0;
+      // A node that came after the columns were copied has no entry, and so no room.
+      if (!(free >= amount)) return 0;
       if (free < most * amount) most = Math.floor(free / amount);
     }
     return most;
@@ -64,7 +87,7 @@ export class NodeResources implements NodeFilter {
 
   hasRoom(index: number): boolean {
     for (let r = 0; r < this.#columns.length; r++) {
-      if (((this.#columns[r] as Float64Array)[index] as number) < (this.#amounts[r] as number)) return false;
+      if (!(((this.#columns[r] as Float64Array)[index] as number) >= (this.#amounts[r] as number))) return false;
     }
     return true;
   }

@@ -3,7 +3,8 @@ import type { PersistentVolume } from '../../../api/storage.ts';
 import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { ClaimUse, Storage } from '../../ledger/storage.ts';
 import type { PodShape } from '../../model/shape.ts';
-import { isSeen, type NodeFilter, type View } from '../filter.ts';
+import type { NodeFilter, View } from '../filter.ts';
+import { Neighbours } from './neighbours.ts';
 
 /** A volume that counts against a driver's limit. Without a handle it is a new one for each pod of the shape. */
 interface Attachable {
@@ -16,6 +17,9 @@ interface Demand {
   readonly shared: Set<string>;
   own: number;
 }
+
+/** The work of looking up one storage object. */
+const LOOKUP_WORK = 10;
 
 const EBS = 'ebs.csi.aws.com';
 const GCE = 'pd.csi.storage.gke.io';
@@ -34,30 +38,35 @@ const SUCCESSORS = new Map([
 
 /** A node attaches no more distinct volumes of a driver than its CSINode allows. */
 export function nodeVolumeLimits(shape: PodShape, view: View): NodeFilter | undefined {
-  const { storage } = view;
+  const { storage, ledger } = view;
   const demands = demandsOf(shape, storage);
   if (demands.size === 0) return undefined;
+  const neighbours = new Neighbours(view);
   const known = new Map([[shape, demands]]);
   const demandOf = (other: PodShape, driver: string): Demand | undefined => {
-    if (!other.spec.volumes) return undefined;
-    if (!known.has(other)) known.set(other, demandsOf(other, storage));
+    if (!known.has(other)) {
+      ledger.budget.count(LOOKUP_WORK * (other.spec.volumes?.length ?? 0));
+      known.set(other, demandsOf(other, storage));
+    }
     return known.get(other)?.get(driver);
   };
 
   /** How many more pods of the shape the driver can serve on the node. */
   const podsServed = (node: NodeInfo, driver: string, { shared, own }: Demand): number => {
+    ledger.budget.count(LOOKUP_WORK + shared.size);
     const allowed = storage.get('CSINode', node.name)?.spec?.drivers?.find(({ name }) => name === driver)?.allocatable;
     if (allowed?.count === undefined) return Number.POSITIVE_INFINITY;
     const inUse: Demand = { shared: new Set(), own: 0 };
-    for (const occupant of node.occupants) {
-      const demand = isSeen(view, occupant) ? demandOf(occupant.shape, driver) : undefined;
+    for (const [other, pods] of neighbours.withVolumesOn(node)) {
+      const demand = demandOf(other, driver);
       for (const handle of demand?.shared ?? []) inUse.shared.add(handle);
-      inUse.own += demand?.own ?? 0;
+      inUse.own += (demand?.own ?? 0) * pods;
     }
     const added = [...shared].filter((handle) => !inUse.shared.has(handle)).length;
     if (added + own === 0) return Number.POSITIVE_INFINITY;
     // A volume that has yet to be detached counts, and counts again if this pod wants it, as in kube-scheduler.
     const lingering = view.emptied ? [] : [...attached(storage, node, driver)].filter((h) => !inUse.shared.has(h));
+    ledger.budget.count(LOOKUP_WORK * (inUse.shared.size + lingering.length));
     const spare = allowed.count - inUse.shared.size - inUse.own - lingering.length - added;
     if (spare < 0) return 0;
     return own > 0 ? Math.floor(spare / own) : Number.POSITIVE_INFINITY;
@@ -69,6 +78,8 @@ export function nodeVolumeLimits(shape: PodShape, view: View): NodeFilter | unde
       const full = [...demands].filter(([driver, demand]) => podsServed(node, driver, demand) === 0);
       return full.length > 0 ? full.map(([driver]) => `too many volumes of ${driver}`) : undefined;
     },
+    inARow: (node) => Math.min(...[...demands].map(([driver, demand]) => podsServed(node, driver, demand))),
+    tracker: (other) => other.spec.volumes && ((node, change) => neighbours.add(other, node, change)),
     limit(capacity) {
       for (const [driver, demand] of demands) {
         if (demand.own === 0) continue;

@@ -2,13 +2,16 @@
 import type { PodAffinityTerm } from '../../../api/core.ts';
 import { own } from '../../../api/meta.ts';
 import { type LabelSelector, matchesSelector, type Requirement } from '../../../api/selectors.ts';
-import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { PodShape } from '../../model/shape.ts';
 import type { View } from '../filter.ts';
+import { NO_DOMAIN, type TopologyKey } from '../topology-keys.ts';
 
 export interface Term {
   readonly topologyKey: string;
   readonly selector: LabelSelector | undefined;
+  /** The only namespaces that it reaches, unless it selects them by their labels. */
+  readonly namespaces: readonly string[] | undefined;
+  /** It counts its work. */
   covers(pod: PodShape, view: View): boolean;
 }
 
@@ -82,39 +85,55 @@ function compile(term: PodAffinityTerm, owner: PodShape): Term {
   const { topologyKey, namespaceSelector } = term;
   const selector = selectorOf(term, owner);
   const namespaces = term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [owner.namespace];
+  const work = matchWork(selector) + (namespaces.length >> 2) + (namespaceSelector ? matchWork(namespaceSelector) : 0);
   return {
     topologyKey,
     selector,
-    covers: ({ namespace, labels }, view) =>
-      matchesSelector(selector, labels) &&
-      (namespaces.includes(namespace) ||
-        matchesSelector(namespaceSelector, view.namespaces.get(namespace)?.metadata.labels)),
+    namespaces: namespaceSelector ? undefined : namespaces,
+    covers({ namespace, labels }, view) {
+      view.ledger.budget.count(work);
+      return (
+        matchesSelector(selector, labels) &&
+        (namespaces.includes(namespace) ||
+          matchesSelector(namespaceSelector, view.namespaces.get(namespace)?.metadata.labels))
+      );
+    },
   };
 }
 
-/** How many pods of some sort there are in each topology domain. */
+/** The work of matching one set of labels against the selector. */
+export function matchWork(selector: LabelSelector | undefined): number {
+  const matchExpressions = selector?.matchExpressions ?? [];
+  const values = matchExpressions.reduce((sum, { values = [] }) => sum + values.length, 0);
+  return 1 + Object.keys(selector?.matchLabels ?? {}).length + matchExpressions.length + (values >> 2);
+}
+
+/** How many pods of some sort there are in each domain of one key. */
 export class DomainCounts {
-  readonly #byKey = new Map<string, Map<string, number>>();
+  readonly key: TopologyKey;
+  /** What is said of a node that is refused for these counts. */
+  readonly causes: readonly string[];
   total = 0;
+  #pods: Int32Array | undefined;
+
+  constructor(key: TopologyKey, cause: string) {
+    this.key = key;
+    this.causes = [cause];
+  }
 
   /** A node without the key is in no domain. */
-  add(node: NodeInfo, key: string, change: number): void {
-    const value = own(node.labels, key);
-    if (value === undefined) return;
-    const counts = this.#byKey.get(key) ?? new Map<string, number>();
-    this.#byKey.set(key, counts.set(value, (counts.get(value) ?? 0) + change));
+  add(index: number, change: number): void {
+    const domain = this.key.domainOf(index);
+    if (domain === NO_DOMAIN) return;
+    this.#pods ??= new Int32Array(this.key.size);
+    this.#pods[domain] = (this.#pods[domain] as number) + change;
     this.total += change;
   }
 
-  has(node: NodeInfo, key: string): boolean {
-    const value = own(node.labels, key);
-    return value !== undefined && (this.#byKey.get(key)?.get(value) ?? 0) > 0;
-  }
-
-  /** A key under which the node's domain holds such a pod. */
-  occupiedKey(node: NodeInfo): string | undefined {
-    if (this.total === 0) return undefined;
-    for (const key of this.#byKey.keys()) if (this.has(node, key)) return key;
-    return undefined;
+  /** Whether the node's domain holds such a pod. */
+  has(index: number): boolean {
+    if (!this.#pods) return false;
+    const domain = this.key.domainOf(index);
+    return domain !== NO_DOMAIN && (this.#pods[domain] as number) > 0;
   }
 }

@@ -1,129 +1,263 @@
-import type { SpreadConstraint } from '../../../api/core.ts';
-import { own } from '../../../api/meta.ts';
+import type { PodSpec, SpreadConstraint } from '../../../api/core.ts';
 import { type LabelSelector, matchesSelector } from '../../../api/selectors.ts';
 import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { PodShape } from '../../model/shape.ts';
-import { type FilterFactory, isSeen, type View } from '../filter.ts';
-import { nodeAffinity } from './node-affinity.ts';
-import { isUnforeseeable, selectorOf } from './pod-terms.ts';
+import { Pace, type Task } from '../../model/task.ts';
+import { type Balance, type FilterFactory, isSeen, type View } from '../filter.ts';
+import type { Site } from '../sites.ts';
+import { NO_DOMAIN, type TopologyKey } from '../topology-keys.ts';
+import { isUnforeseeable, matchWork, selectorOf } from './pod-terms.ts';
 import { taintToleration } from './taint-toleration.ts';
 
+/** The work of asking the directory about one selector, and of finding and counting one occupant's domain. */
+const LOOKUP_WORK = 30;
+const OCCUPANT_WORK = 4;
+
 export const podTopologySpread: FilterFactory = (shape, view, gang) => {
-  const hard = shape.spec.topologySpreadConstraints?.filter(
-    (each) => each.whenUnsatisfiable === 'DoNotSchedule' && !isUnforeseeable(each, shape),
-  );
+  const hard = hardConstraintsOf(shape);
   if (!hard?.length) return undefined;
-  const hasKeys = (node: NodeInfo): boolean =>
-    hard.every(({ topologyKey }) => own(node.labels, topologyKey) !== undefined);
-  const nodes = view.ledger.nodes.filter((node) => node.present && hasKeys(node));
-  const spreads = hard.map((constraint) => new Spread(constraint, shape, view, nodes));
+  const { ledger, topologyKeys } = view;
+  const spreads: Spread[] = [];
+  /** Those that count the pod's own kind, and no other pods of the gang. */
+  const ownOnly: Spread[] = [];
+  let hasKeys = new Uint8Array();
   return {
     predicate: 'PodTopologySpread',
-    test(node) {
+    *prepare() {
+      const pace = new Pace(ledger.budget);
+      const keys: TopologyKey[] = [];
+      hasKeys = new Uint8Array(ledger.nodes.length).fill(1);
+      for (const { topologyKey } of hard) {
+        const key = topologyKeys.of(topologyKey);
+        keys.push(key);
+        for (let index = 0; index < hasKeys.length; index++) if (key.domainOf(index) === NO_DOMAIN) hasKeys[index] = 0;
+        if (pace.after(hasKeys.length >> 3)) yield;
+      }
+      const byPolicies = new Map<string, Uint8Array>();
+      for (const [position, constraint] of hard.entries()) {
+        const policies = `${constraint.nodeAffinityPolicy} ${constraint.nodeTaintsPolicy}`;
+        const included = byPolicies.get(policies) ?? includedBy(constraint, shape.spec, view, hasKeys);
+        byPolicies.set(policies, included);
+        const spread = new Spread(constraint, shape, keys[position] as TopologyKey, included);
+        yield* spread.prepare(view);
+        spreads.push(spread);
+        if (gang.every((other) => spread.counts(other) === (other === shape))) ownOnly.push(spread);
+        if (pace.after(LOOKUP_WORK + (included.length >> 2) + gang.length * spread.matchWork)) yield;
+      }
+    },
+    test({ index }) {
+      if (spreads.length > 2) ledger.budget.count(spreads.length >> 1);
       for (const spread of spreads) {
-        const cause = spread.refuses(node);
-        if (cause) return [cause];
+        const causes = spread.test(index);
+        if (causes) return causes;
       }
       return undefined;
     },
-    track(other, node, change) {
-      for (const spread of spreads) spread.count(other, node, change);
+    inARow({ index }) {
+      let pods = Infinity;
+      for (const spread of spreads) pods = Math.min(pods, spread.inARow(index));
+      return pods;
+    },
+    tracker(other) {
+      const counting = spreads.filter((spread) => spread.counts(other));
+      ledger.budget.count(spreads.reduce((sum, spread) => sum + spread.matchWork, 0));
+      if (counting.length === 0) return undefined;
+      return ({ index }, change) => {
+        if (counting.length > 2) ledger.budget.count(counting.length >> 1);
+        for (const spread of counting) spread.add(index, change);
+      };
     },
     dependsOn: (other) => spreads.some((spread) => spread.counts(other)),
-    limit(capacity) {
-      for (const node of capacity.keys()) if (!hasKeys(node)) capacity.delete(node);
-      const ownOnly = spreads.filter((spread) => gang.every((other) => spread.counts(other) === (other === shape)));
+    limit(capacity, _count, isAll) {
+      for (const node of capacity.keys()) if (!hasKeys[node.index]) capacity.delete(node);
+      if (!isAll) return Infinity;
+      ledger.budget.count(ownOnly.reduce((sum, { domains }) => sum + capacity.size + (domains >> 2), 0));
       return Math.min(...ownOnly.map((spread) => spread.limit(capacity)));
     },
+    balance: () =>
+      spreads
+        .filter((spread) => spread.counts(shape) && spread.domains > 1)
+        .sort((a, b) => a.maxSkew * a.domains - b.maxSkew * b.domains)[0],
   };
 };
+
+/** Whether some spread constraint of the pod could count the other. */
+export function isSpreadAgainst(shape: PodShape, other: PodShape): boolean {
+  const constraints = shape.namespace === other.namespace ? hardConstraintsOf(shape) : undefined;
+  return constraints?.some((each) => matchesSelector(selectorOf(each, shape), other.labels)) ?? false;
+}
+
+function hardConstraintsOf(shape: PodShape): SpreadConstraint[] | undefined {
+  return shape.spec.topologySpreadConstraints?.filter(
+    (each) => each.whenUnsatisfiable === 'DoNotSchedule' && !isUnforeseeable(each, shape),
+  );
+}
+
+/** By node index, whether the node counts for the constraint. The answers for each policy come from a cached site. */
+function includedBy(constraint: SpreadConstraint, spec: PodSpec, view: View, hasKeys: Uint8Array): Uint8Array {
+  const { sites, ledger } = view;
+  const { affinityOnly, tolerationsOnly } = halvesOf(spec);
+  const selected = constraint.nodeAffinityPolicy === 'Ignore' ? undefined : sites.of(affinityOnly);
+  const tolerated = constraint.nodeTaintsPolicy === 'Honor' ? sites.of(tolerationsOnly) : undefined;
+  const isTolerated = (node: NodeInfo, site: Site): boolean => {
+    if (site.objection(node) !== 'NodeUnschedulable') return site.admits(node);
+    // A site looks no further than the cordon, which this policy does not mind.
+    ledger.budget.count(node.taints.length * (spec.tolerations?.length ?? 0));
+    return taintToleration.passes(spec, node);
+  };
+  const included = hasKeys.slice();
+  ledger.budget.count(included.length >> 1);
+  for (let index = 0; index < included.length; index++) {
+    const node = ledger.nodes[index] as NodeInfo;
+    if ((selected && !selected.admits(node)) || (tolerated && !isTolerated(node, tolerated))) included[index] = 0;
+  }
+  return included;
+}
+
+const halves = new WeakMap<PodSpec, { affinityOnly: PodSpec; tolerationsOnly: PodSpec }>();
+
+function halvesOf(spec: PodSpec): { affinityOnly: PodSpec; tolerationsOnly: PodSpec } {
+  const { nodeSelector, affinity, tolerations } = spec;
+  const both = halves.get(spec) ?? {
+    affinityOnly: { containers: [], nodeSelector, affinity, tolerations: [{ operator: 'Exists' }] },
+    tolerationsOnly: { containers: [], tolerations },
+  };
+  halves.set(spec, both);
+  return both;
+}
 
 /**
  * One constraint, with the number of matching pods in each domain that counts. A pod that may or may not be there when
  * this one is bound is given the benefit of the doubt: it raises the minimum, but is not held against its own domain.
  */
-class Spread {
-  readonly #constraint: SpreadConstraint;
+class Spread implements Balance {
+  readonly maxSkew: number;
+  readonly matchWork: number;
+  readonly #key: TopologyKey;
   readonly #namespace: string;
   readonly #selector: LabelSelector | undefined;
   readonly #itself: number;
-  readonly #eligible = new Set<NodeInfo>();
-  readonly #pods = new Map<string, number>();
-  /** Those of `#pods` that may not be there. */
-  readonly #uncertain = new Map<string, number>();
+  readonly #countsItself: boolean;
+  /** By node index, and by domain, whether it counts. */
+  readonly #included: Uint8Array;
+  readonly #includedDomains: Uint8Array;
+  readonly #hasEnoughDomains: boolean;
+  /** By domain. */
+  readonly #pods: Int32Array;
+  /** Those of `#pods` that are sure to be there. */
+  readonly #certain: Int32Array;
   /** By number of pods, how many domains have it. That keeps the minimum cheap to follow. */
-  readonly #domainsWith: number[] = [];
+  #domainsWith = new Int32Array(8);
   #least = 0;
+  readonly #tooMuchSkew: readonly string[];
 
-  constructor(constraint: SpreadConstraint, shape: PodShape, view: View, nodes: readonly NodeInfo[]) {
+  constructor(constraint: SpreadConstraint, shape: PodShape, key: TopologyKey, included: Uint8Array) {
     const selector = selectorOf(constraint, shape);
     const isEmpty = !Object.keys(selector?.matchLabels ?? {}).length && !selector?.matchExpressions?.length;
-    this.#constraint = constraint;
+    this.maxSkew = constraint.maxSkew;
+    this.matchWork = matchWork(selector);
+    this.#key = key;
     this.#namespace = shape.namespace;
     // An empty selector counts no pods, yet the pod itself matches it.
     this.#selector = isEmpty ? undefined : selector;
     this.#itself = Number(matchesSelector(selector, shape.labels));
-    for (const node of nodes) {
-      if (constraint.nodeAffinityPolicy !== 'Ignore' && !nodeAffinity.passes(shape.spec, node)) continue;
-      if (constraint.nodeTaintsPolicy === 'Honor' && !taintToleration.passes(shape.spec, node)) continue;
-      this.#eligible.add(node);
-      this.#pods.set(this.#domainOf(node), 0);
+    this.#countsItself = this.counts(shape);
+    this.#included = included;
+    this.#pods = new Int32Array(key.size);
+    this.#certain = new Int32Array(key.size);
+    this.#includedDomains = new Uint8Array(key.size);
+    let domains = 0;
+    for (let index = 0; index < included.length; index++) {
+      if (included[index] === 0 || this.#includedDomains[key.domainOf(index)] === 1) continue;
+      this.#includedDomains[key.domainOf(index)] = 1;
+      domains++;
     }
-    this.#domainsWith[0] = this.#pods.size;
-    for (const occupant of view.ledger.directory.candidates(this.#selector)) {
-      const node = view.ledger.node(occupant.node);
-      if (!node || occupant.terminating || !this.count(occupant.shape, node, occupant.pods ?? 1)) continue;
-      if (isSeen(view, occupant) && !(view.rechecks && occupant.promised)) continue;
-      this.#uncertain.set(
-        this.#domainOf(node),
-        (this.#uncertain.get(this.#domainOf(node)) ?? 0) + (occupant.pods ?? 1),
-      );
+    this.#domainsWith[0] = domains;
+    this.#hasEnoughDomains = domains >= (constraint.minDomains ?? 1);
+    this.#tooMuchSkew = [`too much skew by ${key.name}`];
+  }
+
+  *prepare(view: View): Task<void> {
+    const { ledger } = view;
+    const pace = new Pace(ledger.budget);
+    for (const occupant of ledger.directory.candidates(this.#selector, [this.#namespace])) {
+      const node = ledger.node(occupant.node);
+      const isCertain = isSeen(view, occupant) && !(view.rechecks && occupant.promised);
+      if (node && !occupant.terminating && this.counts(occupant.shape))
+        this.add(node.index, occupant.pods ?? 1, isCertain);
+      if (pace.after(OCCUPANT_WORK + this.matchWork)) yield;
     }
+  }
+
+  get domains(): number {
+    return this.#key.size;
+  }
+
+  domainOf(index: number): number {
+    return this.#key.domainOf(index);
+  }
+
+  isAhead(domain: number): boolean {
+    return domain === NO_DOMAIN || this.#skewIn(domain) > this.maxSkew;
   }
 
   counts({ namespace, labels }: PodShape): boolean {
     return namespace === this.#namespace && matchesSelector(this.#selector, labels);
   }
 
-  /** Returns whether the pod counts. */
-  count(shape: PodShape, node: NodeInfo, change: number): boolean {
-    if (!this.#eligible.has(node) || !this.counts(shape)) return false;
-    const before = this.#pods.get(this.#domainOf(node)) ?? 0;
+  /** For pods that it counts. */
+  add(index: number, change: number, isCertain = true): void {
+    if (!this.#included[index]) return;
+    const domain = this.#key.domainOf(index);
+    const before = this.#pods[domain] as number;
     const after = before + change;
-    this.#pods.set(this.#domainOf(node), after);
-    this.#domainsWith[before] = (this.#domainsWith[before] ?? 0) - 1;
-    this.#domainsWith[after] = (this.#domainsWith[after] ?? 0) + 1;
+    this.#pods[domain] = after;
+    if (isCertain) this.#certain[domain] = (this.#certain[domain] as number) + change;
+    if (after >= this.#domainsWith.length) {
+      const longer = new Int32Array(2 * after);
+      longer.set(this.#domainsWith);
+      this.#domainsWith = longer;
+    }
+    const domainsWith = this.#domainsWith;
+    domainsWith[before] = (domainsWith[before] as number) - 1;
+    domainsWith[after] = (domainsWith[after] as number) + 1;
     if (after < this.#least) this.#least = after;
-    while (!this.#domainsWith[this.#least]) this.#least++;
-    return true;
+    while (domainsWith[this.#least] === 0) this.#least++;
   }
 
-  refuses(node: NodeInfo): string | undefined {
-    const { topologyKey, maxSkew } = this.#constraint;
-    const domain = own(node.labels, topologyKey);
-    if (domain === undefined) return `no label ${topologyKey}`;
-    const skew = this.#certainIn(domain) + this.#itself - (this.#hasEnoughDomains ? this.#least : 0);
-    return skew > maxSkew ? `too much skew by ${topologyKey}` : undefined;
+  test(index: number): readonly string[] | undefined {
+    const domain = this.#key.domainOf(index);
+    if (domain === NO_DOMAIN) return [`no label ${this.#key.name}`];
+    return this.#skewIn(domain) > this.maxSkew ? this.#tooMuchSkew : undefined;
+  }
+
+  /** The minimum may rise meanwhile, which only allows more. */
+  inARow(index: number): number {
+    if (!this.#countsItself || !this.#included[index]) return Infinity;
+    return this.maxSkew - this.#skewIn(this.#key.domainOf(index)) + 1;
   }
 
   /** No domain can get further than `maxSkew` ahead of the one that can be filled least. */
   limit(capacity: ReadonlyMap<NodeInfo, number>): number {
-    const room = new Map<string, number>();
-    for (const [node, pods] of capacity) room.set(this.#domainOf(node), (room.get(this.#domainOf(node)) ?? 0) + pods);
-    const reach = this.#pods.entries().reduce((min, [d, pods]) => Math.min(min, pods + (room.get(d) ?? 0)), Infinity);
-    const top = (this.#hasEnoughDomains ? reach : 0) + this.#constraint.maxSkew;
-    return room.entries().reduce((sum, [d, most]) => sum + Math.min(most, Math.max(0, top - this.#certainIn(d))), 0);
+    const room = new Float64Array(this.domains);
+    capacity.forEach((pods, { index }) => {
+      const domain = this.#key.domainOf(index);
+      room[domain] = (room[domain] as number) + pods;
+    });
+    let reach = this.#hasEnoughDomains ? Infinity : 0;
+    for (let domain = 0; domain < room.length; domain++) {
+      if (this.#includedDomains[domain])
+        reach = Math.min(reach, (this.#pods[domain] as number) + (room[domain] as number));
+    }
+    let limit = 0;
+    for (let domain = 0; domain < room.length; domain++) {
+      limit += Math.min(room[domain] as number, Math.max(0, reach + this.maxSkew - (this.#certain[domain] as number)));
+    }
+    return limit;
   }
 
-  #certainIn(domain: string): number {
-    return (this.#pods.get(domain) ?? 0) - (this.#uncertain.get(domain) ?? 0);
-  }
-
-  get #hasEnoughDomains(): boolean {
-    return this.#pods.size >= (this.#constraint.minDomains ?? 1);
-  }
-
-  #domainOf(node: NodeInfo): string {
-    return own(node.labels, this.#constraint.topologyKey) ?? '';
+  /** With one more such pod in the domain. */
+  #skewIn(domain: number): number {
+    return (this.#certain[domain] as number) + this.#itself - (this.#hasEnoughDomains ? this.#least : 0);
   }
 }

@@ -3,9 +3,14 @@ import { matchesSelector } from '../../../api/selectors.ts';
 import { classNameOf, type PersistentVolume, type PersistentVolumeClaim } from '../../../api/storage.ts';
 import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { Storage } from '../../ledger/storage.ts';
+import type { Budget } from '../../model/budget.ts';
 import { selectsNode } from './node-affinity.ts';
 
 const HOSTNAME = 'kubernetes.io/hostname';
+
+/** The work of judging and filing one volume for a claim, and of testing whether it reaches a node. */
+const FILE_WORK = 40;
+const REACH_WORK = 8;
 
 /** The existing volume that a claim would get on a node, leaving out those of these names. */
 export type Matcher = (node: NodeInfo, taken: ReadonlySet<string>) => PersistentVolume | undefined;
@@ -27,9 +32,10 @@ export function reaches({ spec }: PersistentVolume, { labels }: NodeInfo): boole
 }
 
 /** A volume that is set aside for the claim is its only choice. Otherwise it gets the smallest that suits. */
-export function matcherFor(claim: PersistentVolumeClaim, storage: Storage): Matcher {
+export function matcherFor(claim: PersistentVolumeClaim, storage: Storage, budget: Budget): Matcher {
   const size = sizeOf(claim);
   const volumes = storage.volumesOfClass(classNameOf(claim));
+  budget.count(FILE_WORK * volumes.length);
   const reserved = volumes.find((volume) => isReservedFor(volume, claim) && isCompatible(volume, claim, size));
   if (reserved) {
     return (node, taken) => (!taken.has(reserved.metadata.name) && reaches(reserved, node) ? reserved : undefined);
@@ -44,10 +50,13 @@ export function matcherFor(claim: PersistentVolumeClaim, storage: Storage): Matc
     }
   }
   for (const filed of byHost.values()) filed.sort(bySize);
-  return (node, taken) =>
-    [node.labels[HOSTNAME], undefined]
-      .flatMap((host) => byHost.get(host)?.find((each) => !taken.has(each.metadata.name) && reaches(each, node)) ?? [])
-      .sort(bySize)[0];
+  return (node, taken) => {
+    const suits = (volume: PersistentVolume): boolean => {
+      budget.count(REACH_WORK);
+      return !taken.has(volume.metadata.name) && reaches(volume, node);
+    };
+    return [node.labels[HOSTNAME], undefined].flatMap((host) => byHost.get(host)?.find(suits) ?? []).sort(bySize)[0];
+  };
 }
 
 /** The only hostnames that the volume can reach, if it names them. */

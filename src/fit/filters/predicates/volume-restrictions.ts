@@ -1,7 +1,9 @@
 import type { Volume } from '../../../api/core.ts';
 import type { NodeInfo } from '../../ledger/ledger.ts';
 import type { PodShape } from '../../model/shape.ts';
+import { Pace } from '../../model/task.ts';
 import { isSeen, type NodeFilter, type View } from '../filter.ts';
+import { Neighbours } from './neighbours.ts';
 
 /** An inline disk has one writer on a node, and a ReadWriteOncePod claim one pod in the cluster. */
 export function volumeRestrictions(shape: PodShape, view: View): NodeFilter | undefined {
@@ -9,33 +11,50 @@ export function volumeRestrictions(shape: PodShape, view: View): NodeFilter | un
   const users = usersOfSoleClaims(shape, view);
   if (disks.length === 0 && users.size === 0) return undefined;
 
-  const count = ({ namespace, spec }: PodShape, change: number): void => {
+  const { ledger } = view;
+  const isOnePerNode = disks.some((disk) => clash(disk, disk));
+  const neighbours = new Neighbours(view);
+
+  const count = ({ namespace, spec: { volumes = [] } }: PodShape, change: number): void => {
     if (namespace !== shape.namespace) return;
-    for (const [name, pods] of users) {
-      if (spec.volumes?.some((v) => v.persistentVolumeClaim?.claimName === name)) users.set(name, pods + change);
+    ledger.budget.count(2 * volumes.length);
+    for (const name of new Set(volumes.map(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? ''))) {
+      const pods = users.get(name);
+      if (pods !== undefined) users.set(name, pods + change);
     }
   };
-  for (const occupant of users.size > 0 ? view.ledger.withVolumes : []) {
-    if (isSeen(view, occupant) && view.ledger.node(occupant.node)) count(occupant.shape, 1);
-  }
+  const isTaken = (disk: Volume, node: NodeInfo): boolean =>
+    neighbours.withVolumesOn(node).some(([{ spec }]) => spec.volumes?.some((other) => clash(disk, other)));
 
   return {
     predicate: 'VolumeRestrictions',
+    *prepare() {
+      const pace = new Pace(ledger.budget);
+      for (const occupant of users.size > 0 ? [...ledger.withVolumes] : []) {
+        if (isSeen(view, occupant) && ledger.node(occupant.node)) count(occupant.shape, occupant.pods ?? 1);
+        if (pace.after(3)) yield;
+      }
+    },
     test(node) {
+      ledger.budget.count(4 + users.size);
       const causes = disks
-        .filter((disk) => isTaken(disk, node, view))
+        .filter((disk) => isTaken(disk, node))
         .map(({ name }) => `the disk of volume ${JSON.stringify(name)} is in use`);
       for (const [name, pods] of users) {
         if (pods > 0) causes.push(`ReadWriteOncePod claim ${JSON.stringify(name)} is in use`);
       }
       return causes.length > 0 ? causes : undefined;
     },
-    track: (other, _node, change) => count(other, change),
+    inARow: () => (isOnePerNode || users.size > 0 ? 1 : Infinity),
+    tracker: (other) =>
+      other.spec.volumes &&
+      ((node, change) => {
+        count(other, change);
+        neighbours.add(other, node, change);
+      }),
     limit(capacity) {
-      if (disks.some((disk) => clash(disk, disk))) {
-        for (const [node, pods] of capacity) capacity.set(node, Math.min(pods, 1));
-      }
-      return users.size > 0 ? 1 : Number.POSITIVE_INFINITY;
+      if (isOnePerNode) for (const [node, pods] of capacity) capacity.set(node, Math.min(pods, 1));
+      return users.size > 0 ? 1 : Infinity;
     },
   };
 }
@@ -49,12 +68,6 @@ function usersOfSoleClaims(shape: PodShape, { storage }: View): Map<string, numb
 
 function isInlineDisk({ gcePersistentDisk, awsElasticBlockStore, iscsi, rbd }: Volume): boolean {
   return Boolean(gcePersistentDisk ?? awsElasticBlockStore ?? iscsi ?? rbd);
-}
-
-function isTaken(disk: Volume, node: NodeInfo, view: View): boolean {
-  return node.occupants
-    .values()
-    .some((occupant) => isSeen(view, occupant) && occupant.shape.spec.volumes?.some((other) => clash(disk, other)));
 }
 
 function clash(a: Volume, b: Volume): boolean {

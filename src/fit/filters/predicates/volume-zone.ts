@@ -13,7 +13,7 @@ const LABELS = [
 ] as const;
 
 /** A volume's zone and region labels must include the node's, unless the node has none at all. */
-export function volumeZone(shape: PodShape, { storage }: View): NodeFilter | undefined {
+export function volumeZone(shape: PodShape, { storage, ledger }: View): NodeFilter | undefined {
   const demands = storage.claimsOf(shape).flatMap((use) => {
     // kube-scheduler does not look at ephemeral volumes here.
     const labels = use.state === 'bound' && !use.ephemeral ? storage.volumeOf(use.claim)?.metadata.labels : undefined;
@@ -26,6 +26,7 @@ export function volumeZone(shape: PodShape, { storage }: View): NodeFilter | und
   return {
     predicate: 'VolumeZone',
     test({ labels }) {
+      ledger.budget.count(2 + demands.length);
       if (LABELS.every(([key]) => labels[key] === undefined)) return undefined;
       const unmet = demands.find(({ key, standIn, values }) => !values.includes(labels[key] ?? labels[standIn] ?? ''));
       return unmet && [unmet.cause];

@@ -9,6 +9,9 @@ import { volumeBinding } from './volume-binding.ts';
 import { volumeRestrictions } from './volume-restrictions.ts';
 import { volumeZone } from './volume-zone.ts';
 
+/** The work for each filter of looking up one volume's claim and what that is bound to. */
+const VOLUME_WORK = 60;
+
 /** What is wrong with a claim on every node alike. */
 type Flaw = (use: ClaimUse, shape: PodShape, storage: Storage) => string | undefined;
 
@@ -31,6 +34,7 @@ export const VOLUME_FILTERS: readonly FilterFactory[] = [
 function unlessFlawed(predicate: Predicate, factory: FilterFactory): FilterFactory {
   return (shape, view, gang) => {
     if (!shape.spec.volumes?.length) return undefined;
+    view.ledger.budget.count(VOLUME_WORK * shape.spec.volumes.length);
     const flaw = firstFlaw(shape, view.storage);
     if (!flaw) return factory(shape, view, gang);
     return flaw.predicate === predicate ? { predicate, test: () => flaw.causes } : undefined;

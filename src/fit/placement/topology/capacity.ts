@@ -2,7 +2,8 @@ import type { View } from '../../filters/filter.ts';
 import type { Probe } from '../../filters/probe.ts';
 import type { Domain, DomainTree } from '../../ledger/domains.ts';
 import type { TopologyRule } from '../../model/shape.ts';
-import { capacitiesOf } from '../draft.ts';
+import type { Task } from '../../model/task.ts';
+import { capacitiesOf } from '../open-set.ts';
 
 /** Pods that must stay within one domain, and its nodes in the order in which they are best filled. */
 export interface Share {
@@ -16,14 +17,21 @@ export class Capacity {
   readonly #ofNode: Float64Array;
   readonly #ofDomain: Float64Array;
 
-  constructor(view: View, tree: DomainTree, probe: Probe, gang: readonly Probe[]) {
-    this.#rule = probe.request.topology as TopologyRule;
-    this.#ofNode = new Float64Array(view.ledger.nodes.length);
+  /** `ofNode` is the bound for each node, by index. */
+  constructor(tree: DomainTree, rule: TopologyRule, ofNode: Float64Array) {
+    this.#rule = rule;
+    this.#ofNode = ofNode;
     this.#ofDomain = new Float64Array(tree.size);
-    if (probe.rules.length === 0)
-      for (const node of probe.eligible) this.#ofNode[node] = probe.resources.capacity(node);
-    else for (const [{ index }, pods] of capacitiesOf(view, probe, gang).capacity) this.#ofNode[index] = pods;
     this.#add(tree.root);
+  }
+
+  static *of({ ledger }: View, tree: DomainTree, probe: Probe): Task<Capacity> {
+    const { filters, eligible, resources, request } = probe;
+    const ofNode = new Float64Array(ledger.nodes.length);
+    if (filters.rules.length === 0) for (const node of eligible) ofNode[node] = resources.capacity(node);
+    else for (const [{ index }, pods] of (yield* capacitiesOf(probe)).capacity) ofNode[index] = pods;
+    ledger.budget.count(eligible.length * resources.work + 2 * tree.size);
+    return new Capacity(tree, request.topology as TopologyRule, ofNode);
   }
 
   of({ id }: Domain): number {
@@ -31,7 +39,7 @@ export class Capacity {
   }
 
   ofNode(index: number): number {
-    return this.#ofNode[index] as number;
+    return this.#ofNode[index] ?? 0;
   }
 
   /** Divides pods among the domains of the narrowest slices. The domain must hold them. */

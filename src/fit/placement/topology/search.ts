@@ -2,73 +2,113 @@
 import type { View } from '../../filters/filter.ts';
 import type { Probe } from '../../filters/probe.ts';
 import type { Domain } from '../../ledger/domains.ts';
-import type { Occupant } from '../../ledger/ledger.ts';
-import type { Placement } from '../../model/shape.ts';
+import { Pace, type Task } from '../../model/task.ts';
 import type { Refusal } from '../../model/verdict.ts';
-import type { Attempt } from '../gang.ts';
-import { type Part, Unit } from './unit.ts';
+import type { Draft } from '../draft.ts';
+import { searchNodes } from '../node-search.ts';
+import { largestFirst } from '../open-set.ts';
+import type { Attempt } from '../plan.ts';
+import { Unit } from './unit.ts';
 
-/** Trying one more domain costs about as much as this many tests of a node, besides those of its own nodes. */
-const TRY_COST = 20;
-/** The share of the budget that backtracking within one choice of domains may spend. */
+/** Trying one more domain takes about as long as this many tests of a node, besides those of its own nodes. */
+const TRY_TESTS = 20;
+/** The share of the tests that backtracking within one choice of domains may take. */
 const INNER_SHARE = 1 / 8;
+/** The full search places the earlier units again for each later one. A larger gang is first tried without that. */
+const MAX_PODS_SEARCHED_FIRST = 1024;
 
-type PlainSearch = (probes: readonly Probe[], budget: number) => Attempt;
-
-/** Chooses a domain for each unit in turn, tightest first, and goes back on a choice that leaves no way on. */
-export function searchDomains(view: View, gang: readonly Probe[], budget: number, plain: PlainSearch): Attempt {
-  const units = unitsOf(view, gang);
-  const free = gang.filter(({ request }) => !request.topology).map((probe) => ({ of: probe, probe }));
-  const isIndependent = gang.length === 1 && gang[0]?.rules.length === 0;
+/** The draft must be empty. On `placed` it is complete. */
+export function* searchDomains(draft: Draft, gang: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
+  const units = yield* unitsOf(draft.view, gang);
+  const free = gang.filter(({ request }) => !request.topology);
   const homeless = units.filter((unit) => unit.domains().next().done);
-  if (homeless.length > 0) return { kind: homeless.every((unit) => unit.mayFitUnrounded) ? 'gaveUp' : 'impossible' };
-  if (gang.length > 1 && plain(gang, budget * INNER_SHARE).kind === 'impossible') return { kind: 'impossible' };
-  // Slices are dealt out by bounds on the room, which are exact only for pods that have the nodes to themselves.
-  const isSliced = units.some(({ rule }) => rule.slices.length > 0);
-  let isProof = isIndependent || !isSliced;
-  let work = 0;
-
-  function place(parts: readonly Part[]): Placement | undefined {
-    const probes = parts.map(({ probe }) => probe);
-    work += probes.reduce((sum, { eligible }) => sum + eligible.length, TRY_COST);
-    const batches = isIndependent ? probes.map((probe) => [probe]) : [probes];
-    const placement: Placement = [];
-    for (const batch of batches) {
-      const attempt = plain(batch, budget * INNER_SHARE);
-      if (attempt.kind === 'gaveUp') [isProof, work] = [false, work + budget * INNER_SHARE];
-      if (attempt.kind !== 'placed') return undefined;
-      placement.push(...attempt.placement);
-    }
-    return placement;
-  }
-
-  function extend([unit, ...rest]: readonly Unit[], chosen: readonly Part[], placed: Placement): Placement | undefined {
-    const isLast = rest.length === 0;
-    for (const option of optionsOf(view, unit as Unit, gang, occupantsOf(chosen, placed))) {
-      const parts = [...chosen, ...option, ...(isLast ? free : [])];
-      const placement = place(parts);
-      const whole = placement && (isLast ? gathered(view, gang, parts, placement) : extend(rest, parts, placement));
-      if (whole) return whole;
-      if (work > budget) break;
-    }
-    return undefined;
-  }
-
-  // Slices are dealt once to a domain, and may take the only nodes that a smaller pod set can use.
-  const isOrderFelt = isSliced && units.length > 1;
-  const placement = extend(units, [], []) ?? (isOrderFelt ? extend(units.toReversed(), [], []) : undefined);
-  if (placement) return { kind: 'placed', placement };
-  return { kind: isProof && work <= budget ? 'impossible' : 'gaveUp' };
+  if (homeless.length > 0) return homeless.every((unit) => unit.mayFitUnrounded) ? 'gaveUp' : 'impossible';
+  // The bounds on the room are exact for pods that have no rules and the nodes to themselves.
+  if (gang.length === 1 && gang[0]?.filters.rules.length === 0)
+    return (yield* oneByOne(draft, units, free)) ? 'placed' : 'impossible';
+  const isLarge = gang.reduce((sum, { request }) => sum + request.count, 0) > MAX_PODS_SEARCHED_FIRST;
+  if (isLarge && (yield* oneByOne(draft, units, free))) return 'placed';
+  if (gang.length > 1 && (yield* searchNodes(draft, gang, mostTests * INNER_SHARE)) === 'impossible')
+    return 'impossible';
+  const end = yield* searchChoices(draft, units, free, mostTests);
+  return end === 'gaveUp' && !isLarge && (yield* oneByOne(draft, units, free)) ? 'placed' : end;
 }
 
-/** For a gang that would fit but for its topology. */
-export function explainDomains(view: View, gang: readonly Probe[], gaveUp: boolean): Refusal {
-  const units = unitsOf(view, gang);
+/** Gives each unit in turn the tightest domain that takes it beside the earlier ones, whose pods stay where they are. */
+function* oneByOne(draft: Draft, units: readonly Unit[], free: readonly Probe[]): Task<boolean> {
+  const pace = new Pace(draft.view.ledger.budget);
+  function* settle(unit: Unit): Task<boolean> {
+    for (const domain of unit.domains()) {
+      const sets = draft.add(unit.partsIn(domain));
+      if (pace.after(TRY_TESTS)) yield;
+      // The few pods of a group's leader are the choosier ones.
+      if (!(yield* draft.fill(unit.probes.length > 1 ? sets.toReversed() : sets))) return true;
+      yield* draft.drop(sets[0]?.part);
+    }
+    return false;
+  }
+  yield* draft.drop();
+  for (const [position, unit] of units.entries()) {
+    if (!(yield* settle(position === 0 ? unit : yield* Unit.of(draft.view, unit.probes)))) return false;
+  }
+  return !(yield* draft.fill(largestFirst(yield* draft.addBounded(free))));
+}
+
+/** Chooses a domain for each unit in turn, tightest first, and goes back on a choice that leaves no way on. */
+function* searchChoices(
+  draft: Draft,
+  units: readonly Unit[],
+  free: readonly Probe[],
+  mostTests: number,
+): Task<Attempt['kind']> {
+  const pace = new Pace(draft.view.ledger.budget);
+  // Slices are dealt out by bounds on the room, so that failing with them proves nothing.
+  const isSliced = units.some(({ rule }) => rule.slices.length > 0);
+  let isProof = !isSliced;
+  let tests = 0;
+
+  function* place(parts: readonly Probe[]): Task<boolean> {
+    tests += parts.reduce((sum, { eligible }) => sum + eligible.length, TRY_TESTS);
+    const end = yield* searchNodes(draft, parts, mostTests * INNER_SHARE);
+    if (end === 'gaveUp') [isProof, tests] = [false, tests + mostTests * INNER_SHARE];
+    if (pace.after(TRY_TESTS)) yield;
+    return end === 'placed';
+  }
+
+  /** The draft holds the chosen parts. */
+  function* extend([unit, ...rest]: readonly Unit[], chosen: readonly Probe[]): Task<boolean> {
+    if (!unit) return true;
+    // First what is tightest beside the pods placed so far, then what would hold the unit if those made way.
+    const measures = chosen.length > 0 ? [yield* Unit.of(draft.view, unit.probes), unit] : [unit];
+    for (const option of optionsOf(measures)) {
+      const parts = [...chosen, ...option, ...(rest.length === 0 ? free : [])];
+      if ((yield* place(parts)) && (yield* extend(rest, parts))) return true;
+      if (tests > mostTests) break;
+    }
+    return false;
+  }
+
+  if (yield* extend(units, [])) return 'placed';
+  // Slices are dealt once to a domain, and may take the only nodes that a smaller pod set can use.
+  if (isSliced && units.length > 1 && (yield* extend(units.toReversed(), []))) return 'placed';
+  return isProof && tests <= mostTests ? 'impossible' : 'gaveUp';
+}
+
+function* optionsOf(measures: readonly Unit[]): Generator<Probe[]> {
+  const tried = new Set<Domain>();
+  for (const unit of measures) {
+    for (const domain of unit.domains()) if (tried.size < tried.add(domain).size) yield unit.partsIn(domain);
+  }
+}
+
+/** For a gang that would fit but for its topology. None of its pods may be placed. */
+export function* explainDomains(view: View, gang: readonly Probe[], gaveUp: boolean): Task<Refusal> {
+  const units = yield* unitsOf(view, gang);
   const isStrict = ({ rule }: Unit): boolean => rule.mode === 'required' || rule.slices.length > 0;
   const { probes, rule, roomiest } = (units.find((unit) => unit.domains().next().done) ??
     units.find(isStrict) ??
     units[0]) as Unit;
-  const [{ request, eligible }] = probes;
+  const [{ request, eligible, filters }] = probes;
   const levelAt = (depth: number): string => rule.levels[depth - 1] as string;
   return {
     podSet: request.name,
@@ -77,7 +117,7 @@ export function explainDomains(view: View, gang: readonly Probe[], gaveUp: boole
     nodes: eligible.length,
     tallies: [
       { predicate: 'Topology', nodes: eligible.length, causes: [] },
-      ...probes[0].rules.map(({ predicate }) => ({ predicate, nodes: 0, causes: [] })),
+      ...filters.rules.map(({ predicate }) => ({ predicate, nodes: 0, causes: [] })),
     ],
     gaveUp,
     confinement: {
@@ -88,44 +128,12 @@ export function explainDomains(view: View, gang: readonly Probe[], gaveUp: boole
 }
 
 /** Those with the most pods first. */
-function unitsOf(view: View, gang: readonly Probe[]): Unit[] {
+function* unitsOf(view: View, gang: readonly Probe[]): Task<Unit[]> {
   const placed = gang.filter(({ request }) => request.topology);
-  return [...Map.groupBy(placed, (probe) => probe.request.topology?.group ?? probe).values()]
-    .map((probes) => new Unit(view, probes, gang))
-    .sort((a, b) => b.probes[0].request.count - a.probes[0].request.count);
-}
-
-/** First what is tightest beside the pods placed so far, then what would hold the unit if those made way. */
-function* optionsOf(view: View, unit: Unit, gang: readonly Probe[], others: readonly Occupant[]): Generator<Part[]> {
-  const tried = new Set<Domain>();
-  const beside = others.length > 0 ? [view.ledger.with(others, () => new Unit(view, unit.probes, gang))] : [];
-  for (const measured of [...beside, unit]) {
-    for (const domain of measured.domains()) {
-      if (tried.size < tried.add(domain).size) yield measured.partsIn(domain);
-    }
+  const units: Unit[] = [];
+  for (const probes of Map.groupBy(placed, (probe) => probe.request.topology?.group ?? probe).values()) {
+    units.push(yield* Unit.of(view, probes));
+    yield;
   }
-}
-
-/** Permanent, so that they count in the emptied view too. */
-function occupantsOf(parts: readonly Part[], placement: Placement): Occupant[] {
-  return parts.flatMap(({ of }, index) =>
-    (placement[index] ?? []).map((node) => ({ node, shape: of.request.shape, permanent: true })),
-  );
-}
-
-/** Each pod set's nodes in the order of its tree, so that neighbouring ranks are close and a slice's are together. */
-function gathered(
-  { ledger, domains }: View,
-  gang: readonly Probe[],
-  parts: readonly Part[],
-  placed: Placement,
-): Placement {
-  return gang.map((probe) => {
-    const nodes = parts.flatMap(({ of }, index) => (of === probe ? (placed[index] ?? []) : []));
-    const { topology, count } = probe.request;
-    if (!topology) return nodes;
-    const { order } = domains.of(topology.levels);
-    const placeOf = (name: string): number => order.get(ledger.node(name)?.index ?? -1) ?? 0;
-    return nodes.sort((a, b) => placeOf(a) - placeOf(b)).slice(0, count);
-  });
+  return units.sort((a, b) => b.probes[0].request.count - a.probes[0].request.count);
 }

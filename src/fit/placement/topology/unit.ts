@@ -2,13 +2,11 @@ import type { View } from '../../filters/filter.ts';
 import type { Probe } from '../../filters/probe.ts';
 import { type Domain, type DomainTree, domainsAt } from '../../ledger/domains.ts';
 import type { TopologyRule } from '../../model/shape.ts';
+import type { Task } from '../../model/task.ts';
 import { Capacity } from './capacity.ts';
 
-/** Some pods of a pod set, confined to some nodes. */
-export interface Part {
-  readonly of: Probe;
-  readonly probe: Probe;
-}
+/** The work for each node of a domain of ordering its nodes. */
+const ORDER_WORK = 12;
 
 /** A pod set that is placed by topology, or two of a group. It knows the room that there was when it was made. */
 export class Unit {
@@ -19,12 +17,21 @@ export class Unit {
   readonly #view: View;
   readonly #capacities: readonly [Capacity, ...Capacity[]];
 
-  constructor(view: View, probes: readonly Probe[], gang: readonly Probe[]) {
-    this.probes = probes.toSorted((a, b) => b.request.count - a.request.count) as [Probe];
-    this.rule = this.probes[0].request.topology as TopologyRule;
-    this.tree = view.domains.of(this.rule.levels);
+  constructor(view: View, probes: Unit['probes'], tree: DomainTree, capacities: readonly Capacity[]) {
+    this.probes = probes;
+    this.rule = probes[0].request.topology as TopologyRule;
+    this.tree = tree;
     this.#view = view;
-    this.#capacities = this.probes.map((probe) => new Capacity(view, this.tree, probe, gang)) as [Capacity];
+    this.#capacities = capacities as [Capacity];
+  }
+
+  /** The filters must be prepared. */
+  static *of(view: View, probes: readonly Probe[]): Task<Unit> {
+    const sorted = probes.toSorted((a, b) => b.request.count - a.request.count) as [Probe];
+    const tree = view.domains.of((sorted[0].request.topology as TopologyRule).levels);
+    const capacities: Capacity[] = [];
+    for (const probe of sorted) capacities.push(yield* Capacity.of(view, tree, probe));
+    return new Unit(view, sorted, tree, capacities);
   }
 
   /** The most pods of the larger pod set that a domain which it may use could take. */
@@ -48,31 +55,33 @@ export class Unit {
       const holders = this.#domainsAt(depth).filter((domain) =>
         this.probes.every((probe, index) => (this.#capacities[index] as Capacity).of(domain) >= podsOf(probe)),
       );
+      this.#view.ledger.budget.count(2 * holders.length);
       yield* holders.sort((a, b) => main.of(a) - main.of(b));
     }
   }
 
-  partsIn(domain: Domain): Part[] {
+  /** Its pods, narrowed to the nodes of a domain that may hold them. */
+  partsIn(domain: Domain): Probe[] {
     const [main, ...others] = this.probes;
     const [capacity] = this.#capacities;
+    this.#view.ledger.budget.count(ORDER_WORK * domain.nodes.length);
     if (this.rule.slices.length > 0) {
       const shares = capacity.shares(domain, podsOf(main));
-      return shares.map(({ nodes, count }) => ({ of: main, probe: main.narrowed(nodes, count) }));
+      return shares.map(({ nodes, count }) => main.narrowed(nodes, count));
     }
     const worth = others.reduce((sum, other) => sum + displaces(other, main), main.request.count);
     const best =
       this.rule.mode === 'unconstrained'
         ? this.#fullestFirst(domain)
         : capacity.order(domain, Math.min(worth, capacity.of(domain)));
-    return this.probes.map((of) => ({
-      of,
-      probe: of.narrowed(of === main ? best : [...new Set([...best, ...domain.nodes])]),
-    }));
+    return this.probes.map((probe) => probe.narrowed(probe === main ? best : [...new Set([...best, ...domain.nodes])]));
   }
 
   #domainsAt(depth: number): Domain[] {
     const start = this.tree.find(this.probes[0].request.within?.values ?? []);
-    return start ? domainsAt(start, depth) : [];
+    const domains = start ? domainsAt(start, depth) : [];
+    this.#view.ledger.budget.count(5 * domains.length);
+    return domains;
   }
 
   /** The tightest node that holds all the pods comes first, if there is one. Equal nodes keep the order of the tree. */

@@ -1,0 +1,24 @@
+import type { Probe } from '../filters/probe.ts';
+import type { Task } from '../model/task.ts';
+import { backtrack } from './backtracking.ts';
+import { exceedsRoom } from './bounds.ts';
+import type { Draft } from './draft.ts';
+import { isHopeless, largestFirst, scarcestFirst } from './open-set.ts';
+import type { Attempt } from './plan.ts';
+
+/**
+ * Makes the draft anew with these pods, taking no notice of how close together they end up. It tries two greedy orders,
+ * and then backtracks for so many tests of a node.
+ */
+export function* searchNodes(draft: Draft, probes: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
+  yield* draft.drop();
+  const sets = yield* draft.addBounded(probes, isHopeless);
+  if (sets.some(isHopeless)) return 'impossible';
+  const [largest, scarcest] = [largestFirst(sets), scarcestFirst(sets)];
+  for (const order of scarcest.every((set, position) => set === largest[position]) ? [largest] : [largest, scarcest]) {
+    if (!(yield* draft.fill(order))) return 'placed';
+    yield* draft.unplace();
+  }
+  if (yield* exceedsRoom(draft.view, sets)) return 'impossible';
+  return yield* backtrack(draft, largest, mostTests);
+}

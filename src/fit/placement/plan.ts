@@ -1,0 +1,60 @@
+import type { View } from '../filters/filter.ts';
+import type { NodeInfo } from '../ledger/ledger.ts';
+import type { Placement, PodSetRequest } from '../model/shape.ts';
+import { sortWork } from '../model/task.ts';
+
+/** Some alike pods go to a node, one after another. */
+export interface Move {
+  /** The position of their part in the plan. */
+  readonly part: number;
+  readonly node: NodeInfo;
+  readonly pods: number;
+}
+
+/** A pod set, or those of its pods that a topology keeps together. */
+export interface Part {
+  /** The position of the pod set in the gang. */
+  readonly set: number;
+  readonly count: number;
+  /** The indexes of the nodes that its topology leaves it. */
+  readonly nodes?: Int32Array | undefined;
+}
+
+/** A placement, in an order in which its pods can be bound, and with what it takes to check it again. */
+export interface Plan {
+  readonly parts: readonly Part[];
+  readonly moves: readonly Move[];
+  /** The ledger's, from before any domain was chosen. */
+  readonly nodesVersion: number;
+}
+
+export type Attempt = { readonly kind: 'placed'; readonly plan: Plan } | { readonly kind: 'impossible' | 'gaveUp' };
+
+export const IMPOSSIBLE: Attempt = { kind: 'impossible' };
+
+/** Pods with a topology are in the order of its tree, so that neighbouring ranks are close and a slice's are together. */
+export function placementOf(view: View, gang: readonly PodSetRequest[], { parts, moves }: Plan): Placement {
+  const bySet = gang.map((): Move[] => []);
+  for (const move of moves) bySet[(parts[move.part] as Part).set]?.push(move);
+  const confined = new Set(parts.filter(({ nodes }) => nodes).map(({ set }) => set));
+  return gang.map(({ topology, count }, set) => {
+    const own = bySet[set] as Move[];
+    const names: string[] = [];
+    view.ledger.budget.count(own.length + (count >> 2));
+    for (const { node, pods } of topology && confined.has(set) ? inTreeOrder(view, topology.levels, own) : own) {
+      // A short last slice has been given the room of a whole one.
+      for (let i = 0; i < pods && names.length < count; i++) names.push(node.name);
+    }
+    return names;
+  });
+}
+
+function inTreeOrder(view: View, levels: readonly string[], moves: readonly Move[]): Omit<Move, 'part'>[] {
+  const { order } = view.domains.of(levels);
+  const byNode = new Map<NodeInfo, number>();
+  for (const { node, pods } of moves) byNode.set(node, (byNode.get(node) ?? 0) + pods);
+  view.ledger.budget.count(2 * moves.length + sortWork(byNode.size));
+  return Array.from(byNode, ([node, pods]) => ({ node, pods, place: order.get(node.index) ?? 0 })).sort(
+    (a, b) => a.place - b.place,
+  );
+}

@@ -1,0 +1,107 @@
+/** Checks placements that were found earlier against the ledger as it is. A check must see one state, so it cannot pause. */
+import type { View } from '../filters/filter.ts';
+import type { FilterMaker } from '../filters/filters.ts';
+import type { Probe } from '../filters/probe.ts';
+import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
+import { WORK_PER_MS } from '../model/budget.ts';
+import type { PodSetRequest } from '../model/shape.ts';
+import { atOnce, Pace, type Task } from '../model/task.ts';
+import { Draft } from './draft.ts';
+import { type OpenSet, remaining } from './open-set.ts';
+import { inOrder, withRoom } from './packing.ts';
+import type { Move, Plan } from './plan.ts';
+import { Question } from './question.ts';
+
+/** A check that would take more than this fails. */
+const MOST_WORK = 80 * WORK_PER_MS;
+
+export interface Repair {
+  readonly plan: Plan;
+  readonly isComplete: boolean;
+}
+
+/** Keeps the moves that still stand, and finds the other pods nodes in the same domains, as far as there are any. */
+export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, make?: FilterMaker): Repair | undefined {
+  const { ledger } = view;
+  // A node that has changed may have left its domain.
+  const isUnchanged = (index: number): boolean => (ledger.nodes[index] as NodeInfo).version <= plan.nodesVersion;
+  const task = new Question(view, gang, make).task(function* (probes) {
+    const draft = yield* Draft.of(view, probes);
+    const parts = plan.parts.map(({ set, count, nodes }) => {
+      const probe = probes[set] as Probe;
+      return nodes ? probe.narrowed([...nodes].filter(isUnchanged), count) : probe;
+    });
+    const sets = draft.add(parts);
+    yield* replay(draft, sets, plan.moves);
+    const open = sets.filter((set) => remaining(set) > 0);
+    for (const set of open) {
+      set.candidates = inOrder(view, set.probe, withRoom(view, set.probe)).map(({ index }) => index);
+      yield;
+    }
+    const isComplete = !(yield* draft.fill(open));
+    return { plan: draft.plan, isComplete };
+  });
+  return atOnce(ledger.budget, task, MOST_WORK);
+}
+
+/** Whether all these pods could be bound where they are put, in this order or one that a greedy pass finds. */
+export function canBind(view: View, room: readonly Occupant[], make?: FilterMaker): boolean {
+  const gang = gangOf(room);
+  const parts = new Map(gang.map(({ shape }, part) => [shape, part]));
+  const moves: Move[] = [];
+  for (const { node: name, shape, pods = 1 } of room) {
+    const node = view.ledger.node(name);
+    if (!node) return false;
+    moves.push({ part: parts.get(shape) as number, node, pods });
+  }
+  view.ledger.budget.count(6 * room.length);
+  const task = new Question(view, gang, make).task(function* (probes) {
+    const draft = yield* Draft.of(view, probes);
+    const sets = draft.add(probes);
+    const refused = yield* replay(draft, sets, moves);
+    for (const [part, own] of Map.groupBy(refused, ({ part }) => part)) {
+      const set = sets[part] as OpenSet;
+      const allowance = new Map<NodeInfo, number>();
+      for (const { node, pods } of own) allowance.set(node, (allowance.get(node) ?? 0) + pods);
+      set.allowance = allowance;
+      set.candidates = [...allowance.keys()].filter((node) => set.probe.mayUse(node)).map(({ index }) => index);
+    }
+    view.ledger.budget.count(4 * refused.length);
+    return !(yield* draft.fill(sets.filter((set) => remaining(set) > 0)));
+  });
+  return atOnce(view.ledger.budget, task, MOST_WORK) ?? false;
+}
+
+/** A pod set for each shape. */
+export function gangOf(room: readonly Occupant[]): PodSetRequest[] {
+  return Array.from(
+    Map.groupBy(room, ({ shape }) => shape),
+    ([shape, occupants]) => ({
+      name: '',
+      shape,
+      count: occupants.reduce((sum, { pods = 1 }) => sum + pods, 0),
+    }),
+  );
+}
+
+/** Makes the moves again, and returns what is refused of them. */
+function* replay(draft: Draft, sets: readonly OpenSet[], moves: readonly Move[]): Task<Move[]> {
+  const { ledger } = draft.view;
+  const pace = new Pace(ledger.budget);
+  const refused: Move[] = [];
+  for (const move of moves) {
+    const { node } = move;
+    const set = sets[move.part] as OpenSet;
+    let pods = move.pods;
+    // A node that has left may have given its index to another.
+    let isOpen = ledger.nodes[node.index] === node && set.probe.mayUse(node);
+    while (isOpen && pods > 0) {
+      const placed = draft.put(set, node, pods);
+      pods -= placed;
+      isOpen = placed > 0;
+    }
+    if (pods > 0) refused.push({ ...move, pods });
+    if (pace.after(1)) yield;
+  }
+  return refused;
+}
