@@ -51,8 +51,7 @@ function spokenFor(pool: NodePool, sets: readonly PooledSet[], { emptied }: Engi
     const pools = elasticity.kind === 'pools' ? elasticity.pools : [];
     const [only, ...more] = pools.filter((each) => judgePool(each, shape, policy.minValuesPolicy).kind === 'possible');
     if (only !== pool || more.length > 0) continue;
-    const { eligible, resources } = probeFor(emptied, set);
-    const pods = Math.max(0, count - resources.total(eligible, count));
+    const pods = Math.max(0, count - probeFor(emptied, set).scan().total(count));
     for (const [resource, amount] of shape.requests) total.set(resource, (total.get(resource) ?? 0) + pods * amount);
   }
   return total;

@@ -53,10 +53,9 @@ export class WhatIf {
     const { ledger, now } = this.#engine;
     if (this.#gang.length === 0) return true;
     if (this.#alike) {
-      const { resources, eligible, request } = this.#alike;
-      ledger.budget.spend(this.#capacity === undefined ? eligible.length * resources.work : 1);
-      this.#capacity ??= resources.total(eligible);
-      return this.#capacity >= request.count;
+      ledger.budget.spend(1);
+      this.#capacity ??= this.#alike.scan().total();
+      return this.#capacity >= this.#alike.request.count;
     }
     this.#identity ??= identityOf(now, this.#gang);
     ledger.budget.count(10);

@@ -1,4 +1,5 @@
 import type { NodeInfo } from '../ledger/ledger.ts';
+import { RoomScan } from '../ledger/room-scan.ts';
 import type { PodSetRequest, PodShape } from '../model/shape.ts';
 import { atOnce, Pace, type Task } from '../model/task.ts';
 import { byPredicate, type Objection, type Predicate, type Tally } from '../model/verdict.ts';
@@ -43,6 +44,11 @@ export class Probe {
 
   get resources(): NodeResources {
     return this.filters.resources;
+  }
+
+  /** The room of its nodes in the ledger, until that changes. */
+  scan(): RoomScan {
+    return new RoomScan(this.#view, this.request.shape.requests, this.eligible);
   }
 
   /** Some of the pods on some of the nodes, which are to be filled in this order. */

@@ -10,7 +10,7 @@ export function* lacksResources(view: View, probes: readonly Probe[]): Task<bool
   const pace = new Pace(view.ledger.budget);
   const asked = new Map<string, number>();
   for (const probe of probes) {
-    if (!addsUp(view, probe)) return true;
+    if (!addsUp(probe)) return true;
     const { shape, count } = probe.request;
     for (const [resource, amount] of shape.requests) asked.set(resource, (asked.get(resource) ?? 0) + count * amount);
     if (pace.after(3 * shape.requests.size)) yield;

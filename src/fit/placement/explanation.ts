@@ -15,15 +15,15 @@ export function explainGang(view: View, gang: readonly PodSetRequest[], gaveUp: 
   const question = new Question(view, gang);
   const { alike } = question;
   if (!alike) return question.ask('explain', (probes) => explain(view, probes, gaveUp)).value;
-  const refusal = explainAlike(view, alike);
+  const refusal = explainAlike(alike);
   return refusal.placed < refusal.count ? refusal : undefined;
 }
 
 function* explain(view: View, probes: readonly Probe[], gaveUp: boolean): Task<Refusal | undefined> {
   const [first] = probes;
   // No rule is asked about a node that lacks the resources, so on full nodes none has to be prepared.
-  if (first?.filters.asksResourcesFirst && first.request.count > 0 && first.resources.total(first.eligible, 1) === 0)
-    return { ...explainAlike(view, first), gaveUp };
+  if (first?.filters.asksResourcesFirst && first.request.count > 0 && first.scan().total(1) === 0)
+    return { ...explainAlike(first), gaveUp };
   const draft = yield* Draft.of(view, probes);
   const sets = yield* draft.addBounded(probes, isHopeless);
   // A pod set that fails even with the nodes to itself is the cause, whatever the others do.

@@ -44,7 +44,7 @@ export function placeGang(
 export function isImpossible(view: View, gang: readonly PodSetRequest[]): boolean {
   const question = new Question(view, gang);
   const { alike } = question;
-  if (alike) return !addsUp(view, alike);
+  if (alike) return !addsUp(alike);
   return question.ask('refute', function* (probes) {
     if (yield* lacksResources(view, probes)) return true;
     const draft = yield* Draft.of(view, probes);

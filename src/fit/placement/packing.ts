@@ -1,5 +1,5 @@
 import type { View } from '../filters/filter.ts';
-import type { NodeResources } from '../filters/predicates/node-resources.ts';
+import { causeFor } from '../filters/predicates/node-resources.ts';
 import { outside, type Probe } from '../filters/probe.ts';
 import type { NodeInfo } from '../ledger/ledger.ts';
 import { sortWork } from '../model/task.ts';
@@ -21,7 +21,7 @@ function byTightness({ room: { slack }, ledger: { ranks } }: View): (a: NodeInfo
  */
 export function packAlike(view: View, probe: Probe): Move[] | undefined {
   let left = probe.request.count;
-  if (left > 1 && !addsUp(view, probe)) return undefined;
+  if (left > 1 && !addsUp(probe)) return undefined;
   const moves: Move[] = [];
   for (const node of left <= FEW ? tightestFirst(view, probe) : inOrder(view, probe, withRoom(view, probe))) {
     const pods = Math.min(probe.resources.capacity(node.index), left);
@@ -50,60 +50,34 @@ export function withRoom({ ledger }: View, { eligible, resources }: Probe): Node
 }
 
 /** Whether the nodes' capacities add up to the pod count. */
-export function addsUp({ ledger }: View, { eligible, resources, request }: Probe): boolean {
-  const isEnough = resources.total(eligible, request.count) >= request.count;
-  ledger.budget.count(scanWork(isEnough ? Math.min(eligible.length, request.count) : eligible.length, resources));
-  return isEnough;
+export function addsUp(probe: Probe): boolean {
+  const { count } = probe.request;
+  return probe.scan().total(count) >= count;
 }
 
 /** Why alike, independent pods do not fit: once every node has taken what it can, each lacks some resource. */
-export function explainAlike({ ledger }: View, { filters: { site }, eligible, resources, request }: Probe): Refusal {
+export function explainAlike(probe: Probe): Refusal {
+  const { filters, eligible, resources, request } = probe;
   const { name, count } = request;
-  ledger.budget.count(scanWork(eligible.length, resources) * (1 + request.shape.requests.size));
-  const apart = site.eligible.length - eligible.length;
-  const short: Tally[] =
-    eligible.length > 0
-      ? [{ predicate: resources.predicate, nodes: eligible.length, causes: resources.exhausted(eligible) }]
-      : [];
-  const tallies = [...site.tallies, ...short, ...(apart > 0 ? [{ ...outside(request), nodes: apart }] : [])].sort(
-    byPredicate,
-  );
+  const scan = probe.scan();
+  const apart = filters.site.eligible.length - eligible.length;
+  const tallies: Tally[] = [...filters.site.tallies];
+  if (eligible.length > 0)
+    tallies.push({
+      predicate: resources.predicate,
+      nodes: eligible.length,
+      causes: scan.exhausted().map(causeFor).sort(),
+    });
+  if (apart > 0) tallies.push({ ...outside(request), nodes: apart });
   const nodes = tallies.reduce((sum, tally) => sum + tally.nodes, 0);
-  return { podSet: name, placed: resources.total(eligible, count), count, nodes, tallies, gaveUp: false };
+  return { podSet: name, placed: scan.total(count), count, nodes, tallies: tallies.sort(byPredicate), gaveUp: false };
 }
 
-/** A scan refuses most nodes by one comparison. */
-function scanWork(nodes: number, { work }: NodeResources): number {
-  return 1 + ((nodes * work) >> 2);
-}
-
-function* tightestFirst(view: View, probe: Probe): Generator<NodeInfo> {
+function* tightestFirst({ ledger }: View, probe: Probe): Generator<NodeInfo> {
+  const scan = probe.scan();
   const taken: number[] = [];
-  for (let index = tightest(view, probe, taken); index >= 0; index = tightest(view, probe, taken)) {
-    view.ledger.budget.count(scanWork(probe.eligible.length, probe.resources));
+  for (let index = scan.tightest(taken); index >= 0; index = scan.tightest(taken)) {
     taken.push(index);
-    yield view.ledger.nodes[index] as NodeInfo;
+    yield ledger.nodes[index] as NodeInfo;
   }
-}
-
-function tightest(
-  { ledger: { ranks }, room: { slack } }: View,
-  { eligible, resources }: Probe,
-  taken: readonly number[],
-): number {
-  const { scarcest, amount } = resources.lead;
-  let best = -1;
-  let least = Number.POSITIVE_INFINITY;
-  let rank = 0;
-  for (let i = 0; i < eligible.length; i++) {
-    const index = eligible[i] as number;
-    const own = slack[index] as number;
-    if ((scarcest[index] as number) < amount || own > least || (own === least && (ranks[index] as number) > rank))
-      continue;
-    if (!resources.hasRoom(index) || taken.includes(index)) continue;
-    best = index;
-    least = own;
-    rank = ranks[index] as number;
-  }
-  return best;
 }

@@ -39,39 +39,6 @@ export class NodeResources implements NodeFilter {
     }
   }
 
-  /** The column that is tested first, and how much of it a pod needs. */
-  get lead(): { scarcest: Float64Array; amount: number } {
-    return { scarcest: this.#columns[0] as Float64Array, amount: this.#amounts[0] as number };
-  }
-
-  /** How many such pods these nodes have room for together, counted no further than `enough`. */
-  total(nodes: Int32Array, enough = Number.POSITIVE_INFINITY): number {
-    const { scarcest, amount } = this.lead;
-    let total = 0;
-    for (let i = 0; i < nodes.length && total < enough; i++) {
-      const index = nodes[i] as number;
-      if ((scarcest[index] as number) >= amount) total += this.capacity(index);
-    }
-    return total;
-  }
-
-  /** What would be short on some of these nodes once each held as many such pods as it can. */
-  exhausted(nodes: Int32Array): string[] {
-    const { scarcest, amount: least } = this.lead;
-    const isShort = (column: Float64Array, amount: number): boolean => {
-      for (let i = 0; i < nodes.length; i++) {
-        const index = nodes[i] as number;
-        const pods = (scarcest[index] as number) < least ? 0 : this.capacity(index);
-        if ((column[index] as number) < (pods + 1) * amount) return true;
-      }
-      return false;
-    };
-    return this.#names
-      .filter((_, r) => isShort(this.#columns[r] as Float64Array, this.#amounts[r] as number))
-      .map(causeFor)
-      .sort();
-  }
-
   /** How many such pods the node with this index has room for. */
   capacity(index: number): number {
     let most = Number.POSITIVE_INFINITY;
@@ -100,6 +67,6 @@ export class NodeResources implements NodeFilter {
   }
 }
 
-function causeFor(resource: string): string {
+export function causeFor(resource: string): string {
   return resource === 'pods' ? 'too many pods' : `insufficient ${resource}`;
 }
