@@ -112,6 +112,7 @@ export type { CoreEvent, CoreObjects, ObjectEvent } from './core/events.ts';
 export type { QueueRef, WorkloadFacts, WorkloadPods } from './core/facts.ts';
 export type { PodSteering } from './core/pods.ts';
 export type { Snapshot } from './core/snapshot.ts';
+export { Timers } from './queues/timers.ts';
 export { differsInSubstance, HOPELESS, type NodesFit, type Wait } from './queues/wait.ts';
 export { checkStatesOf, type Eviction, type FitRecheck, ROOM_LOST } from './queues/workload-info.ts';
 export { flawOf } from './requests/flaws.ts';

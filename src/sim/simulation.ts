@@ -1,0 +1,116 @@
+/**
+ * Runs a fork of a core ahead in virtual time, with the real `decide` and the real `nextStatus`. Every write lands at
+ * once, a job is ready when it is admitted and stops when it is evicted, and no admission check ever answers. It makes
+ * no pods: a Workload's slots stand for them.
+ */
+import { Core, type CoreEvent, type Snapshot, Timers } from '../admission/index.ts';
+import { sameJson } from '../api/json.ts';
+import type { Workload } from '../api/kueue/index.ts';
+import { keyOf } from '../api/meta.ts';
+import { holdsQuota, is, since } from '../api/workload-state.ts';
+import type { JobReport, StatusFacts } from '../lifecycle/facts.ts';
+import { nextStatus } from '../lifecycle/status.ts';
+
+export interface SimulationOptions extends Pick<StatusFacts, 'now' | 'raceTimeoutMs' | 'roomGraceMs'> {
+  /** How long a Workload runs from its admission, in milliseconds. After an eviction it starts from the beginning. */
+  runTimeOf(workload: Workload): number;
+}
+
+export interface Transition {
+  readonly kind: 'Admitted' | 'Evicted' | 'Finished';
+  readonly workload: string;
+  readonly at: number;
+}
+
+const KINDS = ['Admitted', 'Evicted', 'Finished'] as const;
+const SUCCEEDED = { reason: 'Succeeded', message: 'Its run time is over' };
+
+export class Simulation {
+  readonly core: Core;
+  readonly #options: SimulationOptions;
+  readonly #workloads = new Map<string, Workload>();
+  /** When each Workload's status is next computed. */
+  readonly #due = new Timers<string>();
+  #now: number;
+
+  constructor(snapshot: Snapshot, options: SimulationOptions) {
+    this.core = Core.from({ ...snapshot, policy: { ...snapshot.policy, slotLapseMs: Infinity } });
+    this.#options = options;
+    this.#now = options.now;
+    for (const event of snapshot.events) this.#note(event);
+  }
+
+  get now(): number {
+    return this.#now;
+  }
+
+  /** Makes something happen now, such as a submission. Call it only while `run` has been left. */
+  apply(event: CoreEvent): void {
+    this.core.apply(event, this.#now);
+    this.#note(event);
+  }
+
+  /**
+   * Goes on until that time, or until nothing more will happen. It also yields undefined, to offer a pause. The caller
+   * may stop at any yield, and call again later.
+   */
+  *run(until = Infinity): Generator<Transition | undefined> {
+    for (;;) {
+      // All that ends at one time has ended before anything is decided.
+      for (let key = this.#due.take(this.#now); key !== undefined; key = this.#due.take(this.#now))
+        yield this.#reconcile(key);
+      for (const _ of this.core.decide(this.#now)) yield undefined;
+      const { decided, changed } = this.core.takeDirty();
+      for (const key of [...decided, ...changed]) this.#due.set(key, this.#now);
+      const next = Math.max(this.#now, Math.min(this.#due.dueAt, this.core.dueAt));
+      if (next === Infinity && until === Infinity) return;
+      this.#now = Math.max(this.#now, Math.min(next, until));
+      if (next > until) return;
+    }
+  }
+
+  #note(event: CoreEvent): void {
+    if (event.kind !== 'Workload') return;
+    if (event.object) this.#workloads.set(event.key, event.object);
+    else this.#workloads.delete(event.key);
+    this.#due.set(event.key, this.#now);
+  }
+
+  /** Has a Workload's job follow its status, and writes the next status. */
+  #reconcile(key: string): Transition | undefined {
+    const seen = this.#workloads.get(key);
+    if (!seen) return undefined;
+    const { core } = this;
+    const now = this.#now;
+    const { raceTimeoutMs, roomGraceMs, runTimeOf } = this.#options;
+    const startedAt = holdsQuota(seen) && !is(seen, 'Evicted') ? since(seen, 'Admitted') : undefined;
+    const endsAt = startedAt === undefined ? Infinity : startedAt + runTimeOf(seen);
+    const isRunning = startedAt !== undefined && now < endsAt;
+    if (!isRunning && is(seen, 'Admitted')) this.#deletePods(key);
+    const job: JobReport = {
+      end: now >= endsAt ? SUCCEEDED : undefined,
+      isStopped: !isRunning,
+      isReady: isRunning,
+      reclaimable: seen.status?.reclaimablePods ?? [],
+    };
+    const { pods: _, ...facts } = core.factsOf(key);
+    const draft = nextStatus(seen, { ...facts, now, config: core.policy.config, raceTimeoutMs, roomGraceMs, job });
+    this.#due.set(key, Math.min(draft.wakeAt, isRunning ? endsAt : Infinity));
+    if (sameJson(draft.status, seen.status)) return undefined;
+    const next = withSpecFollowing(draft.workload);
+    this.apply({ kind: 'Workload', key, object: is(next, 'Finished') ? undefined : next });
+    const kind = KINDS.findLast((each) => is(next, each) && !is(seen, each));
+    return kind && { kind, workload: key, at: now };
+  }
+
+  /** Those that the Workload had when the snapshot was taken. */
+  #deletePods(workload: string): void {
+    for (const { metadata } of [...this.core.factsOf(workload).pods.all()])
+      this.core.apply({ kind: 'Pod', key: keyOf(metadata), object: undefined }, this.#now);
+  }
+}
+
+/** The Workload reconciler deactivates a Workload whose status asks for that. */
+function withSpecFollowing(workload: Workload): Workload {
+  return is(workload, 'DeactivationTarget') ? { ...workload, spec: { ...workload.spec, active: false } } : workload;
+}
