@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import type { Logger } from 'pino';
 import { Core, type Dirty } from '../admission/index.ts';
-import { STATE } from '../admission/state/state.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
 import { Workers, WritePriority } from '../kube/workers/work-queue.ts';
@@ -94,7 +93,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     // Every reconciler begins by going through all its objects.
     core.takeDirty();
     isLive = true;
-    metrics.watch({ state: core[STATE], workloads: caches.workloads });
+    metrics.watch({ core, workloads: caches.workloads });
     loop.start();
     for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
       await reconciler.start();

@@ -1,12 +1,12 @@
 import type { Registry } from 'prom-client';
-import type { Decision } from '../admission/scheduler/decision.ts';
+import type { Decision } from '../admission/index.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Pod } from '../api/core.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { since } from '../api/workload-state.ts';
 import { groupNameOf } from '../jobs/pods/pod.ts';
-import { type Measure, registerGauges } from './gauges.ts';
+import { Gauges, type Measure } from './gauges.ts';
 import { nodeGauges } from './node-gauges.ts';
 import { queueGauges } from './queue-gauges.ts';
 import { quotaGauges } from './quota-gauges.ts';
@@ -19,7 +19,7 @@ import { Vitals } from './vitals.ts';
 const LEADER: Measure = {
   help: '1 if this replica leads and has read the cluster, else 0.',
   labels: [],
-  read: () => [[[], 1]],
+  samples: () => [[[], 1]],
 };
 
 /** Kueue's metrics, under its names and labels, and Berth's own. */
@@ -33,8 +33,9 @@ export class Metrics {
     const source = (): Source | undefined => this.#source;
     const role = (): string => this.role;
     this.#tallies = new Tallies(registry, source, role);
-    registerGauges(registry, { ...queueGauges(config), ...quotaGauges(config) }, source, role);
-    registerGauges(registry, { ...nodeGauges, berth_leader: LEADER }, source);
+    const gauges = new Gauges(registry, source);
+    gauges.register({ ...queueGauges(config), ...quotaGauges(config) }, role);
+    gauges.register({ ...nodeGauges, berth_leader: LEADER });
     this.vitals = new Vitals(registry);
   }
 
@@ -71,6 +72,6 @@ export class Metrics {
   }
 
   transition(next: Workload, old: Workload, now: number): void {
-    if (this.#source) tallyTransition(this.#tallies, this.#source.state, next, old, now);
+    if (this.#source) tallyTransition(this.#tallies, this.#source.core, next, old, now);
   }
 }

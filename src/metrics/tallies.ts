@@ -1,6 +1,7 @@
 /** The counters and histograms, by what their series belong to. */
 import { exponentialBuckets, type Registry } from 'prom-client';
-import type { State } from '../admission/state/state.ts';
+import type { Core } from '../admission/index.ts';
+import { viewOf } from '../reports/view/index.ts';
 import { type Owners, Series, type SeriesSpec } from './series.ts';
 import { isMeasured, localLabels, type Source } from './source.ts';
 
@@ -78,13 +79,13 @@ export class Tallies {
       this.#all.push(...all.map(([, series]) => series));
       return Object.fromEntries(all) as Record<K, Series>;
     };
-    const owners = (labels: string[], has: (state: State, owner: string) => boolean): Owners => ({
+    const owners = (labels: string[], has: (core: Core, owner: string) => boolean): Owners => ({
       prefix: 'kueue_',
       labels,
       labelsOf: (owner) => [owner],
       exists(owner) {
-        const state = source()?.state;
-        return state !== undefined && has(state, owner);
+        const core = source()?.core;
+        return core !== undefined && has(core, owner);
       },
     });
     const locals = owners(['name', 'namespace'], isMeasured);
@@ -93,7 +94,7 @@ export class Tallies {
     this.ofPreemptor = define(OF_PREEMPTOR, owners(['preempting_cluster_queue'], hasQueue));
     this.ofCohort = define(
       OF_COHORT,
-      owners(['cohort'], ({ queues }, name) => queues.cohorts.has(name)),
+      owners(['cohort'], (core, name) => viewOf(core, Date.now()).cohort(name) !== undefined),
     );
     this.ofTerm = define(OF_TERM, { ...owners([], () => true), labelsOf: () => [] });
   }
@@ -104,6 +105,6 @@ export class Tallies {
 }
 
 /** A Workload that finishes without quota counts under an empty name. */
-function hasQueue({ catalog }: State, name: string): boolean {
+function hasQueue({ catalog }: Core, name: string): boolean {
   return name === '' || catalog.clusterQueues.has(name);
 }

@@ -1,12 +1,13 @@
 /** What one version of a Workload adds to the counters and histograms, compared with the one before. */
-import type { State } from '../admission/state/state.ts';
+import type { Core } from '../admission/index.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { is, isActive, isReserved, localQueueKey, since } from '../api/workload-state.ts';
 import { newEviction } from '../lifecycle/transitions.ts';
+import { viewOf } from '../reports/view/index.ts';
 import { isMeasured } from './source.ts';
 import type { Tallies, Twin } from './tallies.ts';
 
-export function tallyTransition(tallies: Tallies, state: State, next: Workload, old: Workload, now: number): void {
+export function tallyTransition(tallies: Tallies, core: Core, next: Workload, old: Workload, now: number): void {
   const queue = (next.status?.admission ?? old.status?.admission)?.clusterQueue ?? '';
   const local = localQueueKey(next);
   const priorityClass = next.spec.priorityClassRef?.name ?? '';
@@ -14,7 +15,7 @@ export function tallyTransition(tallies: Tallies, state: State, next: Workload, 
   const waited = (): number => secondsBetween(since(next, 'Requeued') ?? createdAt(next), now);
   const twin = (name: Twin, value: number, labels = [priorityClass]): void => {
     tallies.ofQueue[name].add(queue, labels, value);
-    if (queue && isMeasured(state, local)) tallies.ofLocal[name].add(local, labels, value);
+    if (queue && isMeasured(core, local)) tallies.ofLocal[name].add(local, labels, value);
   };
 
   if (became('QuotaReserved')) {
@@ -25,9 +26,8 @@ export function tallyTransition(tallies: Tallies, state: State, next: Workload, 
     twin('admitted', 1);
     twin('admittedWait', waited());
     if (next.status?.admissionChecks?.length) twin('checksWait', secondsBetween(since(next, 'QuotaReserved'), now));
-    for (let cohort = state.queues.byName.get(queue)?.node.parent; cohort; cohort = cohort.parent) {
-      tallies.ofCohort.admitted.add(cohort.name, [priorityClass], 1);
-    }
+    for (const cohort of viewOf(core, now).cohortsAbove(queue))
+      tallies.ofCohort.admitted.add(cohort, [priorityClass], 1);
   }
   if (became('PodsReady') && is(next, 'PodsReady')?.reason === 'Started') {
     twin('readyWait', waited());

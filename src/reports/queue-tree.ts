@@ -1,22 +1,13 @@
 /** What `berth queues` shows. `-o json` prints this, so fields may be added but never changed. */
 
-import type { ClusterQueueInfo, LocalQueueInfo } from '../admission/queues/queue-info.ts';
-import type { WorkloadInfo } from '../admission/queues/workload-info.ts';
-import {
-  addUsage,
-  type QuotaCell,
-  type QuotaNode,
-  splitFlavorResource,
-  type Usage,
-} from '../admission/quota/quota-tree.ts';
-import type { State } from '../admission/state/state.ts';
 import { findCondition } from '../api/conditions.ts';
-import { formatAmount } from '../api/quantity.ts';
-import { type Access, usageIn } from './access.ts';
+import { amountOrZero, formatAmount } from '../api/quantity.ts';
+import type { Access } from './access.ts';
 import type { Outlook } from './explanation.ts';
-import { type JobRef, jobOf } from './job-ref.ts';
-import { isSettled, summaryOf } from './status/summary.ts';
-import { lineOf, Places } from './view/queue-order.ts';
+import type { JobRef } from './job-ref.ts';
+import type { QueueName, View } from './view/index.ts';
+import { NOT_ADMITTED, PENDING_IN_STATUS, RESERVING, sumOf } from './view/phases.ts';
+import type { ClusterQueueView, CohortSubtreeView, LocalQueueView, QueuesView } from './view/queues.ts';
 
 export interface QueueNode {
   readonly kind: 'Cohort' | 'ClusterQueue' | 'LocalQueue';
@@ -55,133 +46,136 @@ export interface Waiter {
   readonly since: string | undefined;
   readonly outlook: Outlook;
   readonly summary: string;
-  /** Its position, as `berth explain` gives it. Absent for one that is not in line, or can never start. */
+  /** Its position, as `berth explain` gives it. Absent for one that is not queued, or can never start. */
   readonly place?: number | undefined;
 }
 
 export class QueueTree {
-  readonly #state: State;
+  readonly #view: View;
+  readonly #queues: QueuesView;
   readonly #access: Access;
   readonly #namespace: string | undefined;
-  readonly #now: number;
-  readonly #places: Places;
+  /** By the name of the cohort right above them. */
+  readonly #children: Map<string | undefined, (ClusterQueueView | CohortSubtreeView)[]>;
 
   /** With a namespace, only the queues that it can submit to are shown. */
-  constructor(state: State, access: Access, namespace: string | undefined, now: number) {
-    this.#state = state;
+  constructor(view: View, access: Access, namespace: string | undefined) {
+    this.#view = view;
+    this.#queues = view.queues();
     this.#access = access;
     this.#namespace = namespace;
-    this.#now = now;
-    this.#places = new Places(access);
+    const { clusterQueues, cohorts } = this.#queues;
+    const seen = access.queues ? [...clusterQueues.filter(({ object }) => object), ...cohorts] : [];
+    this.#children = Map.groupBy(seen, (child) => child.cohorts.at(-1));
   }
 
   get roots(): QueueNode[] {
-    const { byName, cohorts, localQueues } = this.#state.queues;
-    const queues = new Map(
-      [...byName.values()].filter((it) => this.#access.queues && it.object).map((it) => [it.node, it]),
+    const strays = this.#queues.localQueues.filter(
+      ({ key, clusterQueue }) => this.#isWanted(key) && !(this.#access.queues && clusterQueue?.object),
     );
-    const tops = [...queues.keys(), ...(this.#access.queues ? cohorts.values() : [])].filter(({ parent }) => !parent);
-    const strays = [...localQueues.values()].filter(
-      (localQueue) => this.#isWanted(localQueue) && !(localQueue.queue && queues.has(localQueue.queue.node)),
-    );
-    return [
-      ...sorted(tops.flatMap((top) => this.#branch(top, queues).shown ?? [])),
-      ...sorted(strays.map((localQueue) => this.#local(localQueue))),
-    ];
+    return [...this.#below(undefined), ...sorted(strays.map((localQueue) => this.#localQueue(localQueue)))];
   }
 
-  #isWanted({ key }: LocalQueueInfo): boolean {
-    return this.#namespace === undefined || key.startsWith(`${this.#namespace}/`);
+  #isWanted(localQueue: string): boolean {
+    return this.#namespace === undefined || localQueue.startsWith(`${this.#namespace}/`);
+  }
+
+  #below(cohort: string | undefined): QueueNode[] {
+    const children = this.#children.get(cohort) ?? [];
+    return sorted(
+      children.flatMap((child) => ('counts' in child ? this.#clusterQueue(child) : this.#cohort(child)) ?? []),
+    );
   }
 
   /** The totals count the branches that are not shown too. */
-  #branch(node: QuotaNode, queues: ReadonlyMap<QuotaNode, ClusterQueueInfo>): Branch {
-    const queue = queues.get(node);
-    const below = node.children.map((child) => this.#branch(child, queues));
-    const own = (read: (cell: QuotaCell) => number): Usage =>
-      new Map([...node.cells].map(([flavorResource, cell]) => [flavorResource, read(cell)]));
-    const used = below.reduce(
-      (sum, branch) => addUsage(sum, branch.used),
-      own((cell) => (queue ? cell.used : 0)),
-    );
-    const quota = below.reduce(
-      (sum, branch) => addUsage(sum, branch.quota),
-      own((cell) => cell.own.nominal),
-    );
-    const status = this.#access.workloads ? undefined : queue?.object?.status;
-    const total = (count: 'admitted' | 'pending'): number => below.reduce((sum, branch) => sum + branch[count], 0);
-    const admitted = status?.admittedWorkloads ?? queue?.usage.admittedCount ?? total('admitted');
-    const checked = (status?.reservingWorkloads ?? queue?.usage.workloads.size ?? admitted) - admitted;
-    const pending = checked + (status?.pendingWorkloads ?? queue?.pendingCount ?? total('pending'));
-    const localQueues = [...(queue?.localQueues ?? [])].filter((localQueue) => this.#isWanted(localQueue));
-    const children = sorted(below.flatMap(({ shown }) => shown ?? []));
-    const isShown = this.#namespace === undefined || localQueues.length + children.length > 0;
-    const usage = [...quota].map(([flavorResource, nominal]): Use => {
-      const [flavor, resource] = splitFlavorResource(flavorResource);
-      const show = (amount: number): string => formatAmount(resource, Math.max(0, amount));
-      const amount = used.get(flavorResource) ?? 0;
-      const borrowed = show(node.parent ? amount - nominal : 0);
-      const figures = {
-        used: show(amount),
-        quota: show(nominal),
-        borrowed,
-        free: show(node.cell(flavorResource).available),
-      };
-      return { flavor, resource, ...figures, ratio: nominal > 0 ? amount / nominal : undefined };
-    });
-    const shown: QueueNode = {
-      kind: queue ? 'ClusterQueue' : 'Cohort',
-      name: node.name,
-      inactive: queue?.inactivity?.message,
-      ...{ admitted, pending, usage, waiting: this.#waiters(localQueues), children },
-    };
-    return { used, quota, admitted, pending, shown: isShown ? shown : undefined };
-  }
-
-  #local(localQueue: LocalQueueInfo): QueueNode {
-    const [namespace = '', name = ''] = localQueue.key.split('/');
-    const { object, usage, obstacle } = localQueue;
-    const active = findCondition(object?.status?.conditions, 'Active');
-    const uses = [...new Map([...usageIn(object?.status), ...usage.reserved])].map(([flavorResource, amount]) => {
-      const [flavor, resource] = splitFlavorResource(flavorResource);
-      return { flavor, resource, used: formatAmount(resource, amount) };
-    });
+  #cohort(cohort: CohortSubtreeView): QueueNode | undefined {
+    const { name, clusterQueues } = cohort;
+    const children = this.#below(name);
+    if (this.#namespace !== undefined && children.length === 0) return undefined;
+    const counts = clusterQueues.map((queue) => this.#countsOf(queue));
     return {
-      ...{ kind: 'LocalQueue', name, namespace, clusterQueue: object?.spec?.clusterQueue },
-      inactive: this.#access.queues || !object ? obstacle : active?.status === 'False' ? active.message : undefined,
-      ...{
-        admitted: usage.admittedCount,
-        pending: localQueue.waiting.size + usage.workloads.size - usage.admittedCount,
-        usage: uses,
-        waiting: this.#waiters([localQueue]),
-        children: [],
-      },
+      kind: 'Cohort',
+      name,
+      admitted: counts.reduce((sum, { admitted }) => sum + admitted, 0),
+      pending: counts.reduce((sum, { pending }) => sum + pending, 0),
+      usage: this.#usageOf('Cohort', cohort),
+      waiting: [],
+      children,
     };
   }
 
-  /** First those that have quota and still wait, such as for checks or for room that they lost, and last those with no place. */
-  #waiters(localQueues: readonly LocalQueueInfo[]): Waiter[] {
-    const waiter = (info: WorkloadInfo): Waiter => {
-      const { workload, priority } = info;
-      const { outlook, summary } = summaryOf(workload, this.#now);
-      const { name, creationTimestamp: since } = workload.metadata;
-      const place = this.#places.of(info)?.position;
-      return { job: jobOf(workload), workload: name, priority, since, outlook, summary, place };
+  #clusterQueue(queue: ClusterQueueView): QueueNode | undefined {
+    const { name, localQueues, inactivity } = queue;
+    if (this.#namespace !== undefined && !localQueues.some((key) => this.#isWanted(key))) return undefined;
+    return {
+      kind: 'ClusterQueue',
+      name,
+      inactive: inactivity?.message,
+      ...this.#countsOf(queue),
+      usage: this.#usageOf('ClusterQueue', queue),
+      waiting: this.#waiters({ kind: 'ClusterQueue', name }),
+      children: [],
     };
-    const holders = localQueues.flatMap(({ usage }) =>
-      [...usage.workloads].filter(({ workload }) => !isSettled(workload)),
+  }
+
+  /** For a user who cannot see all Workloads, the queue's status has the counts. */
+  #countsOf({ object, counts }: ClusterQueueView): Pick<QueueNode, 'admitted' | 'pending'> {
+    const status = this.#access.workloads ? undefined : object?.status;
+    const admitted = status?.admittedWorkloads ?? counts.Admitted;
+    const reserving = status?.reservingWorkloads ?? sumOf(counts, RESERVING);
+    return { admitted, pending: reserving - admitted + (status?.pendingWorkloads ?? sumOf(counts, PENDING_IN_STATUS)) };
+  }
+
+  #usageOf(kind: 'ClusterQueue' | 'Cohort', { name, cohorts, resources }: ClusterQueueView | CohortSubtreeView): Use[] {
+    return resources.map(({ flavor, resource, nominal, reserved }) => {
+      const show = (amount: number): string => formatAmount(resource, Math.max(0, amount));
+      return {
+        flavor,
+        resource,
+        used: show(reserved),
+        quota: show(nominal),
+        borrowed: show(cohorts.length > 0 ? reserved - nominal : 0),
+        free: show(this.#view.available({ kind, name }, flavor, resource)),
+        ratio: nominal > 0 ? reserved / nominal : undefined,
+      };
+    });
+  }
+
+  #localQueue({ key, object, obstacle, counts, resources }: LocalQueueView): QueueNode {
+    const [namespace = '', name = ''] = key.split('/');
+    const active = findCondition(object?.status?.conditions, 'Active');
+    const inStatus = (object?.status?.flavorsReservation ?? []).flatMap(({ name: flavor, resources }) =>
+      resources.map(({ name, total = 0 }) => ({ flavor, resource: name, reserved: amountOrZero(name, total) })),
     );
-    const line = lineOf(localQueues).map(waiter);
-    return [...holders.map(waiter), ...line.filter(({ place }) => place), ...line.filter(({ place }) => !place)];
+    const held = resources.filter(({ isListed, reserved }) => !isListed || reserved > 0);
+    const uses = new Map([...inStatus, ...held].map((use) => [`${use.flavor}/${use.resource}`, use]));
+    return {
+      kind: 'LocalQueue',
+      name,
+      namespace,
+      clusterQueue: object?.spec?.clusterQueue,
+      inactive: this.#access.queues || !object ? obstacle : active?.status === 'False' ? active.message : undefined,
+      admitted: counts.Admitted,
+      pending: sumOf(counts, NOT_ADMITTED),
+      usage: [...uses.values()].map(({ flavor, resource, reserved }) => ({
+        flavor,
+        resource,
+        used: formatAmount(resource, reserved),
+      })),
+      waiting: this.#waiters({ kind: 'LocalQueue', name: key }),
+      children: [],
+    };
   }
-}
 
-interface Branch {
-  readonly used: Usage;
-  readonly quota: Usage;
-  readonly admitted: number;
-  readonly pending: number;
-  readonly shown: QueueNode | undefined;
+  #waiters(queue: QueueName): Waiter[] {
+    return this.#view
+      .pending(queue)
+      .filter(({ job }) => (this.#namespace ?? job.namespace) === job.namespace)
+      .map(({ job, name: workload, priority, createdAt: since, outlook, summary, place }) => ({
+        ...{ job, workload, priority, since, outlook, summary },
+        place: place?.position,
+      }));
+  }
 }
 
 function sorted(nodes: readonly QueueNode[]): QueueNode[] {

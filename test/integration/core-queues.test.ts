@@ -204,7 +204,7 @@ describe('queues', () => {
     await inadmissible(/ClusterQueue main is inactive/);
 
     await api.create(flavor());
-    await shows(queue, 'Active', 'True', 'Ready', /^Can admit new workloads$/);
+    await shows(queue, 'Active', 'True', 'Ready', /^Admits Workloads$/);
     await shows(local, 'Active', 'True', 'Ready');
     await admitted(waiting);
   });

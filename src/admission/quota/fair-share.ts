@@ -20,18 +20,18 @@ export function shareOf({ parent, cells, weight }: QuotaNode): number {
   return weight === 0 ? share * WEIGHTLESS : share / weight;
 }
 
-/** The share as a status shows it: rounded up, and infinite for a borrower of weight 0. */
+/** The share as users see it, which is infinite for a borrower of weight 0. */
 export function weightedShare(node: QuotaNode): number {
   const share = shareOf(node);
-  return node.weight === 0 && share > 0 ? Infinity : Math.ceil(share);
+  return node.weight === 0 && share > 0 ? Infinity : share;
 }
 
-/** Ceilings are fixed for the life of a tree. A parent can also lend in pairs that only its ancestors list. */
+/** Ceilings are fixed for the life of a tree. A parent can also lend in flavors that only its ancestors list. */
 function lendableOf(node: QuotaNode): Map<string, number> {
   let lendable = lendableBy.get(node);
   if (!lendable) {
     lendable = new Map();
-    for (const flavorResource of [...node.root.cells.keys()])
+    for (const flavorResource of node.root.cells.keys())
       addToResource(lendable, flavorResource, node.cell(flavorResource).ceiling);
     lendableBy.set(node, lendable);
   }

@@ -52,7 +52,7 @@ export function quotasOf(groups: readonly ResourceGroup[] = []): Map<FlavorResou
   return quotas;
 }
 
-/** The account of one pair in one ClusterQueue or cohort. */
+/** The account of one resource of one flavor, in one ClusterQueue or cohort. */
 export class QuotaCell {
   readonly node: QuotaNode;
   readonly flavorResource: FlavorResource;
@@ -63,12 +63,12 @@ export class QuotaCell {
   /** A queue's reservations; for a cohort, what its children use beyond what they keep back. */
   used = 0;
 
-  constructor(node: QuotaNode, flavorResource: FlavorResource, own: Quota) {
+  constructor(node: QuotaNode, flavorResource: FlavorResource, own: Quota, parent: QuotaCell | undefined) {
     this.node = node;
     this.flavorResource = flavorResource;
     this.own = own;
-    this.parent = node.parent?.cell(flavorResource);
-    this.#grow(own.nominal);
+    this.parent = parent;
+    if (own.nominal !== 0) this.#grow(own.nominal);
   }
 
   /** The part of the quota that is never lent. */
@@ -141,15 +141,21 @@ export class QuotaNode {
     this.weight = weight;
     parent?.children.push(this);
     for (let above = parent, height = 1; above && above.height < height; above = above.parent) above.height = height++;
-    for (const [flavorResource, quota] of quotas)
-      this.cells.set(flavorResource, new QuotaCell(this, flavorResource, quota));
+    for (const [flavorResource, quota] of quotas) this.#open(flavorResource, quota);
   }
 
-  /** A pair that the node does not list has no quota, but what is reserved in it still counts. */
+  /** For one that the node neither lists nor has been charged for, it gives an empty cell that is not kept. */
   cell(flavorResource: FlavorResource): QuotaCell {
+    return (
+      this.cells.get(flavorResource) ?? new QuotaCell(this, flavorResource, NO_QUOTA, this.parent?.cell(flavorResource))
+    );
+  }
+
+  /** The cell that is kept and charged. What is reserved counts even where the node lists no quota. */
+  #open(flavorResource: FlavorResource, own = NO_QUOTA): QuotaCell {
     let cell = this.cells.get(flavorResource);
     if (!cell) {
-      cell = new QuotaCell(this, flavorResource, NO_QUOTA);
+      cell = new QuotaCell(this, flavorResource, own, this.parent ? this.parent.#open(flavorResource) : undefined);
       this.cells.set(flavorResource, cell);
     }
     return cell;
@@ -166,7 +172,7 @@ export class QuotaNode {
   }
 
   charge(usage: ReadonlyMap<FlavorResource, number>, sign: 1 | -1): void {
-    for (const [flavorResource, amount] of usage) this.cell(flavorResource).charge(sign * amount);
+    for (const [flavorResource, amount] of usage) this.#open(flavorResource).charge(sign * amount);
   }
 
   get isBorrowing(): boolean {

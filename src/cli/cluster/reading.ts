@@ -1,13 +1,12 @@
-/** Reads a cluster once, through the controller's own caches, into the state that it decides from. */
+/** Reads a cluster once, through the controller's own caches, into a core. */
 import { pino } from 'pino';
 import { Core } from '../../admission/index.ts';
-import { refresh } from '../../admission/state/refresh.ts';
-import { STATE, type State } from '../../admission/state/state.ts';
 import { WORKLOADS } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type Resource } from '../../api/meta.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
-import { type Access, makeAllowances } from '../../reports/access.ts';
+import type { Access } from '../../reports/access.ts';
+import { readyForReports } from '../../reports/allowances.ts';
 import { Caches } from '../../watch/caches.ts';
 import { feed } from '../../watch/feed.ts';
 import { Failure } from '../failure.ts';
@@ -17,7 +16,8 @@ import type { Session } from './session.ts';
 
 export interface ClusterReading {
   readonly caches: Caches;
-  readonly state: State;
+  /** The command's own, so what-ifs may change it. */
+  readonly core: Core;
   readonly access: Access;
 }
 
@@ -65,10 +65,8 @@ export async function readCluster(session: Session, policy: KnownPolicy, withNod
   };
   const core = new Core(access.nodes ? policy : { ...policy, fit: 'off' });
   await feed(caches, (event) => core.apply(event, Date.now()), log);
-  const state = core[STATE];
-  makeAllowances(state, access);
-  refresh(state);
-  return { caches, state, access };
+  readyForReports(core, access, Date.now());
+  return { caches, core, access };
 }
 
 export async function requireQueues(session: Session): Promise<void> {

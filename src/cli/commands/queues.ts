@@ -1,4 +1,5 @@
 import { type QueueNode, QueueTree } from '../../reports/queue-tree.ts';
+import { viewOf } from '../../reports/view/index.ts';
 import { policyOf } from '../cluster/policy.ts';
 import { readCluster } from '../cluster/reading.ts';
 import type { Session } from '../cluster/session.ts';
@@ -8,11 +9,10 @@ import { treeLines } from '../views/queues.ts';
 const MAX_WAITERS = 5;
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
-  const { state, access } = await readCluster(session, await policyOf(session), false);
+  const { core, access } = await readCluster(session, await policyOf(session), false);
   const now = Date.now();
-  state.meter.sample(now);
   const namespace = session.flags.allNamespaces ? undefined : session.flags.namespace;
-  const { roots } = new QueueTree(state, access, namespace, now);
+  const { roots } = new QueueTree(viewOf(core, now, access), access, namespace);
   const items = names.length > 0 ? names.flatMap((name) => named(session, roots, name)) : roots;
   const options = { here: session.namespace, now, maxWaiters: names.length > 0 ? Infinity : MAX_WAITERS };
   const none = `No queue${session.unseen.size > 0 ? ' can be seen' : ' exists'}${namespace ? ` for namespace ${namespace}` : ''}.`;

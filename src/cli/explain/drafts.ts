@@ -6,7 +6,6 @@ import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { type FieldError, type KubeObject, keyOf, type Resource, timestamp } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { podSetsOf } from '../../api/workload-state.ts';
-import { priorityFor } from '../../controllers/job/priority.ts';
 import { DEFAULT_QUEUE, inDefaultQueue } from '../../jobs/default-queue.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import type { Find, JobKind } from '../../jobs/kind.ts';
@@ -14,6 +13,7 @@ import { ancestorOf } from '../../jobs/parents.ts';
 import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
 import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
+import { priorityFor } from '../../jobs/priority.ts';
 import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
 import { ApiError, messageOf, TransportError } from '../../kube/errors.ts';
@@ -31,7 +31,7 @@ export type Drafts = Workload[] | Summary;
 export class Drafter {
   readonly #session: Session;
   readonly #reading: ClusterReading;
-  /** Each draft is a second younger than the last, and than whatever is in line. */
+  /** Each draft is a second younger than the last, and than whatever is queued. */
   #clock = Date.now();
 
   constructor(session: Session, reading: ClusterReading) {
@@ -76,26 +76,26 @@ export class Drafter {
   /** The ancestor whose quota it uses. A gated pod has a Workload, whatever made it. */
   async #providerOf(resource: Resource, object: KubeObject): Promise<string | undefined> {
     if (resource === WORKLOADS || (resource === PODS && object.metadata.labels?.[MANAGED])) return undefined;
-    const ancestor = await ancestorOf(this.#reading.state.policy.config, object, lookUpIn(this.#session));
+    const ancestor = await ancestorOf(this.#reading.core.policy.config, object, lookUpIn(this.#session));
     if (ancestor?.type !== 'managed') return ancestor && 'its owner';
     return `${ancestor.resource.kind} ${ancestor.job.metadata.name}`;
   }
 
   #withDefaultQueue(resource: Resource, object: KubeObject): KubeObject {
     const { namespace, creationTimestamp } = object.metadata;
-    const { caches, state } = this.#reading;
+    const { caches, core } = this.#reading;
     const isNewJob = resource !== WORKLOADS && !creationTimestamp;
     const hasDefault = caches.localQueues.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined;
-    return isNewJob && hasDefault ? inDefaultQueue(state.policy.config, object) : object;
+    return isNewJob && hasDefault ? inDefaultQueue(core.policy.config, object) : object;
   }
 
   #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Summary | undefined {
     if (resource === WORKLOADS) return undefined;
-    const { state, access } = this.#reading;
-    const { config } = state.policy;
+    const { core, access } = this.#reading;
+    const { config } = core.policy;
     const { namespace = '' } = job.metadata;
     if (!asksForQuota(config, job)) {
-      const advice = seesLocalQueuesIn(access, namespace) ? [labelAdvice(state, namespace)] : [];
+      const advice = seesLocalQueuesIn(access, namespace) ? [labelAdvice(core.catalog, namespace)] : [];
       return unqueued(`it has no label ${QUEUE_NAME}`, ...advice);
     }
     const framework =
@@ -104,7 +104,7 @@ export class Drafter {
       return { outlook: 'Unknown', summary: 'has no Workload, and is of a kind that Berth makes none for' };
     if (!config.integrations.frameworks.includes(framework))
       return unqueued(`${framework} is not in the controller's integrations.frameworks`);
-    const labels = state.catalog.namespaces.get(namespace)?.metadata.labels;
+    const labels = core.catalog.namespaces.get(namespace)?.metadata.labels;
     if (labels && !matchesSelector(config.managedJobsNamespaceSelector, labels))
       return unqueued(`the controller does not manage namespace ${namespace}`);
     return kind?.isExempt?.(job) ? unqueued('it runs on what another object has started') : undefined;
@@ -112,8 +112,8 @@ export class Drafter {
 
   #make(resource: Resource, kind: JobKind | undefined, job: KubeObject, all: readonly KubeObject[]): Drafts {
     if (resource === WORKLOADS) return [{ ...job, spec: { ...(job as Workload).spec }, status: undefined }];
-    const { caches, state } = this.#reading;
-    const { labelKeysToCopy } = state.policy.config.integrations;
+    const { caches, core } = this.#reading;
+    const { labelKeysToCopy } = core.policy.config.integrations;
     const errors: FieldError[] = [...valueErrors(job), ...(kind ? flawsOf(kind, job) : [])];
     if (errors.length > 0)
       return never(

@@ -31,7 +31,7 @@ export class JobExplainer {
     this.#session = session;
     this.#reading = seen;
     this.#workloads = new WorkloadExplainer(
-      seen.state,
+      seen.core,
       seen.access,
       [...seen.caches.workloadPriorityClasses.values()],
       Date.now(),

@@ -1,12 +1,10 @@
 /** The `fairSharing` part of the status of queues and cohorts. */
 
-import type { LocalQueueInfo } from '../../admission/queues/queue-info.ts';
-import { weightedShare } from '../../admission/quota/fair-share.ts';
-import type { QuotaNode } from '../../admission/quota/quota-tree.ts';
 import type { Configuration } from '../../api/configuration/index.ts';
 import type { LocalQueue, LocalQueueStatus } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { formatAmount } from '../../api/quantity.ts';
+import type { LocalQueueView } from '../../reports/view/queues.ts';
 
 export interface Share {
   weightedShare: number;
@@ -18,8 +16,8 @@ const MAX_SHARE = Number(MAX_INT64);
 
 const { rawJSON } = JSON as JSON & { rawJSON(text: string): object };
 
-export function shareStatus({ fairSharing }: Configuration, node: QuotaNode | undefined): Share | undefined {
-  return fairSharing && node && { weightedShare: Math.min(weightedShare(node), MAX_SHARE) };
+export function shareStatus({ fairSharing }: Configuration, owner: { share: number } | undefined): Share | undefined {
+  return fairSharing && owner && { weightedShare: Math.min(Math.ceil(owner.share), MAX_SHARE) };
 }
 
 /** A share as it must be serialised. Compare the plain one with what the server returns. */
@@ -30,11 +28,11 @@ export function onTheWire(share: Share | undefined): object | undefined {
 export function consumptionStatus(
   config: Configuration,
   object: LocalQueue,
-  { consumption, queue }: LocalQueueInfo,
+  { consumption, clusterQueue }: LocalQueueView,
 ): LocalQueueStatus['fairSharing'] {
   // The status is the only copy of the history until the meter has read it.
   if (!consumption) return config.admissionFairSharing && object.status?.fairSharing;
-  const covered = queue?.spec.resourceGroups?.flatMap(({ coveredResources }) => coveredResources) ?? [];
+  const covered = clusterQueue?.object?.spec?.resourceGroups?.flatMap(({ coveredResources }) => coveredResources) ?? [];
   const idle = covered.map((name): [string, number] => [name, 0]);
   const amounts = [...idle, ...consumption.amounts].map(([name, amount]) => [name, formatAverage(name, amount)]);
   return {

@@ -1,5 +1,3 @@
-import { configure } from '../../admission/state/refresh.ts';
-import { STATE } from '../../admission/state/state.ts';
 import type { Condition } from '../../api/conditions.ts';
 import { sameJson } from '../../api/json.ts';
 import { MANAGER } from '../../api/keys.ts';
@@ -8,6 +6,8 @@ import { isNotFound } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus } from '../../kube/status.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
+import { type View, viewOf } from '../../reports/view/index.ts';
+import { RESERVING, sumOf } from '../../reports/view/phases.ts';
 import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { setFinalizer } from '../patching.ts';
@@ -59,12 +59,10 @@ export class QueueReconciler {
   }
 
   queueChanged(name: string): void {
-    const { core, settings } = this.#context;
-    const state = core[STATE];
+    const { core, settings, now } = this.#context;
     this.#clusterQueues.addAfter(name, WritePriority.status, COALESCE_MS);
     if (!settings.config.fairSharing) return;
-    for (let node = state.queues.byName.get(name)?.node.parent; node; node = node.parent)
-      this.#cohortChanged(node.name);
+    for (const cohort of viewOf(core, now()).cohortsAbove(name)) this.#cohortChanged(cohort);
   }
 
   localChanged(key: string): void {
@@ -82,34 +80,35 @@ export class QueueReconciler {
     for (const { metadata } of caches.cohorts.values()) this.#cohortChanged(metadata.name);
   }
 
+  /** An edited queue is reconciled at once, which may be before the scheduler has next run. */
+  #currentView(): View {
+    const { core, now } = this.#context;
+    core.configure();
+    return viewOf(core, now());
+  }
+
   async #reconcileCohort(name: string): Promise<void> {
-    const { caches, core, settings } = this.#context;
-    const state = core[STATE];
-    configure(state);
+    const { caches, settings } = this.#context;
     const object = caches.cohorts.get(name);
-    const fairSharing = shareStatus(settings.config, state.queues.cohorts.get(name));
+    const fairSharing = shareStatus(settings.config, this.#currentView().cohort(name));
     if (object) await this.#write(caches.cohorts, object, { fairSharing });
   }
 
   async #reconcileClusterQueue(name: string): Promise<void> {
-    const { client, caches, core, settings, now } = this.#context;
-    const state = core[STATE];
-    configure(state);
+    const { client, caches, settings, now } = this.#context;
     const object = caches.clusterQueues.get(name);
-    const queue = state.queues.byName.get(name);
+    const queue = this.#currentView().clusterQueue(name);
     if (!object || !queue) return;
-    const isInUse = !object.metadata.deletionTimestamp || queue.usage.workloads.size > 0;
+    const isInUse = !object.metadata.deletionTimestamp || sumOf(queue.counts, RESERVING) > 0;
     if (await setFinalizer(client, caches.clusterQueues, object, isInUse)) return;
-    const fairSharing = shareStatus(settings.config, queue.node);
+    const fairSharing = shareStatus(settings.config, queue);
     await this.#write(caches.clusterQueues, object, { ...clusterQueueStatus(object, queue, now()), fairSharing });
   }
 
   async #reconcileLocalQueue(key: string): Promise<void> {
-    const { caches, core, settings, now } = this.#context;
-    const state = core[STATE];
-    configure(state);
+    const { caches, settings, now } = this.#context;
     const object = caches.localQueues.get(key);
-    const localQueue = state.queues.localQueues.get(key);
+    const localQueue = this.#currentView().localQueue(key);
     if (!object || !localQueue) return;
     const fairSharing = consumptionStatus(settings.config, object, localQueue);
     await this.#write(caches.localQueues, object, { ...localQueueStatus(object, localQueue, now()), fairSharing });

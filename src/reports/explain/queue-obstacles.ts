@@ -1,4 +1,5 @@
 /** A queue that is missing, or that admits nothing. */
+import type { Catalog } from '../../admission/index.ts';
 import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
 import type { State } from '../../admission/state/state.ts';
 import { findCondition } from '../../api/conditions.ts';
@@ -17,11 +18,15 @@ export function obstacleBefore(
   if (!seesLocalQueuesIn(access, namespace)) return undefined;
   const { object, queue, obstacle } = localQueue;
   if (!object)
-    return { outlook: 'Never', summary: `cannot start: ${obstacle}`, remedies: [labelAdvice(state, namespace)] };
+    return {
+      outlook: 'Never',
+      summary: `cannot start: ${obstacle}`,
+      remedies: [labelAdvice(state.catalog, namespace)],
+    };
   const waits = isDraft ? 'would wait' : 'waits';
   if (localQueue.isStopped)
     return { outlook: 'Waits', summary: `${waits} for LocalQueue ${object.metadata.name}, which is stopped` };
-  // Failing a sight of the ClusterQueue or its checks, a status speaks for it.
+  // Where the user cannot see the ClusterQueue or its checks, a queue's status tells whether it is active.
   const shown = findCondition((queue?.object ?? object).status?.conditions, 'Active');
   const told = shown?.status === 'False' ? shown : undefined;
   const inactivity = access.queues ? (queue?.inactivity ?? (access.checks ? undefined : told)) : told;
@@ -32,7 +37,7 @@ export function obstacleBefore(
   return { outlook: 'Waits', summary: `${waits} for ClusterQueue ${queue?.name}, which is inactive`, details };
 }
 
-export function labelAdvice({ catalog }: State, namespace: string): string {
+export function labelAdvice(catalog: Catalog, namespace: string): string {
   const names = [...catalog.localQueues.values()]
     .filter(({ metadata }) => metadata.namespace === namespace)
     .map(({ metadata }) => metadata.name);

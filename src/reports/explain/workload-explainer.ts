@@ -1,24 +1,28 @@
-/** Explains Workloads by running the controller's own scheduler on a copy of the cluster, which nothing writes back. */
+/**
+ * Explains Workloads by letting a core decide, and by trying what-ifs on it. That changes the core, so it must be the
+ * caller's own: one that a command has built, or a fork of the controller's.
+ */
 
 import { checksFor } from '../../admission/catalog/checks.ts';
 import { assess } from '../../admission/flavors/assessment.ts';
+import type { Core } from '../../admission/index.ts';
 import type { EquivalenceClass } from '../../admission/queues/pending-queue.ts';
 import type { PendingReservation } from '../../admission/queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../../admission/queues/queue-info.ts';
 import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
-import { Scheduler } from '../../admission/scheduler/scheduler.ts';
 import { refresh } from '../../admission/state/refresh.ts';
-import type { State } from '../../admission/state/state.ts';
+import { STATE, type State } from '../../admission/state/state.ts';
 import type { Workload, WorkloadPriorityClass } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { isEligible, podSetsOf } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
-import { type Access, asFarAsSeen, isWhole } from '../access.ts';
+import { type Access, isWhole } from '../access.ts';
+import { asFarAsSeen } from '../allowances.ts';
 import type { Explanation, Victim } from '../explanation.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
 import { outageText } from '../node-obstacles.ts';
 import { summaryOf } from '../status/summary.ts';
-import { Places } from '../view/queue-order.ts';
+import { type View, viewOf } from '../view/index.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
 import { type Findings, ofDraft, ofSubmitted } from './partial-access.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
@@ -27,24 +31,24 @@ import { lacked, whyNever } from './shortage-summaries.ts';
 import { shortagesOf } from './shortages.ts';
 
 export class WorkloadExplainer {
+  readonly #core: Core;
   readonly #state: State;
   readonly #access: Access;
   readonly #classes: readonly WorkloadPriorityClass[];
   readonly #now: number;
-  readonly #scheduler: Scheduler;
   readonly #refusals = new Map<EquivalenceClass, Findings | undefined>();
-  #places: Places;
-  #last = '';
+  #view: View;
+  #lastSubmitted = '';
 
-  constructor(state: State, access: Access, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
-    this.#state = state;
+  constructor(core: Core, access: Access, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
+    this.#core = core;
+    this.#state = core[STATE];
     this.#access = access;
     this.#classes = priorityClasses;
     this.#now = now;
-    this.#scheduler = new Scheduler(state);
-    this.#places = new Places(access);
+    this.#view = viewOf(core, now, access);
     // Those that wait may lack what cannot be seen, so they must not be taken to start.
-    for (const { pendingQueue } of isWhole(access) ? [] : state.queues.byName.values()) {
+    for (const { pendingQueue } of isWhole(access) ? [] : this.#state.queues.byName.values()) {
       for (const eqClass of pendingQueue.classes) pendingQueue.park(eqClass, false);
       pendingQueue.unexamined.clear();
     }
@@ -54,21 +58,23 @@ export class WorkloadExplainer {
   /** What would become of a Workload if it were submitted now. It stays, so a later one finds it there. */
   submit(workload: Workload): Explanation {
     this.#letLastStart();
-    this.#last = keyOf(workload.metadata);
-    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
+    this.#lastSubmitted = keyOf(workload.metadata);
+    this.#set(this.#lastSubmitted, asFarAsSeen(workload, this.#access));
     this.#decide();
     return { ...this.#explain(workload, true), workload: undefined };
   }
 
   /** Why a Workload could never start if it were submitted. Unlike `submit`, it leaves all other answers as they were. */
   objection(workload: Workload): Explanation | undefined {
-    this.#state.setWorkload(asFarAsSeen(workload, this.#access));
-    refresh(this.#state);
-    this.#forget();
-    const explanation = this.#explain(workload, true);
-    this.#state.deleteWorkload(keyOf(workload.metadata));
-    this.#forget();
-    return explanation.outlook === 'Never' ? { ...explanation, workload: undefined } : undefined;
+    const key = keyOf(workload.metadata);
+    try {
+      this.#set(key, asFarAsSeen(workload, this.#access));
+      refresh(this.#state);
+      const explanation = this.#explain(workload, true);
+      return explanation.outlook === 'Never' ? { ...explanation, workload: undefined } : undefined;
+    } finally {
+      this.#set(key, undefined);
+    }
   }
 
   explain(workload: Workload): Explanation {
@@ -78,29 +84,32 @@ export class WorkloadExplainer {
   /** Stops the victims of the last submission, and queues them again. */
   #letLastStart(): void {
     const state = this.#state;
-    const eqClass = state.workloads.get(this.#last)?.eqClass;
+    const eqClass = state.workloads.get(this.#lastSubmitted)?.eqClass;
     const pendingReservation = eqClass && state.pendingReservations.of(eqClass);
     if (pendingReservation?.kind !== 'nomination') return;
     for (const key of pendingReservation.victims) {
       const victim = state.workloads.get(key)?.workload;
-      for (const { pod } of [...state.occupancy.podsOf(key)]) {
-        state.resourceQuotas.setPod(keyOf(pod.metadata), undefined);
-        state.occupancy.deletePod(keyOf(pod.metadata));
-      }
-      state.deleteWorkload(key);
-      if (victim && isWhole(this.#access)) state.setWorkload({ ...victim, status: undefined });
+      for (const pod of [...this.#core.factsOf(key).pods.all()])
+        this.#core.apply({ kind: 'Pod', key: keyOf(pod.metadata), object: undefined }, this.#now);
+      this.#set(key, undefined);
+      if (victim && isWhole(this.#access)) this.#set(key, { ...victim, status: undefined });
     }
     this.#decide();
   }
 
+  #set(key: string, workload: Workload | undefined): void {
+    this.#core.apply({ kind: 'Workload', key, object: workload }, this.#now);
+    this.#forget();
+  }
+
   #decide(): void {
-    for (const _ of this.#scheduler.decide(this.#now));
+    for (const _ of this.#core.decide(this.#now));
     this.#forget();
   }
 
   #forget(): void {
     this.#refusals.clear();
-    this.#places = new Places(this.#access);
+    this.#view = viewOf(this.#core, this.#now, this.#access);
   }
 
   #explain(workload: Workload, isDraft: boolean): Explanation {
@@ -122,7 +131,7 @@ export class WorkloadExplainer {
     if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
     const judged = this.#access.queues ? this.#judge(info, isDraft) : undefined;
     const findings = isDraft ? ofDraft(judged, this.#access) : ofSubmitted(judged, told, this.#access);
-    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#places.of(info);
+    const place = isDraft && findings.outlook === 'Never' ? undefined : this.#view.workload(info.key)?.place;
     return { ...subject, ...findings, place };
   }
 

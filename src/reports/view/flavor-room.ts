@@ -6,6 +6,7 @@ import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import { formatAmount } from '../../api/quantity.ts';
 import { matchesSelector } from '../../api/selectors.ts';
+import { SITE_FILTERS } from '../../fit/filters/predicates/index.ts';
 import type { NodeInfo } from '../../fit/ledger/ledger.ts';
 import type { Room } from '../../fit/ledger/room.ts';
 import { futurePod } from '../../fit/model/future-pod.ts';
@@ -40,14 +41,14 @@ export interface NodeRoom {
 
 /** Room that is promised to an admitted job is not free. */
 export function roomOf(state: State, flavor: ResourceFlavor): FlavorRoom {
-  const { ledger, now } = state.occupancy.engine;
+  const { ledger } = state.occupancy.engine;
   const members = ledger.nodes
     .filter(({ present, labels }) => present && matchesSelector({ matchLabels: flavor.spec?.nodeLabels }, labels))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const resources = resourcesOf(state, flavor, members);
   const spec = podOf(state, flavor, resources);
-  const site = now.sites.of(spec);
-  const usable = members.filter((node) => site.admits(node));
+  const objections = new Map(members.map((node) => [node, SITE_FILTERS.find((filter) => !filter.passes(spec, node))]));
+  const usable = members.filter((node) => !objections.get(node));
   const freeIn = (room: Room, { index }: NodeInfo, resource: string): number =>
     Math.max(0, room.column(resource)?.[index] ?? 0);
   const sizeOf = (amount: (resource: string) => number): Size =>
@@ -76,7 +77,7 @@ export function roomOf(state: State, flavor: ResourceFlavor): FlavorRoom {
     },
     largestEver: largest && sizeOf((resource) => freeIn(ledger.floor, largest, resource)),
     nodes: members.map((node) => {
-      const predicate = site.objection(node);
+      const predicate = objections.get(node)?.predicate;
       return {
         name: node.name,
         obstacle: predicate && obstacleOn({ node, shape }, { predicate, causes: [] }).text,

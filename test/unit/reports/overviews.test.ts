@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { roomLines } from '../../../src/cli/views/nodes.ts';
 import { treeLines } from '../../../src/cli/views/queues.ts';
-import { QueueTree } from '../../../src/reports/queue-tree.ts';
-import { roomOf } from '../../../src/reports/view/flavor-room.ts';
+import { viewOf } from '../../../src/reports/view/index.ts';
 import {
   admissionCheck,
   clusterQueue,
@@ -14,7 +13,7 @@ import {
   workload,
 } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { accessOf, stateOf, textOf } from './reading.ts';
+import { coreOf, textOf, treeOf } from './reading.ts';
 
 const cohort = (name, parentName) => ({ apiVersion: KUEUE, kind: 'Cohort', metadata: { name }, spec: { parentName } });
 
@@ -30,11 +29,10 @@ function campus() {
 }
 
 function tree(world, namespace) {
-  const { roots } = new QueueTree(stateOf(world), accessOf(), namespace, world.now);
-  return textOf(treeLines(roots, { here: 'default', now: world.now, maxWaiters: 5 }));
+  return textOf(treeLines(treeOf(world, namespace), { here: 'default', now: world.now, maxWaiters: 5 }));
 }
 
-test('the tree sums its cohorts, and shows borrowing, the line and queues that are not there', () => {
+test('the tree sums its cohorts, and shows borrowing, the waiting jobs and queues that are not there', () => {
   expect(tree(campus())).toMatchInlineSnapshot(`
     "Cohort campus: 1 admitted, 2 waiting
     │  default-flavor  example.com/gpu  █████████████████░░░  10/12
@@ -85,7 +83,7 @@ test("a flavor's room leaves out unusable nodes and promised room, and its large
   world.put(workload({ gpu: 7 })).decide();
   world.reconcile('default/workload');
   expect(world.podsOf('workload')).toEqual([]);
-  expect(textOf(roomLines([roomOf(stateOf(world), gpus)], true))).toMatchInlineSnapshot(`
+  expect(textOf(roomLines(viewOf(coreOf(world), world.now).flavors(), true))).toMatchInlineSnapshot(`
     "Flavor default-flavor: 3 usable nodes (sick is cordoned)
       example.com/gpu  ████████░░░░░░░░░░░░  14 of 24 free
       cpu              ███████░░░░░░░░░░░░░  16 of 24 free

@@ -1,10 +1,11 @@
-/** The commands' view of a world: a state built afresh from its objects, as `berth explain` builds one from a cluster. */
+/** The commands' view of a world: a core built afresh from its objects, as `berth explain` builds one from a cluster. */
 import { PassThrough } from 'node:stream';
-import { refresh } from '../../../src/admission/state/refresh.ts';
 import { render } from '../../../src/cli/terminal.ts';
 import { explanationLines } from '../../../src/cli/views/explanations.ts';
-import { makeAllowances } from '../../../src/reports/access.ts';
+import { readyForReports } from '../../../src/reports/allowances.ts';
 import { WorkloadExplainer } from '../../../src/reports/explain/workload-explainer.ts';
+import { QueueTree } from '../../../src/reports/queue-tree.ts';
+import { viewOf } from '../../../src/reports/view/index.ts';
 import { workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
@@ -30,19 +31,22 @@ export const accessOf = (over = {}) => ({
 });
 
 /** `hidden` lists the kinds that the user may not read. */
-export function stateOf(world, access = accessOf(), hidden = []) {
+export function coreOf(world, access = accessOf(), hidden = []) {
   const copy = new World({ ...world.options, ...(!access.nodes && { fit: 'off' }) });
   for (const [id, object] of world.objects) copy.objects.set(id, object);
   for (const [id, { kind }] of copy.objects) if (hidden.includes(kind)) copy.objects.delete(id);
-  const { state } = copy.restart();
-  makeAllowances(state, access);
-  refresh(state);
-  return state;
+  const { core } = copy.restart();
+  readyForReports(core, access, world.now);
+  return core;
+}
+
+export function treeOf(world, namespace, access = accessOf(), hidden = []) {
+  return new QueueTree(viewOf(coreOf(world, access, hidden), world.now, access), access, namespace).roots;
 }
 
 export function explainerOf(world, access = accessOf(), hidden = []) {
   const explainer = new WorkloadExplainer(
-    stateOf(world, access, hidden),
+    coreOf(world, access, hidden),
     access,
     world.all('WorkloadPriorityClass'),
     world.now,

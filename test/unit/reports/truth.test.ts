@@ -1,10 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { QueueTree } from '../../../src/reports/queue-tree.ts';
 import { evictionsOf } from '../../../src/reports/status/evictions.ts';
 import { summaryOf } from '../../../src/reports/status/summary.ts';
 import { flavor, localQueue, node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { accessOf, explainerOf, shown, stateOf } from './reading.ts';
+import { accessOf, explainerOf, shown, treeOf } from './reading.ts';
 
 const TENANT = [
   accessOf({ nodes: false, queues: false, workloads: false }),
@@ -62,7 +61,7 @@ describe.for([
     for (const [name, options] of Object.entries(jobs)) world.submit(name, options);
     for (const [access, hidden] of [[accessOf(), []], TENANT]) {
       const { explain } = explainerOf(world, access, hidden);
-      const [{ waiting }] = new QueueTree(stateOf(world, access, hidden), access, undefined, world.now).roots;
+      const [{ waiting }] = treeOf(world, undefined, access, hidden);
       expect(Object.fromEntries(Object.keys(jobs).map((name) => [name, explain(name).place?.position]))).toEqual(
         expected,
       );
@@ -72,13 +71,13 @@ describe.for([
   });
 });
 
-test("a namespace's part of the tree keeps the places of the whole line", () => {
+test("a namespace's part of the tree keeps the places of the whole queue", () => {
   const world = new World()
     .nodes(1, { gpu: 8 })
     .queue({ gpu: 8 })
     .put(localQueue({ namespace: 'far' }));
   world.submit('runs', { gpu: 8 }).submit('first', { gpu: 1, namespace: 'far' }).submit('mine', { gpu: 1 });
-  const [{ waiting }] = new QueueTree(stateOf(world), accessOf(), 'default', world.now).roots;
+  const [{ waiting }] = treeOf(world, 'default');
   expect(waiting).toMatchObject([{ job: { name: 'mine' }, place: 2 }]);
 });
 

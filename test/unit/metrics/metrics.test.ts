@@ -15,7 +15,7 @@ function measure(config = RESOURCES) {
   const world = new World({ config }).nodes(1, { cpu: 64 });
   const registry = new Registry();
   const metrics = new Metrics(registry, world.policy.config);
-  const lead = () => metrics.watch({ state: world.state, workloads: { values: () => world.all('Workload') } });
+  const lead = () => metrics.watch({ core: world.core, workloads: { values: () => world.all('Workload') } });
   metrics.role = 'leader';
   lead();
   const samples = async () => samplesOf(await exposition(registry));

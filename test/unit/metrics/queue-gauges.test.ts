@@ -9,7 +9,7 @@ async function gaugesOf(world) {
   const registry = new Registry();
   const metrics = new Metrics(registry, world.policy.config);
   metrics.role = 'leader';
-  metrics.watch({ state: world.state, workloads: { values: () => world.all('Workload') } });
+  metrics.watch({ core: world.core, workloads: { values: () => world.all('Workload') } });
   return valuesOf(samplesOf(await exposition(registry)));
 }
 
