@@ -60,7 +60,7 @@ export interface Place {
   /** From 1. */
   readonly position: number;
   readonly of: number;
-  /** The line is the LocalQueue's where the user cannot see the ClusterQueue's. */
+  /** It is counted within the LocalQueue where the user cannot see all of the ClusterQueue's Workloads. */
   readonly in: 'ClusterQueue' | 'LocalQueue';
   /** The first few. */
   readonly ahead: readonly JobRef[];

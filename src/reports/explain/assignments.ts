@@ -8,6 +8,7 @@ import type { Assignment, Explanation, Summary } from '../explanation.ts';
 import { obstacleOn } from '../node-obstacles.ts';
 import { STRANDED } from '../status/summary.ts';
 import { describeMiss, missOf, nodeShortage } from './shortages.ts';
+import { WorkLimit } from './work-limit.ts';
 
 export function assignmentsOf({ occupancy }: State, { key, reservation }: WorkloadInfo): Assignment[] {
   const planned = occupancy.plannedNodesOf(key);
@@ -34,10 +35,13 @@ export function strandingOf(
     mode: 'enforce' as const,
   }));
   const bound = [...state.occupancy.podsOf(key)].filter(({ occupant }) => occupant).length;
-  const never = bound < gang.reduce((sum, { count }) => sum + count, 0) ? checkNever(state, gang) : undefined;
+  const lacksPods = bound < gang.reduce((sum, { count }) => sum + count, 0);
+  const limit = new WorkLimit(state);
+  const never = lacksPods ? limit.ask(() => checkNever(state, gang)) : undefined;
+  if (limit.isReached) return {};
   if (!never) return isStranded(told) ? { outlook: 'Admitted', summary: 'is admitted', details: [] } : {};
   const { podSet } = never.verdict.refusal;
-  const miss = missOf(state, never);
+  const miss = limit.ask(() => missOf(state, never));
   return {
     outlook: 'Never',
     summary: STRANDED,

@@ -1,4 +1,4 @@
-/** What to say when the cluster is seen only in part. The controller's word counts for more than such a judgement. */
+/** What to say when the cluster is seen only in part. A Workload's status then counts for more than the judgement. */
 
 import { type Access, isWhole } from '../access.ts';
 import type { Explanation, Summary } from '../explanation.ts';

@@ -16,6 +16,7 @@ import { shapeOf } from '../../fit/model/shape.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
 import { obstacleOn, outageRemedy } from '../node-obstacles.ts';
 import type { Competitor, Shortages } from './shortages.ts';
+import type { WorkLimit } from './work-limit.ts';
 
 const MAX_TRIED = 16;
 const GIB = 2 ** 30;
@@ -33,23 +34,24 @@ export function blockerIn({ spec, pendingQueue }: ClusterQueueInfo): Equivalence
   return spec.queueingStrategy === 'StrictFIFO' && !pendingQueue.next ? pendingQueue.first : undefined;
 }
 
-export function remediesFor(refusal: Refusal): string[] {
+export function remediesFor(refusal: Refusal, limit: WorkLimit): string[] {
   const { attempt, eqClass, shortages, isHopeless } = refusal;
   const free: AdmissionAttempt = { ...attempt, reach: isHopeless ? 'ever' : 'free' };
   const isNext = isHopeless || (blockerIn(attempt.queue) ?? eqClass) === eqClass;
-  const smaller = isNext ? [...fewerPods(free), ...smallerPods(free, shortages)] : [];
+  const found = (search: () => string[]): string[] => limit.ask(search) ?? [];
+  const smaller = isNext ? [...found(() => fewerPods(free)), ...found(() => smallerPods(free, shortages))] : [];
   const changes = [
     ...(smaller.length > 0 ? [`ask for at most ${smaller.join(', or ')}`] : []),
-    ...(isNext ? tolerations(free, shortages) : []),
-    ...otherQueues(free, eqClass),
-    ...(isNext && !isHopeless ? higherPriority(refusal) : []),
+    ...(isNext ? found(() => tolerations(free, shortages)) : []),
+    ...found(() => otherQueues(free, eqClass)),
+    ...(isNext && !isHopeless ? found(() => higherPriority(refusal)) : []),
   ];
   const lead = isHopeless ? 'It could run if you' : 'It could start now if you';
   const beyond = shortages.quota.filter(({ isBeyondReach }) => isBeyondReach);
   const ofNodes = shortages.misses.flatMap((miss) => miss.objections.map((it) => obstacleOn(miss, it).remedy ?? []));
   return [
     ...new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.flatMap(outageRemedy))),
-    ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? enoughOnceGone(free, shortages.competitors) : []),
+    ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? found(() => enoughOnceGone(free, shortages.competitors)) : []),
     ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
     ...beyond
       .slice(0, 1)

@@ -14,6 +14,7 @@ import type { Occupant } from '../../fit/ledger/ledger.ts';
 import type { Miss, NodeShortage, QuotaShortage } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { obstacleOn } from '../node-obstacles.ts';
+import type { WorkLimit } from './work-limit.ts';
 
 const MAX_HOLDERS = 20;
 
@@ -35,14 +36,13 @@ export interface Shortages {
   readonly competitors: Competitor[];
 }
 
-export function shortagesOf(attempt: AdmissionAttempt, causes: readonly Cause[]): Shortages {
+export function shortagesOf(attempt: AdmissionAttempt, causes: readonly Cause[], limit: WorkLimit): Shortages {
   const { state } = attempt;
   const found: Shortages = { quota: [], nodes: [], others: [], misses: [], competitors: [] };
-  for (const cause of new Map(
-    [...causes, ...hiddenByQuota(attempt, causes)].map((it) => [identity(it), it]),
-  ).values()) {
+  const all = [...causes, ...(limit.ask(() => hiddenByQuota(attempt, causes)) ?? [])];
+  for (const cause of new Map(all.map((it) => [identity(it), it])).values()) {
     if (cause.kind === 'nodes') {
-      const miss = missOf(state, cause.gang);
+      const miss = limit.ask(() => missOf(state, cause.gang));
       const competitors = miss && cause.gang.verdict.kind === 'NotNow' ? competitorsOn(state, miss) : [];
       found.nodes.push(nodeShortage(cause, miss && describeMiss(miss, competitors)));
       found.misses.push(...(miss ? [miss] : []));
@@ -110,10 +110,10 @@ function hiddenByQuota(attempt: AdmissionAttempt, causes: readonly Cause[]): Cau
   const { node } = attempt.queue;
   const short = causes.flatMap((cause) => (cause.kind === 'quota' && !cause.isBeyondReach && cause.short) || []);
   if (short.length === 0) return [];
-  const grant = new Map(
+  const missing = new Map(
     short.map(({ flavorResource, amount }) => [flavorResource, amount - node.cell(flavorResource).available]),
   );
-  const result = node.charged(grant, -1, () => searchFlavors({ ...attempt, reach: 'free' }));
+  const result = node.charged(missing, -1, () => searchFlavors({ ...attempt, reach: 'free' }));
   return result.kind === 'refused' ? result.causes.filter(({ kind }) => kind === 'nodes') : [];
 }
 

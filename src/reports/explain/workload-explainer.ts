@@ -3,9 +3,7 @@
  * caller's own: one that a command has built, or a fork of the controller's.
  */
 
-import { checksFor } from '../../admission/catalog/checks.ts';
-import { assess } from '../../admission/flavors/assessment.ts';
-import type { Core } from '../../admission/index.ts';
+import { type Core, checksFor } from '../../admission/index.ts';
 import type { EquivalenceClass } from '../../admission/queues/pending-queue.ts';
 import type { PendingReservation } from '../../admission/queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../../admission/queues/queue-info.ts';
@@ -20,21 +18,19 @@ import { type Access, isWhole } from '../access.ts';
 import { asFarAsSeen } from '../allowances.ts';
 import type { Explanation, Victim } from '../explanation.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
-import { outageText } from '../node-obstacles.ts';
 import { summaryOf } from '../status/summary.ts';
 import { type View, viewOf } from '../view/index.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
 import { type Findings, ofDraft, ofSubmitted } from './partial-access.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
-import { blockerIn, remediesFor } from './remedies.ts';
-import { lacked, whyNever } from './shortage-summaries.ts';
-import { shortagesOf } from './shortages.ts';
+import { refusalOf } from './refusal.ts';
+import { blockerIn } from './remedies.ts';
 
 export class WorkloadExplainer {
   readonly #core: Core;
   readonly #state: State;
   readonly #access: Access;
-  readonly #classes: readonly WorkloadPriorityClass[];
+  readonly #priorityClasses: readonly WorkloadPriorityClass[];
   readonly #now: number;
   readonly #refusals = new Map<EquivalenceClass, Findings | undefined>();
   #view: View;
@@ -44,7 +40,7 @@ export class WorkloadExplainer {
     this.#core = core;
     this.#state = core[STATE];
     this.#access = access;
-    this.#classes = priorityClasses;
+    this.#priorityClasses = priorityClasses;
     this.#now = now;
     this.#view = viewOf(core, now, access);
     // Those that wait may lack what cannot be seen, so they must not be taken to start.
@@ -141,7 +137,10 @@ export class WorkloadExplainer {
     const [eqClass, queue] = [info.eqClass as EquivalenceClass, info.localQueue.queue as ClusterQueueInfo];
     const pendingReservation = state.pendingReservations.of(eqClass);
     if (pendingReservation?.kind === 'nomination') return this.#preemption(pendingReservation, isDraft);
-    if (!this.#refusals.has(eqClass)) this.#refusals.set(eqClass, this.#refusal(queue, eqClass, isDraft));
+    if (!this.#refusals.has(eqClass)) {
+      const question = { state, queue, eqClass, priorityClasses: this.#priorityClasses, isDraft, now: this.#now };
+      this.#refusals.set(eqClass, refusalOf(question));
+    }
     const refusal = this.#refusals.get(eqClass);
     if (refusal?.outlook === 'Never') return refusal;
     const details = [...(refusal?.details ?? [])];
@@ -202,42 +201,6 @@ export class WorkloadExplainer {
       chosen > 0 ? `${isDraft ? 'would' : 'can'} preempt ${counted(chosen, 'job')}, and then start` : awaits;
     const nodes = nodesOf(pendingReservation);
     return { outlook: 'Preempts', summary, victims, details: nodes.length > 0 ? [`It would get ${some(nodes)}`] : [] };
-  }
-
-  #refusal(queue: ClusterQueueInfo, eqClass: EquivalenceClass, isDraft: boolean): Findings | undefined {
-    const { pendingReservations } = this.#state;
-    pendingReservations.raiseAll();
-    try {
-      const assessment = assess(this.#state, queue, eqClass, this.#now);
-      if (assessment.kind === 'run') return undefined;
-      const { wait, refusal } = assessment;
-      if (!refusal) return { outlook: 'Never', summary: 'cannot start as it is', details: [wait.message] };
-      const own = pendingReservations.of(eqClass);
-      return pendingReservations.without(own ? [own] : [], () => {
-        const shortages = shortagesOf(refusal.attempt, refusal.causes);
-        const isHopeless = wait.isHopeless === true;
-        const awaited = isHopeless ? undefined : lacked(shortages);
-        const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
-        return {
-          outlook: awaited ? 'Waits' : 'Never',
-          summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
-          quota: shortages.quota,
-          nodes: shortages.nodes,
-          details: [...outages, ...shortages.others, ...(wait.note ? [wait.note] : [])],
-          remedies: remediesFor({
-            attempt: refusal.attempt,
-            eqClass,
-            shortages,
-            isHopeless,
-            priorityClasses: this.#classes,
-          }),
-        };
-      });
-    } catch (error) {
-      return { outlook: 'Unknown', summary: 'cannot be judged', details: [String(error)] };
-    } finally {
-      pendingReservations.lowerAll();
-    }
   }
 }
 
