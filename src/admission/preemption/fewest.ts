@@ -1,11 +1,13 @@
 /** The fewest victims that will do: candidates are taken in order until there is enough, and then spared in reverse. */
+import type { Load } from '../../fit/engine/what-if.ts';
+import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { ReservingWorkload } from './candidates.ts';
 import type { Trial } from './trial.ts';
 
 /** Where asking the nodes takes a search, they are asked after each of this many victims, and then ever more rarely. */
 const EXACT_VICTIMS = 64;
-/** Searches that sparing may spend. Past them, the remaining victims on the chosen nodes all go. */
-const MAX_SPARING_SEARCHES = 128;
+/** Past this much work on sparing, the remaining victims that are in the way of the last placement found all go. */
+const SPARING_WORK = 200 * WORK_PER_MS;
 
 type Taken = { readonly info: ReservingWorkload };
 /** Yields those of the candidates that may go, in order. */
@@ -54,14 +56,22 @@ function takeEnough<V extends Taken>(
 /** Lets each victim stay that can, from the last to the first. Those that it returns stay lifted. */
 export function spare<V extends Taken>(trial: Trial, taken: readonly V[], hasQuota: () => boolean): V[] | undefined {
   return trial.step('spare', () => {
-    const needed = trial.budget.step('away', () => withoutThoseAway(trial, taken, hasQuota));
-    const notes = trial.budget.notes(() => ({ kept: new Set(needed), untried: [...needed], searches: 0 }));
+    const { budget, nodes } = trial;
+    const notes = budget.notes(() => ({
+      kept: new Set(taken),
+      untried: [...taken],
+      searchesEnd: budget.spent + SPARING_WORK,
+      load: undefined as Load | undefined,
+    }));
     const { kept, untried } = notes;
     trial.liftOnly([...kept]);
+    // The placement that these victims make room for is not kept from an earlier step.
+    if (notes.load) nodes.load = notes.load;
+    else if (!nodes.isCheap) trial.fits();
+    notes.load = nodes.load;
     const isRoomy = (): boolean => {
-      if (!trial.nodes.isCheap && notes.searches >= MAX_SPARING_SEARCHES) return false;
-      const fits = trial.fits();
-      notes.searches++;
+      const fits = nodes.stands() || ((nodes.isCheap || budget.spent < notes.searchesEnd) && trial.fits());
+      notes.load = nodes.load;
       return fits;
     };
     for (let victim = untried.at(-1); victim; victim = untried.at(-1)) {
@@ -71,22 +81,6 @@ export function spare<V extends Taken>(trial: Trial, taken: readonly V[], hasQuo
     }
     return [...kept];
   });
-}
-
-/** Those away from the gang's placement can almost surely stay as far as the nodes go, which one search confirms. */
-function withoutThoseAway<V extends Taken>(trial: Trial, taken: readonly V[], hasQuota: () => boolean): readonly V[] {
-  const { nodes, budget } = trial;
-  if (nodes.isCheap || taken.length <= EXACT_VICTIMS) return taken;
-  const near = budget.step('near', () => {
-    trial.liftOnly(taken);
-    // The placement of an earlier slice is not kept.
-    if (nodes.nodesUsed.size === 0) nodes.fits();
-    const used = nodes.nodesUsed;
-    const isAway = ({ info }: V): boolean => !trial.occupantsOf(info).some(({ node }) => used.has(node));
-    return taken.toReversed().filter((victim) => !(isAway(victim) && mayStay(trial, victim, hasQuota)));
-  });
-  trial.liftOnly(near);
-  return nodes.fits() ? near.toReversed() : taken;
 }
 
 /** Puts a victim back if there is still enough with it. */

@@ -11,7 +11,7 @@ import { followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 
 /** By node, how many pods of each pod set a placement puts there. */
-type Load = ReadonlyMap<string, readonly number[]>;
+export type Load = ReadonlyMap<string, readonly number[]>;
 
 /**
  * Takes occupants off the ledger and puts them back, asking each time whether a gang fits. `close` undoes it all. Only
@@ -30,7 +30,6 @@ export class WhatIf {
   #load: Load | undefined;
   /** The occupants that have come or gone since that was last known to stand. */
   readonly #moved = new Set<Occupant>();
-  #searches = 0;
 
   constructor(engine: Engine, gang: readonly PodSetRequest[]) {
     this.#engine = engine;
@@ -44,11 +43,6 @@ export class WhatIf {
     return this.#alike !== undefined || this.#gang.length === 0;
   }
 
-  /** How often `fits` has had to ask the engine, which may still have refused by a count. */
-  get searches(): number {
-    return this.#searches;
-  }
-
   fits(): boolean {
     const { ledger, now } = this.#engine;
     if (this.#gang.length === 0) return true;
@@ -59,21 +53,44 @@ export class WhatIf {
     }
     this.#identity ??= identityOf(now, this.#gang);
     ledger.budget.count(10);
-    const { load, isSearch } = ledger.budget.step(`fits ${this.#identity} without ${this.#lifted.size}`, () => {
-      if (this.#load && this.#stands(this.#load)) return { load: this.#load, isSearch: false };
+    const load = ledger.budget.step(`fits ${this.#identity} without ${this.#lifted.size}`, () => {
+      if (this.stands()) return this.#load;
       const placement = this.#engine.sketch(this.#gang);
-      return { load: placement && this.#loadOf(placement), isSearch: true };
+      return placement && this.#loadOf(placement);
     });
-    if (isSearch) this.#searches++;
+    if (load) this.load = load;
+    return load !== undefined;
+  }
+
+  /**
+   * Whether the last placement found still stands, which takes no search: no occupant that has come or gone since
+   * matters to a rule of the gang, or has taken resources that it needs.
+   */
+  stands(): boolean {
+    const { now, ledger } = this.#engine;
+    const load = this.#load;
     if (!load) return false;
-    this.#load = load;
+    const unrelated = new Set<PodShape>();
+    for (const occupant of this.#moved) {
+      const { shape, node } = occupant;
+      ledger.budget.count(unrelated.has(shape) ? 4 : 10 * this.#gang.length);
+      if (!unrelated.has(shape) && this.#gang.some((set) => areRelated(now, set.shape, shape))) return false;
+      unrelated.add(shape);
+      const pods = load.get(node);
+      if (pods && !this.#lifted.has(occupant) && !this.#leavesRoom(occupant, pods)) return false;
+    }
     this.#moved.clear();
     return true;
   }
 
-  /** The nodes of the last placement found, where `fits` is not cheap. */
-  get nodesUsed(): Set<string> {
-    return new Set(this.#load?.keys());
+  /** The last placement found, where `fits` is not cheap. A later slice may set it again, with the same occupants lifted. */
+  get load(): Load | undefined {
+    return this.#load;
+  }
+
+  set load(load: Load | undefined) {
+    this.#load = load;
+    this.#moved.clear();
   }
 
   /** Returns those that were there to be lifted. */
@@ -97,7 +114,7 @@ export class WhatIf {
   }
 
   close(): void {
-    this.#load = undefined;
+    this.load = undefined;
     this.restore(this.#lifted);
   }
 
@@ -109,20 +126,6 @@ export class WhatIf {
   #capacityOf(name: string): number {
     const node = this.#capacity !== undefined && this.#engine.ledger.node(name);
     return node && this.#alike?.mayUse(node) ? this.#alike.resources.capacity(node.index) : 0;
-  }
-
-  /** Whether no occupant that has come or gone matters to a rule of the gang, or has taken resources that it needs. */
-  #stands(load: Load): boolean {
-    const { now, ledger } = this.#engine;
-    const unrelated = new Set<PodShape>();
-    return this.#moved.values().every((occupant) => {
-      const { shape, node } = occupant;
-      ledger.budget.spend(10 * this.#gang.length);
-      if (!unrelated.has(shape) && this.#gang.some((set) => areRelated(now, set.shape, shape))) return false;
-      unrelated.add(shape);
-      const pods = load.get(node);
-      return !pods || this.#lifted.has(occupant) || this.#leavesRoom(occupant, pods);
-    });
   }
 
   #leavesRoom({ node, shape }: Occupant, pods: readonly number[]): boolean {
