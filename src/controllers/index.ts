@@ -9,9 +9,7 @@ import type { CacheHealth } from '../watch/cache-health.ts';
 import { Caches } from '../watch/caches.ts';
 import { feed } from '../watch/feed.ts';
 import type { Context } from './context.ts';
-import { gatedReconcilers, PodReports } from './jobs/gates/index.ts';
-import { Owners } from './jobs/suspension/owners.ts';
-import { JobReconciler } from './jobs/suspension/reconciler.ts';
+import { Jobs } from './jobs/index.ts';
 import { SteeringReconciler } from './pods/steering.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
 import { RequestReconciler } from './provisioning/reconciler.ts';
@@ -73,17 +71,12 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     if (dirty.hasNewRoom) steering.roomChanged();
   };
   const loop = new SchedulingLoop(context, reconcile, signal);
-  const owners = new Owners(context);
+  const jobs = new Jobs(context, (key): void => workloads.queue.add(key, WritePriority.start));
   const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, WritePriority.start));
   const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
-  const pods = caches.gated && new PodReports(context, caches.gated);
-  const workloads = new WorkloadReconciler(context, owners, requests.facts, pods);
-  const gated = gatedReconcilers(context, pods, workloads.queue);
+  const workloads = new WorkloadReconciler(context, jobs, requests.facts);
   const queues = new QueueReconciler(context);
   const steering = new SteeringReconciler(context, workloads.queue);
-  const jobs = [...caches.jobs].map(
-    ([kind, informer]) => new JobReconciler(context, kind, informer, owners, workloads.queue),
-  );
 
   watchHealth.caches = caches;
   const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
@@ -95,8 +88,7 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     isLive = true;
     metrics.watch({ core, workloads: caches.workloads });
     loop.start();
-    for (const reconciler of [steering, ...jobs, ...gated, workloads, requests, checks, queues])
-      await reconciler.start();
+    for (const reconciler of [steering, jobs, workloads, requests, checks, queues]) await reconciler.start();
     log.info(
       { nodes: caches.nodes.size, pods: caches.pods.size, workloads: caches.workloads.size },
       'caches are synced',

@@ -14,12 +14,12 @@ import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 import type { JobKind, Role } from './kind.ts';
-import { nonEmpty, overwrite } from './templates.ts';
+import { nonEmpty, overlaid, overwrite } from './templates.ts';
 import { filtered } from './workload.ts';
 
 const INJECTED = [POD_SET, LOCAL_QUEUE_NAME, CLUSTER_QUEUE_NAME, STEER, WORKLOAD];
 
-/** What one pod set was granted. */
+/** What one pod set starts with. */
 export interface Launch {
   readonly count: number | undefined;
   readonly injections: readonly Injection[];
@@ -38,7 +38,7 @@ export function started<J extends KubeObject>(
     const injected = inject(withoutDefaultSteering(template), launch?.injections ?? []);
     if ('conflict' in injected) return { conflict: `pod set ${name}: ${injected.conflict}` };
     write(role, kind.keepsChildJobs ? withSteeringSpeltOut(injected) : injected);
-    // A job that was granted all the pods that it still needs keeps its size.
+    // A job that has quota for all the pods that it still needs keeps its size.
     const needed = count - (done.find((each) => each.name === name)?.count ?? 0);
     if (minCount !== undefined && launch?.count !== undefined && launch.count < needed)
       kind.setCount?.(draft, name, launch.count);
@@ -58,16 +58,30 @@ function withoutDefaultSteering(template: PodTemplate): PodTemplate {
   return { metadata: { ...metadata, labels: filtered(metadata.labels, (key) => key !== STEER) }, spec };
 }
 
-export function write(role: Role, next: PodTemplate): void {
+function write(role: Role, next: PodTemplate): void {
   if (role.write) role.write(next);
   else overwrite(role.template, next);
 }
 
-/** The first step of stopping. The annotation says that the templates have yet to be restored. */
-export function suspended<J extends KubeObject>(kind: JobKind<J>, job: J): J {
+/** The job suspended, and otherwise as it is. */
+export function switchedOff<J extends KubeObject>(kind: JobKind<J>, job: J): J {
   const draft = structuredClone(job);
   kind.setSuspended(draft, true);
+  return draft;
+}
+
+/** The first step of stopping. The annotation says that the templates have yet to be restored. */
+export function suspended<J extends KubeObject>(kind: JobKind<J>, job: J): J {
+  const draft = switchedOff(kind, job);
   draft.metadata.annotations = { ...draft.metadata.annotations, [STOPPING]: 'true' };
+  return draft;
+}
+
+/** The job as if it had been started and stopped. That changes its spec, so a start still on its way cannot land. */
+export function calledOff<J extends KubeObject>(kind: JobKind<J>, job: J, workload: Workload): J {
+  const draft = suspended(kind, job);
+  const annotations = { [WORKLOAD]: workload.metadata.name };
+  for (const role of kind.roles(draft)) write(role, overlaid(role.template, { annotations }));
   return draft;
 }
 

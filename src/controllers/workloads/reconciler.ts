@@ -6,11 +6,9 @@ import type { JobReport, StatusFacts } from '../../lifecycle/facts.ts';
 import type { ProvisioningFacts } from '../../lifecycle/provisioning/check-progress.ts';
 import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
-import type { Owners } from '../job/owners.ts';
+import type { Jobs } from '../jobs/index.ts';
 import { patchObserved, setFinalizer } from '../patching.ts';
-import type { PodReports } from '../pod-group/reports.ts';
 import { Announcer } from './announcements.ts';
-import { JobReports } from './job-reports.ts';
 import { planFor } from './plan.ts';
 import { PodWatch } from './pod-watch.ts';
 import { followPriorityClasses } from './priorities.ts';
@@ -29,7 +27,7 @@ const CATCH_UP_MS = 1000;
 export class WorkloadReconciler {
   readonly queue: WorkQueue;
   readonly #context: Context;
-  readonly #jobs: JobReports;
+  readonly #jobs: Jobs;
   readonly #provisioning: ProvisioningFacts;
   /** A work queue keeps one timer a key, so deadlines have their own: they neither wait behind explanations nor hurry them. */
   readonly #deadlines: WorkQueue;
@@ -38,10 +36,10 @@ export class WorkloadReconciler {
   readonly #explainOnRecovery: (key: string) => void;
   readonly #timeOutOnRecovery: (key: string) => void;
 
-  constructor(context: Context, owners: Owners, provisioning: ProvisioningFacts, pods?: PodReports) {
+  constructor(context: Context, jobs: Jobs, provisioning: ProvisioningFacts) {
     const { workers, caches } = context;
     this.#context = context;
-    this.#jobs = new JobReports(owners, pods);
+    this.#jobs = jobs;
     this.#provisioning = provisioning;
     this.queue = workers.queue('workload', (key, priority) => this.#reconcile(key, priority));
     this.#deadlines = workers.queue('workload-timer', (key) => this.queue.add(key, WritePriority.start));

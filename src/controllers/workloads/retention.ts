@@ -7,7 +7,7 @@ import { is, isActive } from '../../api/workload-state.ts';
 import type { JobReport } from '../../lifecycle/facts.ts';
 import { DEACTIVATED_DUE_TO } from '../../lifecycle/steps/eviction.ts';
 import type { Context } from '../context.ts';
-import type { JobReports } from './job-reports.ts';
+import type { Jobs } from '../jobs/index.ts';
 
 export interface Expiry {
   readonly of: 'workload' | 'job';
@@ -35,7 +35,7 @@ export function expiryOf(workload: Workload, job: JobReport | undefined, config:
 
 export async function expire(
   { client, recorder, log }: Context,
-  jobs: JobReports,
+  jobs: Jobs,
   workload: Workload,
   expiry: Expiry,
 ): Promise<void> {

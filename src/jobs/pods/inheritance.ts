@@ -4,10 +4,12 @@
  */
 import type { Workload } from '../../api/kueue/index.ts';
 import { is, podSetsOf } from '../../api/workload-state.ts';
+import { labelledFor } from '../desired.ts';
 import { queueOf } from '../settings.ts';
 import { filtered } from '../workload.ts';
+import { sharedOwnership } from './composition.ts';
 import { INHERITED_WORKLOAD, OWNER_NAME } from './keys.ts';
-import { PODS } from './resources.ts';
+import { PODS, STATEFUL_SETS } from './resources.ts';
 import { roleHash } from './role-hash.ts';
 import type { Serving } from './serving.ts';
 import { raisedRequests } from './validation.ts';
@@ -21,6 +23,12 @@ export function mayInherit(parent: Serving, workload: Workload): boolean {
   if (!isLeft || deletionTimestamp || is(workload, 'Finished') || !spec || !held) return false;
   const isAlike = roleHash(spec) === roleHash(held) && raisedRequests(spec, held).length === 0;
   return isAlike && queueOf(parent) === workload.spec.queueName;
+}
+
+/** The Workload with the StatefulSet as its first owner. */
+export function inherited(parent: Serving, workload: Workload): Workload {
+  const ownerReferences = [sharedOwnership(STATEFUL_SETS, parent), ...(workload.metadata.ownerReferences ?? [])];
+  return labelledFor({ ...workload, metadata: { ...workload.metadata, ownerReferences } }, parent);
 }
 
 export function inheriting(parent: Serving, workload: string | undefined): Serving {

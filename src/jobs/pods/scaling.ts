@@ -30,13 +30,13 @@ export function isAddition({ metadata }: Workload): boolean {
 }
 
 /** Whether it holds quota, and nothing has set about taking that away. */
-export function isStanding(workload: Workload): boolean {
+export function keepsQuota(workload: Workload): boolean {
   const isOver = workload.metadata.deletionTimestamp ?? is(workload, 'Finished') ?? is(workload, 'Evicted');
   return isReserved(workload) && !isOver;
 }
 
 export function lacksQuota(workload: Workload): boolean {
-  return isStanding(workload) && wantedCount(workload) > admittedCount(workload);
+  return keepsQuota(workload) && wantedCount(workload) > admittedCount(workload);
 }
 
 /** Whether the addition stands for the pods that the Workload now lacks quota for. */
@@ -92,7 +92,7 @@ export function resizedAdmission(
   const held = assignmentIn(workload);
   const added = addition && assignmentIn(addition);
   const count = Math.min(wantedCount(workload), admittedCount(workload) + (addition ? admittedCount(addition) : 0));
-  if (!held || !isStanding(workload) || count === admittedCount(workload) || count === 0) return undefined;
+  if (!held || !keepsQuota(workload) || count === admittedCount(workload) || count === 0) return undefined;
   const resourceUsage: Record<string, string> = {};
   for (const resource of Object.keys(held.resourceUsage ?? {})) {
     const perPod = (each: Workload): number =>

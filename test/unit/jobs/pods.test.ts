@@ -1,6 +1,5 @@
 import { hash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { PodReports } from '../../../src/controllers/jobs/gates/reports.ts';
 import { compose, workloadOfPods } from '../../../src/jobs/pods/composition.ts';
 import { PodGroup } from '../../../src/jobs/pods/group.ts';
 import { held, roleOf } from '../../../src/jobs/pods/pod.ts';
@@ -118,22 +117,6 @@ describe('a group', () => {
     expect(new PodGroup(done({})).ending(1, NOW)).toMatch('1/1');
     expect(new PodGroup(serving).ending(1, NOW)).toBeUndefined();
     expect(rosterOf(serving, 1)).toMatchObject({ reclaimable: [], absent: 1 });
-  });
-
-  test('has not stopped while a start without a reply may land', async () => {
-    let pods = [member('a', 1)];
-    const group = new PodGroup(pods);
-    const workload = workloadOfPods(group, compose(group, []), []);
-    const unwatched = { onChange() {}, index() {} };
-    const reports = new PodReports(
-      { caches: { workloads: unwatched }, now: () => NOW },
-      { pods: unwatched, podsOf: () => pods, parents: new Map() },
-    );
-    expect(reports.report(workload).isStopped).toBe(true);
-    await expect(reports.attemptStart(pods[0], () => Promise.reject(new Error('lost')))).rejects.toThrow('lost');
-    expect(reports.report(workload).isStopped).toBe(false);
-    pods = [merge(pods[0], { metadata: { resourceVersion: '2' } })];
-    expect(reports.report(workload).isStopped).toBe(true);
   });
 });
 

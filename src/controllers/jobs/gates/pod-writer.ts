@@ -6,27 +6,26 @@ import type { Workload } from '../../../api/kueue/index.ts';
 import { timestamp } from '../../../api/meta.ts';
 import { GROUP_TOTAL, START_CALLED_OFF, TERMINATION_TARGET } from '../../../jobs/pods/keys.ts';
 import { hasPodFinalizer, isGated, isLive, totalOf } from '../../../jobs/pods/pod.ts';
+import type { Stop } from '../../../jobs/stop.ts';
 import { isNotFound, isRefusal, messageOf } from '../../../kube/errors.ts';
+import type { Informer } from '../../../kube/informers/informer.ts';
 import type { Context } from '../../context.ts';
 import { patchObserved } from '../../patching.ts';
-import type { PodReports } from './reports.ts';
+import type { Starts } from '../starts.ts';
 
 /** Writes in flight for one group. */
 const WIDTH = 8;
 
-export interface Stop {
-  readonly reason: string;
-  readonly message: string;
-}
-
 /** The writes that can be made to queued pods. One pod that is refused does not hold up the others. */
 export class PodWriter {
   readonly #context: Context;
-  readonly #reports: PodReports;
+  readonly #pods: Informer<Pod>;
+  readonly #starts: Starts<Pod>;
 
-  constructor(context: Context, reports: PodReports) {
+  constructor(context: Context, pods: Informer<Pod>, starts: Starts<Pod>) {
     this.#context = context;
-    this.#reports = reports;
+    this.#pods = pods;
+    this.#starts = starts;
   }
 
   /** Lifts the admission gate alone; steering lifts the other. `mayStart` is asked anew just before each write. */
@@ -37,19 +36,23 @@ export class PodWriter {
     mayStart: () => boolean,
   ): Promise<void> {
     const { recorder, metrics, now } = this.#context;
-    return this.#each(pods, async (pod) => {
+    const whileAllowed = function* (): Generator<Pod> {
+      for (const pod of pods) {
+        if (!mayStart()) return;
+        yield pod;
+      }
+    };
+    return this.#each(whileAllowed(), async (pod) => {
       const injected = inject(pod, injectionsOf(pod));
-      if ('conflict' in injected || !mayStart()) return;
+      if ('conflict' in injected) return;
       const schedulingGates = pod.spec.schedulingGates?.filter(({ name }) => name !== ADMISSION_GATE);
       const next = { ...pod, metadata: injected.metadata, spec: { ...injected.spec, schedulingGates } };
       try {
-        await this.#reports.attemptStart(pod, () => this.#patch(pod, { ...mergePatch(pod, next) }));
+        await this.#starts.attempt(pod, workload, () => this.#patch(pod, { ...mergePatch(pod, next) }));
       } catch (error) {
         if (isRefusal(error)) recorder.record(PODS, pod, 'Warning', 'FailedToStart', messageOf(error));
         throw error;
       }
-      const message = `Admitted by ClusterQueue ${workload.status?.admission?.clusterQueue}`;
-      recorder.record(PODS, pod, 'Normal', 'Started', message);
       metrics.gateRemoved(ADMISSION_GATE, pod, workload, now());
     });
   }
@@ -57,7 +60,7 @@ export class PodWriter {
   /** Settles the starts that got no reply: each either shows, or can no longer land. */
   callOff(pods: readonly Pod[]): Promise<void> {
     return this.#each(
-      pods.filter((pod) => this.#reports.isInDoubt(pod)),
+      pods.filter((pod) => this.#starts.isInDoubt(pod)),
       (pod) => this.#patch(pod, { metadata: { annotations: { [START_CALLED_OFF]: pod.metadata.resourceVersion } } }),
     );
   }
@@ -106,16 +109,16 @@ export class PodWriter {
   }
 
   #patch(pod: Pod, patch: Record<string, unknown>): Promise<unknown> {
-    return patchObserved(this.#context.client, this.#reports.gated.pods, pod, patch);
+    return patchObserved(this.#context.client, this.#pods, pod, patch);
   }
 
-  async #each(pods: readonly Pod[], write: (pod: Pod) => Promise<unknown>): Promise<void> {
-    const remaining = pods.values();
+  async #each(pods: Iterable<Pod>, write: (pod: Pod) => Promise<unknown>): Promise<void> {
+    const remaining = Iterator.from(pods);
     const errors: unknown[] = [];
     const drain = async (): Promise<void> => {
       for (const pod of remaining) await write(pod).catch((error) => isNotFound(error) || errors.push(error));
     };
-    await Promise.all(Array.from({ length: Math.min(WIDTH, pods.length) }, drain));
+    await Promise.all(Array.from({ length: WIDTH }, () => drain().catch((error) => errors.push(error))));
     if (errors.length > 0) throw errors[0];
   }
 }

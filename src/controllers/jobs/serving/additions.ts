@@ -2,7 +2,7 @@ import type { Workload } from '../../../api/kueue/index.ts';
 import { keyOf } from '../../../api/meta.ts';
 import { ADDS_TO } from '../../../api/pod-set-notes.ts';
 import { is } from '../../../api/workload-state.ts';
-import { isMeantFor, isStanding } from '../../../jobs/pods/scaling.ts';
+import { isMeantFor, keepsQuota } from '../../../jobs/pods/scaling.ts';
 import { follow } from '../../../watch/follow.ts';
 import type { Context } from '../../context.ts';
 
@@ -53,7 +53,7 @@ export class Additions {
   pledgeTo(workload: Workload): Workload | undefined {
     const addition = this.of(keyOf(workload.metadata)).find((each) => {
       const { reservation, isLeaving } = this.#context.core.factsOf(keyOf(each.metadata));
-      const isAdmitted = reservation && !isLeaving && isStanding(each) && is(each, 'Admitted');
+      const isAdmitted = reservation && !isLeaving && keepsQuota(each) && is(each, 'Admitted');
       return this.isPledged(each) || (isAdmitted && isMeantFor(each, workload));
     });
     if (addition) this.#pledges.set(addition.metadata.uid, workload.metadata.resourceVersion);

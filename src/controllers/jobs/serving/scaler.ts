@@ -1,76 +1,60 @@
-import { WORKLOADS, type Workload } from '../../../api/kueue/index.ts';
+import type { Workload } from '../../../api/kueue/index.ts';
 import { keyOf, type Labels, own } from '../../../api/meta.ts';
 import { allotmentsOf } from '../../../api/topology.ts';
 import { localQueueKey, podSetsOf } from '../../../api/workload-state.ts';
+import type { Desired } from '../../../jobs/desired.ts';
 import { runsUntil } from '../../../jobs/pods/pod.ts';
-import { STATEFUL_SETS } from '../../../jobs/pods/resources.ts';
 import { additionTo, admittedCount, assignmentIn, lacksQuota, wantedCount } from '../../../jobs/pods/scaling.ts';
 import { isAmongFirst, replicasOf, type Serving } from '../../../jobs/pods/serving.ts';
+import { reshapedTo } from '../../../jobs/pods/upkeep.ts';
 import type { Context } from '../../context.ts';
-import { patchObserved } from '../../patching.ts';
-import type { PodReports } from '../gates/reports.ts';
-import { createWorkload, updateWorkload } from '../gates/workload-upkeep.ts';
+import type { Groups } from '../gates/groups.ts';
 
-/** Keeps the Workload of a running StatefulSet at the size that it needs, and asks for the quota that this lacks. */
+/** Works out the size that the Workload of a running StatefulSet needs, and the addition for the quota that it lacks. */
 export class Scaler {
   readonly #context: Context;
-  readonly #reports: PodReports;
+  readonly #groups: Groups;
 
-  constructor(context: Context, reports: PodReports) {
+  constructor(context: Context, groups: Groups) {
     this.#context = context;
-    this.#reports = reports;
+    this.#groups = groups;
   }
 
-  /** Deletes the additions that are spent. Returns whether there was one: it must go before the size changes again. */
-  async sweep(workload: string): Promise<boolean> {
-    const { additions } = this.#reports;
-    const spent = additions.of(workload).filter((addition) => additions.isSpent(addition));
-    for (const { metadata } of spent) {
-      if (!metadata.deletionTimestamp) await this.#context.client.delete(WORKLOADS, metadata, { uid: metadata.uid });
-    }
-    return spent.length > 0;
-  }
-
-  /** The Workload must hold quota. Returns false if it has to wait for a priority class. */
-  async scale(parent: Serving, workload: Workload): Promise<boolean> {
-    const { client, caches, recorder } = this.#context;
-    const [count, shown] = [this.#needs(parent, workload), wantedCount(workload)];
-    if (count === shown) return !lacksQuota(workload) || this.#add(parent, workload);
+  /** The Workload must hold quota. */
+  scaled(parent: Serving, workload: Workload): Workload {
+    const [count, shown] = [this.#podsNeeded(parent, workload), wantedCount(workload)];
     // Quota is charged for the lower of the two counts, so what was given back must leave the admission first.
-    if (count > shown && admittedCount(workload) > shown) return true;
+    if (count === shown || (count > shown && admittedCount(workload) > shown)) return workload;
     const podSets = workload.spec.podSets?.map((podSet) => ({ ...podSet, count }));
-    await patchObserved(client, caches.workloads, workload, { spec: { podSets } });
-    const message = `Workload ${keyOf(workload.metadata)} now asks for ${count} pods`;
-    recorder.record(STATEFUL_SETS, parent, 'Normal', 'UpdatedWorkload', message);
-    return true;
+    return { ...workload, spec: { ...workload.spec, podSets } };
   }
 
-  /** Its replicas, and the pods that it no longer wants for as long as they may run. */
-  #needs(parent: Serving, workload: Workload): number {
-    const now = this.#context.now();
-    const leaving = this.#reports
-      .membersOf(workload)
-      .filter((pod) => !isAmongFirst(parent, replicasOf(parent), pod))
-      .filter((pod) => runsUntil(pod) > now || this.#reports.isInDoubt(pod));
-    return replicasOf(parent) + leaving.length;
-  }
-
-  async #add(parent: Serving, workload: Workload): Promise<boolean> {
-    const { caches, settings, recorder } = this.#context;
+  /** The addition that there is, and what it should be. Undefined if none is called for. */
+  additionFor(parent: Serving, workload: Workload): { workload?: Workload; desired: Desired } | undefined {
+    const { caches, settings } = this.#context;
+    if (!lacksQuota(workload) || this.#podsNeeded(parent, workload) !== wantedCount(workload)) return undefined;
     const domain = this.#domainOf(workload);
     const queue = caches.localQueues.get(localQueueKey(workload))?.spec?.clusterQueue;
     const held = workload.status?.admission?.clusterQueue;
     if (!domain || (queue !== undefined && queue !== held)) {
       const why = domain ? `its LocalQueue no longer leads to ClusterQueue ${held}` : 'its nodes are gone';
-      recorder.record(STATEFUL_SETS, parent, 'Warning', 'ErrWorkloadCompose', `The added pods wait, since ${why}`);
-      return true;
+      return { desired: { kind: 'blocked', message: `The added pods wait, since ${why}` } };
     }
-    const speaker = { resource: STATEFUL_SETS, object: parent };
     const wanted = additionTo(workload, parent, domain, settings.config.integrations.labelKeysToCopy);
-    const addition = caches.workloads.get(keyOf(wanted.metadata));
-    if (!addition) return createWorkload(this.#context, speaker, wanted);
-    const isOwn = this.#reports.additions.of(keyOf(workload.metadata)).includes(addition);
-    return isOwn && updateWorkload(this.#context, speaker, addition, [...podSetsOf(wanted)]);
+    const additions = this.#groups.additions.of(keyOf(workload.metadata));
+    const addition = additions.find(({ metadata }) => metadata.name === wanted.metadata.name);
+    if (!addition) return { desired: { kind: 'new', workload: wanted } };
+    return { workload: addition, desired: { kind: 'kept', workload: reshapedTo(addition, parent, podSetsOf(wanted)) } };
+  }
+
+  /** Its replicas, and the pods that it no longer wants for as long as they may run. */
+  #podsNeeded(parent: Serving, workload: Workload): number {
+    const now = this.#context.now();
+    const leaving = this.#groups
+      .membersOf(workload)
+      .filter((pod) => !isAmongFirst(parent, replicasOf(parent), pod))
+      .filter((pod) => runsUntil(pod) > now || this.#groups.starts.isInDoubt(pod));
+    return replicasOf(parent) + leaving.length;
   }
 
   /** The label of the domain to which the pods are confined. An assignment may name only their hosts. */

@@ -2,12 +2,13 @@ import type { Job } from '../../../api/core.ts';
 import { sameJson } from '../../../api/json.ts';
 import { POD_SET, WORKLOAD } from '../../../api/keys.ts';
 import type { Workload } from '../../../api/kueue/index.ts';
-import { controllerOf, type KubeObject, keyOf } from '../../../api/meta.ts';
+import { controllerOf, keyOf } from '../../../api/meta.ts';
 import { batchJob } from '../../../jobs/batch-job.ts';
 import { withoutEarlierStart } from '../../../jobs/child-job.ts';
+import type { Role } from '../../../jobs/kind.ts';
 import type { Informer } from '../../../kube/informers/informer.ts';
 import type { Context } from '../../context.ts';
-import { ManagedJob } from './managed-job.ts';
+import { patchJob, unlock } from './writes.ts';
 
 /** The Jobs that operators have made of started jobs. Berth sees them only where `batch/job` is enabled. */
 export class ChildJobs {
@@ -36,24 +37,17 @@ export class ChildJobs {
   }
 
   /** Takes what an earlier start left out of the suspended Jobs of a parent that is at rest. */
-  async reset(parent: ManagedJob, workload: Workload): Promise<void> {
-    const roles = parent.kind.roles(parent.object);
+  async reset(parentRoles: readonly Role[], workload: Workload): Promise<void> {
+    const { client } = this.#context;
+    const informer = this.#informer;
+    if (!informer) return;
     for (const child of this.#liveOf(workload).filter((each) => batchJob.isSuspended(each))) {
-      const role = roles.find(({ name }) => name === child.spec.template.metadata?.labels?.[POD_SET]);
+      const role = parentRoles.find(({ name }) => name === child.spec.template.metadata?.labels?.[POD_SET]);
       if (!role || sameJson(withoutEarlierStart(child, role.template), child)) continue;
-      await this.#managed(child).unlock();
-      const unlocked = this.#informer?.get(keyOf(child.metadata));
-      if (unlocked) await this.#managed(unlocked).become(withoutEarlierStart(unlocked, role.template));
+      await unlock(client, informer, batchJob, child);
+      const unlocked = informer.get(keyOf(child.metadata));
+      if (unlocked) await patchJob(client, informer, unlocked, withoutEarlierStart(unlocked, role.template));
     }
-  }
-
-  #managed(child: Job): ManagedJob {
-    return new ManagedJob(
-      this.#context,
-      batchJob,
-      this.#context.caches.jobs.get(batchJob) as Informer<KubeObject>,
-      child,
-    );
   }
 
   #liveOf({ metadata }: Workload): Job[] {

@@ -16,16 +16,17 @@ export class OldPods {
     this.#context = context;
   }
 
-  /** `isWanted` picks the Workloads to follow. `left` is called when one of them loses a pod. */
-  follow(isWanted: (workload: Workload) => boolean, left: (workload: Workload) => void): void {
+  /** `jobOf` gives the job's key for the Workloads to follow. `left` is called with it when one of them loses a pod. */
+  follow(jobOf: (workload: Workload) => string | undefined, left: (job: string) => void): void {
     const { caches, now } = this.#context;
     caches.pods.onChange((next, old) => {
       const key = !next && old ? workloadOf(old) : undefined;
       const workload = key && caches.workloads.get(key);
-      if (!workload || !isWanted(workload)) return;
+      const job = workload && jobOf(workload);
+      if (!key || !job) return;
       for (const [each, time] of this.#goneBy) if (time <= now() || each === key) this.#goneBy.delete(each);
       this.#goneBy.set(key, now() + SETTLING_MS);
-      left(workload);
+      left(job);
     });
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isGarbage } from '../../../src/controllers/jobs/gates/finalizers.ts';
+import { isGarbage } from '../../../src/jobs/pods/finalizers.ts';
 
 const POD = { apiVersion: 'v1', kind: 'Pod', uid: 'old' };
 const deletionTimestamp = '2030-01-01T00:00:00Z';

@@ -1,9 +1,9 @@
-import { isTerminal, PODS, type Pod } from '../../../api/core.ts';
-import type { Workload } from '../../../api/kueue/index.ts';
-import { is } from '../../../api/workload-state.ts';
-import { refersTo } from '../../../jobs/pods/composition.ts';
-import type { PodGroup, Roster } from '../../../jobs/pods/group.ts';
-import { hasPodFinalizer, isDeleted, isLive } from '../../../jobs/pods/pod.ts';
+import { isTerminal, PODS, type Pod } from '../../api/core.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { is } from '../../api/workload-state.ts';
+import { refersTo } from './composition.ts';
+import type { PodGroup, Roster } from './group.ts';
+import { hasPodFinalizer, isDeleted, isLive } from './pod.ts';
 
 /**
  * The pods whose finalizer has done its work. It keeps a pod's outcome until the Workload shows it, and keeps the

@@ -1,4 +1,4 @@
-import { isTerminal, PODS, type Pod } from '../../../api/core.ts';
+import { isTerminal, type Pod } from '../../../api/core.ts';
 import type { Workload } from '../../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../../api/meta.ts';
 import { conditionOf, hasLostRoom, is, isReserved, podSetsOf, since } from '../../../api/workload-state.ts';
@@ -17,13 +17,14 @@ import {
   type Serving,
   statefulSet,
 } from '../../../jobs/pods/serving.ts';
+import { ownersAmong } from '../../../jobs/pods/upkeep.ts';
 import { prebuiltWorkloadOf } from '../../../jobs/settings.ts';
-import { isRefusal } from '../../../kube/errors.ts';
 import type { JobReport } from '../../../lifecycle/facts.ts';
 import { ON_HOLD } from '../../../lifecycle/steps/pod-group.ts';
 import type { GatedCaches } from '../../../watch/gated-caches.ts';
 import type { Context } from '../../context.ts';
 import { Additions } from '../serving/additions.ts';
+import { Starts } from '../starts.ts';
 
 type End = JobReport['end'];
 
@@ -35,37 +36,18 @@ export interface Parent {
 const DELETED = { reason: 'OwnerNotFound', message: 'The pod was deleted' };
 const ORPHANED = { reason: 'OwnerNotFound', message: 'The StatefulSet was deleted' };
 
-/** Tells the Workload reconciler how the pods of a Workload stand. */
-export class PodReports {
-  /** By Workload UID: why its pods cannot be started. */
-  readonly failures = new Map<string | undefined, NonNullable<End>>();
+/** Which pods belong to a Workload, and how they stand. */
+export class Groups {
   readonly gated: GatedCaches;
+  readonly starts: Starts<Pod>;
   readonly additions: Additions;
   readonly #context: Context;
-  /** By pod UID, the version on top of which a start was sent. It may land until the pod has a later one. */
-  readonly #starts = new Map<string | undefined, string | undefined>();
 
   constructor(context: Context, gated: GatedCaches) {
     this.#context = context;
     this.gated = gated;
+    this.starts = new Starts(context, gated.pods, 'resourceVersion');
     this.additions = new Additions(context);
-    context.caches.workloads.onChange((next, old) => next || this.failures.delete(old?.metadata.uid));
-    gated.pods.onChange((next, old) => (next && this.isInDoubt(next)) || this.#starts.delete(old?.metadata.uid));
-  }
-
-  isInDoubt({ metadata: { uid, resourceVersion } }: Pod): boolean {
-    return this.#starts.has(uid) && this.#starts.get(uid) === resourceVersion;
-  }
-
-  async attemptStart(pod: Pod, write: () => Promise<unknown>): Promise<void> {
-    const wasInDoubt = this.isInDoubt(pod);
-    this.#starts.set(pod.metadata.uid, pod.metadata.resourceVersion);
-    try {
-      await write();
-    } catch (error) {
-      if (isRefusal(error) && !wasInDoubt) this.#starts.delete(pod.metadata.uid);
-      throw error;
-    }
   }
 
   /** The pods that run on this Workload. Others that name it have found its name taken. */
@@ -102,28 +84,28 @@ export class PodReports {
 
   /** Undefined if the Workload is not one of pods, or the cache does not hold its single pod. */
   report(workload: Workload): JobReport | undefined {
-    const { ownerReferences = [], deletionTimestamp, uid } = workload.metadata;
+    const { ownerReferences = [], deletionTimestamp } = workload.metadata;
     if (isAddition(workload)) {
       const isStopped = !this.additions.isPledged(workload);
       const end = isStopped && ownerReferences.length === 0 ? ORPHANED : undefined;
       return { end, isStopped, isReady: false, reclaimable: [], unreadySince: Infinity };
     }
-    const group = new PodGroup(this.membersOf(workload));
+    const members = this.membersOf(workload);
     const isLeftBehind = isOfGroup(workload) && ownerReferences.length > 0 && !controllerOf(workload.metadata);
-    if (group.pods.length === 0 && !isLeftBehind) return undefined;
+    if (members.length === 0 && !isLeftBehind) return undefined;
+    const group = new PodGroup(members);
     const now = this.#context.now();
     const parent = this.parentOf(workload);
     const sizes = this.sizesOf(workload, parent);
     const { absent, isReady, reclaimable } = group.roster(sizes, now);
     // Gated pods go with their Workload. If it went first, they would be given a new one.
     const hasPodsToTake = deletionTimestamp && !parent && ownersAmong(group.pods, workload).some(isWaiting);
-    const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.isInDoubt(pod)) && !hasPodsToTake;
-    const failure = isStopped ? this.failures.get(uid) : undefined;
+    const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.starts.isInDoubt(pod)) && !hasPodsToTake;
     const unreadySince = parent ? lastStep(group.pods) : this.#sparedUntil(group, workload);
     const progress = { isStopped, isReady, reclaimable, unreadySince };
     const [pod] = group.pods;
     if (pod && group.isSingle) {
-      const end = isStopped ? (failure ?? endOf(pod, workload)) : undefined;
+      const end = isStopped ? endOf(pod, workload) : undefined;
       return { ...progress, end, isSpent: !isGated(pod) };
     }
     if (parent) {
@@ -136,11 +118,11 @@ export class PodReports {
           ? resizedAdmission(workload, this.additions.pledgeTo(workload), running)
           : undefined;
       const isStartingStep = parent.kind === statefulSet && areNewer(group.pods, since(workload, 'Admitted') ?? now);
-      return { ...progress, end: failure, lacksPods, isScaledToZero, resized, isStartingStep };
+      return { ...progress, end: undefined, lacksPods, isScaledToZero, resized, isStartingStep };
     }
     const total = sizes.reduce((sum, { count }) => sum + count, 0);
     const message = isStopped && pod ? group.ending(total, now) : undefined;
-    const end = message ? { reason: 'Succeeded', message } : failure;
+    const end = message ? { reason: 'Succeeded', message } : undefined;
     return { ...progress, end, lacksPods: absent > 0 };
   }
 
@@ -153,24 +135,9 @@ export class PodReports {
     const isHarmless = group.isSingle && !this.#context.settings.config.waitForPodsReady.blockAdmission;
     return boundAt < Infinity || isHarmless || hasLostRoom(workload) ? boundAt : (since(workload, 'NodesFit') ?? 0);
   }
-
-  /** A cache can lag, and finishing a Workload cannot be undone, so the API server has the last word. */
-  async confirmGone({ metadata }: Workload): Promise<JobReport | undefined> {
-    const owner = controllerOf(metadata);
-    if (!owner || !refersTo(PODS, owner)) return undefined;
-    const pod = await this.#context.client.get(PODS, { namespace: metadata.namespace, name: owner.name });
-    return pod?.metadata.uid === owner.uid
-      ? undefined
-      : { end: DELETED, isStopped: true, isReady: false, reclaimable: [] };
-  }
 }
 
-export function ownersAmong(pods: readonly Pod[], { metadata }: Workload): Pod[] {
-  const owners = new Set(metadata.ownerReferences?.map(({ uid }) => uid));
-  return pods.filter((pod) => owners.has(pod.metadata.uid ?? ''));
-}
-
-/** A hold lasts until the Workload has the size that its StatefulSet came back with, or it would be admitted at the old one. */
+/** A Workload stays `OnHold` until it has the size that its StatefulSet came back with, or it would be admitted at the old one. */
 function isHeld(workload: Workload, { kind, object }: Parent): boolean {
   const size = groupSize(kind, object);
   const wasHeld = conditionOf(workload, 'QuotaReserved')?.reason === ON_HOLD;

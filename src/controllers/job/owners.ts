@@ -1,1 +1,0 @@
-export type { Owner, Owners } from '../jobs/suspension/owners.ts';

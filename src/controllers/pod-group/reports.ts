@@ -1,1 +1,0 @@
-export type { PodReports } from '../jobs/gates/reports.ts';
