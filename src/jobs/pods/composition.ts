@@ -1,5 +1,6 @@
 /** The Workload that stands for a Pod or a pod group. */
 import { ownerReferenceTo, PODS, type Pod, type PodTemplate, type Volume } from '../../api/core.ts';
+import { sameJson } from '../../api/json.ts';
 import {
   ADMISSION_GATED_BY,
   IN_USE_FINALIZER,
@@ -154,8 +155,16 @@ function commonTemplate(pods: readonly Pod[], count: number): PodTemplate {
 
 /** Pods that bring their own role hash, or were resized, may differ in size. */
 function largest(pods: readonly Pod[]): Pod {
-  const sized = pods.map((pod) => ({ pod, requests: podRequests(pod.spec) }));
-  return sized.reduce((most, next) =>
-    next.requests.entries().some(([resource, nanos]) => nanos > (most.requests.get(resource) ?? 0n)) ? next : most,
-  ).pod;
+  const sizeOf = ({ spec }: Pod): unknown => [
+    spec.containers.map(({ resources }) => resources),
+    spec.initContainers?.map(({ resources, restartPolicy }) => [resources, restartPolicy]),
+    spec.resources,
+    spec.overhead,
+  ];
+  return pods.reduce((most, next) => {
+    // Parsing the quantities of thousands of alike pods would hold up the event loop.
+    if (sameJson(sizeOf(most), sizeOf(next))) return most;
+    const [held, asked] = [podRequests(most.spec), podRequests(next.spec)];
+    return asked.entries().some(([resource, nanos]) => nanos > (held.get(resource) ?? 0n)) ? next : most;
+  });
 }

@@ -28,7 +28,7 @@ export interface Roster {
 }
 
 export class PodGroup {
-  /** In order of their claim to a place: those that were started, then the oldest. */
+  /** In the order in which they get a place: those that were started, then the oldest. */
   readonly pods: readonly Pod[];
   readonly isSingle: boolean;
   readonly isServing: boolean;
@@ -36,7 +36,7 @@ export class PodGroup {
 
   constructor(pods: readonly Pod[]) {
     const says = (key: string): boolean => pods.some(({ metadata }) => metadata.annotations?.[key] === 'true');
-    this.pods = pods.toSorted(bySeniority);
+    this.pods = bySeniority(pods);
     this.isSingle = pods.some((pod) => groupNameOf(pod) === undefined);
     this.isServing = !this.isSingle && says(SERVING);
     this.isFast = !this.isSingle && says(FAST_ADMISSION);
@@ -102,11 +102,11 @@ export class PodGroup {
   }
 }
 
-function bySeniority(a: Pod, b: Pod): number {
-  const order = (x = '', y = ''): number => Number(x > y) - Number(x < y);
-  return (
-    Number(isGated(a)) - Number(isGated(b)) ||
-    order(a.metadata.creationTimestamp, b.metadata.creationTimestamp) ||
-    order(a.metadata.name, b.metadata.name)
-  );
+function bySeniority(pods: readonly Pod[]): Pod[] {
+  const ranked = pods.map((pod) => {
+    const { creationTimestamp = '', name } = pod.metadata;
+    return { pod, gated: Number(isGated(pod)), createdAt: Date.parse(creationTimestamp) || 0, name };
+  });
+  ranked.sort((a, b) => a.gated - b.gated || a.createdAt - b.createdAt || (a.name < b.name ? -1 : 1));
+  return ranked.map(({ pod }) => pod);
 }

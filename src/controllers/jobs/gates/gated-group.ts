@@ -17,7 +17,7 @@ import { TimeSlice } from '../../../kube/pacing.ts';
 import type { Context } from '../../context.ts';
 import type { Job, Subject } from '../job.ts';
 import { isInDeletedNamespace } from '../namespaces.ts';
-import { excessOf } from './excess.ts';
+import { excessOver } from './excess.ts';
 import type { Groups, Parent } from './groups.ts';
 import type { PodWriter } from './pod-writer.ts';
 
@@ -96,10 +96,12 @@ export class GatedGroup implements Job {
   async start(launches: ReadonlyMap<string, Launch>, mayStart: () => boolean): Promise<Failure | undefined> {
     const injectionsOf = (pod: Pod): readonly Injection[] => launches.get(roleOf(pod))?.injections ?? [];
     const slice = new TimeSlice();
+    const excessOf = excessOver(this.#context.core, this.workload);
     const covered: Pod[] = [];
     for (const pod of this.#roster.startable) {
       if (slice.spent) await slice.next();
-      const excess = this.#excessOf(pod);
+      const resource = this.#mayExceedQuota(pod) && excessOf(pod);
+      const excess = resource && `${pod.metadata.name} asks for more ${resource}`;
       if (excess && prebuiltWorkloadOf(pod))
         return { reason: 'OutOfSync', message: `pod ${excess} than the prebuilt Workload does` };
       if (excess) {
@@ -115,11 +117,9 @@ export class GatedGroup implements Job {
     return undefined;
   }
 
-  /** Says so if the Workload's quota does not cover the pod. A role hash may have been copied from a smaller pod. */
-  #excessOf(pod: Pod): string | undefined {
-    const isMadeFromIt = this.#group.isSingle && prebuiltWorkloadOf(pod) === undefined;
-    const resource = !this.#parent && !isMadeFromIt && excessOf(this.#context.core, this.workload, pod);
-    return resource ? `${pod.metadata.name} asks for more ${resource}` : undefined;
+  /** A prebuilt Workload may be too small, and a pod of a group may have copied its role hash from a smaller pod. */
+  #mayExceedQuota(pod: Pod): boolean {
+    return !this.#parent && (!this.#group.isSingle || prebuiltWorkloadOf(pod) !== undefined);
   }
 
   #warn(pod: Pod | undefined, reason: string, message: string): void {

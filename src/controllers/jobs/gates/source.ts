@@ -3,6 +3,7 @@ import type { Workload } from '../../../api/kueue/index.ts';
 import { keyOf } from '../../../api/meta.ts';
 import { PodGroup } from '../../../jobs/pods/group.ts';
 import { haveSameTerms } from '../../../jobs/stop.ts';
+import { TimeSlice } from '../../../kube/pacing.ts';
 import { type WorkQueue, WritePriority } from '../../../kube/workers/work-queue.ts';
 import type { JobReport } from '../../../lifecycle/facts.ts';
 import { follow } from '../../../watch/follow.ts';
@@ -70,8 +71,9 @@ export class Gates implements JobSource {
     return count > SMALL_GROUP ? Math.min(count, MAX_GATHER_MS) : 0;
   }
 
-  *jobsAt(key: string): Generator<Job> {
+  async *jobsAt(key: string): AsyncGenerator<Job> {
     const { caches, now } = this.#context;
+    const slice = new TimeSlice();
     try {
       const workload = caches.workloads.get(key);
       const members = new Set(workload ? this.groups.membersOf(workload) : []);
@@ -81,9 +83,15 @@ export class Gates implements JobSource {
         // No event tells that a pod on a lost node is given up on.
         const deadline = group.nextDeadline(now());
         if (deadline < Infinity) this.#queue.addAfter(key, WritePriority.start, deadline - now());
-        yield new GatedGroup(this.#context, this.groups, this.#writer, group, workload);
+        if (slice.spent) await slice.next();
+        const job = new GatedGroup(this.#context, this.groups, this.#writer, group, workload);
+        if (slice.spent) await slice.next();
+        yield job;
       }
-      if (others.length > 0) yield new Newcomers(this.#context, this.#writer, others, workload, members.size > 0);
+      if (others.length === 0) return;
+      const newcomers = new Newcomers(this.#context, this.#writer, others, workload, members.size > 0);
+      if (slice.spent) await slice.next();
+      yield newcomers;
     } finally {
       this.#reports.delete(key);
       if (caches.workloads.get(key)) this.#revisit(key);
