@@ -1,6 +1,11 @@
+/**
+ * The leader's wiring. The caches feed the core, the scheduling loop lets it decide, and the reconcilers write:
+ * jobs/ makes Workloads and starts and stops their jobs, workloads/ writes their status, pods/ steers pods to their
+ * nodes, provisioning/ asks for new nodes, and queues/ writes the status of queues.
+ */
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { Core, type Dirty } from '../admission/index.ts';
+import type { Core, Dirty } from '../admission/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Recorder } from '../kube/events.ts';
 import { Workers, WritePriority } from '../kube/workers/work-queue.ts';
@@ -14,6 +19,7 @@ import { SteeringReconciler } from './pods/steering.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
 import { RequestReconciler } from './provisioning/reconciler.ts';
 import { QueueReconciler } from './queues/reconciler.ts';
+import { withRebuilds } from './rebuilds.ts';
 import { SchedulingLoop } from './scheduling-loop.ts';
 import type { Settings } from './settings.ts';
 import { WorkloadReconciler } from './workloads/reconciler.ts';
@@ -23,7 +29,7 @@ export { CacheHealth } from '../watch/cache-health.ts';
 export { type Permission, requiredPermissions } from './permissions.ts';
 export type { Settings } from './settings.ts';
 
-/** Writes in flight at once. More only queue up inside the API server, where they can no longer be ordered by worth. */
+/** Writes in flight at once. More only queue up inside the API server, where they can no longer be ordered by priority. */
 const CONCURRENCY = 16;
 
 export interface Term {
@@ -39,15 +45,25 @@ export interface Term {
 }
 
 /**
- * One term of leadership. It lists everything afresh, and admits nothing until the plan has been rebuilt. It returns a
- * resourceVersion at which the Workloads show every decision so far, unless one may yet land.
+ * Leads until the signal is aborted. It returns a resourceVersion at which the Workloads show every decision so far,
+ * unless one may yet land.
  */
-export async function runControllers(term: Term): Promise<string | undefined> {
+export function runControllers(term: Term): Promise<string | undefined> {
+  let { handover } = term;
+  return withRebuilds(term, (core, signal) => {
+    const next = { ...term, signal, handover };
+    // A later term has to see the writes of this one.
+    handover = undefined;
+    return runTerm(next, core);
+  });
+}
+
+/** Lists everything afresh, and admits nothing until the core has been given all of it. */
+async function runTerm(term: Term, core: Core): Promise<string | undefined> {
   const { client, settings, metrics, watchHealth, log, signal, handover, onSynced } = term;
   const caches = new Caches(client, settings.config, log, handover);
   const workers = new Workers({ concurrency: CONCURRENCY, log, signal });
-  let isLive = false;
-  const core = new Core(settings);
+  let isFed = false;
   const context: Context = {
     client,
     caches,
@@ -62,37 +78,25 @@ export async function runControllers(term: Term): Promise<string | undefined> {
       core.apply(event, context.now());
       context.schedule();
     },
-    schedule: () => isLive && loop.wake(),
+    schedule: () => isFed && loop.wake(),
   };
-  const reconcile = (dirty: Dirty): void => {
-    workloads.revisit(dirty);
-    for (const name of dirty.clusterQueues) queues.queueChanged(name);
-    for (const key of dirty.localQueues) queues.localChanged(key);
-    if (dirty.hasNewRoom) steering.roomChanged();
-  };
-  const loop = new SchedulingLoop(context, reconcile, signal);
-  const jobs = new Jobs(context, (key): void => workloads.queue.add(key, WritePriority.start));
-  const requests = new RequestReconciler(context, (key): void => workloads.queue.add(key, WritePriority.start));
-  const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
-  const workloads = new WorkloadReconciler(context, jobs, requests.facts);
-  const queues = new QueueReconciler(context);
-  const steering = new SteeringReconciler(context, workloads.queue);
+  const reconcilers = reconcilersFor(context);
+  const loop = new SchedulingLoop(context, reconcilers.revisit, signal);
 
   watchHealth.caches = caches;
   const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
   try {
     await caches.start(signal);
     await feed(caches, context.apply, log);
-    // Every reconciler begins by going through all its objects.
+    signal.throwIfAborted();
+    // Every reconciler begins by going through all its objects, so the keys that are dirty by now can be dropped.
     core.takeDirty();
-    isLive = true;
+    isFed = true;
     metrics.watch({ core, workloads: caches.workloads });
     loop.start();
-    for (const reconciler of [steering, jobs, workloads, requests, checks, queues]) await reconciler.start();
-    log.info(
-      { nodes: caches.nodes.size, pods: caches.pods.size, workloads: caches.workloads.size },
-      'caches are synced',
-    );
+    await reconcilers.start();
+    const sizes = { nodes: caches.nodes.size, pods: caches.pods.size, workloads: caches.workloads.size };
+    log.info(sizes, 'caches are synced');
     onSynced();
     if (!signal.aborted) await once(signal, 'abort');
   } catch (error) {
@@ -103,5 +107,27 @@ export async function runControllers(term: Term): Promise<string | undefined> {
     watchHealth.caches = undefined;
     await workers.idle();
   }
-  return isLive && !core.hasUnwrittenDecisions ? caches.workloads.newest : undefined;
+  return isFed && !core.hasUnwrittenDecisions ? caches.workloads.newest : undefined;
+}
+
+/** They add indexes to the caches, so they are made before those start. `revisit` hands them the core's news. */
+function reconcilersFor(context: Context): { start(): Promise<void>; revisit(dirty: Dirty): void } {
+  const revisitWorkload = (key: string): void => workloads.queue.add(key, WritePriority.start);
+  const jobs = new Jobs(context, revisitWorkload);
+  const requests = new RequestReconciler(context, revisitWorkload);
+  const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
+  const workloads = new WorkloadReconciler(context, jobs, requests.facts);
+  const queues = new QueueReconciler(context);
+  const steering = new SteeringReconciler(context, workloads.queue);
+  return {
+    async start() {
+      for (const reconciler of [steering, jobs, workloads, requests, checks, queues]) await reconciler.start();
+    },
+    revisit(dirty) {
+      workloads.revisit(dirty);
+      for (const name of dirty.clusterQueues) queues.queueChanged(name);
+      for (const key of dirty.localQueues) queues.localChanged(key);
+      if (dirty.hasNewRoom) steering.roomChanged();
+    },
+  };
 }
