@@ -1,1 +1,0 @@
-export { priorityFor } from '../../jobs/priority.ts';
