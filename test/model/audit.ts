@@ -119,7 +119,7 @@ export function auditLimits(world: World): void {
     for (const [resource, quantity] of Object.entries<Json>(status.allocatable)) {
       const asked = (pod: Json): number =>
         amountOf(resource, pod.spec.containers[0].resources.requests?.[resource] ?? 0);
-      const sums = [pods.map(asked), promised.map(({ shape }) => shape.requests.get(resource) ?? 0)];
+      const sums = [pods.map(asked), promised.map(({ shape, pods = 1 }) => pods * (shape.requests.get(resource) ?? 0))];
       for (const amounts of sums)
         expect(amounts.reduce((a, b) => a + b, 0)).toBeLessThanOrEqual(amountOf(resource, quantity));
     }
@@ -157,7 +157,8 @@ export function auditPreemption(world: World, key: string, victims: readonly str
             own.room.includes(occupant) ||
             (!countsHolds && ofHolds.has(occupant)) ||
             (occupant.workload && isGone(occupant.workload, staying));
-          for (const [r, amount] of isOut ? [] : occupant.shape.requests) free.set(r, (free.get(r) ?? 0) - amount);
+          for (const [r, amount] of isOut ? [] : occupant.shape.requests)
+            free.set(r, (free.get(r) ?? 0) - amount * (occupant.pods ?? 1));
         }
         return { labels: node.labels, free };
       });
@@ -276,7 +277,8 @@ export function auditMissedPreemptions(world: World): number {
       const hasRoom = (gone: Json[]): boolean =>
         occupancy.engine.ledger.nodes.some(({ labels, allocatable, occupants }) => {
           const staying = [...occupants].filter((occupant) => !gone.some((each) => each.key === occupant.workload));
-          const used = (r: string): number => staying.reduce((sum, o) => sum + (o.shape.requests.get(r) ?? 0), 0);
+          const used = (r: string): number =>
+            staying.reduce((sum, o) => sum + (o.pods ?? 1) * (o.shape.requests.get(r) ?? 0), 0);
           const isSelected = Object.entries(nodeLabels).every(([k, v]) => labels[k] === v);
           return isSelected && requests.every(([r, amount]) => used(r) + amount <= (allocatable.get(r) ?? 0));
         });

@@ -17,7 +17,7 @@ export function steerPod({ occupancy, slotLapses, policy }: State, pod: string, 
   const steering = steer(occupancy, pod, now);
   // A slot that had lapsed may have been promised anew.
   const set = occupancy.pod(pod)?.slot?.set;
-  if (set) slotLapses.set(set.workload, now + policy.slotLapseMs);
+  if (set) slotLapses.set(set.gang.workload, now + policy.slotLapseMs);
   return { ...steering, domain: domainSelector(occupancy, pod) };
 }
 

@@ -2,8 +2,7 @@
 
 import { CONSUME_REQUEST } from '../../api/autoscaling.ts';
 import type { Workload } from '../../api/kueue/index.ts';
-import type { Occupant } from '../../fit/ledger/ledger.ts';
-import { roomOf } from '../queues/pending-reservations.ts';
+import { tallied } from '../../fit/slots/slots.ts';
 import { checkStatesOf, type QuotaReservation, ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
 import { checkNodes, type NodeAnswer, reservationsFor } from '../requests/node-check.ts';
 import type { PodSetFit } from '../requests/pod-set-fits.ts';
@@ -21,9 +20,11 @@ export function planFitRecheck(state: State, info: WorkloadInfo, now: number): (
   const { admission } = info.reservation as QuotaReservation;
   const terms = checkStatesOf(workload);
   const gang = reservedGangOf(state, workload, admission);
-  const answer = occupancy.engine.ledger.without(
+  const { ledger } = occupancy.engine;
+  // Only the search for other room takes more than one slice.
+  const answer = ledger.without(
     occupancy.occupantsOf(key),
-    () => onReservedRoom(state, key, gang) ?? checkNodes(state, gang),
+    () => (ledger.budget.isResumed ? undefined : onReservedRoom(state, key, gang)) ?? checkNodes(state, gang),
   );
   if (answer.kind === 'go') {
     return () => {
@@ -68,7 +69,9 @@ function onReservedRoom(
   const isWhole = gang.every(({ count, shape }, i) => placement[i]?.length === count && !engine.doubt(shape));
   const isUnplaced = gang.some(({ name, topology }) => topology && !domainAssignments.has(name));
   if (gang.length === 0 || !isWhole || isUnplaced) return undefined;
-  const room: Occupant[] = roomOf(gang, placement);
+  const room = gang.flatMap(({ shape }, index) =>
+    Array.from(tallied(placement[index] ?? []), ([node, pods]) => ({ node, shape, pods })),
+  );
   if (!pendingReservations.without(pendingReservations.all, () => engine.takesAll(room))) return undefined;
   return {
     kind: 'go',

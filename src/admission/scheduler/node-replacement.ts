@@ -1,14 +1,15 @@
 /** Replacing a failed node in a running Workload's topology assignment. */
 import type { Admission, Workload } from '../../api/kueue/index.ts';
 import { controllerOf } from '../../api/meta.ts';
-import { HOSTNAME } from '../../api/topology.ts';
+import type { Allotment } from '../../api/topology.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
+import { valuesAt } from '../../fit/ledger/domains.ts';
 import type { NodeInfo } from '../../fit/ledger/ledger.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import type { Address } from '../../fit/model/shape.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
-import { replace, type Seated } from '../../fit/slots/replacement.ts';
-import type { SlotSet } from '../../fit/slots/slots.ts';
+import { type RankedSet, replace } from '../../fit/slots/replacement.ts';
+import type { SlotSet } from '../../fit/slots/slot-set.ts';
 import { isLeaving, type WorkloadInfo } from '../queues/workload-info.ts';
 import { ruleOn, withDomainAssignments } from '../requests/topology.ts';
 import { planAdmittedRoom, reservedGangOf } from '../state/quota-reservation.ts';
@@ -23,11 +24,9 @@ export function planNodeReplacement(state: State, info: WorkloadInfo, now: numbe
   if (!reservation?.isAdmitted || reservation.assumed || isLeaving(info) || isSinglePod(workload)) return undefined;
   const { occupancy } = state;
   const sets = occupancy.setsOf(key).filter(({ domainAssignment }) => domainAssignment?.isByHost);
-  const hosts = new Set(
-    sets.flatMap((set) => failedIn(occupancy.engine, set, sets)).map(({ values }) => values.at(-1)),
-  );
+  const hosts = failedHosts(occupancy.engine, sets);
   if (hosts.size === 0) return undefined;
-  const admission = without(state, workload, reservation.admission, sets, hosts);
+  const admission = withReplacement(state, workload, reservation.admission, sets, hosts);
   if (typeof admission === 'string') return () => state.evict(key, { reason: 'NodeFailures', message: admission });
   const reserve = planAdmittedRoom(state, key, workload, admission, now);
   return () => {
@@ -37,12 +36,12 @@ export function planNodeReplacement(state: State, info: WorkloadInfo, now: numbe
 }
 
 /** The admission with the failed host replaced, or why that cannot be done. */
-function without(
+function withReplacement(
   state: State,
   workload: Workload,
   admission: Admission,
   sets: readonly SlotSet[],
-  hosts: ReadonlySet<string | undefined>,
+  hosts: ReadonlySet<string>,
 ): Admission | string {
   const {
     pendingReservations,
@@ -53,18 +52,20 @@ function without(
   if (hosts.size > 1) return `More than one of its nodes has failed: ${names}`;
 
   const podSetFits = reservedGangOf(state, workload, admission);
-  const gang = sets.flatMap((set): Seated[] => {
+  const gang = sets.flatMap((set): RankedSet[] => {
     const podSetFit = podSetFits.find(({ name }) => name === set.name);
     // On an elastic flavor a pod set gets no assignment unasked, but it keeps one that it has.
     const topology = podSetFit && ruleOn(podSetFit.topologyRequest, podSetFit.flavors, state.catalog);
-    return topology && !('conflict' in topology) ? [{ ...set, topology, nodes: nodesOf(engine, set, hosts) }] : [];
+    return topology && !('conflict' in topology)
+      ? [{ name: set.name, shape: set.shape, count: set.count, topology, nodes: nodesOf(engine, set, hosts) }]
+      : [];
   });
   if (gang.length < sets.length) return `Node ${names} has failed, and its flavor no longer has its Topology`;
   // A job that runs comes before one that waits for nodes to drain.
   const found = pendingReservations.without(pendingReservations.holds.values(), () => replace(engine, gang));
   if (!Array.isArray(found)) return `Node ${names} has failed, and none can replace it: ${describeVerdict(found)}`;
   const domainAssignments = sets.map(
-    (set, index) => [set.name, reseated(engine, set, gang[index] as Seated, found[index] ?? [])] as const,
+    (set, index) => [set.name, reassigned(engine, set, gang[index] as RankedSet, found[index] ?? new Map())] as const,
   );
   return withDomainAssignments(admission, new Map(domainAssignments));
 }
@@ -73,14 +74,22 @@ function without(
 const GONE = '';
 
 /** By rank. A failed host leaves as many ranks without a node as it has slots: the others have finished. */
-function nodesOf(engine: Engine, set: SlotSet, failed: ReadonlySet<string | undefined>): Seated['nodes'] {
+function nodesOf(engine: Engine, set: SlotSet, failed: ReadonlySet<string>): RankedSet['nodes'] {
+  const { size, ranks } = set.domainAssignment as DomainAssignment;
+  const nodes = new Array<string | undefined>(size).fill(GONE);
   const seen = new Map<Address, number>();
-  return (set.domainAssignment?.byRank ?? []).map((address) => {
-    if (!failed.has(address.values.at(-1))) return nodeAt(engine, set, address) ?? GONE;
-    const earlier = seen.get(address) ?? 0;
-    seen.set(address, earlier + 1);
-    return earlier < (set.byDomain.get(address)?.size ?? 0) ? undefined : GONE;
-  });
+  const known = new Map<Address, string>();
+  for (const { domain, first, count } of ranks) {
+    if (failed.has(hostOf(domain))) {
+      const earlier = seen.get(domain) ?? 0;
+      seen.set(domain, earlier + count);
+      nodes.fill(undefined, first, first + Math.max(0, Math.min(count, set.in(domain).size - earlier)));
+    } else {
+      if (!known.has(domain)) known.set(domain, nodeAt(engine, set, domain) ?? GONE);
+      nodes.fill(known.get(domain), first, first + count);
+    }
+  }
+  return nodes;
 }
 
 /** A pod cannot be moved, and nothing would make another. */
@@ -88,46 +97,58 @@ function isSinglePod({ metadata }: Workload): boolean {
   return controllerOf(metadata)?.kind === 'Pod';
 }
 
-/** The domains that still have slots but no node that would take their pods, and in which none of the gang lives on. */
-function failedIn(engine: Engine, set: SlotSet, gang: readonly SlotSet[]): Address[] {
-  const site = engine.now.sites.of(set.shape.spec);
-  const isUsable = (address: Address): boolean =>
-    engine.now.domains.nodesAt(address).some((index) => site.admits(engine.ledger.nodes[index] as NodeInfo));
-  const livesOn = ({ values }: Address): boolean =>
-    gang.some((other) => {
-      const address = other.domainAssignment?.find({ [HOSTNAME]: values.at(-1) as string });
-      return address !== undefined && liveNodeAt(engine, other, address) !== undefined;
-    });
-  return [...set.byDomain]
-    .filter(([address, slots]) => slots.size > 0 && !isUsable(address) && !livesOn(address))
-    .map(([address]) => address);
+/** The hosts that still have slots but would not take their pods, and on which no pod of the gang lives on. */
+function failedHosts(engine: Engine, gang: readonly SlotSet[]): Set<string> {
+  const { ledger, now } = engine;
+  const inUse = new Set<string>();
+  for (const { running } of gang)
+    for (const { node, domain } of running.values()) if (domain && ledger.node(node)) inUse.add(hostOf(domain));
+  const nodesByHost = new Map<string, readonly number[]>();
+  const failed = new Set<string>();
+  for (const set of gang) {
+    const site = now.sites.of(set.shape.spec);
+    for (const domain of set.domainAssignment?.domains ?? []) {
+      const host = hostOf(domain);
+      if (inUse.has(host) || set.in(domain).size === 0) continue;
+      const nodes = nodesByHost.get(host) ?? now.domains.nodesAt(domain);
+      nodesByHost.set(host, nodes);
+      if (!nodes.some((index) => site.admits(ledger.nodes[index] as NodeInfo))) failed.add(host);
+    }
+  }
+  return failed;
 }
 
-function nodeAt(engine: Engine, set: SlotSet, address: Address): string | undefined {
-  const [index] = engine.now.domains.nodesAt(address);
-  return index === undefined ? liveNodeAt(engine, set, address) : engine.ledger.nodes[index]?.name;
+function hostOf({ values }: Address): string {
+  return values.at(-1) ?? '';
 }
 
-function liveNodeAt({ ledger }: Engine, { byDomain }: SlotSet, address: Address): string | undefined {
-  const occupants = [...(byDomain.get(address) ?? [])].flatMap(({ taker }) => taker?.occupant ?? []);
-  return occupants.find(({ node, terminating }) => !terminating && ledger.node(node))?.node;
+/** A node that is not Ready is no part of the Topology, but its pods may run on. */
+function nodeAt({ ledger, now }: Engine, { running }: SlotSet, domain: Address): string | undefined {
+  const [index] = now.domains.nodesAt(domain);
+  if (index !== undefined) return ledger.nodes[index]?.name;
+  return running.values().find((pods) => pods.domain === domain && ledger.node(pods.node))?.node;
 }
 
 /** Kueue expects a domain to be listed once. Only slices need every rank to keep its place. */
-function reseated(
+function reassigned(
   { ledger }: Engine,
   set: SlotSet,
-  { nodes: before, topology }: Seated,
-  after: readonly string[],
+  { topology }: RankedSet,
+  found: ReadonlyMap<number, string>,
 ): DomainAssignment {
-  const { levels, byRank } = set.domainAssignment as DomainAssignment;
-  const fresh = DomainAssignment.of(ledger, levels, after).byRank;
+  const { levels, ranks } = set.domainAssignment as DomainAssignment;
   // The finished ranks of a failed host follow the others, as nothing tells which are which.
-  const moved = new Map<Address, Address>();
-  const ranks = byRank.map((address, rank) => {
-    if (before[rank] === undefined) moved.set(address, fresh[rank] as Address);
-    return { values: (moved.get(address) ?? address).values, count: 1 };
-  });
-  const merged = [...Map.groupBy(ranks, ({ values }) => values.at(-1)).values()].flat();
-  return new DomainAssignment(levels, topology.slices.length > 0 ? ranks : merged);
+  const moved = new Map<Address, readonly string[]>();
+  const allotments: Allotment[] = [];
+  for (const { domain, first, count } of ranks) {
+    let rank = first;
+    for (; rank < first + count && found.has(rank); rank++) {
+      const values = valuesAt(ledger.node(found.get(rank) as string)?.labels, levels) ?? [];
+      moved.set(domain, values);
+      allotments.push({ values, count: 1 });
+    }
+    allotments.push({ values: moved.get(domain) ?? domain.values, count: first + count - rank });
+  }
+  const merged = [...Map.groupBy(allotments, ({ values }) => values.at(-1)).values()].flat();
+  return new DomainAssignment(levels, topology.slices.length > 0 ? allotments : merged);
 }

@@ -97,9 +97,11 @@ export class Scheduler {
 
   #step(now: number): Step | undefined {
     const state = this.#state;
+    const { occupancy } = state;
     refresh(state);
-    const failure = state.failures.pop();
+    const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
+    if (occupancy.isRestoring) return BUSY;
     for (const eqClass of this.#retries.takeDue(now))
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
     state.resourceQuotas.wake((eqClass) => this.#mayPass(eqClass, now));
@@ -109,7 +111,7 @@ export class Scheduler {
     const side = isSideFirst ? this.#sideStep(now) : undefined;
     const step = side ?? this.#waitingStep(now);
     this.#sideCredit = Math.min(0, this.#sideCredit + (side ? -1 : 1) * (this.work - before));
-    if (step || isSideFirst) return step ?? (state.waker.wakeIdly(now) ? BUSY : undefined);
+    if (step || isSideFirst) return step ?? (occupancy.hasSearchesLeft || state.waker.wakeIdly(now) ? BUSY : undefined);
     return this.#sideStep(now) ?? this.#endSideDebt();
   }
 

@@ -1,10 +1,10 @@
 import type { Pod } from '../../api/core.ts';
 import type { Admission } from '../../api/kueue/index.ts';
-import { controllerOf, keyOf } from '../../api/meta.ts';
+import { controllerOf } from '../../api/meta.ts';
 import type { ClusterQueueInfo, LocalQueueInfo } from '../queues/queue-info.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import type { FitContext } from '../requests/pod-set-fits.ts';
-import { usageOfPod } from './overuse.ts';
+import { BySize, usageOfPod } from './overuse.ts';
 
 /** Where a Workload's pods are charged. */
 export interface Account {
@@ -35,10 +35,14 @@ export class Leftovers {
 
   /** Charges those of the Workload's pods that can still run, and are not charged yet. */
   keep(workload: string, account: Account): void {
-    for (const { pod } of this.#context.occupancy.podsOf(workload)) {
-      const key = keyOf(pod.metadata);
-      if (!this.#byPod.has(key) && isLeftOver(pod) && !pod.spec.schedulingGates?.length) this.#add(key, pod, account);
+    const sizes = new BySize((pod) => usageOfPod(pod, account.admission, this.#context.policy.config));
+    const known = this.#byPod.size;
+    for (const resident of this.#context.occupancy.podsOf(workload)) {
+      const { key, pod } = resident;
+      if (!isLeftOver(pod) || pod.spec.schedulingGates?.length || this.#byPod.has(key)) continue;
+      this.#byPod.set(key, { account, uid: pod.metadata.uid, usage: sizes.add(resident) });
     }
+    if (this.#byPod.size > known) this.#charge(account, sizes.total, 1);
   }
 
   /** By pod, where it is charged. */
@@ -65,7 +69,7 @@ export class Leftovers {
   /** The names of the Workload's pods that are charged in this way. */
   podsOf(workload: string): string[] {
     const residents = this.#context.occupancy.podsOf(workload);
-    return [...residents.filter(({ pod }) => this.#byPod.has(keyOf(pod.metadata))).map(({ pod }) => pod.metadata.name)];
+    return [...residents.filter(({ key }) => this.#byPod.has(key)).map(({ pod }) => pod.metadata.name)];
   }
 
   #add(key: string, pod: Pod, account: Account): void {

@@ -1,7 +1,8 @@
-import type { Admission, Workload } from '../../api/kueue/index.ts';
+import { sameJson } from '../../api/json.ts';
+import type { Admission, TopologyAssignment, Workload } from '../../api/kueue/index.ts';
 import { own } from '../../api/meta.ts';
 import { amountOrZero } from '../../api/quantity.ts';
-import { allotmentsOf } from '../../api/topology.ts';
+import { allotmentsOf, type TopologyRequest } from '../../api/topology.ts';
 import {
   conditionOf,
   holdsQuota,
@@ -13,7 +14,7 @@ import {
   podsNeeded,
   since,
 } from '../../api/workload-state.ts';
-import type { Address } from '../../fit/model/shape.ts';
+import type { Engine } from '../../fit/engine/engine.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
 import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
@@ -25,9 +26,10 @@ import { podSetResources } from '../requests/pod-set-requests.ts';
 import type { State } from './state.ts';
 
 /**
- * The quota that a new version of a Workload holds. Its room is brought in line too. An assumption stands until the
- * Workload shows it, or changes so that it no longer applies. In that case the resourceVersion has moved on, so a write
- * that is still under way cannot land.
+ * The quota that a new version of a Workload holds. Its slots are brought in line too, without a search: those
+ * that have no node get one in the scheduler's next pass. An assumption stands until the Workload shows it, or changes
+ * so that it no longer applies. In that case the resourceVersion has moved on, so a write that is still under way
+ * cannot land.
  */
 export function reservationFor(state: State, info: WorkloadInfo, workload: Workload): QuotaReservation | undefined {
   const { key, reservation } = info;
@@ -39,18 +41,22 @@ export function reservationFor(state: State, info: WorkloadInfo, workload: Workl
   }
   const queue = state.queues.queue(shown.clusterQueue ?? '');
   const isSameQuota = reservation?.queue === queue && quotaIn(reservation.admission) === quotaIn(shown);
-  const isShown = isSameQuota && domainsIn(reservation.admission) === domainsIn(shown);
+  const isShown = isSameQuota && hasSameDomains(reservation.admission, shown);
   const isRevised = isSameQuota && reservation.isRevised && !isShown;
   const isSame = isSameQuota && (isShown || isRevised);
   const admission = isRevised ? reservation.admission : shown;
   const reservedAt = isSame ? reservation.reservedAt : (since(workload, 'QuotaReserved') ?? 0);
-  if (isSame) {
-    for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
-  } else {
-    planAdmittedRoom(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt)();
-  }
-  if (!isSame || reservation.assumed) state.overuse.measure(key, admission);
   const usage = usageOf(workload, admission);
+  try {
+    if (isSame && state.occupancy.reservations.of(key)) {
+      for (const [podSet, count] of chargedCounts(workload, admission)) state.occupancy.shrink(key, podSet, count);
+    } else planAdmittedRoom(state, key, workload, admission, since(workload, 'Admitted') ?? reservedAt)();
+    if (!isSame || reservation.assumed) state.overuse.measure(key, admission);
+  } catch (error) {
+    // It runs on without slots, and its pods take room where they land. Its next version is tried again.
+    state.occupancy.release(key);
+    state.failures.push({ workload: key, error });
+  }
   addUsage(usage, state.overuse.of(key), 1);
   const isAdmitted = is(workload, 'Admitted') !== undefined;
   return {
@@ -69,8 +75,12 @@ export function isCharged(occupancy: Occupancy, key: string, workload: Workload)
   return holdsQuota(workload) || (isForfeited(workload) && occupancy.isOnNodes(key));
 }
 
-function domainsIn({ podSetAssignments = [] }: Admission): string {
-  return podSetAssignments.map(({ topologyAssignment: it }) => it && JSON.stringify(allotmentsOf(it))).join(';');
+/** One assignment can be written in several ways. */
+function hasSameDomains({ podSetAssignments: a = [] }: Admission, { podSetAssignments: b = [] }: Admission): boolean {
+  return a.every(({ topologyAssignment: ours }, index) => {
+    const theirs = b[index]?.topologyAssignment;
+    return sameJson(ours, theirs) || (!!ours && !!theirs && sameJson(allotmentsOf(ours), allotmentsOf(theirs)));
+  });
 }
 
 function quotaIn({ podSetAssignments = [] }: Admission): string {
@@ -117,26 +127,37 @@ export function planAdmittedRoom(
   at: number,
 ): () => void {
   const { occupancy } = context;
-  const { now, ledger } = occupancy.engine;
   const gang = reservedGangOf(context, workload, admission).filter(({ awaits }) => !awaits);
   const sets = reservationsFor(occupancy, gang).map((set, index): SetReservation => {
     const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
-    const allotments = assigned ? allotmentsOf(assigned) : [];
-    if (!assigned || allotments.reduce((sum, { count }) => sum + count, 0) > MAX_PODS) return set;
-    const domainAssignment = new DomainAssignment(assigned.levels, allotments, gang[index]?.topologyRequest);
-    const hostAt = (address: Address): string | undefined => ledger.nodes[now.domains.nodesAt(address)[0] ?? -1]?.name;
-    return {
-      ...set,
-      steered: true,
-      assignDomains: () => domainAssignment,
-      nodes: domainAssignment.isByHost ? domainAssignment.byRank.map(hostAt) : undefined,
-    };
+    const domainAssignment = assigned && domainAssignmentOf(assigned, gang[index]?.topologyRequest);
+    if (!domainAssignment) return set;
+    const nodes = domainAssignment.isByHost ? hostsOf(occupancy.engine, domainAssignment) : undefined;
+    return { ...set, steered: true, assignDomains: () => domainAssignment, nodes };
   });
   const podsReady = conditionOf(workload, 'PodsReady');
   return () => {
     occupancy.reserve(key, sets, at, podsReady?.status === 'True' || podsReady?.reason === 'WaitForRecovery');
     occupancy.hosts.suspect(key);
   };
+}
+
+/** Undefined for one that is larger than any Workload. */
+function domainAssignmentOf(
+  assigned: TopologyAssignment,
+  request: TopologyRequest | undefined,
+): DomainAssignment | undefined {
+  if (assigned.slices.reduce((sum, { domainCount }) => sum + domainCount, 0) > MAX_PODS) return undefined;
+  const domainAssignment = new DomainAssignment(assigned.levels, allotmentsOf(assigned), request);
+  return domainAssignment.size > MAX_PODS ? undefined : domainAssignment;
+}
+
+/** The node of each rank, if its host is there. */
+function hostsOf({ ledger, now }: Engine, { size, ranks, domains }: DomainAssignment): (string | undefined)[] {
+  const names = new Map(domains.map((domain) => [domain, ledger.nodes[now.domains.nodesAt(domain)[0] ?? -1]?.name]));
+  const nodes = new Array<string | undefined>(size);
+  for (const { domain, first, count } of ranks) nodes.fill(names.get(domain), first, first + count);
+  return nodes;
 }
 
 /** The pods of a Workload that holds quota. It has none if they could never be made. */

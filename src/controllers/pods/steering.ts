@@ -9,21 +9,26 @@ import { controllerOf, keyOf } from '../../api/meta.ts';
 import { holdsQuota, is, podSetsOf } from '../../api/workload-state.ts';
 import { workloadOf } from '../../fit/ledger/occupant.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
-import { isIrreplaceable, isPinned } from '../../fit/slots/steering.ts';
+import { isIrreplaceable, isPinned } from '../../fit/slots/pins.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { roomLost } from '../../lifecycle/steps/room.ts';
 import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
 import { failStranded, isGated, ungate } from './gates.ts';
 import { Headcount } from './headcount.ts';
+import { StuckPods } from './stuck-pods.ts';
+
+/** How soon pods ask again whose search for room ran out of work. */
+const RETRY_MS = 100;
 
 /** Lets gated pods go within their quota, points them at their slots, and requeues a gang whose start lost a race for a node. */
 export class SteeringReconciler {
   readonly #context: Context;
   readonly #queue: WorkQueue;
   readonly #retryOnRecovery: (key: string) => void;
-  /** Pods without room, and since when. */
-  readonly #stuck = new Map<string, number>();
+  readonly #stuck = new StuckPods((key) => this.#queue.add(key, WritePriority.decision));
+  /** By Workload. */
+  readonly #retries: WorkQueue;
   readonly #headcount = new Headcount((key) => this.#queue.add(key, WritePriority.decision));
   readonly #workloadQueue: WorkQueue;
 
@@ -31,6 +36,7 @@ export class SteeringReconciler {
     this.#context = context;
     this.#workloadQueue = workloadQueue;
     this.#queue = context.workers.queue('steering', (key) => this.#reconcile(key));
+    this.#retries = context.workers.queue('steering-retries', (workload) => this.#stuck.wakeSome(workload));
     this.#retryOnRecovery = context.caches.staleness.retryOnChange((keys) =>
       this.#queue.addAll(keys, WritePriority.decision),
     );
@@ -54,13 +60,18 @@ export class SteeringReconciler {
   }
 
   roomChanged(): void {
-    for (const key of this.#stuck.keys()) this.#queue.add(key, WritePriority.decision);
+    this.#stuck.wakeSomeOfEach();
   }
 
   #revisitPods(workload: string): void {
-    for (const pod of this.#context.core.factsOf(workload).pods.all()) {
-      if (!pod.spec.nodeName) this.#queue.add(keyOf(pod.metadata), WritePriority.decision);
-    }
+    const unbound = this.#context.core
+      .factsOf(workload)
+      .pods.all()
+      .filter(({ spec }) => !spec.nodeName);
+    this.#queue.addAll(
+      [...unbound].values().map(({ metadata }) => keyOf(metadata)),
+      WritePriority.decision,
+    );
   }
 
   #announceReassignment(workload: Workload): void {
@@ -81,7 +92,7 @@ export class SteeringReconciler {
     if (!refusal || !(isPinned(pod) || isStarting)) return;
     // A nominated pod is waiting for placeholders to leave its node, which may take their whole grace period.
     const patienceMs = Math.max(settings.raceTimeoutMs, pod.status?.nominatedNodeName ? settings.slotLapseMs : 0);
-    if (this.#isOverdue(key, patienceMs))
+    if (this.#isOverdue(pod, patienceMs))
       this.#requeue(pod, { kind: 'NotNow', message: refusal.message ?? 'Unschedulable' });
   }
 
@@ -94,11 +105,12 @@ export class SteeringReconciler {
     this.#workloadQueue.add(workloadOf(pod) ?? '', WritePriority.start);
     const { verdict } = steering;
     const isFirst = core.podFactsOf(key).isStarting;
-    if (isFirst && (this.#isOverdue(key, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
+    if (!verdict) this.#retries.addAfter(workloadOf(pod) ?? '', WritePriority.decision, RETRY_MS);
+    else if (isFirst && (this.#isOverdue(pod, settings.raceTimeoutMs) || verdict.kind === 'Never')) {
       this.#requeue(pod, { kind: verdict.kind, message: describeVerdict(verdict) });
     }
     // No pod stays gated for want of room, even if nothing stops its Workload.
-    if (this.#isOverdue(key, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
+    if (this.#isOverdue(pod, (isFirst ? 2 : 1) * settings.raceTimeoutMs))
       await this.#ungate(key, pod, { kind: 'free', domain: steering.domain });
   }
 
@@ -108,7 +120,7 @@ export class SteeringReconciler {
     const workload = caches.workloads.get(workloadOf(pod) ?? '');
     // The pod of a job that has just been deleted or has ended is about to be deleted too. Any other is nobody's.
     if (!workload || is(workload, 'Finished'))
-      return !workloadOf(pod) || !controllerOf(pod.metadata) || this.#isOverdue(key, settings.raceTimeoutMs);
+      return !workloadOf(pod) || !controllerOf(pod.metadata) || this.#isOverdue(pod, settings.raceTimeoutMs);
     const admission = holdsQuota(workload) && is(workload, 'Admitted') && workload.status?.admission;
     if (!admission) return false;
     const podSet = pod.metadata.labels?.[POD_SET] ?? '';
@@ -126,15 +138,14 @@ export class SteeringReconciler {
     const { domain } = steering;
     await ungate(this.#context, pod, steering, domain);
     if (domain) metrics.gateRemoved(TOPOLOGY_GATE, pod, caches.workloads.get(workloadOf(pod) ?? ''), now());
-    this.#stuck.delete(key);
+    this.#stuck.freed(key);
   }
 
   /** Whether the pod has been without room for this long. If not, it is looked at again by then. */
-  #isOverdue(key: string, patienceMs: number): boolean {
-    const { now } = this.#context;
-    const since = this.#stuck.get(key) ?? now();
-    this.#stuck.set(key, since);
-    const left = since + patienceMs - now();
+  #isOverdue(pod: Pod, patienceMs: number): boolean {
+    const key = keyOf(pod.metadata);
+    const now = this.#context.now();
+    const left = this.#stuck.since(key, workloadOf(pod) ?? '', now) + patienceMs - now;
     if (left > 0) this.#queue.addAfter(key, WritePriority.decision, left);
     return left <= 0;
   }
@@ -143,7 +154,9 @@ export class SteeringReconciler {
   #requeue(pod: Pod, nodesFit: NodesFit): void {
     const { core, apply } = this.#context;
     const workload = workloadOf(pod) ?? '';
-    const wouldLosePods = core.factsOf(workload).pods.all().some(isIrreplaceable);
+    const { reservation, isLeaving, pods } = core.factsOf(workload);
+    if (!reservation || isLeaving) return;
+    const wouldLosePods = isIrreplaceable(pod) || pods.all().some(isIrreplaceable);
     if (!wouldLosePods) apply({ kind: 'roomLost', workload, eviction: roomLost(pod, nodesFit) });
   }
 }

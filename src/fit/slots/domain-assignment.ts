@@ -6,21 +6,32 @@ import { domainKey, valuesAt } from '../ledger/domains.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Address } from '../model/shape.ts';
 
+/** So many ranks from `first` on are in one domain. */
+export interface Ranks {
+  readonly domain: Address;
+  readonly first: number;
+  count: number;
+}
+
 /** A pod set's topology assignment: the domain of each rank. Ranks in one domain share one address. */
 export class DomainAssignment {
   readonly levels: readonly string[];
-  readonly byRank: Address[] = [];
-  readonly #byKey = new Map<string, Address>();
+  /** In order. A domain comes up more than once only if other ranks lie between. */
+  readonly ranks: Ranks[] = [];
   /** It says how a pod's rank is read. */
   readonly request: TopologyRequest;
+  readonly #byKey = new Map<string, Address>();
 
   constructor(levels: readonly string[], allotments: readonly Allotment[], request: TopologyRequest = {}) {
     this.levels = levels;
     this.request = request;
+    const byValues = new Map<readonly string[], Address>();
     for (const { values, count } of allotments) {
-      const address = this.#byKey.get(domainKey(values)) ?? { levels, values };
-      this.#byKey.set(domainKey(values), address);
-      for (let i = 0; i < count; i++) this.byRank.push(address);
+      const domain = byValues.get(values) ?? this.#addressOf(values);
+      byValues.set(values, domain);
+      const last = this.ranks.at(-1);
+      if (last?.domain === domain) last.count += count;
+      else if (count > 0) this.ranks.push({ domain, first: this.size, count });
     }
   }
 
@@ -31,8 +42,29 @@ export class DomainAssignment {
     nodes: readonly string[],
     request?: TopologyRequest,
   ): DomainAssignment {
-    const allotments = nodes.map((node) => ({ values: valuesAt(ledger.node(node)?.labels, levels) ?? [], count: 1 }));
+    const byNode = new Map<string, string[]>();
+    const allotments: { values: string[]; count: number }[] = [];
+    for (let rank = 0; rank < nodes.length; rank++) {
+      const node = nodes[rank] as string;
+      const last = allotments.at(-1);
+      if (last && node === nodes[rank - 1]) last.count++;
+      else {
+        const values = byNode.get(node) ?? valuesAt(ledger.node(node)?.labels, levels) ?? [];
+        byNode.set(node, values);
+        allotments.push({ values, count: 1 });
+      }
+    }
     return new DomainAssignment(levels, allotments, request);
+  }
+
+  /** How many ranks there are. */
+  get size(): number {
+    const last = this.ranks.at(-1);
+    return last ? last.first + last.count : 0;
+  }
+
+  get domains(): IteratorObject<Address> {
+    return this.#byKey.values();
   }
 
   /** Whether each domain is one node. */
@@ -45,13 +77,7 @@ export class DomainAssignment {
   }
 
   get allotments(): Allotment[] {
-    const runs: { values: readonly string[]; count: number }[] = [];
-    for (const { values } of this.byRank) {
-      const last = runs.at(-1);
-      if (last?.values === values) last.count++;
-      else runs.push({ values, count: 1 });
-    }
-    return runs;
+    return this.ranks.map(({ domain, count }) => ({ values: domain.values, count }));
   }
 
   /** The domain that these labels, or this node selector, name, if it is among those assigned. */
@@ -67,8 +93,26 @@ export class DomainAssignment {
     const index =
       numberIn(podIndexLabel && own(labels, podIndexLabel)) - numberIn(annotations?.[POD_INDEX_OFFSET] ?? '0');
     const subGroup = subGroupIndexLabel ? numberIn(own(labels, subGroupIndexLabel)) : 0;
-    const size = Math.floor(this.byRank.length / Math.max(1, subGroupCount));
-    return index >= 0 && index < size ? this.byRank[subGroup * size + index] : undefined;
+    const size = Math.floor(this.size / Math.max(1, subGroupCount));
+    return index >= 0 && index < size ? this.#domainOf(subGroup * size + index) : undefined;
+  }
+
+  #domainOf(rank: number): Address | undefined {
+    if (!(rank < this.size)) return undefined;
+    let [low, high] = [0, this.ranks.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if ((this.ranks[middle] as Ranks).first <= rank) low = middle;
+      else high = middle;
+    }
+    return this.ranks[low]?.domain;
+  }
+
+  #addressOf(values: readonly string[]): Address {
+    const key = domainKey(values);
+    const address = this.#byKey.get(key) ?? { levels: this.levels, values };
+    this.#byKey.set(key, address);
+    return address;
   }
 }
 

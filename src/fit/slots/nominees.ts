@@ -12,8 +12,8 @@ export class Nominees {
     this.#ledger = ledger;
   }
 
-  /** Follows a version of a pod, or its end. If its nomination has changed, returns the nodes that it left and took. */
-  set(key: string, pod: Pod | undefined): { left: string | undefined; taken: string | undefined } | undefined {
+  /** Follows a version of a pod, or its end. If its nomination has changed, returns the room that it left and took. */
+  set(key: string, pod: Pod | undefined): { left: Occupant | undefined; taken: Occupant | undefined } | undefined {
     const old = this.#byPod.get(key);
     const node = pod && nominationOf(pod);
     if (node === old?.node) return undefined;
@@ -24,7 +24,7 @@ export class Nominees {
       this.#byPod.set(key, occupant);
       this.#ledger.add(occupant);
     }
-    return { left: old?.node, taken: node };
+    return { left: old, taken: this.#byPod.get(key) };
   }
 }
 

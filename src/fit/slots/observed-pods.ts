@@ -1,12 +1,13 @@
 import type { PodShape } from '../model/shape.ts';
-import type { SlotSet } from './slots.ts';
+import type { SlotSet } from './slot-set.ts';
 
 export interface Observation {
   readonly expected: PodShape;
   readonly real: PodShape;
 }
 
-export interface Sighting {
+/** What checking a real pod against its slot has shown. */
+export interface Findings {
   /** The pod settles a domain for others, whose rules then hold for this attempt alone. */
   readonly sharesDomain: boolean;
   /** Whether it is refused where the planned pod is not. */
@@ -28,9 +29,10 @@ export class ObservedPods {
    * The shape to plan a pod set for, if a real pod has changed that. A pod's size is taken for its siblings' too. Its
    * rules are only once two pods have the same and none has others: operators give each pod its own volumes or domain.
    */
-  observe(set: SlotSet, real: PodShape, { sharesDomain, isHarder }: Sighting): PodShape | undefined {
-    const { workload, name, expected, shape: planned } = set;
-    if (sharesDomain) for (const each of set.gang) each.sample = 'mixed';
+  observe(set: SlotSet, real: PodShape, { sharesDomain, isHarder }: Findings): PodShape | undefined {
+    const { gang, name, expected, shape: planned } = set;
+    const { workload } = gang;
+    if (sharesDomain) for (const each of gang.sets) each.sample = 'mixed';
     const sample = sampled(set, real);
     const isLarger = real.requests
       .entries()
@@ -89,6 +91,8 @@ function placementRules({ spec }: PodShape): string {
   return JSON.stringify([spec.nodeSelector, spec.affinity, spec.topologySpreadConstraints, claims]);
 }
 
-function isSameSize(a: PodShape['requests'], b: PodShape['requests']): boolean {
-  return a.size === b.size && a.entries().every(([resource, amount]) => b.get(resource) === amount);
+export function isSameSize(a: PodShape['requests'], b: PodShape['requests']): boolean {
+  if (a.size !== b.size) return false;
+  for (const [resource, amount] of a) if (b.get(resource) !== amount) return false;
+  return true;
 }

@@ -1,35 +1,23 @@
 import { isTerminal, type Node, type Pod } from '../../api/core.ts';
-import { POD_SET, STEERED_TO } from '../../api/keys.ts';
+import { sameJson } from '../../api/json.ts';
+import { POD_SET } from '../../api/keys.ts';
 import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
 import { Changes } from '../engine/changes.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Occupant } from '../ledger/ledger.ts';
 import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from '../ledger/occupant.ts';
 import type { StorageKind } from '../ledger/storage.ts';
-import { Budget } from '../model/budget.ts';
-import type { PodSetRequest } from '../model/shape.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
-import { Hosts } from './hosts.ts';
+import { Filling } from './filling.ts';
 import { Nominees } from './nominees.ts';
-import { ObservedPods } from './observed-pods.ts';
-import { type Slot, type SlotSet, Slots } from './slots.ts';
-import { isPinned } from './steering.ts';
+import { Placer } from './placer.ts';
+import { Rechecks } from './rechecks.ts';
+import { canLapse, plannedNodes, Reservations, reservedBy, type SetReservation } from './reservations.ts';
+import type { Resident } from './resident.ts';
+import type { SlotSet } from './slot-set.ts';
+import { Slots } from './slots.ts';
 
-/** A pod that is bound, or belongs to a Workload, or both. */
-export interface Resident {
-  pod: Pod;
-  readonly workload: string | undefined;
-  occupant: Occupant | undefined;
-  slot: Slot | undefined;
-}
-
-export interface SetReservation extends PodSetRequest {
-  readonly steered: boolean;
-  /** Absent when the plan has to be rebuilt from the Workload's pods. */
-  readonly nodes?: readonly (string | undefined)[] | undefined;
-  /** For a pod set that is placed by topology: its assignment, given the nodes. */
-  readonly assignDomains?: ((nodes: readonly string[]) => DomainAssignment) | undefined;
-}
+export type { Resident, SetReservation };
 
 export interface OccupancyListener {
   /** A Workload's pod has gone or been orphaned, or the room that it takes has changed. */
@@ -38,19 +26,29 @@ export interface OccupancyListener {
   slotsUnused(workload: string, since: number): void;
 }
 
-/** Whose room is whose: follows nodes, pods and reservations, and counts each pod's room exactly once. */
+/**
+ * Whose room is whose. It follows nodes and pods into the ledger, and is the way in to the slots of admitted Workloads,
+ * so that each pod's room is counted exactly once: as a slot until it is bound, and as a pod from then on.
+ */
 export class Occupancy {
   readonly engine = new Engine();
   readonly slots = new Slots(this.engine, () => this.#changes);
-  readonly observedPods = new ObservedPods();
-  readonly hosts = new Hosts();
+  readonly rechecks = new Rechecks(this.engine, this.slots);
+  readonly placer = new Placer(this.engine, this.slots);
+  readonly #filling = new Filling(this.engine.ledger, this.slots, this.rechecks);
+  readonly reservations = new Reservations({
+    ledger: this.engine.ledger,
+    slots: this.slots,
+    rechecks: this.rechecks,
+    filling: this.#filling,
+    podsOf: (workload) => this.podsOf(workload),
+  });
+  readonly observedPods = this.reservations.observedPods;
+  readonly hosts = this.reservations.hosts;
   readonly #residents = new Map<string, Resident>();
   readonly #residentsOf = new Map<string, Set<Resident>>();
   /** By Workload, how many of its pods are bound and not being deleted. */
   readonly #onNodes = new Map<string, number>();
-  readonly #reservations = new Map<string, readonly SlotSet[]>();
-  /** Bound pods that found every slot of their pod set taken. */
-  readonly #unseated = new WeakMap<SlotSet, Set<Resident>>();
   readonly #nominees = new Nominees(this.engine.ledger);
   readonly #listener: OccupancyListener | undefined;
   #changes = new Changes();
@@ -66,31 +64,35 @@ export class Occupancy {
 
   /** Whether slots that have lost their nodes are still being given others. Nothing may be admitted meanwhile. */
   get isRestoring(): boolean {
-    return this.slots.isUnsettled;
+    return this.placer.isUrgent;
   }
 
   /** Whether `takeChanges` has more searching to do, even if nothing happens. */
   get hasSearchesLeft(): boolean {
-    return this.slots.isUnsettled;
+    return this.placer.hasWork;
   }
 
-  /** Gives homeless slots their turn, then hands over what has changed since the last call. */
+  /** Gives unplaced slots their turn, then hands over what has changed since the last call. */
   takeChanges(): Changes {
-    this.slots.settle();
+    this.placer.settle(this.#changes);
     const changes = this.#changes;
     if (!changes.isEmpty) this.#changes = new Changes();
     return changes;
   }
 
   setNode(node: Node): void {
-    const known = this.engine.ledger.node(node.metadata.name);
+    const { ledger } = this.engine;
+    const known = ledger.node(node.metadata.name);
     const before = known && { ...known };
     const { labels } = before ?? node.metadata;
-    if (!this.engine.ledger.setNode(node)) return;
+    if (!ledger.setNode(node)) return;
     this.#changes.nodeChanged(node.metadata.name, before);
     if (labels) this.hosts.disturbed({ labels });
-    const info = this.engine.ledger.node(node.metadata.name);
-    if (info) this.slots.review(info);
+    const info = ledger.node(node.metadata.name);
+    if (!info) return;
+    const movesPods = info.occupants.size > 0 && !sameJson(before?.labels, info.labels);
+    this.slots.disturbances.note({ kind: 'node', movesPods });
+    this.rechecks.review(info);
   }
 
   deleteNode(name: string): void {
@@ -99,7 +101,8 @@ export class Occupancy {
     this.#changes.nodeChanged(name, { ...info });
     this.engine.ledger.deleteNode(name);
     this.hosts.disturbed(info);
-    this.slots.review(info);
+    this.slots.disturbances.note({ kind: 'node', movesPods: info.occupants.size > 0 });
+    this.rechecks.review(info);
   }
 
   setStorage(kind: StorageKind, key: string, object: KubeObject | undefined): void {
@@ -109,20 +112,26 @@ export class Occupancy {
   setPod(pod: Pod): void {
     const key = keyOf(pod.metadata);
     const workload = workloadOf(pod);
-    const { nodeName } = pod.spec;
+    const podSet = workload === undefined ? undefined : pod.metadata.labels?.[POD_SET];
+    const { nodeName, schedulingGates } = pod.spec;
     const old = this.#residents.get(key);
     // A pod that is deleted before it was bound never takes room.
     const isGone = isTerminal(pod) || (!nodeName && (!workload || pod.metadata.deletionTimestamp !== undefined));
-    if (isGone || old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload) this.#dismiss(key);
+    const isOther = old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload || old?.podSet !== podSet;
+    if (isGone || isOther || (old?.occupant && old.occupant.node !== nodeName)) this.#remove(key);
     this.#nominate(key, pod);
     if (isGone) return;
     const known = this.#residents.get(key);
-    const resident = known ?? this.#admit(key, pod, workload);
+    const resident = known ?? this.#add(key, pod, workload, podSet);
     const wasOwned = controllerOf(resident.pod.metadata) !== undefined;
     resident.pod = pod;
     const before = resident.occupant;
     if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
-    else if (!known) this.#seat(resident);
+    else {
+      resident.shape = schedulingGates?.length ? undefined : shapeOfPod(pod);
+      const set = known ? undefined : this.setOf(resident);
+      if (set) this.#filling.steered(set, resident);
+    }
     const isOrphaned = wasOwned && controllerOf(pod.metadata) === undefined;
     if (workload !== undefined && (resident.occupant !== before || isOrphaned))
       this.#listener?.podChanged(workload, key);
@@ -130,134 +139,44 @@ export class Occupancy {
 
   deletePod(key: string): void {
     this.#nominate(key, undefined);
-    this.#dismiss(key);
+    this.#remove(key);
   }
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
   reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
-    this.engine.ledger.within(new Budget(Infinity), () => this.#reserve(workload, sets, since, hasRun));
+    this.reservations.reserve(workload, sets, since, hasRun);
+    if (!hasRun && sets.length > 0) this.#listener?.slotsUnused(workload, since);
   }
 
-  #reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun: boolean): void {
-    this.release(workload);
-    const gang: SlotSet[] = [];
-    for (const { name, shape: expected, count: needed, steered, nodes, assignDomains } of sets) {
-      const shape = this.observedPods.informed(workload, name, expected);
-      const domainAssignment = assignDomains?.(nodes?.filter((node) => node !== undefined) ?? []);
-      const count = domainAssignment?.byRank.length ?? needed;
-      const places = { slots: new Set<Slot>(), open: new Set<Slot>(), domainAssignment, byDomain: new Map() };
-      const set: SlotSet = { workload, name, expected, shape, count, steered, gang, ...places };
-      gang.push(set);
-      for (let i = 0; i < count; i++) {
-        const slot = this.slots.add(set, since, hasRun, domainAssignment?.byRank[i]);
-        const node = nodes?.[i];
-        if (node !== undefined) this.slots.hold(slot, node, shape);
-      }
-    }
-    this.#reservations.set(workload, gang);
-    if (!hasRun && gang.length > 0) this.#listener?.slotsUnused(workload, since);
-    this.hosts.assign(
-      workload,
-      gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
-    );
-    for (const resident of this.#residentsOf.get(workload) ?? []) this.#seat(resident);
-    // An assignment keeps the ranks that have finished, and only the pods tell which those are.
-    for (const { name, count, assignDomains } of sets) if (assignDomains) this.shrink(workload, name, count);
-  }
-
-  /** Takes slots that were made elsewhere, with their pods in them, for the Workload's. */
-  adopt(workload: string, gang: readonly SlotSet[]): void {
-    this.#reservations.set(workload, gang);
-    this.hosts.assign(
-      workload,
-      gang.flatMap(({ domainAssignment }) => domainAssignment?.hosts ?? []),
-    );
-    for (const resident of this.podsOf(workload)) {
-      const set = this.setOf(resident);
-      if (set && !resident.slot && !resident.occupant?.terminating) this.#awaitSlot(set, resident);
-    }
-  }
-
-  setsOf(workload: string): readonly SlotSet[] {
-    return this.#reservations.get(workload) ?? [];
-  }
-
-  /** By pod set. */
-  domainAssignmentsOf(workload: string): Map<string, DomainAssignment> {
-    return new Map(
-      this.setsOf(workload).flatMap(({ name, domainAssignment }) =>
-        domainAssignment ? [[name, domainAssignment] as const] : [],
-      ),
-    );
-  }
-
-  podsOf(workload: string): IteratorObject<Resident> {
-    return (this.#residentsOf.get(workload) ?? new Set<Resident>()).values();
-  }
-
-  /** Whether any of the Workload's pods is bound and is not being deleted. */
-  isOnNodes(workload: string): boolean {
-    return this.#onNodes.has(workload);
-  }
-
-  /** Whether a slot that one of the Workload's pods is to be steered to has no node. */
-  lacksNodes(workload: string): boolean {
-    return this.slots.homelessOf(this.setsOf(workload)).some(({ set }) => set.steered);
-  }
-
-  /** Gives back the slots of pods that will not be needed again, unused room first. */
   shrink(workload: string, podSet: string, count: number): void {
-    const set = this.#reservations.get(workload)?.find(({ name }) => name === podSet);
-    if (!set || count >= set.count) return;
-    set.count = count;
-    for (const spare of [this.slots.homelessOf(set.gang), this.slots.overbooked(set), set.open, set.slots]) {
-      for (const slot of spare) {
-        if (set.slots.size <= count) return;
-        if (slot.set !== set) continue;
-        if (slot.taker) this.#awaitSlot(set, slot.taker as Resident);
-        this.slots.drop(slot);
-      }
-    }
+    this.reservations.shrink(workload, podSet, count);
   }
 
-  /** The Workload's pods keep their own room until they are gone. */
   release(workload: string): void {
-    for (const slot of this.#slotsOf(workload)) this.slots.drop(slot);
-    this.#reservations.delete(workload);
-    this.hosts.release(workload);
+    this.reservations.release(workload);
   }
 
-  /** Since when the slots that no pod has ever filled have been waiting for one, if any of them can lapse. */
+  /**
+   * Since when the slots that no pod has ever filled have been waiting for one, if any of them can lapse. None can while
+   * a pod of the gang is on a node, as the others may be waiting for it to end.
+   */
   unusedSince(workload: string): number | undefined {
-    const oldest = this.#idleSlotsOf(workload).reduce((min, { since }) => Math.min(min, since), Infinity);
-    return Number.isFinite(oldest) ? oldest : undefined;
+    const gang = this.reservations.of(workload);
+    return !this.isOnNodes(workload) && gang?.sets.some(canLapse) ? gang.since : undefined;
   }
 
-  /** Gives back the slots that have been waiting since that time, and counts them. */
+  /** Gives back the unused slots if they have been waiting since that time, and counts them. */
   lapse(workload: string, waitingSince: number): number {
-    const lapsed = this.#idleSlotsOf(workload).filter(({ since }) => since <= waitingSince);
-    for (const slot of lapsed) this.slots.drop(slot);
-    return lapsed.length;
+    const gang = this.reservations.of(workload);
+    return gang && (this.unusedSince(workload) ?? Infinity) <= waitingSince ? this.reservations.lapse(gang) : 0;
   }
 
   /** Gives the unused slots their whole time again, as the next step of a job may be about to start. */
   renew(workload: string, now: number): void {
-    for (const slot of this.#idleSlotsOf(workload)) slot.since = now;
-    if (this.#reservations.has(workload)) this.#listener?.slotsUnused(workload, now);
-  }
-
-  /** All the room that would be freed if the Workload stopped: its bound pods and its held slots. */
-  occupantsOf(workload: string): Occupant[] {
-    const occupants: Occupant[] = [];
-    for (const { occupant } of this.#residentsOf.get(workload) ?? []) if (occupant) occupants.push(occupant);
-    for (const { hold } of this.#slotsOf(workload)) if (hold) occupants.push(hold);
-    return occupants;
-  }
-
-  /** By pod set, the nodes of the Workload's slots that no pod has filled. */
-  plannedNodesOf(workload: string): Map<string, string[]> {
-    const sets = this.#reservations.get(workload) ?? [];
-    return new Map(sets.map(({ name, slots }) => [name, [...slots].flatMap(({ hold }) => hold?.node ?? [])]));
+    const gang = this.reservations.of(workload);
+    if (!gang) return;
+    gang.since = now;
+    this.#listener?.slotsUnused(workload, now);
   }
 
   /** Notes that something has changed which may bring nodes that were ruled out before. */
@@ -274,94 +193,120 @@ export class Occupancy {
     return this.#residents.get(pod);
   }
 
+  podsOf(workload: string): IteratorObject<Resident> {
+    return (this.#residentsOf.get(workload) ?? []).values();
+  }
+
   /** The pod set, if any, in which room is reserved for a pod. */
-  setOf({ workload, pod }: Resident): SlotSet | undefined {
-    const gang = workload === undefined ? undefined : this.#reservations.get(workload);
-    return gang?.find(({ name }) => name === pod.metadata.labels?.[POD_SET]);
+  setOf({ workload, podSet }: Resident): SlotSet | undefined {
+    return this.reservations.of(workload)?.sets.find(({ name }) => name === podSet);
   }
 
-  #slotsOf(workload: string): Slot[] {
-    const all: Slot[] = [];
-    for (const { slots } of this.#reservations.get(workload) ?? []) for (const slot of slots) all.push(slot);
-    return all;
+  setsOf(workload: string): readonly SlotSet[] {
+    return this.reservations.of(workload)?.sets ?? [];
   }
 
-  /** While a pod of the gang is on a node, the others may be waiting for it to end. A topology assignment stands. */
-  #idleSlotsOf(workload: string): Slot[] {
-    if (this.isOnNodes(workload)) return [];
-    return this.#slotsOf(workload).filter(({ used, domain }) => !used && !domain);
+  /** By pod set. */
+  domainAssignmentsOf(workload: string): Map<string, DomainAssignment> {
+    return new Map(
+      this.setsOf(workload).flatMap(({ name, domainAssignment }) =>
+        domainAssignment ? [[name, domainAssignment] as const] : [],
+      ),
+    );
   }
 
-  #dismiss(key: string): void {
-    const resident = this.#residents.get(key);
-    if (!resident) return;
-    const { workload, occupant, slot } = resident;
-    this.#residents.delete(key);
-    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
-    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
-    if (occupant) this.#vacate(occupant);
-    const set = slot?.set ?? this.setOf(resident);
-    if (set) this.#unseated.get(set)?.delete(resident);
-    if (slot) {
-      this.#reopen(slot, occupant);
-      this.#passOn(slot);
-    }
-    if (workload !== undefined) this.#listener?.podChanged(workload, key);
+  /** Whether any of the Workload's pods is bound and is not being deleted. */
+  isOnNodes(workload: string): boolean {
+    return this.#onNodes.has(workload);
   }
 
-  #nominate(key: string, pod: Pod | undefined): void {
-    const change = this.#nominees.set(key, pod);
-    if (!change) return;
-    this.slots.assurance.disturb();
-    if (change.left !== undefined) this.#changes.reopened(change.left);
-    const node = change.taken === undefined ? undefined : this.engine.ledger.node(change.taken);
-    if (node) this.slots.review(node);
+  /** Whether a slot that one of the Workload's pods is to be steered to has no node. */
+  lacksNodes(workload: string): boolean {
+    const gang = this.reservations.of(workload);
+    return gang?.unplaced.values().some(({ set }) => set.steered) === true;
   }
 
-  #admit(key: string, pod: Pod, workload: string | undefined): Resident {
-    const resident: Resident = { pod, workload, occupant: undefined, slot: undefined };
+  /** All the room that would be freed if the Workload stopped: its bound pods and its slots. */
+  occupantsOf(workload: string): Occupant[] {
+    const occupants: Occupant[] = [];
+    for (const { occupant } of this.podsOf(workload)) if (occupant) occupants.push(occupant);
+    for (const set of this.setsOf(workload)) for (const occupant of reservedBy(set)) occupants.push(occupant);
+    return occupants;
+  }
+
+  /** By pod set, the nodes of the Workload's slots that no pod has filled. */
+  plannedNodesOf(workload: string): Map<string, string[]> {
+    return new Map(this.setsOf(workload).map((set) => [set.name, plannedNodes(set)]));
+  }
+
+  #add(key: string, pod: Pod, workload: string | undefined, podSet: string | undefined): Resident {
+    const resident: Resident = { key, pod, workload, podSet, shape: undefined, occupant: undefined, slot: undefined };
     this.#residents.set(key, resident);
     if (workload)
       this.#residentsOf.set(workload, (this.#residentsOf.get(workload) ?? new Set<Resident>()).add(resident));
     return resident;
   }
 
+  #remove(key: string): void {
+    const resident = this.#residents.get(key);
+    if (!resident) return;
+    const { workload, occupant } = resident;
+    this.#residents.delete(key);
+    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
+    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
+    if (occupant) this.#vacate(occupant);
+    const set = this.setOf(resident);
+    if (set) this.#filling.gone(set, resident);
+    if (workload !== undefined) this.#listener?.podChanged(workload, key);
+  }
+
+  #nominate(key: string, pod: Pod | undefined): void {
+    const { left, taken } = this.#nominees.set(key, pod) ?? {};
+    if (left) {
+      this.#follow(left, -1, false);
+      this.#changes.reopened(left.node);
+    }
+    if (!taken) return;
+    this.#follow(taken, 1, false);
+    const node = this.engine.ledger.node(taken.node);
+    if (node) this.rechecks.review(node);
+  }
+
   #occupy(resident: Resident, occupant: Occupant): void {
-    const old = resident.occupant;
+    const { ledger } = this.engine;
+    const { occupant: old, slot } = resident;
     if (old && isSameOccupant(old, occupant)) return;
     if (old) this.#vacate(old);
     resident.occupant = occupant;
-    this.slots.assurance.arrived(occupant, resident.slot?.hold);
-    this.engine.ledger.add(occupant);
+    resident.shape = occupant.shape;
+    const isPlanned =
+      slot?.room?.node === occupant.node && this.slots.disturbances.isAlike(slot.room.shape, occupant.shape);
+    ledger.add(occupant);
+    this.#follow(occupant, 1, isPlanned);
     this.#count(occupant, 1);
     this.#changes.occupantCame(occupant);
-    this.#seat(resident);
-    const node = this.engine.ledger.node(occupant.node);
+    const set = this.setOf(resident);
+    const hasSlot = set && !old && this.#filling.bound(set, resident, occupant);
+    if (set && old && !old.terminating && occupant.terminating) this.#filling.terminates(set, resident, occupant.node);
+    const node = ledger.node(occupant.node);
     // A pod that nobody planned for can spoil a slot through a port or an affinity, with room to spare.
-    const isIntruder = !old && !resident.slot && this.#reservations.size > 0;
-    if (node && (isIntruder || this.engine.ledger.room.isOverdrawn(node.index))) this.slots.review(node);
+    const isIntruder = !old && !hasSlot && !this.reservations.isEmpty;
+    if (node && (isIntruder || ledger.room.isOverdrawn(node.index))) this.rechecks.review(node);
   }
 
-  #reopen(slot: Slot, occupant: Occupant | undefined): void {
-    this.slots.leave(slot);
-    if (!occupant) return;
-    // The slot keeps the room for a retry or the next completion.
-    if (this.engine.takes(occupant.node, slot.set.shape)) this.slots.hold(slot, occupant.node, slot.set.shape);
-    else this.slots.unhouse(slot);
+  #vacate(occupant: Occupant): void {
+    this.#count(occupant, -1);
+    this.engine.ledger.remove(occupant);
+    this.#follow(occupant, -1, false);
+    this.#changes.occupantLeft(occupant);
+    const node = this.engine.ledger.node(occupant.node);
+    if (node && (!node.isReady || node.unschedulable || node.taints.length > 0)) this.hosts.disturbed(node);
   }
 
-  #awaitSlot(set: SlotSet, resident: Resident): void {
-    if (resident.occupant) this.#unseated.set(set, (this.#unseated.get(set) ?? new Set<Resident>()).add(resident));
-  }
-
-  /** An open slot goes to a bound pod that has none, or that pod's room would be counted twice. */
-  #passOn({ set }: Slot): void {
-    const unseated = this.#unseated.get(set);
-    for (const resident of unseated ?? []) {
-      if (set.open.size === 0) return;
-      unseated?.delete(resident);
-      if (!resident.slot) this.#seat(resident);
-    }
+  #follow({ shape }: Occupant, change: 1 | -1, isPlanned: boolean): void {
+    const { disturbances } = this.slots;
+    disturbances.follow(shape, change);
+    if (!isPlanned) disturbances.note({ kind: change > 0 ? 'came' : 'left', shape });
   }
 
   #count({ workload, terminating }: Occupant, change: 1 | -1): void {
@@ -369,37 +314,5 @@ export class Occupancy {
     const count = (this.#onNodes.get(workload) ?? 0) + change;
     if (count > 0) this.#onNodes.set(workload, count);
     else this.#onNodes.delete(workload);
-  }
-
-  #vacate(occupant: Occupant): void {
-    this.#count(occupant, -1);
-    this.engine.ledger.remove(occupant);
-    this.slots.assurance.disturb();
-    this.#changes.occupantLeft(occupant);
-    const node = this.engine.ledger.node(occupant.node);
-    if (node && (!node.isReady || node.unschedulable || node.taints.length > 0)) this.hosts.disturbed(node);
-  }
-
-  /** Gives a slot to a pod that is bound, or that an earlier leader pointed at a node. */
-  #seat(resident: Resident): void {
-    const { pod, occupant } = resident;
-    const set = this.setOf(resident);
-    const node = occupant?.node ?? pod.metadata.annotations?.[STEERED_TO];
-    // A terminating pod without a slot is left over from an earlier admission.
-    if (!set || node === undefined || (occupant?.terminating && !resident.slot)) return;
-    const hasLapsed = occupant && !set.domainAssignment && set.slots.size < set.count;
-    const domain = set.domainAssignment?.find(this.engine.ledger.node(node)?.labels ?? pod.spec.nodeSelector);
-    if (resident.slot && resident.slot.domain !== domain) this.slots.leave(resident.slot);
-    if (set.domainAssignment && !domain) return;
-    const slot =
-      resident.slot ?? this.slots.openSlotFor(set, node, domain) ?? (hasLapsed && this.slots.add(set, 0, true));
-    if (!slot) {
-      this.#awaitSlot(set, resident);
-      return;
-    }
-    this.slots.take(slot, resident);
-    slot.isPinned = isPinned(pod);
-    if (occupant) this.slots.fill(slot, node);
-    else this.slots.hold(slot, node, shapeOfPod(pod));
   }
 }

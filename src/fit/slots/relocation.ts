@@ -2,9 +2,14 @@
 import { own } from '../../api/meta.ts';
 import type { Engine } from '../engine/engine.ts';
 import { termsOf } from '../filters/predicates/pod-terms.ts';
-import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
+import type { NodeInfo } from '../ledger/ledger.ts';
 import type { PodSetRequest, PodShape } from '../model/shape.ts';
-import type { Slot, SlotSet, Slots } from './slots.ts';
+import type { Effort } from './effort.ts';
+import type { Occupancy } from './occupancy.ts';
+import type { ReservedRoom, Run, SlotSet } from './slot-set.ts';
+
+/** The work of counting what one node would hold. */
+const NODE_WORK = 15;
 
 /**
  * The node label of the domain that the pod's group will have to share, if an operator has given it affinity to itself.
@@ -15,23 +20,32 @@ export function sharedDomainKey(engine: Engine, { expected }: SlotSet, real: Pod
   return termsOf(real, 'podAffinity').find((term) => term.covers(real, engine.now))?.topologyKey;
 }
 
-/** Moves a slot to a node that takes its pod, if need be in place of slots of its gang that no pod has taken yet. */
-export function relocate(engine: Engine, slots: Slots, slot: Slot, real: PodShape): void {
+/**
+ * Moves a slot to a node that takes its pod, if need be in place of slots of its gang that no pod has taken yet. If there
+ * is no such node, the slot is unplaced. Returns false if it ran out of work, and has changed nothing.
+ */
+export function relocate({ engine, slots, rechecks }: Occupancy, effort: Effort, slot: Run, real: PodShape): boolean {
   const { set, domain } = slot;
   const request: PodSetRequest = { name: set.name, shape: real, count: 1, within: domain };
   const key = domain ? undefined : sharedDomainKey(engine, set, real);
   const search = (yielding: readonly SlotSet[]): string | undefined =>
-    engine.ledger.without([...holdsOf([slot]), ...yielding.flatMap(({ open }) => holdsOf(open))], () =>
+    slots.without(countsByRoom([slot, ...yielding.flatMap(({ all }) => [...all.placed])]), () =>
       key === undefined ? nodeFor(engine, request) : nodeForGroup(engine, slot, request, key),
     );
-  const node = (key === undefined ? (search([]) ?? search([set])) : undefined) ?? search(set.gang);
+  const found = effort.try(set.gang, () => ({
+    node: (key === undefined ? (search([]) ?? search([set])) : undefined) ?? search(set.gang.sets),
+  }));
+  if (!found) return false;
   slot.ownShape = real;
-  if (node === undefined) slots.unhouse(slot);
-  else slots.move(slot, node);
+  if (found.node === undefined) slots.unplace(slot);
+  else rechecks.clearWayFor(effort, slots.move(slot, slots.roomOn(set, found.node, true, real)));
+  return true;
 }
 
-function holdsOf(slots: Iterable<Slot>): Occupant[] {
-  return [...slots].flatMap(({ hold }) => hold ?? []);
+function countsByRoom(runs: readonly Run[]): Map<ReservedRoom, number> {
+  const counts = new Map<ReservedRoom, number>();
+  for (const { room, count } of runs) if (room) counts.set(room, (counts.get(room) ?? 0) + count);
+  return counts;
 }
 
 function nodeFor(engine: Engine, request: PodSetRequest): string | undefined {
@@ -42,11 +56,16 @@ function nodeFor(engine: Engine, request: PodSetRequest): string | undefined {
  * Nothing tells how large the pod's group is. The planned domain will do if it has room for all the pods that are still
  * to come; otherwise the roomiest domain is the safest.
  */
-function nodeForGroup(engine: Engine, { set, hold }: Slot, request: PodSetRequest, key: string): string | undefined {
-  const largest = set.gang.reduce((a, b) => (b.open.size > a.open.size ? b : a), set);
+function nodeForGroup(
+  engine: Engine,
+  { set, room: reserved }: Run,
+  request: PodSetRequest,
+  key: string,
+): string | undefined {
+  const largest = set.gang.sets.reduce((a, b) => (b.open > a.open ? b : a), set);
   const room = roomByDomain(engine, largest.shape, key);
-  const toCome = set.gang.reduce((sum, { open }) => sum + open.size, 1);
-  const planned = hold && own(engine.ledger.node(hold.node)?.labels, key);
+  const toCome = set.gang.sets.reduce((sum, { open }) => sum + open, 1);
+  const planned = reserved && own(engine.ledger.node(reserved.node)?.labels, key);
   const domains = [...room].sort(([a, x], [b, y]) => y - x || (a < b ? -1 : 1)).map(([value]) => value);
   if (planned !== undefined && (room.get(planned) ?? 0) >= toCome) domains.unshift(planned);
   for (const value of domains) {
@@ -59,7 +78,9 @@ function nodeForGroup(engine: Engine, { set, hold }: Slot, request: PodSetReques
 /** For each value of a node label, how many pods of a shape the free resources of its nodes would hold. */
 function roomByDomain({ ledger, now }: Engine, { spec, requests }: PodShape, key: string): Map<string, number> {
   const room = new Map<string, number>();
-  for (const index of now.sites.of(spec).eligible) {
+  const { eligible } = now.sites.of(spec);
+  ledger.budget.spend(eligible.length * NODE_WORK);
+  for (const index of eligible) {
     const value = own((ledger.nodes[index] as NodeInfo).labels, key);
     const pods = Math.floor(
       Math.min(...requests.entries().map(([name, amount]) => (ledger.room.column(name)?.[index] ?? 0) / amount)),

@@ -1,241 +1,207 @@
-import { type Changes, followsOtherPods } from '../engine/changes.ts';
+import type { Changes } from '../engine/changes.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
-import type { Address, Placement, PodSetRequest, PodShape } from '../model/shape.ts';
-import { Assurance } from './assurance.ts';
-import type { DomainAssignment } from './domain-assignment.ts';
+import type { Ledger, NodeInfo, Occupant } from '../ledger/ledger.ts';
+import { Disturbances, isSpread } from './disturbances.ts';
+import type { Resident } from './resident.ts';
+import {
+  type Gang,
+  isUnplaced,
+  type ReservedRoom,
+  type Run,
+  type RunningPods,
+  type SlotSet,
+  shapeFor,
+} from './slot-set.ts';
 
-/** Placing gangs jointly takes a pass over the nodes for each, all at once. */
-const MAX_JOINT_GANGS = 64;
+const OPEN = { taker: undefined, isLeaving: false, isPinned: false, ownShape: undefined };
 
-/** The room promised to one pod set of a Workload. */
-export interface SlotSet {
-  readonly workload: string;
-  readonly name: string;
-  /** The pod that the template and the flavors led Berth to expect. */
-  readonly expected: PodShape;
-  /** What room is reserved for: the expected pod, and what the real ones have shown to be true of them all. */
-  shape: PodShape;
-  /** The rules of its real pods so far and two of those pods, or `mixed` once they are known to differ. */
-  sample?: { readonly rules: string; readonly pods: Set<string> } | 'mixed';
-  count: number;
-  /** Whether its pods are pointed at their slots. */
-  readonly steered: boolean;
-  readonly slots: Set<Slot>;
-  /** The slots that no pod has taken. */
-  readonly open: Set<Slot>;
-  /** Its topology assignment, if it has one. Each slot then stays in its domain. */
-  readonly domainAssignment: DomainAssignment | undefined;
-  readonly byDomain: Map<Address, Set<Slot>>;
-  /** Every pod set of the Workload, this one included. */
-  readonly gang: readonly SlotSet[];
-}
-
-/** Room for one pod. It is filled by a bound pod, held in the ledger, or homeless. */
-export interface Slot {
-  readonly set: SlotSet;
-  /** When it was promised, or the last pod of its gang left the nodes. */
-  since: number;
-  readonly domain: Address | undefined;
-  hold: Occupant | undefined;
-  /** What its room is for instead, while its taker is unbound and has rules that the pod set lacks. */
-  ownShape?: PodShape | undefined;
-  /** The pod that fills it or is on its way to it. */
-  taker: { slot: Slot | undefined; readonly occupant: Occupant | undefined } | undefined;
-  /** Whether its taker can run on no other node. */
-  isPinned?: boolean;
-  /** Whether a pod has ever filled it. */
-  used: boolean;
-}
-
-/** Keeps the ledger in step with slots, and finds a home for those that lose theirs. */
+/**
+ * Moves slots from state to state, and keeps the ledger in step. It makes no search. A method that changes slots returns
+ * the run that they are then in. For a slot that keeps its taker, that is the same run.
+ */
 export class Slots {
-  readonly assurance: Assurance;
-  readonly #engine: Engine;
+  readonly disturbances: Disturbances;
+  /** The gangs that have unplaced slots, and those of them that have got more since someone last cleared `displaced`. */
+  readonly incomplete = new Set<Gang>();
+  readonly displaced = new Set<Gang>();
+  readonly #ledger: Ledger;
   readonly #changes: () => Changes;
-  readonly #byHold = new WeakMap<Occupant, Slot>();
-  readonly #homeless = new Map<readonly SlotSet[], Set<Slot>>();
-  /** The gangs that have lost a home, or were given slots without one, since they were last housed. */
-  readonly #unsettled = new Set<readonly SlotSet[]>();
+  readonly #byOccupant = new Map<Occupant, ReservedRoom>();
+  #serial = 0;
 
   constructor(engine: Engine, changes: () => Changes) {
-    this.assurance = new Assurance(engine.ledger);
-    this.#engine = engine;
+    this.disturbances = new Disturbances(engine.now);
+    this.#ledger = engine.ledger;
     this.#changes = changes;
   }
 
-  get isUnsettled(): boolean {
-    return this.#unsettled.size > 0;
+  /** New slots. */
+  add(run: Run): Run {
+    const added = run.set.add(run);
+    this.#weigh(run.room);
+    if (isUnplaced(added)) this.displaced.add(run.set.gang);
+    this.#track(run.set.gang);
+    return added;
   }
 
-  /** A new slot, homeless until it is held or filled. */
-  add(set: SlotSet, since: number, used: boolean, domain?: Address): Slot {
-    const slot: Slot = { set, since, domain, hold: undefined, taker: undefined, used };
-    set.slots.add(slot);
-    if (domain) set.byDomain.set(domain, (set.byDomain.get(domain) ?? new Set<Slot>()).add(slot));
-    set.open.add(slot);
-    this.unhouse(slot);
-    return slot;
+  drop(run: Run, count = run.count): void {
+    this.#weigh(run.set.remove(run, count).room);
+    this.#track(run.set.gang);
   }
 
-  drop(slot: Slot): void {
-    this.#lift(slot, undefined);
-    this.leave(slot);
-    slot.set.slots.delete(slot);
-    if (slot.domain) slot.set.byDomain.get(slot.domain)?.delete(slot);
-    slot.set.open.delete(slot);
+  /** Drops runs of one gang. Each room changes in the ledger once, however many of them are in it. */
+  dropAll(runs: Iterable<Run>): void {
+    const rooms = new Set<ReservedRoom | undefined>();
+    let gang: Gang | undefined;
+    for (const run of runs) {
+      rooms.add(run.set.remove(run, run.count).room);
+      gang = run.set.gang;
+    }
+    for (const room of rooms) this.#weigh(room);
+    if (gang) this.#track(gang);
   }
 
-  hold(slot: Slot, node: string, shape: PodShape): void {
-    this.#lift(slot, slot.hold?.shape === shape ? node : undefined);
-    slot.hold = { node, shape, workload: slot.set.workload, promised: true };
-    // Any other shape is that of one real pod.
-    if (shape === slot.set.shape) this.assurance.planned(slot.hold);
-    else this.assurance.disturb();
-    this.#byHold.set(slot.hold, slot);
-    this.#engine.ledger.add(slot.hold);
-    this.#changes().occupantCame(slot.hold);
+  /** The room to put slots of this shape in. `isChecked` says that the node is known to take one more such pod. */
+  roomOn(set: SlotSet, node: string, isChecked: boolean, shape = set.shape): ReservedRoom {
+    const known = set.rooms.get(node);
+    const room: ReservedRoom =
+      known?.shape === shape
+        ? known
+        : {
+            set,
+            node,
+            shape,
+            serial: ++this.#serial,
+            count: 0,
+            open: [],
+            taken: undefined,
+            occupant: undefined,
+            checkedAt: -1,
+          };
+    if (shape === set.shape) set.rooms.set(node, room);
+    if (isChecked && shape === set.shape) room.checkedAt = this.disturbances.count;
+    else this.disturbances.note({ kind: 'came', shape });
+    return room;
   }
 
-  /** Holds a node for a slot's own shape. The open slots of its gang that are in the way there lose their home. */
-  move(slot: Slot, node: string): void {
-    const shape = shapeFor(slot);
-    this.hold(slot, node, shape);
-    for (const occupant of [...(this.#engine.ledger.node(node)?.occupants ?? [])]) {
-      const other = this.#byHold.get(occupant);
-      if (other?.set.gang !== slot.set.gang || other.taker) continue;
-      if (this.honours(slot.hold as Occupant, shape)) return;
-      this.unhouse(other);
+  move(run: Run, room: ReservedRoom, count = run.count): Run {
+    run.set.gang.loss = undefined;
+    return this.#change(run, count, { room });
+  }
+
+  /** Puts the first of a run's slots on these nodes, which a search has found for them. */
+  place(run: Run, nodes: readonly (string | undefined)[]): void {
+    const { set } = run;
+    for (const [node, count] of tallied(nodes)) this.move(run, this.roomOn(set, node, true, shapeFor(run)), count);
+    if (run.domain || run.taker || nodes.length === 0 || !isSpread(set.shape)) return;
+    const planned = nodes.filter((node) => node !== undefined);
+    set.order = { nodes: set.order?.nodes.slice(set.order.next).concat(planned) ?? planned, next: 0 };
+  }
+
+  unplace(run: Run, count = run.count): Run {
+    this.displaced.add(run.set.gang);
+    return this.#change(run, count, { room: undefined });
+  }
+
+  /** Gives one of a run's slots to a pod. The slot of a pod that is leaving needs a node again. */
+  take(run: Run, taker: Resident): Run {
+    if (run.isLeaving) this.displaced.add(run.set.gang);
+    return this.#change(run, 1, { ...OPEN, taker });
+  }
+
+  /** Takes a slot from its pod. */
+  open(slot: Run): Run {
+    if (slot.isLeaving || (slot.ownShape && !slot.room)) this.displaced.add(slot.set.gang);
+    return this.#change(slot, 1, OPEN);
+  }
+
+  /** Running pods now take the room themselves, so the slots take none. */
+  fill(run: Run, pods: RunningPods, count: number): void {
+    this.#weigh(run.set.remove(run, count).room, pods.node);
+    run.set.countRunning(pods, 0, count);
+    this.#track(run.set.gang);
+  }
+
+  /** The latest first. */
+  roomsOn({ occupants }: NodeInfo): ReservedRoom[] {
+    const rooms: ReservedRoom[] = [];
+    for (const occupant of occupants) {
+      const room = occupant.promised && this.#byOccupant.get(occupant);
+      if (room) rooms.push(room);
+    }
+    return rooms.sort((a, b) => b.serial - a.serial);
+  }
+
+  /** Answers a question as if each of these rooms had so many fewer slots. */
+  without<T>(fewer: ReadonlyMap<ReservedRoom, number>, ask: () => T): T {
+    const [lifted, rest]: [Occupant[], Occupant[]] = [[], []];
+    for (const [{ occupant, count }, less] of fewer) {
+      if (!occupant) continue;
+      lifted.push(occupant);
+      if (count > less) rest.push({ ...occupant, pods: count - less });
+    }
+    return this.#ledger.without(lifted, () => this.#ledger.with(rest, ask));
+  }
+
+  #change(run: Run, count: number, to: Partial<Run>): Run {
+    const { set, room } = run;
+    const changed = set.add(Object.assign(set.remove(run, count), to));
+    this.#weigh(room);
+    this.#weigh(changed.room);
+    this.#track(set.gang);
+    return changed;
+  }
+
+  /** Brings the ledger in line with a room's count. Room that a pod takes over on the same node is not freed. */
+  #weigh(room: ReservedRoom | undefined, staysOn?: string): void {
+    const old = room?.occupant;
+    const before = old?.pods ?? 0;
+    if (!room || room.count === before) return;
+    const { set, node, shape, count } = room;
+    const occupantFor = (pods: number): Occupant => ({
+      node,
+      shape,
+      pods,
+      workload: set.gang.workload,
+      promised: true,
+    });
+    room.occupant = count > 0 ? occupantFor(count) : undefined;
+    if (old) {
+      this.#byOccupant.delete(old);
+      this.#ledger.remove(old);
+    }
+    if (room.occupant) {
+      this.#byOccupant.set(room.occupant, room);
+      this.#ledger.add(room.occupant);
+    } else if (set.rooms.get(node) === room) set.rooms.delete(node);
+    if (!old || count === 0) this.disturbances.follow(shape, old ? -1 : 1);
+    if (count > before) this.#changes().occupantCame(occupantFor(count - before));
+    else if (node !== staysOn) {
+      this.#changes().occupantLeft(occupantFor(before - count));
+      this.disturbances.note({ kind: 'left', shape });
     }
   }
 
-  /** A bound pod now takes the room itself, so the slot takes none. */
-  fill(slot: Slot, node: string): void {
-    this.#lift(slot, node);
-    slot.used = true;
-    slot.ownShape = undefined;
-  }
-
-  unhouse(slot: Slot): void {
-    this.#lift(slot, undefined);
-    const { gang } = slot.set;
-    this.#homeless.set(gang, (this.#homeless.get(gang) ?? new Set<Slot>()).add(slot));
-    this.#unsettled.add(gang);
-  }
-
-  take(slot: Slot, taker: NonNullable<Slot['taker']>): void {
-    if (slot.taker !== taker) this.leave(slot);
-    slot.set.open.delete(slot);
-    slot.taker = taker;
-    taker.slot = slot;
-  }
-
-  leave(slot: Slot): void {
-    if (slot.taker) slot.taker.slot = undefined;
-    slot.taker = undefined;
-    slot.isPinned = false;
-    slot.set.open.add(slot);
-    if (slot.ownShape && !slot.hold) this.#unsettled.add(slot.set.gang);
-    slot.ownShape = undefined;
-  }
-
-  /** The open slot that a pod on this node should take: one that is there, else one that is nowhere, else any. */
-  openSlotFor(set: SlotSet, node: string, domain: Address | undefined): Slot | undefined {
-    const isOpen = (slot: Slot | undefined): boolean =>
-      slot !== undefined && slot.domain === domain && set.open.has(slot);
-    const all = (domain && set.byDomain.get(domain)) ?? set.open;
-    const here = this.#engine.ledger
-      .node(node)
-      ?.occupants.values()
-      .map((occupant) => this.#byHold.get(occupant));
-    return (
-      here?.find(isOpen) ??
-      (domain ? all.values().filter(({ hold }) => !hold) : this.homelessOf(set.gang)).find(isOpen) ??
-      all.values().find(isOpen)
-    );
-  }
-
-  homelessOf(gang: readonly SlotSet[]): IteratorObject<Slot> {
-    return (this.#homeless.get(gang) ?? new Set<Slot>()).values();
-  }
-
-  /** A rebuilt assignment holds room for its finished ranks too, which others may have taken since. */
-  *overbooked({ domainAssignment, open }: SlotSet): Generator<Slot> {
-    if (domainAssignment)
-      for (const slot of open) if (slot.hold && !this.honours(slot.hold, slot.hold.shape)) yield slot;
-  }
-
-  /** Whether a hold's node would take this pod in its place. */
-  honours(hold: Occupant, shape: PodShape): boolean {
-    const rulesStand = this.assurance.covers(hold, shape);
-    return this.#engine.ledger.without([hold], () => this.#engine.takes(hold.node, shape, rulesStand));
-  }
-
-  /** Moves out the slots that a node can no longer honour. One whose pod is pinned to it has to stay. */
-  review(node: NodeInfo): void {
-    for (const occupant of [...node.occupants].reverse()) {
-      const slot = this.#byHold.get(occupant);
-      if (!slot || slot.isPinned) continue;
-      if (!this.honours(occupant, occupant.shape)) this.unhouse(slot);
+  #track(gang: Gang): void {
+    if (gang.unplaced.size > 0) {
+      this.incomplete.add(gang);
+      return;
     }
-  }
-
-  /** Homeless slots were promised room before any waiting gang, so they get the first call on it. */
-  settle(): void {
-    const fresh = [...this.#unsettled].filter((gang) => this.#homeless.has(gang));
-    this.#unsettled.clear();
-    if (this.#homeless.size === 0) return;
-    const changes = this.#changes();
-    const mayHelp = (gang: readonly SlotSet[]): boolean =>
-      !changes.isArrivalOnly || gang.some(({ shape }) => followsOtherPods(shape));
-    const gangs = [...new Set([...(changes.isEmpty ? [] : this.#homeless.keys().filter(mayHelp)), ...fresh])];
-    // An earlier leader found room for them all, which taking them one by one may not find again.
-    const isJoint = fresh.length > 0 && gangs.length > 1 && gangs.length <= MAX_JOINT_GANGS;
-    if (isJoint) this.#house(gangs, (request) => this.#engine.place(request));
-    for (const gang of gangs) if (this.#homeless.has(gang)) this.house(gang);
-  }
-
-  /** Houses a gang's homeless slots together if it can, and otherwise as many as there is room for. */
-  house(gang: readonly SlotSet[]): void {
-    this.#house([gang], (request) => this.#engine.placeMost(request));
-  }
-
-  #house(gangs: readonly (readonly SlotSet[])[], place: (request: PodSetRequest[]) => Placement | undefined): void {
-    const groups = alike(gangs.flatMap((gang) => [...this.homelessOf(gang)]));
-    const placement = place(groups.map(requestFor));
-    for (const [position, slots] of groups.entries()) {
-      for (const [index, slot] of slots.entries()) {
-        const node = placement?.[position]?.[index];
-        if (node === undefined) break;
-        this.hold(slot, node, shapeFor(slot));
-      }
-    }
-  }
-
-  /** Room that stays taken on the same node is not reported as freed. */
-  #lift(slot: Slot, staysOn: string | undefined): void {
-    const homeless = this.#homeless.get(slot.set.gang);
-    if (homeless?.delete(slot) && homeless.size === 0) this.#homeless.delete(slot.set.gang);
-    if (!slot.hold) return;
-    this.#engine.ledger.remove(slot.hold);
-    if (slot.hold.node !== staysOn) {
-      this.#changes().occupantLeft(slot.hold);
-      this.assurance.disturb();
-    }
-    slot.hold = undefined;
+    this.incomplete.delete(gang);
+    this.displaced.delete(gang);
+    gang.isRebuilt = false;
+    gang.isGivenUp = false;
+    gang.loss = undefined;
   }
 }
 
-/** Slots that could stand in for each other. */
-export function alike(slots: readonly Slot[]): [Slot, ...Slot[]][] {
-  return [...Map.groupBy(slots, ({ ownShape, domain, set }) => ownShape ?? domain ?? set).values()] as [Slot][];
-}
-
-export function requestFor(slots: readonly [Slot, ...Slot[]]): PodSetRequest {
-  const [slot] = slots;
-  return { name: slot.set.name, shape: shapeFor(slot), count: slots.length, within: slot.domain };
-}
-
-function shapeFor({ ownShape, set }: Slot): PodShape {
-  return ownShape ?? set.shape;
+/** How often each node occurs. */
+export function tallied(nodes: readonly (string | undefined)[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (let first = 0, end = 1; first < nodes.length; first = end++) {
+    const node = nodes[first];
+    while (end < nodes.length && nodes[end] === node) end++;
+    if (node !== undefined) counts.set(node, (counts.get(node) ?? 0) + end - first);
+  }
+  return counts;
 }

@@ -1,18 +1,20 @@
-import type { Affinity, Pod, PodSpec } from '../../api/core.ts';
-import { MANAGED, STEERED_TO } from '../../api/keys.ts';
-import { controllerOf, type Labels } from '../../api/meta.ts';
+/** Choosing the slot of a gated pod. To steer a pod is to give it node affinity for that slot's node. */
+import type { Pod } from '../../api/core.ts';
+import type { Labels } from '../../api/meta.ts';
 import { HOSTNAME } from '../../api/topology.ts';
-import { isEmptyTerm } from '../filters/predicates/node-affinity.ts';
 import { shapeOfPod } from '../ledger/occupant.ts';
 import type { PodShape } from '../model/shape.ts';
 import type { Never, NotNow } from '../model/verdict.ts';
 import { selectorFor } from './domain-assignment.ts';
+import { Effort, uninterrupted } from './effort.ts';
+import { verdictOn } from './loss.ts';
 import type { Occupancy } from './occupancy.ts';
+import { isIrreplaceable, pinDistortsSpread } from './pins.ts';
+import { requestsFor } from './placer.ts';
 import { relocate, sharedDomainKey } from './relocation.ts';
-import { alike, requestFor, type Slot, type SlotSet } from './slots.ts';
+import { firstOf, type Run, type SlotSet } from './slot-set.ts';
 
-/** The controllers that are known to make a pod again. */
-const REPLACERS = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
+export { isIrreplaceable, isPinned, steeredAffinity } from './pins.ts';
 
 export type Steering =
   /** Require this node. */
@@ -20,56 +22,44 @@ export type Steering =
   | { kind: 'prefer'; node: string }
   /** There is no plan for the pod: kube-scheduler decides. */
   | { kind: 'free' }
-  | { kind: 'wait'; verdict: NotNow | Never };
+  /** Without a verdict, the search for room ran out of work. That proves nothing, so ask again shortly. */
+  | { kind: 'wait'; verdict: NotNow | Never | undefined };
 
 /** Checks a gated pod's slot against the real pod, and takes the slot for it. It may be asked again. */
 export function steer(occupancy: Occupancy, podKey: string, now: number): Steering {
   const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
-  const { engine, slots, observedPods } = occupancy;
-  const real = shapeOfPod(resident.pod);
+  const { engine, slots, placer, rechecks } = occupancy;
+  const { pod } = resident;
   // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
-  const slot =
-    resident.slot ?? (set.domainAssignment ? slotByRank(occupancy, set, resident.pod) : nextSlot(occupancy, set, now));
-  if (!slot) return { kind: 'free' };
-  slots.take(slot, resident);
+  const run = resident.slot ?? (set.domainAssignment ? runByRank(set, pod) : nextRun(occupancy, set, now));
+  if (!run) return { kind: 'free' };
+  const slot = resident.slot ?? slots.take(run, resident);
+  const effort = new Effort(engine.ledger);
+  const real = shapeOfPod(pod);
   const sharesDomain = !slot.domain && sharedDomainKey(engine, set, real) !== undefined;
-  const plan = observedPods.observe(set, real, {
-    sharesDomain,
-    isHarder: () => !!slot.hold && !slots.honours(slot.hold, real) && slots.honours(slot.hold, set.shape),
-  });
-  if (plan) replan(occupancy, slot, plan);
+  learnFrom(occupancy, effort, slot, real, sharesDomain);
 
-  // A gang starts whole or not at all, whereas a later pod needs only its own room.
-  const lacking = (): Slot[] => [...slots.homelessOf(set.gang)].filter((s) => s === slot || !(slot.used || s.used));
-  if (lacking().length > 0) slots.house(set.gang);
-  const isMisplaced = slot.hold ? !slots.honours(slot.hold, real) : slot.ownShape !== undefined;
-  if (isMisplaced || (sharesDomain && slot.hold && !slot.ownShape)) {
-    relocate(engine, slots, slot, real);
-    if (slots.homelessOf(set.gang).some(() => true)) slots.house(set.gang);
+  if (lacksRoom(slot)) placer.place(effort, set.gang);
+  let isSuited = slot.room ? rechecks.honours(effort, slot.room, real) : !slot.ownShape;
+  if (isSuited === false || (sharesDomain && slot.room && !slot.ownShape)) {
+    if (!relocate(occupancy, effort, slot, real)) return { kind: 'wait', verdict: undefined };
+    if (set.gang.unplaced.size > 0) placer.place(effort, set.gang);
+    isSuited = true;
   }
-  const missing = lacking();
-  if (!slot.hold || missing.length > 0) {
-    if (!slot.ownShape) slots.leave(slot);
-    const verdict = engine.check(alike(missing).map(requestFor));
-    if (verdict.kind !== 'NotNow' && verdict.kind !== 'Never') return { kind: 'free' };
-    // One pod's own rules prove nothing about the pods of the next attempt.
-    const isOwn = missing.some(({ ownShape }) => ownShape);
-    return { kind: 'wait', verdict: isOwn ? { ...verdict, kind: 'NotNow' } : verdict };
-  }
+  if (!slot.room || lacksRoom(slot)) return wait(occupancy, effort, slot);
+  const { node } = slot.room;
+  if (set.order?.nodes[set.order.next] === node) set.order.next++;
+  // If there was no work left to check the rules between pods, a preference leaves the last word to kube-scheduler.
   const isLoose =
+    !isSuited ||
     slot.used ||
-    isIrreplaceable(resident.pod) ||
+    isIrreplaceable(pod) ||
     pinDistortsSpread(real.spec) ||
-    (set.domainAssignment && engine.doubt(real));
+    (set.domainAssignment && uninterrupted(engine.ledger, () => engine.doubt(real)));
   slot.isPinned = !isLoose;
-  return { kind: isLoose ? 'prefer' : 'pin', node: slot.hold.node };
-}
-
-/** Whether stopping the pod's Workload would delete it for good. A pin cannot be undone, so such a pod gets none. */
-export function isIrreplaceable({ metadata }: Pod): boolean {
-  return metadata.labels?.[MANAGED] !== undefined && !REPLACERS.includes(controllerOf(metadata)?.kind ?? '');
+  return { kind: isLoose ? 'prefer' : 'pin', node };
 }
 
 /** The node selector of a pod that is placed by topology. It keeps to its assignment even when it has no room. */
@@ -77,8 +67,8 @@ export function domainSelector(occupancy: Occupancy, podKey: string): Labels | u
   const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.domainAssignment) return undefined;
-  const { slot = slotByRank(occupancy, set, resident.pod), pod } = resident;
-  const domain = slot?.domain ?? set.domainAssignment.forRankOf(pod) ?? set.domainAssignment.byRank[0];
+  const { pod, slot = runByRank(set, pod) } = resident;
+  const domain = slot?.domain ?? set.domainAssignment.forRankOf(pod) ?? set.domainAssignment.ranks[0]?.domain;
   return domain && selectorFor(domain);
 }
 
@@ -100,75 +90,58 @@ export function isStarting(occupancy: Occupancy, podKey: string): boolean {
   const resident = occupancy.pod(podKey);
   const set = resident && occupancy.setOf(resident);
   if (!resident || !set?.steered) return false;
-  return resident.slot ? !resident.slot.used : set.open.values().some((slot) => !slot.used);
+  return resident.slot ? !resident.slot.used : !resident.occupant && set.openUnused > 0;
 }
 
-/** Whether Berth has tied the pod to one node. The pod itself tells, as a pin outlasts its slot and its leader. */
-export function isPinned({ metadata, spec }: Pod): boolean {
-  const node = metadata.annotations?.[STEERED_TO];
-  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  if (node === undefined || !terms) return false;
-  return terms.every(
-    (term) =>
-      isEmptyTerm(term) || term.matchFields?.some(({ operator, values }) => operator === 'In' && values?.[0] === node),
-  );
+/** A gang starts whole or not at all, whereas a later pod needs only its own room. */
+function lacksRoom({ set, room, used }: Run): boolean {
+  return !room || (!used && set.gang.unusedUnplaced > 0);
 }
 
-/** The pod's node affinity, narrowed to a node or leaning to it, in a way that the API server allows on a gated pod. */
-export function steeredAffinity(spec: PodSpec, to: { kind: 'pin' | 'prefer'; node: string }): Affinity['nodeAffinity'] {
-  const own = spec.affinity?.nodeAffinity;
-  const field = { key: 'metadata.name', operator: 'In', values: [to.node] };
-  if (to.kind === 'prefer') {
-    const preferred = own?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
-    const leaning = { weight: 100, preference: { matchFields: [field] } };
-    return { preferredDuringSchedulingIgnoredDuringExecution: [...preferred, leaning] };
+function wait(occupancy: Occupancy, effort: Effort, slot: Run): Steering {
+  const { gang } = slot.set;
+  const own = slot.used ? [{ ...slot }] : undefined;
+  if (!slot.ownShape) occupancy.slots.open(slot);
+  const missing = (): Run[] => own ?? [...gang.unplaced].filter(({ used }) => !used);
+  const verdict = verdictOn(occupancy, effort, gang, () => requestsFor(missing()));
+  if (verdict === 'fits' || gang.isGivenUp) return { kind: 'free' };
+  // One pod's own rules prove nothing about the pods of the next attempt.
+  const isOwn = verdict && missing().some(({ ownShape }) => ownShape);
+  return { kind: 'wait', verdict: isOwn ? { ...verdict, kind: 'NotNow' } : verdict };
+}
+
+/** Open slots with a node come first; last, the slot of a terminating pod that this one replaces. */
+function nextRun({ slots }: Occupancy, set: SlotSet, now: number): Run | undefined {
+  for (const { order } = set; order && order.next < order.nodes.length; order.next++) {
+    const run = set.rooms.get(order.nodes[order.next] as string)?.open[0];
+    if (run) return run;
   }
-  const terms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms.map((term) =>
-    isEmptyTerm(term) ? term : { ...term, matchFields: [...(term.matchFields ?? []), field] },
-  );
-  return { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: terms ?? [{ matchFields: [field] }] } };
+  if (set.open > 0) return set.all.firstOpen;
+  if (set.all.size >= set.count) return firstOf(set.all.leaving);
+  // A slot that has lapsed is promised anew.
+  set.gang.since = now;
+  return slots.add({ set, domain: undefined, count: 1, used: false });
 }
 
-/** An open slot with a home comes first; last, the slot of a terminating pod that this one replaces. */
-function nextSlot({ slots }: Occupancy, set: SlotSet, now: number): Slot | undefined {
-  const open = set.open.values().find((slot) => slot.hold) ?? set.open.values().next().value;
-  if (open) return open;
-  if (set.slots.size < set.count) return slots.add(set, now, false);
-  const leaving = set.slots.values().find(({ taker }) => taker?.occupant?.terminating);
-  if (leaving) {
-    slots.leave(leaving);
-    slots.unhouse(leaving);
-  }
-  return leaving;
+/** In the domain of its rank, if need be in place of a terminating pod. Failing that, any slots that are open. */
+function runByRank(set: SlotSet, pod: Pod): Run | undefined {
+  const domain = set.domainAssignment?.forRankOf(pod);
+  return (domain && (set.in(domain).firstOpen ?? firstOf(set.in(domain).leaving))) ?? set.all.firstOpen;
 }
 
-/** In the domain of its rank, if need be in place of a terminating pod. Failing that, any slot that is open. */
-function slotByRank({ slots }: Occupancy, { domainAssignment, byDomain, open }: SlotSet, pod: Pod): Slot | undefined {
-  const domain = domainAssignment?.forRankOf(pod);
-  const own = [...((domain && byDomain.get(domain)) ?? [])];
-  const free = own.find((slot) => open.has(slot) && slot.hold) ?? own.find((slot) => open.has(slot));
-  const leaving = free ? undefined : own.find(({ taker }) => taker?.occupant?.terminating);
-  if (leaving) {
-    slots.leave(leaving);
-    slots.unhouse(leaving);
-  }
-  return free ?? leaving ?? open.values().find((slot) => slot.hold) ?? open.values().next().value;
-}
-
-/** Finds new homes for the slots whose pods have not been let go. */
-function replan({ slots }: Occupancy, taken: Slot, shape: PodShape): void {
-  const { set } = taken;
+/** If the real pod shows that the pod set needs other room, the slots whose pods have not been let go are unplaced. */
+function learnFrom(occupancy: Occupancy, effort: Effort, slot: Run, real: PodShape, sharesDomain: boolean): void {
+  const { slots, rechecks, observedPods } = occupancy;
+  const { set, room } = slot;
+  const shape = observedPods.observe(set, real, {
+    sharesDomain,
+    isHarder: () =>
+      !!room && rechecks.honours(effort, room, real) === false && rechecks.honours(effort, room, set.shape) === true,
+  });
+  if (!shape) return;
   set.shape = shape;
-  const waiting = [...slots.homelessOf(set.gang)].filter((slot) => slot.set === set);
-  for (const slot of new Set([taken, ...set.open, ...waiting])) {
-    slot.ownShape = undefined;
-    slots.unhouse(slot);
-  }
-}
-
-/** Under the default policy a pinned pod would see one node only, so its constraint would mean something else. */
-function pinDistortsSpread({ topologySpreadConstraints = [] }: PodSpec): boolean {
-  return topologySpreadConstraints.some(
-    (constraint) => constraint.whenUnsatisfiable === 'DoNotSchedule' && constraint.nodeAffinityPolicy !== 'Ignore',
-  );
+  set.order = undefined;
+  set.rooms.clear();
+  for (const run of [slot, ...set.gang.unplaced]) if (run.set === set) run.ownShape = undefined;
+  for (const run of [slot, ...set.all.placed]) slots.unplace(run);
 }

@@ -72,9 +72,12 @@ function columns({ engine: { ledger } }) {
   return new Map(present.map(({ name, index }) => [name, [read(ledger.room, index), read(ledger.floor, index)]]));
 }
 
+const podsIn = (occupancy, workload) =>
+  occupancy.occupantsOf(workload).flatMap((each) => new Array(each.pods ?? 1).fill(each));
+
 function holdsOf(occupancy, { pods }, workload) {
   const bound = new Set(pods.keys().map((name) => occupancy.pod(`default/${name}`)?.occupant));
-  return occupancy.occupantsOf(workload).filter((each) => !bound.has(each));
+  return podsIn(occupancy, workload).filter((each) => !bound.has(each));
 }
 
 function recount(occupancy, model) {
@@ -120,7 +123,7 @@ test('a Workload holds no slot for a pod that is already running', async () => {
   await forEachState((occupancy, model) => {
     for (const [workload, count] of model.counts) {
       const holds = holdsOf(occupancy, model, workload).length;
-      const running = occupancy.occupantsOf(workload).filter((each) => !each.terminating).length - holds;
+      const running = podsIn(occupancy, workload).filter((each) => !each.terminating).length - holds;
       const unbound = [...model.pods.values()].filter((each) => workloadOf(each) === workload && !each.spec.nodeName);
       expect(holds).toBeLessThanOrEqual(Math.max(unbound.length, count - running));
     }
