@@ -109,8 +109,8 @@ export function standsFor<J extends KubeObject>(
     roles.every((role, index) => {
       const podSet = stored[index] as NamedPodSet;
       // Only Berth states the size of a derived pod as a whole.
-      const isGranted = isRunning || (atRest && isReserved(workload) && podSet.count === role.count);
-      const mayBeNominal = isGranted && !(role.nominal?.containers && podSet.template.spec.resources);
+      const hasQuota = isRunning || (atRest && isReserved(workload) && podSet.count === role.count);
+      const mayBeNominal = hasQuota && !(role.nominal?.containers && podSet.template.spec.resources);
       return fits(podSet, role) || (mayBeNominal && fits(podSet, asNominal(role)));
     })
   );

@@ -11,7 +11,7 @@ import { launchesOf } from './launch.ts';
 import { WorkloadWriter } from './workload-writer.ts';
 
 /** Gives each job of one kind its Workload, and keeps the job running exactly while that is admitted. */
-export class JobReconciler<S extends JobSource = JobSource> {
+export class JobReconciler<S extends JobSource> {
   readonly source: S;
   readonly #context: Context;
   readonly #revisit: Revisit;

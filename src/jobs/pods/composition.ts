@@ -125,7 +125,8 @@ export function refersTo(resource: Resource, { kind, apiVersion }: OwnerReferenc
 function disagreementIn(pods: readonly Pod[], labelKeysToCopy: readonly string[]): string | undefined {
   const differ = (what: string, read: (pod: Pod) => unknown, among = pods): string | undefined => {
     const [first] = among;
-    const other = first && among.find((pod) => read(pod) !== read(first));
+    const value = first && read(first);
+    const other = among.find((pod) => read(pod) !== value);
     const show = (pod: Pod): string => `${pod.metadata.name} (${read(pod) ?? 'none'})`;
     return first && other && `pods ${show(first)} and ${show(other)} differ in their ${what}`;
   };

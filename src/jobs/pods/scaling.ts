@@ -107,13 +107,13 @@ export function resizedAdmission(
     count,
     resourceUsage: held.resourceUsage && resourceUsage,
     topologyAssignment:
-      held.topologyAssignment && reseated(held.topologyAssignment, added?.topologyAssignment, count, running),
+      held.topologyAssignment && reassigned(held.topologyAssignment, added?.topologyAssignment, count, running),
   };
   return { ...workload.status?.admission, podSetAssignments: [assignment] };
 }
 
 /** Added places get the next ranks. Those that are given up are the last in which no pod runs. */
-function reseated(
+function reassigned(
   held: TopologyAssignment,
   added: TopologyAssignment | undefined,
   count: number,

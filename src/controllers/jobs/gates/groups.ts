@@ -26,8 +26,6 @@ import type { Context } from '../../context.ts';
 import { Additions } from '../serving/additions.ts';
 import { Starts } from '../starts.ts';
 
-type End = JobReport['end'];
-
 export interface Parent {
   readonly kind: GroupedKind;
   readonly object: Serving;
@@ -36,7 +34,7 @@ export interface Parent {
 const DELETED = { reason: 'OwnerNotFound', message: 'The pod was deleted' };
 const ORPHANED = { reason: 'OwnerNotFound', message: 'The StatefulSet was deleted' };
 
-/** Which pods belong to a Workload, and how they stand. */
+/** Which pods belong to a Workload, and what they report. */
 export class Groups {
   readonly gated: GatedCaches;
   readonly starts: Starts<Pod>;
@@ -102,28 +100,24 @@ export class Groups {
     const hasPodsToTake = deletionTimestamp && !parent && ownersAmong(group.pods, workload).some(isWaiting);
     const isStopped = !group.isRunning(now) && !group.pods.some((pod) => this.starts.isInDoubt(pod)) && !hasPodsToTake;
     const unreadySince = parent ? lastStep(group.pods) : this.#sparedUntil(group, workload);
-    const progress = { isStopped, isReady, reclaimable, unreadySince };
+    const progress = { end: undefined, isStopped, isReady, reclaimable, unreadySince };
     const [pod] = group.pods;
-    if (pod && group.isSingle) {
-      const end = isStopped ? endOf(pod, workload) : undefined;
-      return { ...progress, end, isSpent: !isGated(pod) };
-    }
-    if (parent) {
-      const isScaledToZero = isHeld(workload, parent);
-      // A parent may make the rest of a group only once its first pod runs.
-      const lacksPods = !isScaledToZero && is(workload, 'Evicted') !== undefined && !group.pods.some(isLive);
-      const running = group.pods.filter((each) => runsUntil(each) > now);
-      const resized =
-        parent.kind === statefulSet
-          ? resizedAdmission(workload, this.additions.pledgeTo(workload), running)
-          : undefined;
-      const isStartingStep = parent.kind === statefulSet && areNewer(group.pods, since(workload, 'Admitted') ?? now);
-      return { ...progress, end: undefined, lacksPods, isScaledToZero, resized, isStartingStep };
-    }
+    if (pod && group.isSingle)
+      return { ...progress, end: isStopped ? endOf(pod, workload) : undefined, isSpent: !isGated(pod) };
+    if (parent) return { ...progress, ...this.#servingReport(group, workload, parent, now) };
     const total = sizes.reduce((sum, { count }) => sum + count, 0);
     const message = isStopped && pod ? group.ending(total, now) : undefined;
-    const end = message ? { reason: 'Succeeded', message } : undefined;
-    return { ...progress, end, lacksPods: absent > 0 };
+    return { ...progress, end: message ? { reason: 'Succeeded', message } : undefined, lacksPods: absent > 0 };
+  }
+
+  #servingReport({ pods }: PodGroup, workload: Workload, parent: Parent, now: number): Partial<JobReport> {
+    const isScaledToZero = isOnHold(workload, parent);
+    // A parent may make the rest of a group only once its first pod runs.
+    const lacksPods = !isScaledToZero && is(workload, 'Evicted') !== undefined && !pods.some(isLive);
+    if (parent.kind !== statefulSet) return { lacksPods, isScaledToZero };
+    const running = pods.filter((pod) => runsUntil(pod) > now);
+    const resized = resizedAdmission(workload, this.additions.pledgeTo(workload), running);
+    return { lacksPods, isScaledToZero, resized, isStartingStep: areNewer(pods, since(workload, 'Admitted') ?? now) };
   }
 
   /**
@@ -138,7 +132,7 @@ export class Groups {
 }
 
 /** A Workload stays `OnHold` until it has the size that its StatefulSet came back with, or it would be admitted at the old one. */
-function isHeld(workload: Workload, { kind, object }: Parent): boolean {
+function isOnHold(workload: Workload, { kind, object }: Parent): boolean {
   const size = groupSize(kind, object);
   const wasHeld = conditionOf(workload, 'QuotaReserved')?.reason === ON_HOLD;
   return size === 0 || (wasHeld && size !== podSetsOf(workload)[0]?.count);
@@ -149,7 +143,7 @@ function isOfGroup({ metadata }: Workload): boolean {
 }
 
 /** An eviction is seen through to the release of quota first, since `Finished` leaves the rest of the status as it is. */
-function endOf(pod: Pod, workload: Workload): End {
+function endOf(pod: Pod, workload: Workload): JobReport['end'] {
   if (is(workload, 'Evicted') && isReserved(workload)) return undefined;
   if (!isTerminal(pod)) return isDeleted(pod) ? DELETED : undefined;
   return { reason: hasSucceeded(pod) ? 'Succeeded' : 'Failed', message: pod.status?.reason ?? '' };

@@ -79,9 +79,10 @@ export class PodWriter {
     });
   }
 
+  /** Deletes pods that the group has no place for. */
   dismiss(surplus: readonly Pod[]): Promise<void> {
     return this.#each(surplus, async (pod) => {
-      // With the version as a condition, a pod that has been started since is spared.
+      // The patch names the version that was seen, so a pod that has been started since is spared.
       await this.#dropFinalizer(pod);
       await this.#delete(pod);
       this.#context.recorder.record(PODS, pod, 'Normal', 'ExcessPodDeleted', 'The group has all its pods already');
@@ -96,6 +97,7 @@ export class PodWriter {
     );
   }
 
+  /** Removes the finalizer, so that the pods can go. */
   release(pods: readonly Pod[]): Promise<void> {
     return this.#each(pods.filter(hasPodFinalizer), (pod) => this.#dropFinalizer(pod));
   }

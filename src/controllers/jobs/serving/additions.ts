@@ -7,8 +7,9 @@ import { follow } from '../../../watch/follow.ts';
 import type { Context } from '../../context.ts';
 
 /**
- * Hands the quota of a StatefulSet's addition over to its Workload. That takes two objects and so two writes, and the
- * quota must count exactly once throughout.
+ * An addition is a second Workload that queues for the pods by which a StatefulSet was scaled up. Once it is admitted,
+ * its quota is pledged to the first Workload, written into that one's admission, and then spent. That takes two objects
+ * and so two writes, and the quota must count exactly once throughout.
  */
 export class Additions {
   readonly #context: Context;

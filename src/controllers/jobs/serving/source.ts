@@ -45,12 +45,12 @@ export class ServingGroups implements JobSource {
   readonly #informer: Informer<Serving>;
   readonly #queue: WorkQueue;
 
-  constructor(context: Context, gates: Gates, kind: GroupedKind, informer: Informer<Serving>, queue: WorkQueue) {
+  constructor(context: Context, gates: Gates, kind: GroupedKind, queue: WorkQueue) {
     this.#context = context;
     this.#gates = gates;
     this.#scaler = new Scaler(context, gates.groups);
     this.#kind = kind;
-    this.#informer = informer;
+    this.#informer = gates.groups.gated.parents.get(kind) as Informer<Serving>;
     this.#queue = queue;
   }
 
