@@ -8,7 +8,7 @@ import { annotationErrors } from './flavor-policy.ts';
 
 export const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
 
-/** Every reconfiguration goes over all queues, few of which have changed. */
+/** A queue is judged again whenever anything that it names changes, and seldom has changed itself. */
 const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
 
 /** Why a ClusterQueue admits nothing. The reason is that of the first cause, and the message lists them all. */

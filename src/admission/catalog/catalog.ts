@@ -1,6 +1,7 @@
 import type { Configuration } from '../../api/configuration/index.ts';
 import type { LimitRange, LimitRangeItem, Namespace, PodSpec, PriorityClass, RuntimeClass } from '../../api/core.ts';
 import { globalDefault } from '../../api/core.ts';
+import { sameJson } from '../../api/json.ts';
 import type { MinValuesPolicy, NodePool } from '../../api/karpenter.ts';
 import type {
   AdmissionCheck,
@@ -86,8 +87,9 @@ export class CatalogStore implements Catalog {
   hasAutoscaler = false;
   servesProvisioningRequests = false;
 
-  /** Both are worked out when they are next needed. */
-  #limits: Map<string | undefined, LimitRange[]> | undefined;
+  /** By namespace. The list of items stays the same object until one of the namespace's LimitRanges changes. */
+  readonly #limits = new Map<string, { ranges: readonly LimitRange[]; items: readonly LimitRangeItem[] }>();
+  /** It is worked out when it is next needed. */
   #defaultPriority: [PriorityClass | undefined] | undefined;
 
   /** The namespaces are shared with the fit engine, which matches them against pods' affinity terms. */
@@ -119,7 +121,7 @@ export class CatalogStore implements Catalog {
     const old = objects.get(key);
     if (object) objects.set(key, object);
     else objects.delete(key);
-    if (kind === 'LimitRange') this.#limits = undefined;
+    if (kind === 'LimitRange') this.#setLimitRange(old as LimitRange | undefined, object as LimitRange | undefined);
     if (kind === 'PriorityClass') this.#defaultPriority = undefined;
     return old;
   }
@@ -131,17 +133,18 @@ export class CatalogStore implements Catalog {
 
   defaultsFor(namespace: string, { runtimeClassName, priorityClassName }: PodSpec): PodDefaults {
     return {
-      limits: this.#limitsIn(namespace),
+      limits: this.#limits.get(namespace)?.items,
       runtimeClass: runtimeClassName ? this.byKind.RuntimeClass.get(runtimeClassName) : undefined,
       priorityClass: priorityClassName ? this.byKind.PriorityClass.get(priorityClassName) : this.defaultPriority,
     };
   }
 
-  #limitsIn(namespace: string): LimitRangeItem[] {
-    this.#limits ??= Map.groupBy(
-      [...this.byKind.LimitRange.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
-      ({ metadata }) => metadata.namespace,
-    );
-    return (this.#limits.get(namespace) ?? []).flatMap(({ spec }) => spec?.limits ?? []);
+  #setLimitRange(old: LimitRange | undefined, next: LimitRange | undefined): void {
+    const { namespace = '', name } = (next ?? old)?.metadata ?? {};
+    if (old && next && sameJson(old.spec, next.spec)) return;
+    const others = this.#limits.get(namespace)?.ranges.filter(({ metadata }) => metadata.name !== name) ?? [];
+    const ranges = [...others, ...(next ? [next] : [])].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+    if (ranges.length === 0) this.#limits.delete(namespace);
+    else this.#limits.set(namespace, { ranges, items: ranges.flatMap(({ spec }) => spec?.limits ?? []) });
   }
 }

@@ -254,7 +254,8 @@ function waiting({ podSets }: AdmissionAttempt, least: AdmissionAttempt, refused
   const { causes } = laterObstacle(least, refused) ?? refused;
   const wait = waitFor(causes);
   // With several pod sets, what one is short of depends on the flavors that the others get.
-  const shortOf = podSets.length === 1 ? wait.shortOf : undefined;
+  const hasChoice = least.queue.spec.resourceGroups?.some(({ flavors }) => flavors.length > 1);
+  const shortOf = podSets.length > 1 && hasChoice ? undefined : wait.shortOf;
   return { kind: 'wait', wait: { ...wait, requests, shortOf }, refusal: { attempt: least, causes } };
 }
 

@@ -13,32 +13,41 @@ export class ConsumptionMeter {
   readonly #settings: Settings | undefined;
   readonly #queues: Queues;
   readonly #onChange: (localQueue: LocalQueueInfo) => void;
-  /** When the next sample is due. */
-  dueAt: number;
+  /** LocalQueues whose weight or ClusterQueue may be new. */
+  readonly #reconfigured = new Set<LocalQueueInfo>();
+  #sampleAt = 0;
 
   constructor(settings: Settings | undefined, queues: Queues, onChange: (localQueue: LocalQueueInfo) => void) {
     this.#settings = settings;
     this.#queues = queues;
     this.#onChange = onChange;
-    this.dueAt = settings ? 0 : Infinity;
   }
 
-  /** Call after the queues were reconfigured. */
-  reset(): void {
-    if (this.#settings) this.dueAt = 0;
+  /** When the next sample is due. */
+  get dueAt(): number {
+    if (!this.#settings) return Infinity;
+    return this.#reconfigured.size > 0 ? 0 : this.#sampleAt;
+  }
+
+  /** Call after a LocalQueue or its ClusterQueue was edited. */
+  reconfigured(localQueue: LocalQueueInfo): void {
+    if (this.#settings) this.#reconfigured.add(localQueue);
   }
 
   sample(now: number): void {
     const settings = this.#settings;
     if (!settings || now < this.dueAt) return;
-    this.dueAt = Infinity;
-    for (const localQueue of this.#queues.localQueues.values()) {
+    const isAll = now >= this.#sampleAt;
+    if (isAll) this.#sampleAt = Infinity;
+    for (const localQueue of isAll ? this.#queues.localQueues.values() : this.#reconfigured) {
       const was = localQueue.consumption;
       const known = localQueue.queue?.object ? (was ?? stored(localQueue, now)) : undefined;
       const isDue = known && now >= known.at + settings.usageSamplingInterval;
       this.#set(localQueue, isDue ? decayed(known, localQueue, settings, now) : known, settings);
-      this.dueAt = Math.min(this.dueAt, (localQueue.consumption?.at ?? Infinity) + settings.usageSamplingInterval);
+      const sampledAt = localQueue.consumption?.at ?? Infinity;
+      this.#sampleAt = Math.min(this.#sampleAt, sampledAt + settings.usageSamplingInterval);
     }
+    this.#reconfigured.clear();
   }
 
   /** A new reservation counts at once, as if it had been held for one interval. Call before it is charged. */

@@ -1,28 +1,68 @@
 import { QUEUE_NAME } from '../../api/keys.ts';
+import type { ClusterQueueSpec } from '../../api/kueue/index.ts';
 import { inactiveQueue, missingQueue, unnamedQueue } from '../../api/phrases.ts';
 import { inactivityOf } from '../catalog/activity.ts';
 import type { Catalog } from '../catalog/catalog.ts';
+import type { Inactivity } from '../catalog/checks.ts';
 import { Cohorts, weightOf } from '../quota/cohorts.ts';
-import { QuotaNode, quotasOf } from '../quota/quota-tree.ts';
+import { type FlavorResource, type Quota, QuotaNode, quotasOf } from '../quota/quota-tree.ts';
 import { ClusterQueueInfo, LocalQueueInfo } from './queue-info.ts';
+
+/** The objects that have changed in the catalog since the queues last followed it, by key. */
+export class Edits {
+  readonly clusterQueues = new Set<string>();
+  readonly cohorts = new Set<string>();
+  readonly localQueues = new Set<string>();
+  /** ClusterQueues that are the same, but name a flavor, a check or a Topology that has changed. */
+  readonly dependents = new Set<ClusterQueueInfo>();
+
+  get isEmpty(): boolean {
+    return this.clusterQueues.size + this.cohorts.size + this.localQueues.size + this.dependents.size === 0;
+  }
+}
+
+export interface Reconfigured {
+  /** The ClusterQueues whose Workloads may now be judged otherwise. */
+  readonly queues: ReadonlySet<ClusterQueueInfo>;
+  /** The LocalQueues whose Workloads now go elsewhere or nowhere. */
+  readonly rerouted: readonly LocalQueueInfo[];
+}
+
+const NO_LOCAL_QUEUES: ReadonlySet<LocalQueueInfo> = new Set();
+
+/** A whole cohort tree is built anew when one of its queues changes, so the others' quantities are not read again. */
+const quotas = new WeakMap<ClusterQueueSpec, ReadonlyMap<FlavorResource, Quota>>();
 
 /** All ClusterQueues, LocalQueues and cohorts, and how they hang together. */
 export class Queues {
   readonly byName = new Map<string, ClusterQueueInfo>();
   readonly localQueues = new Map<string, LocalQueueInfo>();
   cohorts: ReadonlyMap<string, QuotaNode> = new Map();
-  #byRoot = new Map<QuotaNode, ClusterQueueInfo[]>();
+  /** What `reconfigure` has yet to take up. */
+  edits = new Edits();
+  readonly #byRoot = new Map<QuotaNode, ClusterQueueInfo[]>();
+  readonly #byNamespace = new Map<string, Set<LocalQueueInfo>>();
+  /** ClusterQueues that are only named. They are forgotten once nothing names them. */
+  readonly #undefined = new Set<ClusterQueueInfo>();
+  readonly #reordered = new Set<ClusterQueueInfo>();
   readonly #catalog: Catalog;
   readonly #onPendingChange: (queue: ClusterQueueInfo) => void;
 
   constructor(catalog: Catalog, onPendingChange: (queue: ClusterQueueInfo) => void) {
     this.#catalog = catalog;
-    this.#onPendingChange = onPendingChange;
+    this.#onPendingChange = (queue) => {
+      this.#reordered.add(queue);
+      onPendingChange(queue);
+    };
   }
 
   queue(name: string): ClusterQueueInfo {
-    const queue = this.byName.get(name) ?? new ClusterQueueInfo(name, this.#onPendingChange);
-    this.byName.set(name, queue);
+    let queue = this.byName.get(name);
+    if (!queue) {
+      queue = new ClusterQueueInfo(name, this.#onPendingChange);
+      this.byName.set(name, queue);
+      this.#undefined.add(queue);
+    }
     return queue;
   }
 
@@ -32,14 +72,24 @@ export class Queues {
       localQueue = new LocalQueueInfo(key);
       localQueue.obstacle = obstacleOf(localQueue);
       this.localQueues.set(key, localQueue);
+      const namespace = namespaceIn(key);
+      this.#byNamespace.set(namespace, (this.#byNamespace.get(namespace) ?? new Set<LocalQueueInfo>()).add(localQueue));
     }
     return localQueue;
   }
 
+  localQueuesIn(namespace: string): ReadonlySet<LocalQueueInfo> {
+    return this.#byNamespace.get(namespace) ?? NO_LOCAL_QUEUES;
+  }
+
   /** Forgets a LocalQueue that nothing defines or uses. */
   prune(localQueue: LocalQueueInfo): void {
-    if (!localQueue.object && localQueue.waiting.size + localQueue.usage.workloads.size === 0)
-      this.localQueues.delete(localQueue.key);
+    const { key, object, waiting, usage } = localQueue;
+    if (object || waiting.size + usage.workloads.size > 0) return;
+    const siblings = this.#byNamespace.get(namespaceIn(key));
+    if (!siblings?.delete(localQueue)) return;
+    if (siblings.size === 0) this.#byNamespace.delete(namespaceIn(key));
+    this.localQueues.delete(key);
   }
 
   /** The queues that share quota with this one, itself included. */
@@ -52,32 +102,77 @@ export class Queues {
     return this.#byRoot.has(root);
   }
 
-  /** Takes up the catalog's objects, and returns the LocalQueues whose Workloads now go elsewhere or nowhere. */
-  rebuild(): LocalQueueInfo[] {
-    for (const name of this.#catalog.clusterQueues.keys()) this.queue(name);
-    for (const key of this.#catalog.localQueues.keys()) this.localQueue(key);
-    const cohorts = new Cohorts(this.#catalog.cohorts);
-    for (const queue of this.byName.values()) this.#configure(queue, cohorts);
-    for (const queue of this.byName.values()) queue.node.charge(queue.usage.reserved, 1);
-    const rerouted = [...this.localQueues.values()].filter((localQueue) => this.#route(localQueue));
-    for (const { name, object, localQueues, usage } of this.byName.values()) {
-      if (!object && localQueues.size + usage.workloads.size === 0) this.byName.delete(name);
-    }
-    this.cohorts = cohorts.nodes;
-    this.#byRoot = Map.groupBy(this.byName.values(), ({ node }) => node.root);
-    return rerouted;
+  /** The queues whose waiting classes have been woken, parked or moved since the last call. */
+  takeReordered(): ClusterQueueInfo[] {
+    if (this.#reordered.size === 0) return [];
+    const queues = [...this.#reordered];
+    this.#reordered.clear();
+    return queues;
   }
 
-  #configure(queue: ClusterQueueInfo, cohorts: Cohorts): void {
-    queue.object = this.#catalog.clusterQueues.get(queue.name);
-    const { cohortName, resourceGroups, fairSharing } = queue.spec;
-    const above = cohortName ? cohorts.resolve(cohortName) : undefined;
-    const [parent, cycle] = above instanceof QuotaNode ? [above, undefined] : [undefined, above?.cycle];
-    queue.node = new QuotaNode(queue.name, parent, quotasOf(resourceGroups), weightOf(fairSharing));
-    queue.inactivity = queue.object
-      ? inactivityOf(queue.object, this.#catalog, cycle)
-      : { reason: 'NotFound', message: "doesn't exist" };
-    queue.localQueues.clear();
+  /** Takes up the edits. Only the cohort trees that they touch are built anew. */
+  reconfigure(): Reconfigured {
+    const { edits } = this;
+    this.edits = new Edits();
+    const edited = new Set(edits.clusterQueues.values().map((name) => this.queue(name)));
+    for (const queue of edited) queue.object = this.#catalog.clusterQueues.get(queue.name);
+    const cohorts = edited.size + edits.cohorts.size > 0 ? new Cohorts(this.#catalog.cohorts) : undefined;
+    const rebuilt = cohorts ? this.#rebuild(cohorts, edited, edits.cohorts) : [];
+    const judged = new Set([...(edits.cohorts.size > 0 ? rebuilt : edited), ...edited, ...edits.dependents]);
+    const toRoute = new Set(edits.localQueues.values().map((key) => this.localQueue(key)));
+    for (const queue of judged) {
+      queue.inactivity = this.#inactivityOf(queue, cohorts);
+      if (!queue.object) this.#undefined.add(queue);
+      for (const localQueue of queue.localQueues) toRoute.add(localQueue);
+    }
+    const rerouted = [...toRoute].filter((localQueue) => this.#route(localQueue));
+    this.#forgetUnnamed();
+    return { queues: new Set([...rebuilt, ...judged]), rerouted };
+  }
+
+  /** Returns the queues of every tree that an edited queue or cohort was in, or is in now. */
+  #rebuild(
+    cohorts: Cohorts,
+    edited: ReadonlySet<ClusterQueueInfo>,
+    editedCohorts: ReadonlySet<string>,
+  ): ClusterQueueInfo[] {
+    const roots = new Set<string>();
+    const touch = (name: string): void => {
+      for (const node of [this.cohorts.get(name), nodeOf(cohorts, name)]) if (node) roots.add(node.root.name);
+    };
+    const mayMendCycle = editedCohorts.size > 0;
+    for (const name of editedCohorts) touch(name);
+    for (const { node, spec } of edited) for (const name of [node.parent?.name, spec.cohortName]) if (name) touch(name);
+    const isTouched = (queue: ClusterQueueInfo): boolean =>
+      edited.has(queue) ||
+      (queue.node.parent ? roots.has(queue.node.root.name) : mayMendCycle && Boolean(queue.spec.cohortName));
+    // A queue that leaves a cycle of cohorts joins a tree that no edit need have named.
+    for (const queue of mayMendCycle ? this.byName.values() : [])
+      if (!queue.node.parent && queue.spec.cohortName) touch(queue.spec.cohortName);
+    const queues = [...this.byName.values().filter(isTouched)];
+    // Looking a cohort up makes it exist, so the trees are built apart from those look-ups.
+    const next = new Cohorts(this.#catalog.cohorts);
+    for (const queue of queues) {
+      const { name, spec } = queue;
+      this.#byRoot.delete(queue.node.root);
+      const own = quotas.get(spec) ?? quotasOf(spec.resourceGroups);
+      quotas.set(spec, own);
+      queue.node = new QuotaNode(name, nodeOf(next, spec.cohortName), own, weightOf(spec.fairSharing));
+    }
+    for (const { node, usage } of queues) node.charge(usage.reserved, 1);
+    for (const [root, tree] of Map.groupBy(queues, ({ node }) => node.root)) this.#byRoot.set(root, tree);
+    this.cohorts = new Map([
+      ...this.cohorts.entries().filter(([, { root }]) => !roots.has(root.name)),
+      ...next.nodes.entries().filter(([, { root }]) => roots.has(root.name)),
+    ]);
+    return queues;
+  }
+
+  #inactivityOf({ object, spec, node }: ClusterQueueInfo, cohorts: Cohorts | undefined): Inactivity | undefined {
+    if (!object) return { reason: 'NotFound', message: "doesn't exist" };
+    const above =
+      spec.cohortName && !node.parent ? (cohorts ?? new Cohorts(this.#catalog.cohorts)).resolve(spec.cohortName) : node;
+    return inactivityOf(object, this.#catalog, above instanceof QuotaNode ? undefined : above.cycle);
   }
 
   #route(localQueue: LocalQueueInfo): boolean {
@@ -85,6 +180,7 @@ export class Queues {
     const stopPolicy = localQueue.object?.spec?.stopPolicy;
     localQueue.object = this.#catalog.localQueues.get(localQueue.key);
     localQueue.queue = localQueue.object && this.queue(localQueue.object.spec?.clusterQueue ?? '');
+    if (localQueue.queue !== queue) queue?.localQueues.delete(localQueue);
     localQueue.queue?.localQueues.add(localQueue);
     localQueue.obstacle = obstacleOf(localQueue);
     this.prune(localQueue);
@@ -94,9 +190,30 @@ export class Queues {
       localQueue.object?.spec?.stopPolicy !== stopPolicy
     );
   }
+
+  #forgetUnnamed(): void {
+    for (const queue of this.#undefined) {
+      const { name, object, localQueues, usage, node } = queue;
+      if (!object && localQueues.size + usage.workloads.size > 0) continue;
+      this.#undefined.delete(queue);
+      if (object) continue;
+      this.byName.delete(name);
+      this.#byRoot.delete(node);
+    }
+  }
 }
 
-/** Why the Workloads of a LocalQueue cannot stand in line. */
+/** Undefined where the cohort's parents lead into a cycle. */
+function nodeOf(cohorts: Cohorts, name: string | undefined): QuotaNode | undefined {
+  const node = name ? cohorts.resolve(name) : undefined;
+  return node instanceof QuotaNode ? node : undefined;
+}
+
+export function namespaceIn(key: string): string {
+  return key.slice(0, key.indexOf('/'));
+}
+
+/** Why the Workloads of a LocalQueue cannot be queued. */
 export function obstacleOf({ key, object, queue, isStopped }: LocalQueueInfo): string | undefined {
   const name = key.slice(key.indexOf('/') + 1);
   if (!object) return name ? missingQueue('LocalQueue', name) : unnamedQueue(QUEUE_NAME);

@@ -1,47 +1,112 @@
 import type { Changes } from '../../fit/engine/changes.ts';
-import type { Engine } from '../../fit/engine/engine.ts';
+import { Budget, WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { EquivalenceClass } from './pending-queue.ts';
-import type { ClusterQueueInfo } from './queue-info.ts';
-import { preempts } from './queue-info.ts';
-import type { Queues } from './queues.ts';
-import { RefusalGroups } from './refusal-groups.ts';
-import { isRefusedByPods, type Wait } from './wait.ts';
+import type { Hold } from './pending-reservations.ts';
+import { type ClusterQueueInfo, type LocalQueueInfo, preempts } from './queue-info.ts';
+import { Timers } from './timers.ts';
+import type { Wait } from './wait.ts';
+import { Candidates, type Hope, type Steps, TEST_WORK } from './waking/candidates.ts';
+import { NodeEvents } from './waking/node-events.ts';
+import { QuotaWaits } from './waking/quota-waits.ts';
+import { amountsByNode, Reach, type WakingContext } from './waking/reach.ts';
+import { RefusalGroups } from './waking/refusal-groups.ts';
+import { SWEEP_SIZE, Sweep } from './waking/sweep.ts';
 
-/** Groups whose chances have changed only remotely are looked at again in the background, this many at a time. */
-const SWEEP_GROUPS = 64;
-const SWEEP_GAP_MS = 100;
+/** A round is done in parts of this much work. */
+const PART_WORK = 4 * WORK_PER_MS;
+/** Decisions wait for this many parts of a round. A longer one goes on between them. */
+const MAX_PARTS_AWAITED = 12;
+/** A test that a caller brings is taken to cost this many cheap ones. */
+const FOREIGN_TEST = 16;
 
-/** Wakes a parked group only after something that could help it. Events are collected, and acted on together. */
+/** After more edits to RuntimeClasses and PriorityClasses than this, every class is taken to be concerned. */
+const MAX_NEW_DEFAULTS = 16;
+
+const LONG_SHOT_GAP_MS = 100;
+const REVIEW_GAP_MS = 500;
+/** The sweeps wait for the scheduler to be idle, but no longer than this. */
+const MAX_SWEEP_DELAY_MS = 1000;
+
+/** A tenant's edits have all its classes judged again, so the next time comes no sooner than this for each class. */
+const EDIT_GAP_MS_PER_CLASS = 5;
+const MAX_EDIT_GAP_MS = 60_000;
+
+/**
+ * Wakes a parked class only after something that could help it. Events are collected, and acted on together in a round.
+ * A round makes candidates of the classes that may now start. Those that probably cannot are left to a sweep.
+ */
 export class Waker {
-  /** Groups whose last refusal came from the nodes. */
-  readonly refusalGroups: RefusalGroups;
   /** Rises whenever something has happened that could change any verdict. Changes to the nodes count from `wake`. */
   version = 0;
-  readonly #queues: Queues;
-  readonly #isOrderFixed: boolean;
+  readonly refusalGroups: RefusalGroups;
+  readonly #context: WakingContext;
+  readonly #candidates = new Candidates();
+  readonly #longShots = new Sweep(LONG_SHOT_GAP_MS);
+  readonly #reviews = new Sweep(REVIEW_GAP_MS);
+  readonly #quotaWaits = new QuotaWaits();
+  readonly #awaitingReadiness = new Set<EquivalenceClass>();
+  /** The classes that have been told that a hold is in their way, and the holds that there were then. */
+  readonly #behindHolds = new Set<EquivalenceClass>();
+  readonly #blamedHolds = new Set<Hold>();
+  /** By namespace, when its edits may next be acted on, and the same for those that have one outstanding. */
+  readonly #editGaps = new Map<string, number>();
+  readonly #edits = new Timers<string>();
+
+  /** What has happened since the last round began. */
+  #events: NodeEvents | undefined;
   readonly #quotaFreed = new Set<ClusterQueueInfo>();
+  readonly #relieved = new Set<ClusterQueueInfo>();
+  readonly #toConsider = new Map<object, { list: () => Iterable<EquivalenceClass>; hope: Hope | undefined }>();
+  #newPodDefaults: ((eqClass: EquivalenceClass) => boolean)[] = [];
+  #round: Steps | undefined;
+  #parts = 0;
+
+  /** What has happened since the sweeps were last told. */
   readonly #newVictims = new Set<ClusterQueueInfo>();
-  readonly #resting = new Set<EquivalenceClass>();
-  #sweep: EquivalenceClass[] = [];
-  #sweepAt = 0;
-  #isReshaped = false;
+  #hasNewRoom = false;
+  #hasOtherNodes = false;
+  #sweepsOwedSince: number | undefined;
 
-  constructor(queues: Queues, engine: Engine, hasFairSharing: boolean) {
-    this.#queues = queues;
-    this.refusalGroups = new RefusalGroups(engine);
-    this.#isOrderFixed = !hasFairSharing;
-  }
-
-  get dueAt(): number {
-    return Math.min(
-      this.#sweep.length > 0 ? this.#sweepAt : Infinity,
-      ...this.#resting.values().map(({ restsUntil }) => restsUntil),
+  constructor(context: WakingContext) {
+    const { fairSharing, admissionFairSharing } = context.policy.config;
+    this.#context = context;
+    this.refusalGroups = new RefusalGroups(
+      { candidates: this.#candidates, longShots: this.#longShots, reviews: this.#reviews },
+      (fairSharing ?? admissionFairSharing) === undefined,
     );
   }
 
-  /** Wakes a group again when its rest is over. */
-  postpone(eqClass: EquivalenceClass): void {
-    this.#resting.add(eqClass);
+  get dueAt(): number {
+    return this.#hasWork ? 0 : Math.min(this.#longShots.dueAt, this.#reviews.dueAt, this.#edits.dueAt);
+  }
+
+  /** Whether decisions are to wait for a round. Until it ends, a class that is entitled to go first may be parked. */
+  get isBusy(): boolean {
+    return this.#round !== undefined && this.#parts < MAX_PARTS_AWAITED;
+  }
+
+  /** The parked classes of a queue that are to be woken when their turn comes. */
+  dueIn({ pendingQueue }: ClusterQueueInfo): Iterable<EquivalenceClass> {
+    return this.#candidates.in(pendingQueue);
+  }
+
+  /** Call when a class has been given a reason to wait. */
+  refused(eqClass: EquivalenceClass): void {
+    const [wait, queue] = [eqClass.wait as Wait, eqClass.head.localQueue.queue as ClusterQueueInfo];
+    this.#unfile(eqClass);
+    const { holds } = this.#context.pendingReservations;
+    this.refusalGroups.add(eqClass, wait, preempts(queue), holds.size === 0);
+    this.#quotaWaits.add(eqClass, queue, wait);
+    if (wait.reason === 'Waiting') this.#awaitingReadiness.add(eqClass);
+    if (!wait.note) return;
+    this.#behindHolds.add(eqClass);
+    for (const hold of holds.values()) this.#blamedHolds.add(hold);
+  }
+
+  /** Call when a class's head is admitted, or the class has no members left. */
+  forget(eqClass: EquivalenceClass): void {
+    this.#unfile(eqClass);
+    this.refusalGroups.delete(eqClass);
   }
 
   quotaFreed(queue: ClusterQueueInfo): void {
@@ -55,97 +120,178 @@ export class Waker {
     this.#newVictims.add(queue);
   }
 
-  wakeWhere(test: (eqClass: EquivalenceClass) => boolean): void {
-    this.version++;
-    for (const eqClass of this.#parked()) if (test(eqClass)) eqClass.pendingQueue.wake(eqClass);
+  /** Every Workload that holds quota has ready pods now. */
+  podsReady(): void {
+    this.consider(this.#awaitingReadiness, () => this.#awaitingReadiness);
   }
 
-  /** A namespace's labels decide which queues admit its Workloads, and whose affinity terms cover its pods. */
+  /** Something has changed that all of a queue's Workloads are judged by. */
+  reconfigured(queue: ClusterQueueInfo): void {
+    this.consider(queue, () => queue.pendingQueue.classes.map(toBeRetold));
+  }
+
+  /** The API server will make other pods of the templates of some classes, in any queue. */
+  podDefaultsChanged(concerns: (eqClass: EquivalenceClass) => boolean): void {
+    const all = (): Iterable<EquivalenceClass> =>
+      this.#context.queues.byName.values().flatMap(({ pendingQueue }) => pendingQueue.parked);
+    this.#newPodDefaults.push(concerns);
+    if (this.#newPodDefaults.length > MAX_NEW_DEFAULTS) this.#newPodDefaults = [() => true];
+    const tests = this.#newPodDefaults;
+    this.consider(this, all, (eqClass) => tests.some((test) => test(eqClass)) && Boolean(toBeRetold(eqClass)));
+  }
+
+  /** Something has changed that all Workloads of a namespace are judged by. */
   namespaceChanged(name: string): void {
-    this.wakeWhere(({ head, wait }) => head.workload.metadata.namespace === name || isRefusedByPods(wait));
+    this.version++;
+    if (this.#context.queues.localQueuesIn(name).size > 0) this.#edits.set(name, this.#editGaps.get(name) ?? 0);
   }
 
-  /** Returns the queues whose borrow level may have fallen. */
-  wake(changes: Changes): readonly ClusterQueueInfo[] {
-    if (!changes.isEmpty) this.version++;
-    this.#isReshaped ||= changes.reshaped;
+  /** Has the next round make candidates of the listed classes that have hope. It replaces an earlier call's `key`. */
+  consider(key: object, list: () => Iterable<EquivalenceClass>, hope?: Hope): void {
+    this.version++;
+    this.#toConsider.set(key, { list, hope });
+  }
+
+  /** Call before every decision. Returns the queues whose borrow level may have fallen. */
+  wake(changes: Changes, now: number): readonly ClusterQueueInfo[] {
+    const { queues } = this.#context;
+    if (!changes.isEmpty) this.#note(changes);
     const relieved = this.#inCohortTrees(this.#quotaFreed);
-    for (const queue of relieved) {
-      const mayPreempt = preempts(queue);
-      for (const eqClass of queue.pendingQueue.parked) {
-        if (mayHaveQuota(queue, eqClass.wait, mayPreempt) || borrowsLess(queue, eqClass.wait))
-          queue.pendingQueue.wake(eqClass);
-      }
-    }
-    this.refusalGroups.wake(changes, this.#isOrderFixed);
+    for (const queue of relieved) this.#relieved.add(queue);
+    for (const { pendingQueue } of queues.takeReordered()) this.#candidates.queueChanged(pendingQueue);
+    if (this.#hasWork || this.#edits.dueAt <= now) this.#withReach(now, (reach) => this.#work(reach, now));
+    this.#sweepsOwedSince ??= now;
+    if (now - this.#sweepsOwedSince > MAX_SWEEP_DELAY_MS && !this.#round) this.#sweep(now);
     return relieved;
   }
 
-  /** Call when nothing else is left to decide, for what seldom helps. Returns whether there may be more to decide. */
+  /** Call when nothing else is left to decide. Returns whether there may be more to decide. */
   wakeIdly(now: number): boolean {
-    const rested = [...this.#resting].filter((eqClass) => eqClass.restsUntil <= now && this.#resting.delete(eqClass));
-    return (
-      this.#wakeAll(rested) ||
-      this.refusalGroups.resume() ||
-      this.#wakeAll(this.#preemptors()) ||
-      this.#wakeAll(this.#swept(now))
-    );
+    if (this.#hasWork || this.#sweep(now)) return true;
+    this.#sweepsOwedSince = undefined;
+    return false;
   }
 
-  #preemptors(): EquivalenceClass[] {
-    return this.#inCohortTrees(this.#newVictims)
-      .filter(preempts)
-      .flatMap(({ pendingQueue }) =>
-        [...pendingQueue.parked].filter(({ wait }) => wait?.lacksQuota || wait?.missingRoom),
-      );
+  get #hasWork(): boolean {
+    const hasEvents = this.#events !== undefined || this.#relieved.size + this.#toConsider.size > 0;
+    return hasEvents || this.#round !== undefined || this.#candidates.hasWork;
   }
 
-  #swept(now: number): EquivalenceClass[] {
-    if (this.#sweep.length === 0) {
-      // After the nodes change, one that lacks quota may be unable to fit at all, and then must say so and stop blocking.
-      const short = this.#isReshaped ? this.#parked().filter(({ wait }) => wait?.lacksQuota) : [];
-      this.#sweep = [...this.refusalGroups.takeDoubtful(), ...short];
-      this.#isReshaped = false;
+  #unfile(eqClass: EquivalenceClass): void {
+    this.#candidates.delete(eqClass);
+    this.#quotaWaits.delete(eqClass);
+    this.#awaitingReadiness.delete(eqClass);
+    this.#behindHolds.delete(eqClass);
+  }
+
+  #note(changes: Changes): void {
+    const { occupancy, pendingReservations } = this.#context;
+    const isReserved = (node: string): boolean =>
+      Iterator.from(pendingReservations.all).some(({ room }) => amountsByNode(room).has(node));
+    this.version++;
+    this.#events ??= new NodeEvents();
+    this.#events.add(changes, occupancy.engine.ledger, isReserved);
+  }
+
+  #withReach<T>(now: number, act: (reach: Reach) => T): T {
+    const { pendingReservations } = this.#context;
+    return pendingReservations.without(pendingReservations.all, () => act(new Reach(this.#context, now)));
+  }
+
+  #work(reach: Reach, now: number): void {
+    const round = this.#round ?? this.#newRound(now);
+    this.#parts = this.#round ? this.#parts + 1 : 0;
+    this.#round = undefined;
+    const budget = new Budget(Infinity);
+    reach.engine.ledger.within(budget, () => {
+      while (budget.spent < PART_WORK) {
+        const { done, value } = round.next(reach);
+        if (done) return;
+        budget.count(value * TEST_WORK);
+      }
+      this.#round = round;
+    });
+  }
+
+  *#newRound(now: number): Steps {
+    const [events, relieved, lists] = [this.#events, [...this.#relieved], [...this.#toConsider.values()]];
+    this.#events = undefined;
+    this.#newPodDefaults = [];
+    this.#relieved.clear();
+    this.#toConsider.clear();
+    for (let name = this.#edits.take(now); name !== undefined; name = this.#edits.take(now))
+      lists.push({ list: () => this.#editedIn(name, now), hope: undefined });
+    for (const { list, hope } of lists) {
+      for (const eqClass of list()) {
+        const reach = yield hope ? FOREIGN_TEST : 2;
+        if (!eqClass.pendingQueue.parked.has(eqClass) || hope?.(eqClass, reach) === false) continue;
+        // What is reserved for a class may have to be given up, whether or not its turn comes.
+        if (this.#context.pendingReservations.of(eqClass)) eqClass.pendingQueue.wake(eqClass);
+        else this.#candidates.add(eqClass, hope);
+      }
     }
-    if (now < this.#sweepAt) return [];
-    if (this.#sweep.length > SWEEP_GROUPS) this.#sweepAt = now + SWEEP_GAP_MS;
-    return this.#sweep.splice(-SWEEP_GROUPS);
+    for (const queue of relieved) yield* this.#quotaWaits.offer(queue, this.#candidates);
+    if (events) {
+      this.#hasNewRoom ||= events.openings.size > 0;
+      this.#hasOtherNodes ||= events.pools || events.nodes.values().some(({ isLasting }) => isLasting);
+      yield* this.refusalGroups.offer(events);
+    }
+    yield* this.#candidates.advance();
   }
 
-  #wakeAll(classes: readonly EquivalenceClass[]): boolean {
-    for (const eqClass of classes) if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
-    return classes.length > 0;
+  *#editedIn(namespace: string, now: number): Iterable<EquivalenceClass> {
+    const localQueues = [...this.#context.queues.localQueuesIn(namespace)];
+    const classes = new Set(localQueues.values().flatMap(classesIn));
+    this.#editGaps.delete(namespace);
+    if (classes.size > SWEEP_SIZE)
+      this.#editGaps.set(namespace, now + Math.min(classes.size * EDIT_GAP_MS_PER_CLASS, MAX_EDIT_GAP_MS));
+    for (const eqClass of classes) yield toBeRetold(eqClass);
   }
 
-  #parked(): IteratorObject<EquivalenceClass> {
-    return this.#queues.byName.values().flatMap(({ pendingQueue }) => pendingQueue.parked);
+  #sweep(now: number): boolean {
+    this.#sweepsOwedSince = now;
+    if (this.refusalGroups.resume()) return true;
+    this.#feedSweeps();
+    const sweep = [this.#longShots, this.#reviews].find(({ dueAt }) => dueAt <= now);
+    return sweep !== undefined && this.#withReach(now, (reach) => sweep.step(now, reach));
+  }
+
+  #feedSweeps(): void {
+    for (const { pendingQueue } of this.#inCohortTrees(this.#newVictims).filter(preempts))
+      if (pendingQueue.parked.size > 0) this.#longShots.add(pendingQueue, () => [...pendingQueue.parked], mayPreempt);
+    const { lacking, preempting } = this.#quotaWaits;
+    // Victims may have had the quota to give, and only the room was missing.
+    if (this.#hasNewRoom && preempting.size > 0) this.#reviews.add(preempting, () => [...preempting], mayPreempt);
+    // A class that lacks quota may now be unable to fit at all, and then must say so and stop blocking its queue.
+    for (const [queue, classes] of this.#hasOtherNodes ? lacking : []) this.#reviews.add(queue, () => [...classes]);
+    for (const hold of this.#blamedHolds) {
+      if (this.#context.pendingReservations.holds.get(hold.queue) === hold) continue;
+      this.#blamedHolds.delete(hold);
+      this.#reviews.add(this.#behindHolds, () => [...this.#behindHolds]);
+    }
+    this.#hasNewRoom = false;
+    this.#hasOtherNodes = false;
   }
 
   #inCohortTrees(queues: Set<ClusterQueueInfo>): readonly ClusterQueueInfo[] {
     if (queues.size === 0) return [];
     const trees = new Set<readonly ClusterQueueInfo[]>();
-    for (const queue of queues) trees.add(this.#queues.inCohortTree(queue));
+    for (const queue of queues) trees.add(this.#context.queues.inCohortTree(queue));
     queues.clear();
-    return ([] as ClusterQueueInfo[]).concat(...trees);
+    return [...trees].flat();
   }
 }
 
-function mayHaveQuota({ node }: ClusterQueueInfo, wait: Wait | undefined, mayPreempt: boolean): boolean {
-  if (!wait?.lacksQuota) return false;
-  return (
-    (mayPreempt && wait.preemptible !== undefined) ||
-    !wait.shortOf ||
-    wait.shortOf.some(({ flavorResource, amount }) => node.cell(flavorResource).available >= amount)
-  );
+function mayPreempt(eqClass: EquivalenceClass, reach: Reach): boolean {
+  return Boolean(eqClass.wait?.lacksQuota || eqClass.wait?.missingRoom) && reach.mayHaveVictims(eqClass);
 }
 
-/** Its place in a crowd goes by the level at which it was refused. */
-function borrowsLess({ node }: ClusterQueueInfo, wait: Wait | undefined): boolean {
-  const missingRoom = wait?.missingRoom;
-  return (
-    !!missingRoom?.level &&
-    [...missingRoom.usage].every(
-      ([flavorResource, amount]) => node.cell(flavorResource).borrowLevel(amount) < missingRoom.level,
-    )
-  );
+/** After an edit, the next reason is shown even if only its figures are new. */
+function toBeRetold(eqClass: EquivalenceClass): EquivalenceClass {
+  eqClass.toldAt = -Infinity;
+  return eqClass;
+}
+
+function* classesIn({ waiting }: LocalQueueInfo): Iterable<EquivalenceClass> {
+  for (const { eqClass } of waiting) if (eqClass) yield eqClass;
 }

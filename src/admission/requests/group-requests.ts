@@ -37,15 +37,15 @@ export function totalsOf({ perPod, count }: PodSetResources, queue?: NamedQueue)
 
 type GroupRequests = readonly GroupRequest[] | { podSet: string; uncovered: string };
 
-/** A demand is worked out anew after every reconfiguration, so what is kept under it cannot go stale. */
-const known = new WeakMap<readonly PodSetResources[], { queue: NamedQueue; requests: GroupRequests }>();
+/** By the pod sets, for the last queue that was asked about. An edit to the queue gives it another spec. */
+const known = new WeakMap<readonly PodSetResources[], { spec: ClusterQueueSpec; requests: GroupRequests }>();
 
 /** The needs in the order in which they are met, or a resource that the queue has no quota for. */
 export function groupRequestsOf(podSets: readonly PodSetResources[], queue: NamedQueue, policy: Policy): GroupRequests {
   const last = known.get(podSets);
-  if (last?.queue === queue) return last.requests;
+  if (last?.spec === queue.spec) return last.requests;
   const requests = computeGroupRequests(podSets, queue, policy);
-  known.set(podSets, { queue, requests });
+  known.set(podSets, { spec: queue.spec, requests });
   return requests;
 }
 

@@ -35,7 +35,7 @@ export interface PodSetResources {
   readonly onFlavors: Map<string, PodShape | { conflict: string }>;
 }
 
-/** What a Workload asks for. It is the same for all Workloads that wait in one group. */
+/** What a Workload asks for. It is the same for all Workloads that wait in one equivalence class. */
 export type WorkloadRequests =
   | { readonly kind: 'valid'; readonly podSets: readonly PodSetResources[] }
   | { readonly kind: 'invalid'; readonly reason: 'Inadmissible' | 'Pending'; readonly message: string };
@@ -44,15 +44,15 @@ export type WorkloadRequests =
 export interface SharedRequests {
   readonly id: number;
   requests?: WorkloadRequests | undefined;
-  /** The configuration under which `demand` was worked out. */
-  epoch?: number;
+  /** The objects of the catalog from which `requests` was worked out. */
+  sources?: readonly unknown[];
 }
 
 export class RequestsCache {
   readonly #byKey = new Map<string, SharedRequests>();
   readonly #byPodSets = new WeakMap<object, { origin: string; shared: SharedRequests }>();
   #serial = 0;
-  #epoch = 0;
+  #flavorsVersion = 0;
 
   /** Workloads often share one list of pod sets, which spares working out the key. */
   sharedBy(workload: Workload): SharedRequests {
@@ -69,7 +69,7 @@ export class RequestsCache {
     return shared;
   }
 
-  /** Forgetting costs only a second group for the same thing. */
+  /** Forgetting costs only a second equivalence class for the same thing. */
   #intern(key: string): SharedRequests {
     let shared = this.#byKey.get(key);
     if (!shared) {
@@ -81,25 +81,41 @@ export class RequestsCache {
   }
 
   of(shared: SharedRequests, workload: Workload, catalog: Catalog, policy: Policy): WorkloadRequests {
-    if (!shared.requests || shared.epoch !== this.#epoch) {
+    const sources = this.#sourcesOf(workload, catalog);
+    if (!shared.requests || sources.some((source, index) => source !== shared.sources?.[index])) {
       shared.requests = requestsOf(workload, catalog, policy);
-      shared.epoch = this.#epoch;
+      shared.sources = sources;
     }
     return shared.requests;
   }
 
-  /** Call after anything changed that a demand is worked out from. */
-  clear(): void {
-    this.#epoch++;
+  /** Call after a ResourceFlavor changed: the requests keep the pods as they are on each flavor. */
+  flavorsChanged(): void {
+    this.#flavorsVersion++;
+  }
+
+  /** The API server will apply these LimitRanges, RuntimeClasses and PriorityClasses to the Workload's pods. */
+  #sourcesOf(workload: Workload, catalog: Catalog): unknown[] {
+    const sources: unknown[] = [this.#flavorsVersion];
+    for (const spec of podSpecsOf(workload)) {
+      const { limits, runtimeClass, priorityClass } = defaultsOf(workload, spec, catalog) ?? {};
+      sources.push(limits, runtimeClass, priorityClass);
+    }
+    return sources;
   }
 }
 
-/** What a demand depends on besides the pod sets. */
+/** Those that are there. The Workload need not be well formed. */
+export function podSpecsOf(workload: Workload): PodSpec[] {
+  return (workload.spec.podSets ?? []).flatMap(({ template }) => template?.spec ?? []);
+}
+
+/** What the requests depend on besides the pod sets. */
 function originOf(workload: Workload): string {
   return `${workload.metadata.namespace} ${isOfQueuedPods(workload)} ${isCopiedFromPods(workload)}`;
 }
 
-/** Equal for Workloads that ask for the same thing.  */
+/** Equal for Workloads that ask for the same thing. */
 function requestsKey(workload: Workload): { key: string; isShared: boolean } {
   const { uid, generation } = workload.metadata;
   if (flawOf(workload)) return { key: JSON.stringify([uid, generation]), isShared: false };

@@ -6,7 +6,7 @@ import { evictionOf } from '../preemption/eviction.ts';
 import { countedOn } from '../preemption/trial.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import { roomOf } from '../queues/pending-reservations.ts';
-import { type ClusterQueueInfo, preempts } from '../queues/queue-info.ts';
+import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { differsInSubstance, isRefusedByPods, type Wait } from '../queues/wait.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import { admissionOf, totalsOf, usageOfChoices } from '../requests/group-requests.ts';
@@ -23,7 +23,7 @@ export function admit({ attempt, assignment }: WayToRun): Decision {
   const { state, info, queue, podSets, now } = attempt;
   const { choices, nodes, level } = assignment;
   const admission: Admission = withDomainAssignments(admissionOf(queue, podSets, choices), new Map(), nodes?.delayed);
-  state.waker.refusalGroups.leave(info.eqClass as EquivalenceClass);
+  state.waker.forget(info.eqClass as EquivalenceClass);
   state.assume(info, admission, usageOfChoices(choices), nodes?.reservations ?? [], nodes?.verdict, now);
   if (level > 0) state.waker.victimsChanged(queue);
   return { kind: 'admitted', workload: info.key };
@@ -116,12 +116,7 @@ export function explain(state: State, eqClass: EquivalenceClass, wait: Wait, now
   eqClass.pendingQueue.unexamined.delete(eqClass);
   if (wait.overResourceQuota || pendingReservations.of(eqClass)?.kind === 'nomination')
     state.resourceQuotas.bar(eqClass);
-  waker.refusalGroups.refused(
-    eqClass,
-    wait,
-    preempts(eqClass.head.localQueue.queue as ClusterQueueInfo),
-    pendingReservations.holds.size === 0,
-  );
+  waker.refused(eqClass);
   if (isNews) for (const { key } of eqClass.members.items) dirty.explained.add(key);
   return { kind: 'waits', workload: eqClass.head.key, wait };
 }

@@ -10,10 +10,8 @@ import { behindHead } from '../../api/phrases.ts';
 import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import { type Assessment, assess, DECISION_WORK, UNDECIDED } from '../flavors/assessment.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
-import { type ClusterQueueInfo, preempts } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import { refresh } from '../state/refresh.ts';
-import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import type { State } from '../state/state.ts';
 import { admit, explain, nominate, park, refuse } from './commits.ts';
 import { BUSY, type Decision, type Step } from './decision.ts';
@@ -78,7 +76,7 @@ export class Scheduler {
     const state = this.#state;
     for (let key = state.retries.take(now); key !== undefined; key = state.retries.take(now)) state.retry(key);
     yield* lapseSlots(state, now);
-    const changes = refresh(state);
+    const changes = refresh(state, now);
     state.meter.sample(now);
     if (now >= this.#nomineesDueAt) {
       for (const { eqClass } of state.pendingReservations.nominations) eqClass.pendingQueue.wake(eqClass);
@@ -98,13 +96,13 @@ export class Scheduler {
   #step(now: number): Step | undefined {
     const state = this.#state;
     const { occupancy } = state;
-    refresh(state);
+    refresh(state, now);
+    if (state.waker.isBusy) return BUSY;
     const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
     if (occupancy.isRestoring) return BUSY;
     for (const eqClass of this.#retries.takeDue(now))
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
-    state.resourceQuotas.wake((eqClass) => this.#mayPass(eqClass, now));
     // Holds and revisits come first, so that a small job cannot take their room. Long ones get half of the time.
     const isSideFirst = this.#sideCredit > -COSTLY_WORK;
     const before = this.work;
@@ -196,14 +194,5 @@ export class Scheduler {
     this.#retries.after(parked, ended, now);
     if (why.missingRoom && !state.pendingReservations.of(parked)) this.#holds.consider(queue, parked, now);
     return hasFailed ? { kind: 'failed', workload: head.key, error: ended.error } : decision;
-  }
-
-  /** Whether a class is worth judging again after a change in its ResourceQuotas. A preemptor's victims may make up the rest. */
-  #mayPass({ head: info, wait }: EquivalenceClass, now: number): boolean {
-    if (!wait?.overResourceQuota) return true;
-    const queue = info.localQueue.queue as ClusterQueueInfo;
-    const podSets = wait.overResourceQuota;
-    const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, reach: 'free' });
-    return !violation || (!violation.isBeyondReach && preempts(queue) && wait.blocks === true);
   }
 }

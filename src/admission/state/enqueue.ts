@@ -28,7 +28,7 @@ export function dequeue({ waker, pendingReservations }: State, info: WorkloadInf
   const { eqClass } = info;
   eqClass?.pendingQueue.remove(info);
   if (!eqClass || eqClass.members.first) return;
-  waker.refusalGroups.leave(eqClass);
+  waker.forget(eqClass);
   pendingReservations.delete(eqClass);
 }
 

@@ -1,32 +1,64 @@
 /** What follows from changes to the catalog and to the nodes. Changes are collected, and acted on together. */
+
+import type { PodSpec } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
 import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
-import type { KubeObject } from '../../api/meta.ts';
 import { conditionOf } from '../../api/workload-state.ts';
 import type { Changes } from '../../fit/engine/changes.ts';
 import { stopPolicyOf } from '../catalog/activity.ts';
 import type { Autoscaling, CatalogKind, CatalogObjects } from '../catalog/catalog.ts';
+import { dependsOn, relevantPartOf, statusOf } from '../catalog/relevance.ts';
 import type { ClusterQueueInfo, LocalQueueInfo, QueueUsage } from '../queues/queue-info.ts';
+import { namespaceIn } from '../queues/queues.ts';
+import { podSpecsOf } from '../requests/pod-set-requests.ts';
 import { enqueue } from './enqueue.ts';
 import type { State } from './state.ts';
 
 const FEW_NOMINEES = 16;
 
+/** Stores an object of the catalog, and notes what its change concerns. */
 export function setInCatalog<K extends CatalogKind>(
   state: State,
   kind: K,
   key: string,
   object: CatalogObjects[K] | undefined,
 ): void {
-  const old = state.catalog.set(kind, key, object);
+  const { catalog, queues, waker, occupancy } = state;
+  const defaultPriority = catalog.defaultPriority?.metadata.name;
+  const old = catalog.set(kind, key, object);
   if (kind === 'ClusterQueue') clusterQueueChanged(state, key, object as ClusterQueue, old as ClusterQueue);
   if (kind === 'LocalQueue') localQueueChanged(state, key, object as LocalQueue, old as LocalQueue);
-  // An AdmissionCheck's status says whether its queues may admit, and a NodePool's how far it can still grow.
-  const hasNewStatus = (): boolean => !sameJson(statusOf(object), statusOf(old));
-  if (!sameJson(intentOf(object), intentOf(old)) || (kind === 'AdmissionCheck' && hasNewStatus())) {
-    if (kind === 'Namespace') state.waker.namespaceChanged(key);
-    else state.isReconfigured = true;
-  } else if (kind === 'NodePool' && hasNewStatus()) state.occupancy.reshaped();
+  if (kind === 'NodePool' && !sameJson(statusOf(object), statusOf(old))) occupancy.changes.pools = true;
+  if (sameJson(relevantPartOf(kind, object), relevantPartOf(kind, old))) return;
+  switch (kind) {
+    case 'ClusterQueue':
+      queues.edits.clusterQueues.add(key);
+      break;
+    case 'Cohort':
+      queues.edits.cohorts.add(key);
+      break;
+    case 'LocalQueue':
+      queues.edits.localQueues.add(key);
+      break;
+    case 'LimitRange':
+      waker.namespaceChanged(namespaceIn(key));
+      break;
+    case 'Namespace':
+      waker.namespaceChanged(key);
+      occupancy.changes.namespaces = true;
+      break;
+    case 'RuntimeClass':
+      podDefaultsChanged(state, ({ runtimeClassName }) => runtimeClassName === key);
+      break;
+    case 'PriorityClass': {
+      const isDefault = key === defaultPriority || key === catalog.defaultPriority?.metadata.name;
+      podDefaultsChanged(state, ({ priorityClassName }) => (priorityClassName ? priorityClassName === key : isDefault));
+      break;
+    }
+    default:
+      if (kind === 'ResourceFlavor') state.requestsCache.flavorsChanged();
+      dependencyChanged(state, ({ spec }) => dependsOn(spec, kind, key, catalog));
+  }
 }
 
 export function setAutoscaling(state: State, autoscaling: Autoscaling): void {
@@ -35,47 +67,66 @@ export function setAutoscaling(state: State, autoscaling: Autoscaling): void {
   if (catalog.hasAutoscaler === hasAutoscaler && catalog.servesProvisioningRequests === servesProvisioningRequests)
     return;
   Object.assign(catalog, { hasAutoscaler, servesProvisioningRequests });
-  state.isReconfigured = true;
+  dependencyChanged(state, () => true);
 }
 
-/** Brings the queues in line with the catalog. */
+/** Makes the queues follow the edits to the catalog. */
 export function configure(state: State): void {
-  if (!state.isReconfigured) return;
-  state.isReconfigured = false;
-  state.waker.version++;
-  state.meter.reset();
-  state.requestsCache.clear();
-  for (const localQueue of state.queues.rebuild()) {
+  const { queues, waker, meter } = state;
+  if (queues.edits.isEmpty) return;
+  const edited = Array.from(queues.edits.localQueues, (key) => queues.localQueue(key));
+  // A ClusterQueue counts the Workloads of its LocalQueues, so one that loses a LocalQueue changes too.
+  const counting = edited.flatMap(({ queue }) => queue ?? []);
+  const { queues: reconfigured, rerouted } = queues.reconfigure();
+  for (const localQueue of edited) meter.reconfigured(localQueue);
+  for (const queue of [...counting, ...edited.flatMap(({ queue }) => queue ?? [])]) state.clusterQueueChanged(queue);
+  for (const localQueue of rerouted) {
     for (const info of localQueue.waiting) {
       enqueue(state, info);
       state.dirty.explained.add(info.key);
     }
     state.localQueueChanged(localQueue);
   }
-  for (const queue of state.queues.byName.values()) {
-    for (const eqClass of queue.pendingQueue.classes) {
-      eqClass.toldAt = -Infinity;
-      queue.pendingQueue.wake(eqClass);
-    }
+  for (const queue of reconfigured) {
+    for (const localQueue of queue.localQueues) meter.reconfigured(localQueue);
+    waker.reconfigured(queue);
+    // The Workloads of an inactive queue are out of a preemptor's reach.
+    waker.victimsChanged(queue);
     state.toRank.add(queue);
     state.clusterQueueChanged(queue);
   }
 }
 
-/** Wakes the parked classes that recent events may have helped, and returns what happened to the nodes. */
-export function refresh(state: State): Changes {
+/**
+ * Wakes the parked classes that recent events may have helped, and returns what happened to the nodes. Without `now`,
+ * nothing that has been put off falls due.
+ */
+export function refresh(state: State, now = 0): Changes {
   configure(state);
-  const changes = state.occupancy.takeChanges();
+  const { occupancy, pendingReservations } = state;
+  // Slots that are still being placed were promised their room before any pending reservation.
+  const lowered = occupancy.hasSearchesLeft ? pendingReservations.all : [];
+  const changes = pendingReservations.without(lowered, () => occupancy.takeChanges());
   const hasNewRoom = changes.reshaped || changes.freed.size > 0;
   if (hasNewRoom) {
     state.dirty.hasNewRoom = true;
     for (const info of state.awaitingNodes) state.toRecheck.add(info);
     state.awaitingNodes.clear();
   }
-  const relieved = state.waker.wake(changes);
+  state.resourceQuotas.wake(now);
+  const relieved = state.waker.wake(changes, now);
   for (const queue of relieved) if (queue.pendingQueue.next) state.toRank.add(queue);
   if (relieved.length > 0 || hasNewRoom) wakeNominees(state, changes, relieved);
   return changes;
+}
+
+function dependencyChanged({ queues }: State, isConcerned: (queue: ClusterQueueInfo) => boolean): void {
+  for (const queue of queues.byName.values())
+    if (queue.object && isConcerned(queue)) queues.edits.dependents.add(queue);
+}
+
+function podDefaultsChanged({ waker }: State, isConcerned: (spec: PodSpec) => boolean): void {
+  waker.podDefaultsChanged(({ head }) => podSpecsOf(head.workload).some(isConcerned));
 }
 
 /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
@@ -96,6 +147,7 @@ function clusterQueueChanged(
 ): void {
   const queue = state.queues.byName.get(name);
   if (!queue) return;
+  if (sameJson(relevantPartOf('ClusterQueue', next), relevantPartOf('ClusterQueue', queue.object))) queue.object = next;
   if (stopPolicyOf(next) !== stopPolicyOf(old)) stopPolicyChanged(state, queue.usage, queue.localQueues);
   const hasChecks = next?.spec?.admissionChecksStrategy ?? old?.spec?.admissionChecksStrategy;
   if (!next || !hasChecks || next.metadata.generation === old?.metadata.generation) return;
@@ -116,15 +168,4 @@ function stopPolicyChanged({ dirty }: State, usage: QueueUsage, localQueues: Ite
     for (const { key, workload } of waiting)
       if (conditionOf(workload, 'Requeued')?.status === 'False') dirty.changed.add(key);
   }
-}
-
-/** An object without what its controllers write, so that a status update is no reconfiguration. */
-function intentOf(object: KubeObject | undefined): object | undefined {
-  if (!object) return undefined;
-  const { labels, annotations, deletionTimestamp } = object.metadata;
-  return { ...object, status: undefined, metadata: { labels, annotations, deletionTimestamp } };
-}
-
-function statusOf(object: object | undefined): unknown {
-  return object && 'status' in object ? object.status : undefined;
 }

@@ -76,17 +76,11 @@ export class State implements FitContext {
   /** Throws that cost a running Workload nothing, and have yet to be reported. */
   readonly failures: { readonly workload: string; readonly error: unknown }[] = [];
   dirty = new Dirty();
-  /** Whether the catalog has changed since the queues were built from it. */
-  isReconfigured = false;
   readonly #unready = new Set<WorkloadInfo>();
 
   constructor(policy: Policy) {
     this.policy = policy;
-    this.waker = new Waker(
-      this.queues,
-      this.occupancy.engine,
-      (policy.config.fairSharing ?? policy.config.admissionFairSharing) !== undefined,
-    );
+    this.waker = new Waker(this);
     this.meter = new ConsumptionMeter(policy.config.admissionFairSharing, this.queues, (localQueue) =>
       this.localQueueChanged(localQueue),
     );
@@ -344,8 +338,7 @@ export class State implements FitContext {
     if (!this.policy.config.waitForPodsReady.blockAdmission) return;
     if (reservation && (reservation.assumed || !(is(workload, 'PodsReady') || hasLostRoom(workload))))
       this.#unready.add(info);
-    else if (this.#unready.delete(info) && this.#unready.size === 0)
-      this.waker.wakeWhere(({ wait }) => wait?.reason === 'Waiting');
+    else if (this.#unready.delete(info) && this.#unready.size === 0) this.waker.podsReady();
   }
 
   #charge(info: WorkloadInfo, reservation: QuotaReservation, sign: 1 | -1): void {

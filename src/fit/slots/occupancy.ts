@@ -179,11 +179,6 @@ export class Occupancy {
     this.#listener?.slotsUnused(workload, now);
   }
 
-  /** Notes that something has changed which may bring nodes that were ruled out before. */
-  reshaped(): void {
-    this.#changes.reshaped = true;
-  }
-
   /** Notes that room which was kept from waiting gangs is open to them again. */
   reopened(nodes: Iterable<string>): void {
     for (const node of nodes) this.#changes.reopened(node);

@@ -58,7 +58,7 @@ export function hasRival(run: WayToRun, contention: Contention): boolean {
     const sharesQuota = queue.node.root === own.node.root;
     if (flavors.length === 0 && !sharesQuota && !isExclusive) continue;
     const isAhead = aheadOf(run, queue, contention.ranking);
-    for (const eqClass of queue.pendingQueue.awake) {
+    for (const eqClass of contendersIn(state, queue)) {
       budget.count(GLANCE_WORK);
       if (budget.spent > limit) return true;
       if (!isAhead(eqClass)) continue;
@@ -75,6 +75,11 @@ export function hasRival(run: WayToRun, contention: Contention): boolean {
     }
   }
   return false;
+}
+
+function* contendersIn({ waker }: State, queue: ClusterQueueInfo): Iterable<EquivalenceClass> {
+  yield* queue.pendingQueue.awake;
+  yield* waker.dueIn(queue);
 }
 
 function stakeOf(run: WayToRun): Stake {

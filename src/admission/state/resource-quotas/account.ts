@@ -28,7 +28,7 @@ export class Account {
   readonly #promised = new Map<string, ReadonlyMap<string, number>>();
   /** What is promised beyond what exists, over all Workloads. */
   readonly #coming: Amounts = new Map();
-  /** Every barred group asks for these two after every change. */
+  /** Every barred class asks for these two after every change. */
   readonly #usages = new WeakMap<readonly Batch[], Amounts>();
   #ending: { at: number; total: Amounts } | undefined;
 

@@ -22,7 +22,7 @@ export interface QuotaViolation {
 
 /**
  * The first ResourceQuota that stands in the way, a hopeless one before any other. With `gone`, the question is about
- * the time when those Workloads, and all that is leaving anyway, have left. Claims must be raised.
+ * the time when those Workloads, and all that is leaving anyway, have left. Pending reservations count if they are raised.
  */
 export function quotaViolationOf(attempt: AdmissionAttempt, gone?: Iterable<WorkloadInfo>): QuotaViolation | undefined {
   const { state, info, podSets } = attempt;
@@ -64,8 +64,8 @@ function objectionOf(
   }
   const nominated = nominatedIn(attempt, account);
   for (const [name, hard] of limits) {
-    const claimed = nominated.reduce((sum, usage) => sum + (usage.get(name) ?? 0), 0);
-    const left = hard - claimed - takenOf(attempt, account, name, leavers);
+    const reserved = nominated.reduce((sum, usage) => sum + (usage.get(name) ?? 0), 0);
+    const left = hard - reserved - takenOf(attempt, account, name, leavers);
     const text = `has ${show(name, left)} of ${name} left, and the pods need ${show(name, needs.get(name))}`;
     if ((needs.get(name) ?? 0) > left) return { text, isBeyondReach: false };
   }

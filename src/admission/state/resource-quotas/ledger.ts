@@ -5,7 +5,9 @@ import type { ResourceQuota } from '../../../api/resource-quota.ts';
 import { is, podSetsOf } from '../../../api/workload-state.ts';
 import { workloadOf } from '../../../fit/ledger/occupant.ts';
 import type { EquivalenceClass } from '../../queues/pending-queue.ts';
+import { namespaceIn } from '../../queues/queues.ts';
 import type { Wait } from '../../queues/wait.ts';
+import type { Hope } from '../../queues/waking/candidates.ts';
 import { isLeaving, type WorkloadInfo } from '../../queues/workload-info.ts';
 import { flawOf } from '../../requests/flaws.ts';
 import { podSetResources } from '../../requests/pod-set-requests.ts';
@@ -14,6 +16,7 @@ import { chargedCounts } from '../quota-reservation.ts';
 import { configure } from '../refresh.ts';
 import type { State } from '../state.ts';
 import { Account, type Batch } from './account.ts';
+import { quotaViolationOf } from './check.ts';
 import { scopesOf } from './rules.ts';
 
 /** The accounts of all ResourceQuotas, kept current one event at a time. */
@@ -80,26 +83,41 @@ export class ResourceQuotas {
     if (this.#barred.has(namespace)) this.#changed.add(namespace);
   }
 
-  /** Notes that a group's present wait may be for a ResourceQuota. */
+  /** Notes that a class's present wait may be for a ResourceQuota. */
   bar(eqClass: EquivalenceClass): void {
     const { namespace = '' } = eqClass.head.workload.metadata;
     if (!this.#accounts.has(namespace)) return;
     this.#barred.set(namespace, (this.#barred.get(namespace) ?? new Map()).set(eqClass, eqClass.wait));
   }
 
-  /** Wakes the barred groups that pass the test, in the namespaces where something has changed. */
-  wake(mayStart: (eqClass: EquivalenceClass) => boolean): void {
+  /** Passes the barred classes on to the waker, in the namespaces where something has changed. */
+  wake(now: number): void {
     for (const namespace of this.#changed) {
-      const classes = this.#barred.get(namespace) ?? new Map<EquivalenceClass, Wait>();
-      for (const [eqClass, wait] of classes) {
-        const isBarred = eqClass.pendingQueue.parked.has(eqClass) && eqClass.wait === wait;
-        if (isBarred && !mayStart(eqClass)) continue;
-        classes.delete(eqClass);
-        if (isBarred) eqClass.pendingQueue.wake(eqClass);
-      }
-      if (classes.size === 0) this.#barred.delete(namespace);
+      const barred = this.#barred.get(namespace);
+      if (barred) this.#state.waker.consider(barred, () => this.#stillBarred(namespace), this.#hopeAt(now));
     }
     this.#changed.clear();
+  }
+
+  *#stillBarred(namespace: string): Iterable<EquivalenceClass> {
+    const barred = this.#barred.get(namespace) ?? new Map<EquivalenceClass, Wait>();
+    for (const [eqClass, wait] of barred) {
+      if (eqClass.pendingQueue.parked.has(eqClass) && eqClass.wait === wait) yield eqClass;
+      else barred.delete(eqClass);
+    }
+    if (barred.size === 0) this.#barred.delete(namespace);
+  }
+
+  /** Whether a class is worth judging again. A preemptor's victims may make up what is still missing. */
+  #hopeAt(now: number): Hope {
+    return (eqClass, reach) => {
+      const { head: info, wait } = eqClass;
+      const { queue } = info.localQueue;
+      if (!queue || !wait?.overResourceQuota) return true;
+      const podSets = wait.overResourceQuota;
+      const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, reach: 'free' });
+      return !violation || (!violation.isBeyondReach && wait.blocks === true && reach.mayHaveVictims(eqClass));
+    };
   }
 
   #open(namespace: string, quota: ResourceQuota): Account {
@@ -140,10 +158,6 @@ function ownerOf(pod: Pod): string | undefined {
   const { namespace, labels, annotations } = pod.metadata;
   const name = annotations?.[POD_GROUP_NAME] || labels?.[POD_GROUP_NAME];
   return workloadOf(pod) ?? (name ? keyOf({ namespace, name }) : undefined);
-}
-
-function namespaceIn(key: string): string {
-  return key.slice(0, key.indexOf('/'));
 }
 
 function file<T>(byNamespace: Map<string, Map<string, T>>, key: string, value: T | undefined): void {

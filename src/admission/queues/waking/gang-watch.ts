@@ -1,0 +1,194 @@
+import type { PodSpec } from '../../../api/core.ts';
+import { own } from '../../../api/meta.ts';
+import type { Amounts } from '../../../api/quantity.ts';
+import { type LabelSelector, matchesSelector } from '../../../api/selectors.ts';
+import type { RefusedGang } from '../../../fit/engine/changes.ts';
+import type { Engine } from '../../../fit/engine/engine.ts';
+import type { View } from '../../../fit/filters/filter.ts';
+import { SITE_FILTERS } from '../../../fit/filters/predicates/index.ts';
+import { selectorOf, termsOf } from '../../../fit/filters/predicates/pod-terms.ts';
+import type { NodeInfo } from '../../../fit/ledger/ledger.ts';
+import { RoomScan } from '../../../fit/ledger/room-scan.ts';
+import { Budget, OutOfWork, WORK_PER_MS } from '../../../fit/model/budget.ts';
+import type { PodShape } from '../../../fit/model/shape.ts';
+import { isImpossible } from '../../../fit/placement/gang.ts';
+import { TEST_WORK } from './candidates.ts';
+import { type NodeEvents, type Opening, roomOn } from './node-events.ts';
+import type { Reach } from './reach.ts';
+
+/** What a look at a gang outside its turn may cost. One that needs more gets a turn. */
+const SECOND_LOOK_WORK = WORK_PER_MS / 4;
+
+/** The filters whose answer for a node depends on that node alone. */
+const LOCAL_PREDICATES = new Set([
+  'NodeUnschedulable',
+  'NodeName',
+  'TaintToleration',
+  'NodeAffinity',
+  'NodePorts',
+  'NodeResourcesFit',
+  'Topology',
+]);
+
+/** Says which events could cure one refused gang. Every test errs towards a cure. */
+export class GangWatch {
+  readonly gang: RefusedGang;
+  /** Those of its affinity terms and spread constraints. Such a pod can help by coming, and by leaving. */
+  readonly attracting: readonly LabelSelector[];
+  /** Those of its anti-affinity terms. Such a pod can help only by leaving. */
+  readonly avoiding: readonly LabelSelector[];
+  readonly spreads: boolean;
+  readonly hasVolumes: boolean;
+  readonly selectsNamespaces: boolean;
+  /** Whether another pod's anti-affinity may have played a part in the refusal. */
+  readonly mayBeRepelled: boolean;
+  /** By pod set, at least so many of its pods have no room, by resources alone. 0 or less says nothing. */
+  readonly #missing: number[];
+
+  constructor(gang: RefusedGang) {
+    const { shapes, topologies, verdict } = gang;
+    const selectors = (kind: 'podAffinity' | 'podAntiAffinity'): LabelSelector[] =>
+      shapes.flatMap((shape) => termsOf(shape, kind).flatMap(({ selector }) => selector ?? []));
+    const spreading = shapes.flatMap((shape) => hardSpreadsOf(shape.spec).map((each) => selectorOf(each, shape)));
+    this.gang = gang;
+    this.attracting = [...selectors('podAffinity'), ...spreading.filter((selector) => selector !== undefined)];
+    this.avoiding = selectors('podAntiAffinity');
+    this.spreads = spreading.length > 0;
+    this.hasVolumes = shapes.some(({ spec }) => spec.volumes?.length);
+    this.selectsNamespaces = shapes.some(({ spec: { affinity } }) =>
+      [affinity?.podAffinity, affinity?.podAntiAffinity].some((rules) =>
+        rules?.requiredDuringSchedulingIgnoredDuringExecution?.some(({ namespaceSelector }) => namespaceSelector),
+      ),
+    );
+    this.mayBeRepelled =
+      shapes.length > 1 ||
+      topologies.some(Boolean) ||
+      this.attracting.length + this.avoiding.length > 0 ||
+      verdict.refusal.tallies.some(({ predicate }) => !LOCAL_PREDICATES.has(predicate));
+    this.#missing = shapes.map(() => 0);
+  }
+
+  /** Whether the events bear on what the nodes could ever hold of it, other than through the nodes that it may use. */
+  isAlteredBy(events: NodeEvents): boolean {
+    return (
+      events.pools ||
+      (events.storage && this.hasVolumes) ||
+      (events.namespaces && this.selectsNamespaces) ||
+      (events.nodes.size > 0 && this.spreads) ||
+      selectsAny(this.attracting, events.came, events) ||
+      selectsAny(this.attracting, events.left, events)
+    );
+  }
+
+  /** Whether a pod has left that may have kept it off other nodes than its own. `isShared`: its labels may be any. */
+  isRelievedBy(events: NodeEvents, view: View, isShared: boolean): boolean {
+    if (selectsAny(this.avoiding, events.left, events)) return true;
+    if (events.isAnyPod) return this.mayBeRepelled || this.hasVolumes;
+    for (const pod of events.left) {
+      if (this.hasVolumes && pod.spec.volumes?.length) return true;
+      for (const term of this.mayBeRepelled ? termsOf(pod, 'podAntiAffinity') : [])
+        if (isShared || this.gang.shapes.some((shape) => term.covers(shape, view))) return true;
+    }
+    return false;
+  }
+
+  /**
+   * The openings that may take more of its pods than they did. It must be shown every opening that has room for one
+   * of its pods, since it counts them against what is missing.
+   */
+  usable(openings: Iterable<Opening>, reach: Reach, isPreemptor: boolean): Opening[] {
+    const usable: Opening[] = [];
+    for (const opening of openings) {
+      const { node } = opening;
+      let isUsable = false;
+      for (const [index, { spec, requests }] of this.gang.shapes.entries()) {
+        if (podsIn(reach.mostOn(node, isPreemptor), requests) < 1 || !mayRunOn(spec, node)) continue;
+        (this.#missing[index] as number) -= podsIn(reach.mostOn(node, false), requests);
+        isUsable = true;
+      }
+      if (isUsable && !this.#wasAmple(opening, reach.engine.now)) usable.push(opening);
+    }
+    return usable;
+  }
+
+  /** Whether this much of a node is enough for one of its pods. */
+  fitsIn(room: Amounts): boolean {
+    return this.gang.shapes.some(({ requests }) => podsIn(room, requests) >= 1);
+  }
+
+  /** Whether the free resources are too little for some pod set, so that nothing but more of them can help. */
+  isShort(reach: Reach): boolean {
+    if (this.#missing.some((pods) => pods > 0)) return true;
+    const view = reach.engine.now;
+    return this.gang.shapes.some((shape, index) => {
+      const count = this.gang.counts[index] as number;
+      const site = view.sites.of(shape.spec);
+      let pods = new RoomScan(view, shape.requests, site.eligible).total(count);
+      for (const node of pods < count ? reach.placeholderNodes : []) {
+        view.ledger.budget.count(TEST_WORK);
+        if (!site.admits(node)) continue;
+        pods += podsIn(reach.mostOn(node, false), shape.requests) - podsIn(roomOn(view.ledger, node), shape.requests);
+      }
+      this.#missing[index] = count - pods;
+      return pods < count;
+    });
+  }
+
+  /** True only if it would still fit the nodes that are in service, once other Workloads left. */
+  stillLacksOnlyRoom({ ledger, emptied }: Engine): boolean {
+    const { names, shapes, counts, topologies, verdict } = this.gang;
+    if (verdict.kind === 'Never' || verdict.refusal.outages || this.hasVolumes) return false;
+    const gang = shapes.map((shape, i) => ({
+      name: names[i] as string,
+      shape,
+      count: counts[i] as number,
+      topology: topologies[i],
+    }));
+    try {
+      return !ledger.within(new Budget(SECOND_LOOK_WORK), () => isImpossible(emptied, gang));
+    } catch (error) {
+      if (error instanceof OutOfWork) return false;
+      throw error;
+    }
+  }
+
+  /** Whether the node already had the resources for as much of the gang as could ever go there. */
+  #wasAmple({ node, before }: Opening, view: View): boolean {
+    if (!before) return false;
+    const needs: Amounts = new Map();
+    for (const [index, shape] of this.gang.shapes.entries()) {
+      const isAlone = termsOf(shape, 'podAntiAffinity').some(
+        (term) => own(node.labels, term.topologyKey) !== undefined && term.covers(shape, view),
+      );
+      const pods = isAlone ? 1 : (this.gang.counts[index] as number);
+      for (const [resource, amount] of shape.requests) needs.set(resource, (needs.get(resource) ?? 0) + pods * amount);
+    }
+    return podsIn(before, needs) >= 1;
+  }
+}
+
+/** Whether the filters that read only the pod and the node let it pass. */
+export function mayRunOn(spec: PodSpec, node: NodeInfo): boolean {
+  return node.present && SITE_FILTERS.every((filter) => filter.passes(spec, node));
+}
+
+/** How many pods with these requests fit in this room. */
+export function podsIn(room: Amounts, requests: Amounts): number {
+  let pods = Infinity;
+  for (const [resource, amount] of requests) {
+    pods = Math.min(pods, Math.floor((room.get(resource) ?? 0) / amount));
+    if (pods < 1) return 0;
+  }
+  return pods;
+}
+
+function hardSpreadsOf(spec: PodSpec): NonNullable<PodSpec['topologySpreadConstraints']> {
+  return spec.topologySpreadConstraints?.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule') ?? [];
+}
+
+function selectsAny(selectors: readonly LabelSelector[], pods: ReadonlySet<PodShape>, events: NodeEvents): boolean {
+  if (selectors.length === 0) return false;
+  if (events.isAnyPod) return true;
+  for (const { labels } of pods) if (selectors.some((selector) => matchesSelector(selector, labels))) return true;
+  return false;
+}

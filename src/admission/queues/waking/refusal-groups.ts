@@ -1,0 +1,264 @@
+import type { PodSpec } from '../../../api/core.ts';
+import { followsOtherPods } from '../../../fit/engine/changes.ts';
+import { Heap } from '../heap.ts';
+import type { EquivalenceClass } from '../pending-queue.ts';
+import { isRefusedByPods, type Wait } from '../wait.ts';
+import { byQueueOrder, type Ranked } from '../workload-info.ts';
+import type { Candidates, Hope, Steps } from './candidates.ts';
+import { GangWatch, mayRunOn, podsIn } from './gang-watch.ts';
+import type { NodeEvents, Opening } from './node-events.ts';
+import type { Reach } from './reach.ts';
+import { type Bucket, RefusalIndex } from './refusal-index.ts';
+import { SWEEP_SIZE, type Sweep } from './sweep.ts';
+
+/** All members of a group of up to this many become candidates, so that the usual order alone decides among them. */
+const SMALL = 32;
+/** Of a larger one, this many are awake at a time. */
+const WINDOW = 4;
+
+/** Classes, of any queues, whose pods the nodes refused alike. */
+interface RefusalGroup {
+  readonly key: string | EquivalenceClass;
+  /** Its members, but for those that have been woken from the front. */
+  readonly tickets: Heap<Ticket>;
+  readonly preempts: boolean;
+  /** One for each combination of flavors that the nodes refused. */
+  watches: readonly GangWatch[];
+  /** How often the nodes had changed when it was last refused. */
+  nodeChanges: NodeChangeCounts;
+}
+
+interface NodeChangeCounts {
+  readonly all: number;
+  readonly lasting: number;
+}
+
+/** Stands for the counts once something else has changed on which a refusal rested. */
+const OUTDATED: NodeChangeCounts = { all: -1, lasting: -1 };
+
+interface Ticket {
+  readonly group: RefusalGroup;
+  readonly eqClass: EquivalenceClass;
+  readonly head: Ranked;
+  readonly level: number;
+  position: number;
+}
+
+/** Where a class goes that an event may have helped, most urgent first. */
+export interface WakeUps {
+  readonly candidates: Candidates;
+  /** It may be able to start, but probably not. */
+  readonly longShots: Sweep;
+  /** At most its reason for waiting is new. */
+  readonly reviews: Sweep;
+}
+
+/**
+ * The classes whose last refusal came from the nodes. When one node frees up, those of thousands of queues may want
+ * it. So a large group is woken from the front, one more for each that leaves it, until one of them is refused again.
+ */
+export class RefusalGroups {
+  readonly #wakeUps: WakeUps;
+  readonly #isOrderFixed: boolean;
+  readonly #byKey = new Map<string | EquivalenceClass, RefusalGroup>();
+  readonly #tickets = new Map<EquivalenceClass, Ticket>();
+  readonly #index = new RefusalIndex<RefusalGroup>();
+  /** Large groups for which there may still be room. */
+  readonly #open = new Set<RefusalGroup>();
+  #nodeChanges: NodeChangeCounts = { all: 0, lasting: 0 };
+
+  /** `isOrderFixed` is false where the order among queues changes with every admission. */
+  constructor(wakeUps: WakeUps, isOrderFixed: boolean) {
+    this.#wakeUps = wakeUps;
+    this.#isOrderFixed = isOrderFixed;
+  }
+
+  get classes(): IteratorObject<EquivalenceClass> {
+    return this.#tickets.keys();
+  }
+
+  get size(): number {
+    return this.#tickets.size;
+  }
+
+  /** Files a class under its latest refusal. `isSure` is false if a hold may have played a part in it. */
+  add(eqClass: EquivalenceClass, wait: Wait, preempts: boolean, isSure: boolean): void {
+    const { refused = [], missingRoom } = wait;
+    const key = refused.length > 0 ? keyOf(eqClass, wait, preempts) : undefined;
+    const watches = refused.map((gang) => new GangWatch(gang));
+    const old = this.#tickets.get(eqClass)?.group;
+    // The group closes on the word of one member, although another may have victims or be allowed on held nodes.
+    if (old && old.key === key && this.#open.delete(old) && (preempts || !isSure)) {
+      const test: Hope = (other, reach) => !isSure || reach.mayHaveVictims(other);
+      this.#wakeUps.longShots.add(old, () => classesOf([old]), test);
+    }
+    this.delete(eqClass);
+    if (key === undefined) return;
+    const nodeChanges = this.#nodeChanges;
+    const known = this.#byKey.get(key);
+    const group = known ?? { key, tickets: new Heap<Ticket>(byTicketOrder), preempts, watches, nodeChanges };
+    this.#byKey.set(key, Object.assign(group, { watches, nodeChanges }));
+    if (!known) this.#index.set(group, watches, preempts);
+    const { priority, queuedAt, uid } = eqClass.head;
+    const ticket = { group, eqClass, head: { priority, queuedAt, uid }, level: missingRoom?.level ?? 0, position: -1 };
+    group.tickets.set(ticket);
+    this.#tickets.set(eqClass, ticket);
+  }
+
+  delete(eqClass: EquivalenceClass): void {
+    const ticket = this.#tickets.get(eqClass);
+    if (!ticket) return;
+    const { group } = ticket;
+    this.#tickets.delete(eqClass);
+    group.tickets.delete(ticket);
+    if (this.#open.has(group)) this.#wakeFront(group, 1);
+    if (group.tickets.first || this.#byKey.get(group.key) !== group) return;
+    this.#byKey.delete(group.key);
+    this.#index.delete(group);
+    this.#open.delete(group);
+  }
+
+  /** Passes on the classes that the events may have helped. */
+  *offer(events: NodeEvents): Steps {
+    const changed = [...events.nodes.values()];
+    const { all, lasting } = this.#nodeChanges;
+    if (changed.length > 0)
+      this.#nodeChanges = { all: all + 1, lasting: lasting + Number(changed.some(({ isLasting }) => isLasting)) };
+    const openings = [...events.openings.values()];
+    const concerned: Iterable<RefusalGroup>[] = this.#index.followers(events);
+    for (const bucket of openings.length + changed.length > 0 ? this.#index.buckets : []) {
+      const reach = yield openings.length + changed.length;
+      const { spec, least, isPreemptor, members } = bucket;
+      if (openings.some(({ node }) => podsIn(reach.mostOn(node, isPreemptor), least) >= 1 && mayRunOn(spec, node)))
+        concerned.push(members);
+      if (changed.some(({ versions }) => versions.some((node) => mayRunOn(spec, node)))) this.#reviewBucket(bucket);
+    }
+    const seen = new Set<RefusalGroup>();
+    for (const groups of concerned) {
+      for (const group of groups) {
+        if (seen.has(group)) continue;
+        seen.add(group);
+        const reach = yield 2 + group.watches.length * (openings.length + events.came.size + events.left.size);
+        const hope = this.#hopeOf(group, events, openings, reach);
+        if (hope) yield* this.#offer(group, hope, openings);
+      }
+    }
+  }
+
+  /** Those that were woken may never get a turn, behind a StrictFIFO head. Returns whether it woke any others. */
+  resume(): boolean {
+    const open = [...this.#open];
+    for (const group of open) this.#wakeFront(group, WINDOW);
+    return open.length > 0;
+  }
+
+  /** Undefined if the events can help no member. */
+  #hopeOf(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[], reach: Reach): Hope | undefined {
+    const leads: { watch: GangWatch; usable: readonly Opening[] | undefined }[] = [];
+    for (const watch of group.watches) {
+      const usable = watch.usable(openings, reach, group.preempts);
+      const isAltered = watch.isAlteredBy(events);
+      const isRelieved = (): boolean => watch.isRelievedBy(events, reach.engine.now, typeof group.key === 'string');
+      // A DaemonSet's pod or a relabelled node can make an anti-affinity impossible, or possible.
+      if (isAltered || (events.nodes.size > 0 && isRelieved())) this.#reviewGroup(group);
+      if (isAltered) group.nodeChanges = OUTDATED;
+      if (this.#needsOtherNodes(group, watch)) continue;
+      const isAnywhere = isAltered || isRelieved();
+      // NodePools change how many of its pods have to fit, so what it was short of says nothing.
+      if (events.pools) return () => true;
+      if ((isAnywhere || usable.length > 0) && (group.preempts || !watch.isShort(reach)))
+        leads.push({ watch, usable: isAnywhere ? undefined : usable });
+    }
+    if (leads.length === 0) return undefined;
+    return (eqClass, later) => {
+      const isPreemptor = later.mayHaveVictims(eqClass);
+      return leads.some(
+        ({ watch, usable }) =>
+          (usable?.some(({ node }) => watch.fitsIn(later.roomFor(eqClass, node, isPreemptor))) ?? true) &&
+          (isPreemptor || !watch.isShort(later)),
+      );
+    };
+  }
+
+  /** Whether the gang would not fit the nodes if all Workloads left, and nothing has changed that since. */
+  #needsOtherNodes({ nodeChanges }: RefusalGroup, { gang: { verdict } }: GangWatch): boolean {
+    if (verdict.kind === 'Never') return nodeChanges.lasting === this.#nodeChanges.lasting;
+    return verdict.refusal.outages !== undefined && nodeChanges.all === this.#nodeChanges.all;
+  }
+
+  *#offer(group: RefusalGroup, hope: Hope, openings: readonly Opening[]): Steps {
+    const { items } = group.tickets;
+    if (items.length > SMALL && (this.#isOrderFixed || group.preempts)) {
+      this.#open.add(group);
+      this.#wakeFront(group, WINDOW);
+      return;
+    }
+    for (const { eqClass } of [...items]) {
+      const reach = yield 2;
+      if (!eqClass.pendingQueue.parked.has(eqClass)) continue;
+      if (hope(eqClass, reach)) this.#wakeUps.candidates.add(eqClass, hope);
+      // It may have to be told that the room is on hold.
+      else if (!eqClass.wait?.note && openings.some(({ node }) => reach.isHeld(node))) this.#reviewGroup(group);
+    }
+  }
+
+  #reviewGroup(group: RefusalGroup): void {
+    this.#wakeUps.reviews.add(group, () => classesOf([group]));
+  }
+
+  /** A change to a node that a gang may use can make it impossible or possible, or leave it waiting for an outage. */
+  #reviewBucket(bucket: Bucket<RefusalGroup>): void {
+    const list = (): EquivalenceClass[] => classesOf(bucket.members);
+    this.#wakeUps.reviews.add(bucket, list, (eqClass, reach) => {
+      const group = this.#tickets.get(eqClass)?.group;
+      if (!group || group.nodeChanges === this.#nodeChanges) return false;
+      if (group.watches.every((each) => each.gang.verdict.kind === 'Never' && this.#needsOtherNodes(group, each)))
+        return false;
+      // Among many, new counts of nodes are not worth a judgement and a write each.
+      const isAmongMany = eqClass.pendingQueue.parked.size > SWEEP_SIZE;
+      return isAmongMany && group.watches.every((watch) => watch.stillLacksOnlyRoom(reach.engine)) ? 'costly' : true;
+    });
+  }
+
+  #wakeFront(group: RefusalGroup, count: number): void {
+    const { tickets } = group;
+    for (let left = count; left > 0 && tickets.first; left--) {
+      const { eqClass } = tickets.first;
+      tickets.delete(tickets.first);
+      eqClass.pendingQueue.wake(eqClass);
+    }
+    if (!tickets.first) this.#open.delete(group);
+  }
+}
+
+function classesOf(groups: Iterable<RefusalGroup>): EquivalenceClass[] {
+  const classes: EquivalenceClass[] = [];
+  for (const { tickets } of groups) for (const { eqClass } of tickets.items) classes.push(eqClass);
+  return classes;
+}
+
+function byTicketOrder(a: Ticket, b: Ticket): number {
+  return a.level - b.level || byQueueOrder(a.head, b.head);
+}
+
+const placementRules = new WeakMap<PodSpec, string>();
+
+/** Equal for classes that the nodes would answer alike. Rules between pods go by labels, so those stand alone. */
+function keyOf(eqClass: EquivalenceClass, wait: Wait, preempts: boolean): string | EquivalenceClass {
+  if (isRefusedByPods(wait)) return eqClass;
+  let key = String(preempts);
+  for (const { shapes, counts, topologies, verdict } of wait.refused ?? []) {
+    if (shapes.some(followsOtherPods)) return eqClass;
+    const kind = verdict.refusal.outages ? 'outage' : verdict.kind;
+    key += `|${kind}${counts}${topologies.some(Boolean) ? JSON.stringify(topologies) : ''}`;
+    for (const { spec, requests, namespace } of shapes) {
+      const ports = (): unknown[] =>
+        [...(spec.initContainers ?? []), ...spec.containers].flatMap((each) => each.ports ?? []);
+      const rules =
+        placementRules.get(spec) ?? JSON.stringify({ ...spec, containers: ports(), initContainers: undefined });
+      placementRules.set(spec, rules);
+      key += `${rules}${[...requests]}${spec.volumes ? namespace : ''}`;
+    }
+  }
+  return key;
+}
