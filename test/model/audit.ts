@@ -1,5 +1,6 @@
 /** What must hold of a world, worked out from its objects with arithmetic of its own. */
 import { expect } from 'vitest';
+import { podsIn } from '../../src/admission/queues/pending-reservations.ts';
 import { isLeaving } from '../../src/admission/queues/workload-info.ts';
 import type { Decision } from '../../src/admission/scheduler/decision.ts';
 import { refresh } from '../../src/admission/state/refresh.ts';
@@ -147,7 +148,7 @@ export function auditPreemption(world: World, key: string, victims: readonly str
   ];
   const ofHolds = new Set([...pendingReservations.holds.values()].flatMap(({ room }) => room));
   const hasRoom = (staying: readonly string[], countsHolds: boolean): boolean => {
-    const sets = Map.groupBy<Json, Json>(own.room, ({ shape }) => shape);
+    const sets = Map.groupBy<Json, Json>(podsIn(own.room), ({ shape }) => shape);
     const nodes = occupancy.engine.ledger.nodes
       .filter(({ present }) => present)
       .map((node) => {

@@ -55,8 +55,8 @@ export type PendingReservation = Nomination | Hold | Precedence;
 
 /**
  * Pending reservations count only while they are raised, that is, while decisions are being made. At other times they
- * would take the room of the slots of jobs that are already running. Their room stays in the ledger, in one layer for
- * nominations and one for holds, so raising and lowering them takes no time for each pod or each reservation.
+ * would take the room of the slots of jobs that are already running. Their room stays in the ledger, each in a layer
+ * within one for its kind, so raising and lowering them takes time for each node but for no pod and no reservation.
  */
 export class PendingReservations {
   readonly nominations = new Set<Nomination>();
@@ -67,10 +67,9 @@ export class PendingReservations {
   readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
   /** The holds and precedences. */
   readonly #ranked = new Set<PendingReservation>();
-  /** Those that `without` has taken out of the ledger. */
-  readonly #lifted = new Set<PendingReservation>();
   readonly #ledger: Ledger;
-  readonly #layers = { nomination: new Layer(), hold: new Layer(), precedence: new Layer() };
+  readonly #layers = new Map<PendingReservation, Layer>();
+  readonly #byKind = { nomination: new Layer(), hold: new Layer(), precedence: new Layer() };
   readonly #nodesEver = new Map<EquivalenceClass, Set<string>>();
   readonly #onEnd: (pendingReservation: PendingReservation, nodes: Iterable<string>) => void;
 
@@ -104,7 +103,9 @@ export class PendingReservations {
       this.#nominationsOf.set(queue, (this.#nominationsOf.get(queue) ?? new Set<Nomination>()).add(reservation));
     } else this.#ranked.add(reservation);
     if (reservation.kind === 'hold') this.holds.set(queue, reservation);
-    for (const occupant of room) this.#ledger.add(occupant, this.#layers[reservation.kind]);
+    const layer = new Layer(this.#byKind[reservation.kind]);
+    this.#layers.set(reservation, layer);
+    for (const occupant of room) this.#ledger.add(occupant, layer);
   }
 
   delete(eqClass: EquivalenceClass): void {
@@ -117,31 +118,28 @@ export class PendingReservations {
   }
 
   raiseAll(): void {
-    for (const layer of Object.values(this.#layers)) this.#ledger.show(layer, true);
+    for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, true);
   }
 
   lowerAll(): void {
-    for (const layer of Object.values(this.#layers)) this.#ledger.show(layer, false);
+    for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, false);
   }
 
   /** Answers a question as if these reservations did not exist. The question must not set or delete any. */
   without<T>(reservations: Iterable<PendingReservation>, ask: () => T): T {
-    const raised = [...new Set(reservations)].filter((each) => this.of(each.eqClass) === each && this.#isRaised(each));
-    if (raised.length === 0) return ask();
-    const hidden: Layer[] = [];
-    const lifted: PendingReservation[] = [];
-    for (const [kind, some] of Map.groupBy(raised, ({ kind }) => kind)) {
-      // A nominee tries its own room, which must then be out of the ledger.
-      if (some.length === this.#countOf(kind) && (kind !== 'nomination' || some.length > 1))
-        hidden.push(this.#layers[kind]);
-      else for (const reservation of some) lifted.push(reservation);
-    }
+    const known = [...new Set(reservations)].filter((each) => this.#layers.has(each));
+    if (known.length === 0) return ask();
+    const { nominations, holds } = this;
+    const counts = { nomination: nominations.size, hold: holds.size, precedence: this.#ranked.size - holds.size };
+    const hidden = [...Map.groupBy(known, ({ kind }) => kind)]
+      .flatMap(([kind, some]) =>
+        some.length === counts[kind] ? this.#byKind[kind] : some.map((each) => this.#layers.get(each) as Layer),
+      )
+      .filter(({ isVisible }) => isVisible);
     for (const layer of hidden) this.#ledger.show(layer, false);
-    for (const reservation of lifted) this.#lift(reservation);
     try {
       return ask();
     } finally {
-      for (const reservation of lifted) this.#putBack(reservation);
       for (const layer of hidden) this.#ledger.show(layer, true);
     }
   }
@@ -175,18 +173,12 @@ export class PendingReservations {
   }
 
   #isRaised(reservation: PendingReservation): boolean {
-    return this.#layers[reservation.kind].isShown && !this.#lifted.has(reservation);
-  }
-
-  /** How many of a kind have their room in its layer. */
-  #countOf(kind: PendingReservation['kind']): number {
-    const { nominations, holds } = this;
-    const all = { nomination: nominations.size, hold: holds.size, precedence: this.#ranked.size - holds.size }[kind];
-    return this.#lifted.values().reduce((count, lifted) => count - Number(lifted.kind === kind), all);
+    return this.#layers.get(reservation)?.isVisible === true;
   }
 
   #remove(reservation: PendingReservation): void {
     for (const occupant of reservation.room) this.#ledger.remove(occupant);
+    this.#layers.delete(reservation);
     this.#byClass.delete(reservation.eqClass);
     if (reservation.kind === 'nomination') {
       this.nominations.delete(reservation);
@@ -194,25 +186,21 @@ export class PendingReservations {
     } else this.#ranked.delete(reservation);
     if (reservation.kind === 'hold') this.holds.delete(reservation.queue);
   }
-
-  #lift(reservation: PendingReservation): void {
-    this.#lifted.add(reservation);
-    for (const occupant of reservation.room) this.#ledger.remove(occupant);
-  }
-
-  #putBack(reservation: PendingReservation): void {
-    this.#lifted.delete(reservation);
-    for (const occupant of reservation.room) this.#ledger.add(occupant, this.#layers[reservation.kind]);
-  }
 }
 
-/** The room that a gang takes, as few occupants. */
+/** The room that a gang takes, as one occupant for each pod set on each node. */
 export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Run[] {
   const runs: Run[] = [];
   let position = 0;
-  for (const [index, { shape }] of gang.entries())
-    for (const node of placement[index] ?? [])
-      runs.push({ node, shape, isPending: true, isClaim: true, positions: [position++] });
+  for (const [index, { shape }] of gang.entries()) {
+    const byNode = new Map<string, number[]>();
+    for (const node of placement[index] ?? []) {
+      if (!byNode.get(node)?.push(position)) byNode.set(node, [position]);
+      position++;
+    }
+    for (const [node, positions] of byNode)
+      runs.push({ node, shape, pods: positions.length, isPending: true, positions });
+  }
   return runs;
 }
 

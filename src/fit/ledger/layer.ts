@@ -2,9 +2,26 @@ import type { Occupant } from './ledger.ts';
 
 /** Occupants that stay in the ledger, and are shown or hidden together. Only the ledger changes a layer. */
 export class Layer {
-  isShown = false;
-  /** By node index, what they take together of each of the room's columns. */
+  /** Hiding that one hides this one too. */
+  readonly parent: Layer | undefined;
+  /** A layer starts hidden, unless it has a parent. */
+  isShown: boolean;
+  /** By node index, what its occupants and its shown children take together of each of the room's columns. */
   readonly taken = new Map<number, number[]>();
+
+  constructor(parent?: Layer) {
+    this.parent = parent;
+    this.isShown = parent !== undefined;
+  }
+
+  get root(): Layer {
+    return this.parent?.root ?? this;
+  }
+
+  /** Whether its occupants count. */
+  get isVisible(): boolean {
+    return this.isShown && (this.parent?.isVisible ?? true);
+  }
 }
 
 /** A set of occupants that is read without those of hidden layers. */
@@ -15,14 +32,18 @@ export class LayeredSet {
   get shown(): ReadonlySet<Occupant> {
     let shown: Set<Occupant> | undefined;
     if (this.#layered)
-      for (const [occupant, { isShown }] of this.#layered)
-        if (isShown) shown = (shown ?? new Set(this.#plain)).add(occupant);
+      for (const [occupant, { isVisible }] of this.#layered)
+        if (isVisible) shown = (shown ?? new Set(this.#plain)).add(occupant);
     return shown ?? this.#plain;
   }
 
   /** Hidden or not. */
   get all(): Iterable<Occupant> {
     return this.#layered ? [...this.#plain, ...this.#layered.keys()] : this.#plain;
+  }
+
+  get layers(): Iterable<Layer> {
+    return this.#layered?.values() ?? [];
   }
 
   get isEmpty(): boolean {

@@ -12,7 +12,7 @@ import { Room } from './room.ts';
 export interface Occupant {
   readonly node: string;
   readonly shape: PodShape;
-  /** How many alike pods it stands for, if more than one. Pods with volumes or host ports are never taken together. */
+  /** How many alike pods it stands for, if more than one. */
   readonly pods?: number | undefined;
   /** It stays whatever leaves: a DaemonSet or static pod. */
   readonly permanent?: boolean;
@@ -25,16 +25,15 @@ export interface Occupant {
   readonly workload?: string | undefined;
   /** It is room of a pending reservation. */
   readonly isPending?: boolean;
-  readonly isClaim?: boolean;
   /** It is a slot that no bound pod fills yet. */
   readonly promised?: boolean;
 }
 
 export type { NodeInfo };
 
-/** The work of adding or removing one occupant, and of showing or hiding a layer on one node. */
+/** The work of adding or removing one occupant, and of showing, hiding or emptying on one node. */
 const CHANGE_WORK = 12;
-const TOGGLE_WORK = 2;
+const TOGGLE_WORK = 3;
 /** The work for each node of sorting names that are nearly in order. */
 const RANK_WORK = 8;
 
@@ -47,8 +46,9 @@ export class Ledger {
   readonly room = new Room();
   /** Room as it would be with only permanent occupants. */
   readonly floor = new Room();
-  readonly placeholders = new Set<Occupant>();
   readonly terminating = new Set<Occupant>();
+  #placeholders = new Set<Occupant>();
+  #isEmptying = false;
   readonly #withVolumes = new LayeredSet();
   readonly #layerOf = new Map<Occupant, Layer>();
   readonly #nodes: LedgerNode[] = [];
@@ -57,7 +57,7 @@ export class Ledger {
   readonly directory = new Directory({
     nodes: this.#nodes,
     budget: (): Budget => this.budget,
-    isHidden: (occupant) => this.#layerOf.get(occupant)?.isShown === false,
+    isHidden: (occupant) => this.#layerOf.get(occupant)?.isVisible === false || this.#isEmptiedOut(occupant),
   });
   readonly #byName = new Map<string, LedgerNode>();
   readonly #spareIndexes: number[] = [];
@@ -88,7 +88,12 @@ export class Ledger {
   }
 
   get withVolumes(): ReadonlySet<Occupant> {
-    return this.#withVolumes.shown;
+    const { shown } = this.#withVolumes;
+    return this.#isEmptying ? this.#lessEmptiedOut(shown) : shown;
+  }
+
+  get placeholders(): ReadonlySet<Occupant> {
+    return this.#placeholders;
   }
 
   /** Takes time for each node that the layer has occupants on, however many they are. */
@@ -147,7 +152,7 @@ export class Ledger {
     if (info.contents.layerOf(occupant)) throw new Error(`an occupant of node ${info.name} is in a layer already`);
     info.contents.add(occupant, layer);
     if (layer) this.#layerOf.set(occupant, layer);
-    if (occupant.placeholder) this.placeholders.add(occupant);
+    if (occupant.placeholder) this.#placeholders.add(occupant);
     if (occupant.shape.spec.volumes) this.#withVolumes.add(occupant, layer);
     if (occupant.terminating) this.terminating.add(occupant);
     this.directory.add(occupant);
@@ -159,7 +164,7 @@ export class Ledger {
     const info = this.#byName.get(occupant.node);
     const layer = info?.contents.layerOf(occupant);
     if (!info?.contents.delete(occupant)) return false;
-    if (occupant.placeholder) this.placeholders.delete(occupant);
+    if (occupant.placeholder) this.#placeholders.delete(occupant);
     if (occupant.shape.spec.volumes) this.#withVolumes.delete(occupant);
     if (occupant.terminating) this.terminating.delete(occupant);
     if (layer) this.#layerOf.delete(occupant);
@@ -199,6 +204,27 @@ export class Ledger {
     }
   }
 
+  /**
+   * Answers a question as if all but the permanent occupants and those of layers had left these nodes. It takes no time
+   * for each of them. The question must not empty nodes itself, or read `terminating`.
+   */
+  withEmptied<T>(nodes: readonly NodeInfo[], ask: () => T): T {
+    const emptied = nodes.flatMap(({ name }) => this.#byName.get(name) ?? []);
+    const layers = new Map(emptied.map(({ index, contents }) => [index, contents.layers]));
+    const placeholders = this.#placeholders;
+    this.budget.count(4 * TOGGLE_WORK * emptied.length);
+    for (const node of emptied) node.isEmptied = true;
+    this.#isEmptying = true;
+    this.#placeholders = this.#lessEmptiedOut(placeholders);
+    try {
+      return this.room.withEmptied(this.floor, layers, ask);
+    } finally {
+      this.#placeholders = placeholders;
+      this.#isEmptying = false;
+      for (const node of emptied) node.isEmptied = false;
+    }
+  }
+
   /** Answers a question as if these occupants had come. */
   with<T>(occupants: readonly Occupant[], ask: () => T): T {
     for (const occupant of occupants) this.add(occupant);
@@ -207,6 +233,16 @@ export class Ledger {
     } finally {
       for (const occupant of occupants) this.remove(occupant);
     }
+  }
+
+  #isEmptiedOut(occupant: Occupant): boolean {
+    const node = this.#isEmptying ? this.#byName.get(occupant.node) : undefined;
+    return node?.isEmptied === true && !node.keeps(occupant);
+  }
+
+  #lessEmptiedOut(occupants: ReadonlySet<Occupant>): Set<Occupant> {
+    this.budget.count(TOGGLE_WORK * occupants.size);
+    return new Set(occupants.values().filter((occupant) => !this.#isEmptiedOut(occupant)));
   }
 
   #charge({ index }: NodeInfo, { shape, permanent, pods = 1 }: Occupant, sign: 1 | -1, layer?: Layer): void {
@@ -218,7 +254,7 @@ export class Ledger {
   /** Returns whether the node brought a new resource, which pods on other nodes may already be asking for. */
   #recount(info: LedgerNode): boolean {
     this.floor.reset(info.index, info.allocatable);
-    const isNew = this.room.reset(info.index, info.allocatable);
+    const isNew = this.room.reset(info.index, info.allocatable, info.contents.layers);
     for (const occupant of info.contents.all) this.#charge(info, occupant, 1, info.contents.layerOf(occupant));
     return isNew;
   }

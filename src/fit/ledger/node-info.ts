@@ -36,6 +36,8 @@ export class LedgerNode implements NodeInfo {
   allocatable: Amounts = new Map();
   capacity: Amounts = new Map();
   version = 0;
+  /** A what-if has hidden all but its permanent occupants and those of layers. */
+  isEmptied = false;
 
   constructor(name: string, index: number) {
     this.name = name;
@@ -43,6 +45,12 @@ export class LedgerNode implements NodeInfo {
   }
 
   get occupants(): ReadonlySet<Occupant> {
-    return this.contents.shown;
+    const { shown } = this.contents;
+    return this.isEmptied ? new Set(shown.values().filter((occupant) => this.keeps(occupant))) : shown;
+  }
+
+  /** Whether an occupant stays while the node is emptied. */
+  keeps(occupant: Occupant): boolean {
+    return occupant.permanent === true || this.contents.layerOf(occupant) !== undefined;
   }
 }

@@ -1,7 +1,7 @@
-import type { Budget } from '../model/budget.ts';
+import { type Budget, WORK_PER_MS } from '../model/budget.ts';
 
-/** About a millisecond. */
-const WORK_BETWEEN_STOPS = 50_000;
+/** A pass is never stopped before it has done this much in a call, so a short one is done in one piece. */
+const LEAST_WORK = WORK_PER_MS;
 
 /** Goes through a list to fill a cache. A budget may stop a long pass, which then goes on where it was. */
 export class Pass<T> {
@@ -20,8 +20,7 @@ export class Pass<T> {
       const more = this.#visit(this.#items[this.#next++] as T);
       budget.count(more);
       work += more;
-      if (work < WORK_BETWEEN_STOPS) continue;
-      work = 0;
+      if (work < LEAST_WORK) continue;
       budget.progressed();
       budget.spend(0);
     }

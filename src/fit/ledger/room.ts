@@ -38,7 +38,6 @@ export class Room {
   /** The blocks whose bounds are out of date, as flags and as a list. */
   readonly #isStale: boolean[] = [false, false];
   readonly #stale: number[] = [];
-  readonly #layers = new Set<Layer>();
 
   /** Undefined for a resource that no node advertises. Valid until the next `reset`. */
   column(resource: string): Float64Array | undefined {
@@ -59,21 +58,25 @@ export class Room {
     return this.#slack;
   }
 
-  /** Makes a node empty. Returns whether it brought a resource that no node had before. */
-  reset(index: number, allocatable: Amounts): boolean {
+  /** Makes a node empty, also in these layers. Returns whether it brought a resource that no node had before. */
+  reset(index: number, allocatable: Amounts, layers: Iterable<Layer> = []): boolean {
     if (index >= this.#slack.length) this.#grow(2 * (index >> BLOCK_BITS));
     const known = this.#columns.length;
     for (const resource of allocatable.keys()) if (!this.#byResource.has(resource)) this.#addColumn(resource);
     for (const [resource, { free }] of this.#byResource) free[index] = allocatable.get(resource) ?? 0;
-    for (const { taken } of this.#layers) taken.delete(index);
+    for (const layer of layers)
+      for (let each: Layer | undefined = layer; each; each = each.parent) each.taken.delete(index);
     this.#changed(index);
     return this.#columns.length > known;
   }
 
   /** A negative number of pods gives their room back. */
   charge(index: number, requests: Amounts, pods: number, layer?: Layer): void {
-    if (layer) this.#record(index, requests, pods, layer);
-    if (layer?.isShown === false) return;
+    if (layer) {
+      const amounts = Array.from(this.#byResource.keys(), (resource) => requests.get(resource) ?? 0);
+      this.#take(index, amounts, pods, layer);
+      return;
+    }
     for (const [resource, amount] of requests) {
       const free = this.#byResource.get(resource)?.free;
       if (free) free[index] = (free[index] as number) - pods * amount;
@@ -84,13 +87,26 @@ export class Room {
   /** Takes a layer's room if it is hidden, and gives it back if it is shown. */
   toggle(layer: Layer): void {
     layer.isShown = !layer.isShown;
-    const sign = layer.isShown ? 1 : -1;
-    for (const [index, amounts] of layer.taken) {
-      for (let position = 0; position < amounts.length; position++) {
-        const { free } = this.#columns[position] as Column;
-        free[index] = (free[index] as number) - sign * (amounts[position] as number);
-      }
+    for (const [index, amounts] of layer.taken) this.#take(index, amounts, layer.isShown ? 1 : -1, layer.parent);
+  }
+
+  /** Answers a question as if these nodes had what is free in `floor`, less what the layers of each take. */
+  withEmptied<T>(floor: Room, layersByIndex: ReadonlyMap<number, Iterable<Layer>>, ask: () => T): T {
+    const before = this.#columns.map(({ free }) => free.slice());
+    const copy = (index: number, from: readonly (Float64Array | undefined)[]): void => {
+      for (const { free, position } of this.#columns) free[index] = from[position]?.[index] ?? 0;
       this.#changed(index);
+    };
+    const emptied = Array.from(this.#byResource.keys(), (resource) => floor.column(resource));
+    for (const [index, layers] of layersByIndex) {
+      copy(index, emptied);
+      for (const { isShown, taken } of new Set([...layers].map(({ root }) => root)))
+        if (isShown) this.#take(index, taken.get(index) ?? [], 1);
+    }
+    try {
+      return ask();
+    } finally {
+      for (const index of layersByIndex.keys()) copy(index, before);
     }
   }
 
@@ -98,15 +114,24 @@ export class Room {
     return this.#columns.some(({ free }) => (free[index] as number) < 0);
   }
 
-  #record(index: number, requests: Amounts, pods: number, layer: Layer): void {
-    this.#layers.add(layer);
-    const amounts = layer.taken.get(index) ?? this.#columns.map(() => 0);
-    for (const [resource, amount] of requests) {
-      const position = this.#byResource.get(resource)?.position;
-      if (position !== undefined) amounts[position] = (amounts[position] as number) + pods * amount;
+  /** Adds amounts by column to a layer, and so on up to the room itself for as long as the layers are shown. */
+  #take(index: number, amounts: readonly number[], times: number, layer?: Layer): void {
+    for (; layer; layer = layer.parent) {
+      const sums = layer.taken.get(index) ?? this.#columns.map(() => 0);
+      let isEmpty = true;
+      for (let position = 0; position < sums.length; position++) {
+        sums[position] = (sums[position] as number) + times * (amounts[position] ?? 0);
+        isEmpty &&= sums[position] === 0;
+      }
+      if (isEmpty) layer.taken.delete(index);
+      else layer.taken.set(index, sums);
+      if (!layer.isShown) return;
     }
-    if (amounts.some((amount) => amount !== 0)) layer.taken.set(index, amounts);
-    else layer.taken.delete(index);
+    for (let position = 0; position < amounts.length; position++) {
+      const { free } = this.#columns[position] as Column;
+      free[index] = (free[index] as number) - times * (amounts[position] as number);
+    }
+    this.#changed(index);
   }
 
   #changed(index: number): void {

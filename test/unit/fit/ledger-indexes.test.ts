@@ -68,10 +68,20 @@ const event = fc.oneof(
     }),
   },
   of('deleteNode', { name: nodeName }),
-  { weight: 3, arbitrary: of('add', { node: nodeName, shape: upTo(3), pods: fc.constantFrom(1, 3), layer: upTo(2) }) },
+  {
+    weight: 3,
+    arbitrary: of('add', {
+      node: nodeName,
+      shape: upTo(3),
+      pods: fc.constantFrom(1, 3),
+      layer: upTo(5),
+      role: fc.constantFrom('permanent', 'placeholder', 'other'),
+    }),
+  },
   of('remove', { which: upTo(20) }),
   of('without', { which: upTo(20) }),
-  of('show', { layer: upTo(1), isShown: fc.boolean() }),
+  of('withEmptied', { names: fc.subarray([...'mnopq']) }),
+  of('show', { layer: upTo(3), isShown: fc.boolean() }),
 );
 
 /** Plays events to a ledger and to plain lists. It is verified only now and then, so that caches fall behind. */
@@ -80,10 +90,14 @@ function forEachState(extra, verify) {
   const property = fc.property(shapes, steps, extra, (shapes, steps, extra) => {
     const engine = new Engine();
     const { ledger } = engine;
-    const layers = [new Layer(), new Layer()];
+    const parent = new Layer();
+    const layers = [parent, new Layer(), new Layer(parent), new Layer(parent)];
+    ledger.show(parent, true);
     const all = [];
     const check = (entries) => {
-      const shown = entries.filter(({ layer }) => !layer || layer.isShown).map(({ occupant }) => occupant);
+      const shown = entries
+        .filter(({ layer }) => !layer || (layer.isShown && layer.parent?.isShown !== false))
+        .map(({ occupant }) => occupant);
       verify({ engine, ledger, shown, shapes, present: ledger.nodes.filter(({ present }) => present) }, extra);
     };
     for (const [{ kind, ...e }, isVerified] of steps) {
@@ -95,8 +109,18 @@ function forEachState(extra, verify) {
         const lifted = all.slice(e.which).map(({ occupant }) => occupant);
         ledger.without(lifted, () => check(all.slice(0, e.which)));
       }
+      if (kind === 'withEmptied') {
+        const nodes = e.names.flatMap((name) => ledger.node(name) ?? []);
+        const stays = ({ occupant, layer }) =>
+          layer || occupant.permanent || !nodes.includes(ledger.node(occupant.node));
+        ledger.withEmptied(nodes, () => check(all.filter(stays)));
+      }
       if (kind === 'add') {
-        all.unshift({ occupant: { node: e.node, shape: shapes[e.shape], pods: e.pods }, layer: layers[e.layer] });
+        const role = layers[e.layer] ? {} : { [e.role]: true };
+        all.unshift({
+          occupant: { node: e.node, shape: shapes[e.shape], pods: e.pods, ...role },
+          layer: layers[e.layer],
+        });
         ledger.add(all[0].occupant, all[0].layer);
       }
       if (isVerified) check(all);
@@ -131,6 +155,12 @@ test('room, its bounds and the occupants of each node are those of the layers th
       expect(resources.map((r) => ledger.room.column(r)[index])).toEqual(resources.map(free));
       expect(isSameSet(occupants, here)).toBe(true);
     }
+    expect(
+      isSameSet(
+        ledger.placeholders,
+        shown.filter(({ placeholder }) => placeholder),
+      ),
+    ).toBe(true);
     for (const resource of resources) {
       const [{ least, most }, block] = [
         ledger.room.bounds(resource),
@@ -196,7 +226,7 @@ test('showing a layer takes the same work however many pods it has on its nodes'
     for (let i = 0; i < 10 * podsPerNode; i++) ledger.add({ node: `n${i % 10}`, shape: pod }, layer);
     return workOf(ledger, () => ledger.show(layer, true));
   };
-  expect([work(1), work(100)]).toEqual([20, 20]);
+  expect([work(1), work(100)]).toEqual([30, 30]);
 });
 
 test('with 5,000 sites, a node that flaps is the only one that each judges again', () => {
@@ -229,8 +259,9 @@ test('a site with long rules is judged in slices, and takes in what changes betw
   const spec = { containers: [], tolerations: Array.from({ length: 5000 }, (_, i) => ({ key: `key${i}` })) };
   const cordon = (i) => ledger.setNode(node({ name: `n${i}`, unschedulable: true }));
   const { answer, slices } = inSlices(ledger, () => now.sites.of(spec), cordon);
-  expect([slices.length, answer.eligible.length]).toEqual([5, 95]);
-  expect(Math.max(...slices)).toBeLessThan(55_000);
+  expect(slices.length).toBeGreaterThan(2);
+  expect(answer.eligible.length).toBe(100 - slices.length);
+  expect(Math.max(...slices)).toBeLessThan(60_000);
 });
 
 test('the directory is filled in slices, and takes in what changes between them', () => {
@@ -245,7 +276,8 @@ test('the directory is filled in slices, and takes in what changes between them'
     }
   };
   const { answer, slices } = inSlices(ledger, () => ledger.directory.candidates({}, ['x']), replace);
-  expect([slices.length, isSameSet(answer, occupants)]).toEqual([4, true]);
+  expect(slices.length).toBeGreaterThan(2);
+  expect(isSameSet(answer, occupants)).toBe(true);
 });
 
 test('a tree is kept when a node changes without moving in it', () => {

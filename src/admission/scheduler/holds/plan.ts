@@ -25,9 +25,7 @@ export function planHold(state: State, gang: readonly PodSetRequest[]): Placemen
   const { engine } = state.occupancy;
   const order = budget.step('order', () => bySoonestDrained(state, gang));
   const placeWith = (count: number): Placement | undefined =>
-    budget.step(`empty ${count}`, () =>
-      engine.ledger.without(order.slice(0, count).flatMap(leaversOf), () => engine.place(gang)),
-    );
+    budget.step(`empty ${count}`, () => engine.ledger.withEmptied(order.slice(0, count), () => engine.place(gang)));
   let [low, high] = [0, 1];
   let placement = placeWith(high);
   for (; !placement && high < order.length; placement = placeWith(high)) [low, high] = [high, 2 * high];
@@ -83,7 +81,7 @@ export function blockersOn(state: State, name: string): number[] {
 }
 
 function leaversOf(node: NodeInfo): Occupant[] {
-  return [...node.occupants].filter(({ permanent, isClaim }) => !permanent && !isClaim);
+  return [...node.occupants].filter(({ permanent, isPending }) => !permanent && !isPending);
 }
 
 /** Tells when an occupant ends at the latest. */
