@@ -15,7 +15,7 @@ import type { Occupancy } from '../../fit/slots/occupancy.ts';
 import type { Catalog, Policy } from '../catalog/catalog.ts';
 import { type FitPolicy, fitPolicy } from '../catalog/flavor-policy.ts';
 import type { PodSetResources } from './pod-set-requests.ts';
-import { type Shortfall, shortfallOf } from './shortfall.ts';
+import { type Shortfall, shortfallsOf } from './shortfall.ts';
 import { ruleOn } from './topology.ts';
 
 /** A pod set with its flavors. */
@@ -62,10 +62,8 @@ export function gangOf(
     if (podSetFit) gang.push(podSetFit);
   }
   if (context.catalog.nodePools.size === 0) return gang;
-  return gang.map((podSetFit) => ({
-    ...podSetFit,
-    shortfall: shortfallOf(podSetFit, gang, context.occupancy.engine, context.policy),
-  }));
+  const shortfalls = shortfallsOf(gang, context.occupancy.engine, context.policy);
+  return gang.map((podSetFit, index) => ({ ...podSetFit, shortfall: shortfalls[index] }));
 }
 
 function podSetFitOf(

@@ -4,13 +4,23 @@ import type { Amounts } from '../../api/quantity.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
 import type { PodSetRequest } from '../../fit/model/shape.ts';
-import { describePoolRefutation, judgePool } from '../../fit/pools/node-pool.ts';
+import { describePoolRefutation, judgePool, judgingWork, type PoolVerdict } from '../../fit/pools/node-pool.ts';
 import type { Policy } from '../catalog/catalog.ts';
 import type { FitPolicy } from '../catalog/flavor-policy.ts';
 
 const MAX_POOLS_NAMED = 3;
+/** A verdict that takes less work than this is not worth keeping for the next slice. */
+const MIN_STEP_WORK = 1000;
 
 type PooledSet = PodSetRequest & FitPolicy;
+type Judge = (set: PooledSet, pool: NodePool, spokenFor?: Amounts) => PoolVerdict;
+
+/** The pods of a pod set that no node could hold, and no pool but one. */
+interface SureDemand {
+  readonly set: PooledSet;
+  readonly pool: NodePool;
+  readonly pods: number;
+}
 
 /** The pods of a pod set that no new node can take. */
 export interface Shortfall {
@@ -19,19 +29,35 @@ export interface Shortfall {
   readonly why: string;
 }
 
-export function shortfallOf(
-  set: PooledSet,
-  gang: readonly PooledSet[],
-  engine: Engine,
-  policy: Policy,
-): Shortfall | undefined {
-  const { elasticity, shape, count } = set;
+/** For each pod set of a gang. */
+export function shortfallsOf(gang: readonly PooledSet[], engine: Engine, policy: Policy): (Shortfall | undefined)[] {
+  const { budget } = engine.ledger;
+  const judge: Judge = ({ name, shape }, pool, spokenFor) => {
+    const work = judgingWork(shape);
+    const verdict = (): PoolVerdict => {
+      budget.spend(work);
+      return judgePool(pool, shape, policy.minValuesPolicy, spokenFor);
+    };
+    return work < MIN_STEP_WORK ? verdict() : budget.step(`pool ${pool.metadata.name} ${name} ${!spokenFor}`, verdict);
+  };
+  const isShared = gang.length > 1 && gang.some((set) => poolsOf(set).some(({ spec }) => spec?.limits));
+  const demands = isShared ? gang.flatMap((set) => sureDemandOf(set, engine, judge) ?? []) : [];
+  return gang.map((set) =>
+    shortfallOf(
+      set,
+      demands.filter((demand) => demand.set !== set),
+      judge,
+    ),
+  );
+}
+
+function shortfallOf(set: PooledSet, others: readonly SureDemand[], judge: Judge): Shortfall | undefined {
+  const { elasticity, count } = set;
   if (elasticity.kind !== 'pools') return undefined;
-  const others = gang.filter((other) => other !== set);
   let pods = count;
   const causes: string[] = [];
   for (const pool of elasticity.pools) {
-    const verdict = judgePool(pool, shape, policy.minValuesPolicy, spokenFor(pool, others, engine, policy));
+    const verdict = judge(set, pool, spokenFor(pool, others));
     if (verdict.kind === 'possible') pods -= verdict.pods;
     if (pods <= 0) return undefined;
     const cause = verdict.kind === 'refuted' ? verdict.cause : verdict.limit;
@@ -43,16 +69,25 @@ export function shortfallOf(
   return { pods, why: `${head}: ${[...causes.slice(0, MAX_POOLS_NAMED), ...more].join('; ')}` };
 }
 
-/** What these pod sets are sure to take of a pool's limits: their pods that no node and no other pool could hold. */
-function spokenFor(pool: NodePool, sets: readonly PooledSet[], { emptied }: Engine, policy: Policy): Amounts {
+function sureDemandOf(set: PooledSet, { emptied }: Engine, judge: Judge): SureDemand | undefined {
+  const [pool, other] = poolsOf(set)
+    .values()
+    .filter((each) => judge(set, each).kind === 'possible')
+    .take(2);
+  if (!pool?.spec?.limits || other) return undefined;
+  return { set, pool, pods: Math.max(0, set.count - probeFor(emptied, set).scan().total(set.count)) };
+}
+
+/** What these pods are sure to take of a pool's limits. */
+function spokenFor(pool: NodePool, demands: readonly SureDemand[]): Amounts {
   const total: Amounts = new Map();
-  for (const set of pool.spec?.limits ? sets : []) {
-    const { elasticity, shape, count } = set;
-    const pools = elasticity.kind === 'pools' ? elasticity.pools : [];
-    const [only, ...more] = pools.filter((each) => judgePool(each, shape, policy.minValuesPolicy).kind === 'possible');
-    if (only !== pool || more.length > 0) continue;
-    const pods = Math.max(0, count - probeFor(emptied, set).scan().total(count));
-    for (const [resource, amount] of shape.requests) total.set(resource, (total.get(resource) ?? 0) + pods * amount);
+  for (const { set, pods } of demands.filter((demand) => demand.pool === pool)) {
+    for (const [resource, amount] of set.shape.requests)
+      total.set(resource, (total.get(resource) ?? 0) + pods * amount);
   }
   return total;
+}
+
+function poolsOf({ elasticity }: PooledSet): readonly NodePool[] {
+  return elasticity.kind === 'pools' ? elasticity.pools : [];
 }

@@ -18,7 +18,7 @@ import { isImpossible, MOST_TESTS, placeGang, placeGreedily } from '../placement
 import { ByClaims, hasOwnClaims, shapesByClaims } from '../placement/own-claims.ts';
 import { displaceable, displacing } from '../placement/placeholders.ts';
 import { type Attempt, type Plan, placementOf } from '../placement/plan.ts';
-import { canBind, gangOf, type Repair, repair } from '../placement/recheck.ts';
+import { canBind, gangOf, repair } from '../placement/recheck.ts';
 import { Outages } from './outages.ts';
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
@@ -85,7 +85,7 @@ export class Engine {
     const split = this.#split(gang);
     const most = (make?: FilterMaker): Placement => {
       const { value, isFresh } = placeGreedily(this.now, split.parts, make);
-      const plan = isFresh ? value : (repair(this.now, split.parts, value, make)?.plan ?? { ...value, moves: [] });
+      const plan = isFresh ? value : (repair(this.now, split.parts, value, make) ?? { ...value, moves: [] });
       return placementOf(this.now, split.parts, plan);
     };
     const podsOf = (placement: Placement): number => placement.reduce((sum, { length }) => sum + length, 0);
@@ -186,9 +186,9 @@ export class Engine {
       if (attempt.kind !== 'placed' || isFresh) return attempt;
       if (this.#lost.has(attempt.plan)) continue;
       this.ledger.budget.spend(0);
-      const repaired = (make?: FilterMaker): Repair | undefined => repair(this.now, gang, attempt.plan, make);
-      const result = displaces ? displacing(this.now, gang, repaired) : repaired();
-      if (result?.isComplete) return { kind: 'placed', plan: result.plan };
+      const repaired = (make?: FilterMaker): Plan | undefined => repair(this.now, gang, attempt.plan, make);
+      const plan = displaces ? displacing(this.now, gang, repaired) : repaired();
+      if (plan?.isComplete) return { kind: 'placed', plan };
       this.#lost.add(attempt.plan);
     }
   }

@@ -26,6 +26,8 @@ export class Filters {
   readonly rules: readonly NodeFilter[];
   /** The work of testing one node, besides what costly rules count for themselves. */
   readonly work: number;
+  /** The ledger's, when they were made. */
+  readonly nodesVersion: number;
   readonly #view: View;
   readonly #gang: readonly PodShape[];
   readonly #inOrder: readonly NodeFilter[];
@@ -45,6 +47,7 @@ export class Filters {
     this.resources = new NodeResources(shape, view);
     this.rules = before.concat(after);
     this.work = this.resources.work + this.rules.length;
+    this.nodesVersion = view.ledger.nodesVersion;
     this.#view = view;
     this.#gang = gang;
     this.#inOrder = [...before, this.resources, ...after];

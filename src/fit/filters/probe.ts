@@ -6,6 +6,10 @@ import { byPredicate, type Objection, type Predicate, type Tally } from '../mode
 import type { View } from './filter.ts';
 import { type FilterMaker, Filters } from './filters.ts';
 import type { NodeResources } from './predicates/node-resources.ts';
+import type { Site } from './sites.ts';
+
+/** Up to this many nodes, a list is searched instead of indexed. */
+const FEW_NODES = 64;
 
 /** The work of making a probe, and of noting why one node refuses it. */
 const CREATE_WORK = 30;
@@ -25,21 +29,19 @@ export class Probe {
   readonly #view: View;
   readonly #isConfined: boolean;
   #whole: Probe = this;
-  #inDomain: Set<number> | undefined;
+  #inDomain: Uint8Array | undefined;
 
-  constructor(view: View, request: PodSetRequest, filters: Filters, isAll = true, ordered?: readonly number[]) {
+  constructor(view: View, request: PodSetRequest, filters: Filters, isAll = true, ordered?: Int32Array) {
     const { site } = filters;
     const { topology, within = topology && { levels: topology.levels, values: [] } } = request;
-    const nodes = ordered ?? (within && view.domains.nodesAt(within));
-    const isOfSite = (index: number): boolean => site.admits(view.ledger.nodes[index] as NodeInfo);
     this.request = request;
     this.filters = filters;
-    this.eligible = nodes ? new Int32Array(nodes.filter(isOfSite)) : site.eligible;
+    this.eligible = ordered ?? (within ? ofSite(view, site, view.domains.nodesAt(within)) : site.eligible);
     this.isOrdered = ordered !== undefined;
     this.isAll = isAll;
     this.#view = view;
-    this.#isConfined = nodes !== undefined;
-    view.ledger.budget.count(CREATE_WORK + (nodes?.length ?? 0));
+    this.#isConfined = this.isOrdered || within !== undefined;
+    view.ledger.budget.count(CREATE_WORK);
   }
 
   get resources(): NodeResources {
@@ -52,10 +54,11 @@ export class Probe {
   }
 
   /** Some of the pods on some of the nodes, which are to be filled in this order. */
-  narrowed(nodes: readonly number[], count = this.request.count): Probe {
+  narrowed(nodes: ArrayLike<number>, count = this.request.count, only?: (index: number) => boolean): Probe {
     const { name, shape } = this.request;
+    const ordered = ofSite(this.#view, this.filters.site, nodes, only);
     const isAll = this.isAll && count >= this.request.count;
-    const part = new Probe(this.#view, { name, shape, count }, this.filters, isAll, nodes);
+    const part = new Probe(this.#view, { name, shape, count }, this.filters, isAll, ordered);
     part.#whole = this.#whole;
     return part;
   }
@@ -68,9 +71,13 @@ export class Probe {
   /** Whether no filter that reads the node alone refuses it. */
   mayUse(node: NodeInfo): boolean {
     if (!this.#isConfined) return this.filters.site.admits(node);
-    if (!this.#inDomain) this.#view.ledger.budget.count(2 * this.eligible.length);
-    this.#inDomain ??= new Set(this.eligible);
-    return this.#inDomain.has(node.index);
+    if (this.eligible.length <= FEW_NODES) return this.eligible.includes(node.index);
+    if (!this.#inDomain) {
+      this.#inDomain = new Uint8Array(this.#view.ledger.nodes.length);
+      for (const index of this.eligible) this.#inDomain[index] = 1;
+      this.#view.ledger.budget.count(CREATE_WORK + (this.eligible.length >> 2));
+    }
+    return this.#inDomain[node.index] === 1;
   }
 
   /** The filters must be prepared. */
@@ -98,6 +105,17 @@ export class Probe {
       .map(([predicate, { nodes, causes }]) => ({ predicate, nodes, causes: [...causes].sort() }))
       .sort(byPredicate);
   }
+}
+
+function ofSite({ ledger }: View, site: Site, nodes: ArrayLike<number>, only?: (index: number) => boolean): Int32Array {
+  const kept = new Int32Array(nodes.length);
+  let length = 0;
+  for (let position = 0; position < nodes.length; position++) {
+    const index = nodes[position] as number;
+    if (site.admits(ledger.nodes[index] as NodeInfo) && (!only || only(index))) kept[length++] = index;
+  }
+  ledger.budget.count(nodes.length);
+  return length < kept.length ? kept.slice(0, length) : kept;
 }
 
 /** What is said of a node of the site that is not eligible. */

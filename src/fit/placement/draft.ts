@@ -7,7 +7,7 @@ import { type BoundedSet, bounded, type OpenSet, remaining } from './open-set.ts
 import type { Move, Plan } from './plan.ts';
 
 /** The work of a move or of taking it back, besides telling the rules. */
-const MOVE_WORK = 3;
+const MOVE_WORK = 5;
 /** More pods than this that spread themselves are dealt to the domains in turn. Sweeps would pass many nodes for each. */
 const MAX_SWEPT = 128;
 
@@ -28,7 +28,8 @@ export class Draft {
   constructor(view: View, gang: readonly Probe[]) {
     this.view = view;
     this.#gang = gang;
-    this.#nodesVersion = view.ledger.nodesVersion;
+    // The first filters are the oldest.
+    this.#nodesVersion = gang[0]?.filters.nodesVersion ?? view.ledger.nodesVersion;
     this.#filters = [...new Set(gang.map(({ filters }) => filters))];
   }
 
@@ -53,7 +54,18 @@ export class Draft {
       count: request.count,
       nodes: isOrdered ? eligible : undefined,
     }));
-    return { parts, moves: this.#moves.slice(), nodesVersion: this.#nodesVersion };
+    return {
+      parts,
+      moves: this.#moves.slice(),
+      nodesVersion: this.#nodesVersion,
+      isSelfContained: this.isSelfContained,
+      isComplete: this.#sets.every((set) => remaining(set) === 0),
+    };
+  }
+
+  /** Whether no rule has had to count a pod outside the gang. */
+  get isSelfContained(): boolean {
+    return this.#filters.every(({ rules }) => rules.every((rule) => rule.isSelfContained?.()));
   }
 
   /** Adds sets that try their nodes as they come. */

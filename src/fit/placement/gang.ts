@@ -29,8 +29,10 @@ export function placeGang(
   const { alike } = question;
   if (alike && !alike.request.topology) {
     const moves = packAlike(view, alike);
-    const [parts, { nodesVersion }] = [[{ set: 0, count: alike.request.count }], view.ledger];
-    return { value: moves ? { kind: 'placed', plan: { parts, moves, nodesVersion } } : IMPOSSIBLE, isFresh: true };
+    if (!moves) return { value: IMPOSSIBLE, isFresh: true };
+    const parts = [{ set: 0, count: alike.request.count }];
+    const plan = { parts, moves, nodesVersion: view.ledger.nodesVersion, isSelfContained: true, isComplete: true };
+    return { value: { kind: 'placed', plan }, isFresh: true };
   }
   return question.ask('place', function* (probes) {
     if (yield* lacksResources(view, probes)) return IMPOSSIBLE;

@@ -3,7 +3,7 @@ import type { Task } from '../model/task.ts';
 import { backtrack } from './backtracking.ts';
 import { exceedsRoom } from './bounds.ts';
 import type { Draft } from './draft.ts';
-import { isHopeless, largestFirst, scarcestFirst } from './open-set.ts';
+import { isHopeless, largestFirst, type OpenSet, scarcestFirst } from './open-set.ts';
 import type { Attempt } from './plan.ts';
 
 /**
@@ -20,5 +20,14 @@ export function* searchNodes(draft: Draft, probes: readonly Probe[], mostTests: 
     yield* draft.unplace();
   }
   if (yield* exceedsRoom(draft.view, sets)) return 'impossible';
-  return yield* backtrack(draft, largest, mostTests);
+  const end = yield* backtrack(draft, largest, mostTests);
+  return end === 'gaveUp' && (yield* inTurn(draft, largest)) ? 'placed' : end;
+}
+
+/** Bounds each set's room beside the earlier ones, so that pods with affinity to each other start where all have room. */
+function* inTurn(draft: Draft, order: readonly OpenSet[]): Task<boolean> {
+  if (order.length < 2 || !order.some(({ probe }) => probe.request.shape.spec.affinity?.podAffinity)) return false;
+  yield* draft.drop();
+  for (const { probe } of order) if (yield* draft.fill(yield* draft.addBounded([probe]))) return false;
+  return true;
 }

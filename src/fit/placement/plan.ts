@@ -1,7 +1,6 @@
 import type { View } from '../filters/filter.ts';
 import type { NodeInfo } from '../ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../model/shape.ts';
-import { sortWork } from '../model/task.ts';
 
 /** Some alike pods go to a node, one after another. */
 export interface Move {
@@ -24,8 +23,12 @@ export interface Part {
 export interface Plan {
   readonly parts: readonly Part[];
   readonly moves: readonly Move[];
-  /** The ledger's, from before any domain was chosen. */
+  /** The ledger's, from before any node was looked at. */
   readonly nodesVersion: number;
+  /** Whether no rule had to count a pod outside the gang. */
+  readonly isSelfContained: boolean;
+  /** Whether every pod has a node. */
+  readonly isComplete: boolean;
 }
 
 export type Attempt = { readonly kind: 'placed'; readonly plan: Plan } | { readonly kind: 'impossible' | 'gaveUp' };
@@ -49,12 +52,18 @@ export function placementOf(view: View, gang: readonly PodSetRequest[], { parts,
   });
 }
 
-function inTreeOrder(view: View, levels: readonly string[], moves: readonly Move[]): Omit<Move, 'part'>[] {
-  const { order } = view.domains.of(levels);
-  const byNode = new Map<NodeInfo, number>();
-  for (const { node, pods } of moves) byNode.set(node, (byNode.get(node) ?? 0) + pods);
-  view.ledger.budget.count(2 * moves.length + sortWork(byNode.size));
-  return Array.from(byNode, ([node, pods]) => ({ node, pods, place: order.get(node.index) ?? 0 })).sort(
-    (a, b) => a.place - b.place,
-  );
+function inTreeOrder(
+  { ledger, domains }: View,
+  levels: readonly string[],
+  moves: readonly Move[],
+): Omit<Move, 'part'>[] {
+  const byNode = new Int32Array(ledger.nodes.length);
+  for (const { node, pods } of moves) byNode[node.index] = (byNode[node.index] as number) + pods;
+  const ordered: Omit<Move, 'part'>[] = [];
+  for (const index of domains.of(levels).root.nodes) {
+    const pods = byNode[index] as number;
+    if (pods > 0) ordered.push({ node: ledger.nodes[index] as NodeInfo, pods });
+  }
+  ledger.budget.count(moves.length + (byNode.length >> 2));
+  return ordered;
 }

@@ -5,6 +5,9 @@ import { makeProbes, type Probe, probeFor, soleAlike } from '../filters/probe.ts
 import type { PodSetRequest } from '../model/shape.ts';
 import { inSlices, type Outcome, type Task } from '../model/task.ts';
 
+/** The work of starting a task and of making its draft. */
+const TASK_WORK = 300;
+
 /** One question about a gang. Its probes serve one draft only, so it must not be asked twice. */
 export class Question {
   readonly view: View;
@@ -28,6 +31,7 @@ export class Question {
   /** Answers it as a step of the present decision. */
   ask<T>(what: string, answer: (probes: readonly Probe[]) => Task<T>): Outcome<T> {
     const { view } = this;
+    view.ledger.budget.count(TASK_WORK);
     const where = this.#make ? 'displacing' : view.emptied ? 'emptied' : 'now';
     return inSlices(view.ledger.budget, `${what} ${where} ${identityOf(view, this.#gang)}`, () => this.task(answer));
   }

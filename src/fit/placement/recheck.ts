@@ -1,6 +1,7 @@
 /** Checks placements that were found earlier against the ledger as it is. A check must see one state, so it cannot pause. */
 import type { View } from '../filters/filter.ts';
 import type { FilterMaker } from '../filters/filters.ts';
+import type { NodeResources } from '../filters/predicates/node-resources.ts';
 import type { Probe } from '../filters/probe.ts';
 import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
 import { WORK_PER_MS } from '../model/budget.ts';
@@ -15,21 +16,18 @@ import { Question } from './question.ts';
 /** A check that would take more than this fails. */
 const MOST_WORK = 80 * WORK_PER_MS;
 
-export interface Repair {
-  readonly plan: Plan;
-  readonly isComplete: boolean;
-}
-
 /** Keeps the moves that still stand, and finds the other pods nodes in the same domains, as far as there are any. */
-export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, make?: FilterMaker): Repair | undefined {
+export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, make?: FilterMaker): Plan | undefined {
   const { ledger } = view;
   // A node that has changed may have left its domain.
   const isUnchanged = (index: number): boolean => (ledger.nodes[index] as NodeInfo).version <= plan.nodesVersion;
   const task = new Question(view, gang, make).task(function* (probes) {
     const draft = yield* Draft.of(view, probes);
+    const areRulesMet = plan.isSelfContained && draft.isSelfContained && plan.nodesVersion === ledger.nodesVersion;
+    if (areRulesMet && takeResources(view, probes, plan)) return plan;
     const parts = plan.parts.map(({ set, count, nodes }) => {
       const probe = probes[set] as Probe;
-      return nodes ? probe.narrowed([...nodes].filter(isUnchanged), count) : probe;
+      return nodes ? probe.narrowed(nodes, count, isUnchanged) : probe;
     });
     const sets = draft.add(parts);
     yield* replay(draft, sets, plan.moves);
@@ -38,8 +36,8 @@ export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, m
       set.candidates = inOrder(view, set.probe, withRoom(view, set.probe)).map(({ index }) => index);
       yield;
     }
-    const isComplete = !(yield* draft.fill(open));
-    return { plan: draft.plan, isComplete };
+    yield* draft.fill(open);
+    return draft.plan;
   });
   return atOnce(ledger.budget, task, MOST_WORK);
 }
@@ -82,6 +80,22 @@ export function gangOf(room: readonly Occupant[]): PodSetRequest[] {
       count: occupants.reduce((sum, { pods = 1 }) => sum + pods, 0),
     }),
   );
+}
+
+/** Takes the resources for all the moves from the probes' copies, or for none if they are not enough. */
+function takeResources({ ledger }: View, probes: readonly Probe[], { parts, moves }: Plan): boolean {
+  const byPart = parts.map(({ set }) => (probes[set] as Probe).resources);
+  ledger.budget.count(3 * moves.length * byPart.reduce((most, { work }) => Math.max(most, work), 0));
+  for (let made = 0; made < moves.length; made++) {
+    const { part, node, pods } = moves[made] as Move;
+    const resources = byPart[part] as NodeResources;
+    if (resources.capacity(node.index) < pods) {
+      for (const move of moves.slice(0, made)) byPart[move.part]?.take(move.node.index, -move.pods);
+      return false;
+    }
+    resources.take(node.index, pods);
+  }
+  return true;
 }
 
 /** Makes the moves again, and returns what is refused of them. */

@@ -9,7 +9,7 @@ import { untolerated } from '../../api/taints.ts';
 import type { PodShape } from '../model/shape.ts';
 import { demandOf } from './demand.ts';
 import { mayBeWellKnown } from './label-keys.ts';
-import { type Offer, offerOf } from './offer.ts';
+import { type NodeTemplate, templateOf } from './node-template.ts';
 import type { PoolRefutation } from './refutation.ts';
 import { allowsAbsence, countValues, describeValueSet, intersect, overlaps } from './requirement.ts';
 import { labelExpressions, type Requirements, requirementsOf } from './requirements.ts';
@@ -25,12 +25,22 @@ const UNBOUNDED: PoolVerdict = Object.freeze({ kind: 'possible', pods: Number.PO
 /** Every node has some of these, whether or not its pods ask for any. */
 const ON_EVERY_NODE = new Set(['cpu', 'memory']);
 
+/** The work of `judgePool` for a pod. */
+export function judgingWork({ spec }: PodShape): number {
+  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  let work =
+    50 + (spec.tolerations?.length ?? 0) + 10 * Object.keys(spec.nodeSelector ?? {}).length * (terms.length || 1);
+  for (const { matchExpressions = [] } of terms)
+    for (const { values = [] } of matchExpressions) work += 20 + values.length;
+  return work;
+}
+
 /** Whether the pool could ever make a node with these labels. Readiness, limits, taints and `minValues` play no part. */
 export function canLaunch(pool: NodePool, nodeLabels: Labels | undefined): boolean {
   if (whyRetired(pool)) return false;
-  const offer = offerOf(pool);
+  const template = templateOf(pool);
   const wanted = requirementsOf(labelExpressions(nodeLabels));
-  return !offer || !wanted || !conflict(offer, wanted);
+  return !template || !wanted || !conflict(template, wanted);
 }
 
 /**
@@ -38,10 +48,10 @@ export function canLaunch(pool: NodePool, nodeLabels: Labels | undefined): boole
  * against the limits as if it were in use.
  */
 export function judgePool(pool: NodePool, shape: PodShape, policy: MinValuesPolicy, spokenFor?: Amounts): PoolVerdict {
-  const offer = offerOf(pool);
-  const cause = whyRetired(pool) ?? (offer && (whyUnsuited(offer, shape, policy) ?? whyUnready(pool)));
+  const template = templateOf(pool);
+  const cause = whyRetired(pool) ?? (template && (whyUnsuited(template, shape, policy) ?? whyUnready(pool)));
   if (cause) return { kind: 'refuted', cause };
-  return offer ? roomUnderLimits(offer, shape.requests, spokenFor) : UNBOUNDED;
+  return template ? roomUnderLimits(template, shape.requests, spokenFor) : UNBOUNDED;
 }
 
 function whyRetired({ metadata, spec }: NodePool): PoolRefutation | undefined {
@@ -55,35 +65,35 @@ function whyUnready({ status }: NodePool): PoolRefutation | undefined {
   return ready && ready.status !== 'True' ? { kind: 'not-ready', reason: ready.reason } : undefined;
 }
 
-function whyUnsuited(offer: Offer, { spec }: PodShape, policy: MinValuesPolicy): PoolRefutation | undefined {
+function whyUnsuited(template: NodeTemplate, { spec }: PodShape, policy: MinValuesPolicy): PoolRefutation | undefined {
   const demand = demandOf(spec);
   if (demand.kind === 'refuted') return demand.cause;
-  const taint = untolerated(offer.taints, spec.tolerations);
+  const taint = untolerated(template.taints, spec.tolerations);
   if (taint) return { kind: 'taint', taint };
   const causes = demand.choices.map(
-    (choice) => conflict(offer, choice) ?? (policy === 'strict' ? tooFewValues(offer, choice) : undefined),
+    (choice) => conflict(template, choice) ?? (policy === 'strict' ? tooFewValues(template, choice) : undefined),
   );
   if (causes.includes(undefined)) return undefined;
   // A term that fails on minValues alone came closest.
   return causes.find((cause) => cause?.kind === 'min-values') ?? causes[0];
 }
 
-function conflict({ requirements, nodeClassGroup }: Offer, wanted: Requirements): PoolRefutation | undefined {
+function conflict({ requirements, nodeClassGroup }: NodeTemplate, wanted: Requirements): PoolRefutation | undefined {
   for (const [key, set] of wanted) {
-    const offered = requirements.get(key);
-    if (offered && !overlaps(offered, set)) {
-      return { kind: 'no-overlap', key, pool: describeValueSet(offered), pod: describeValueSet(set) };
+    const allowed = requirements.get(key);
+    if (allowed && !overlaps(allowed, set)) {
+      return { kind: 'no-overlap', key, pool: describeValueSet(allowed), pod: describeValueSet(set) };
     }
-    if (!offered && !allowsAbsence(set) && !mayBeWellKnown(key, nodeClassGroup)) return { kind: 'undefined-key', key };
+    if (!allowed && !allowsAbsence(set) && !mayBeWellKnown(key, nodeClassGroup)) return { kind: 'undefined-key', key };
   }
   return undefined;
 }
 
-function tooFewValues({ requirements }: Offer, wanted: Requirements): PoolRefutation | undefined {
-  for (const [key, offered] of requirements) {
-    if (offered.minValues <= 0) continue;
-    const remaining = countValues(intersect(offered, wanted.get(key) ?? offered));
-    if (remaining < offered.minValues) return { kind: 'min-values', key, needed: offered.minValues, remaining };
+function tooFewValues({ requirements }: NodeTemplate, wanted: Requirements): PoolRefutation | undefined {
+  for (const [key, allowed] of requirements) {
+    if (allowed.minValues <= 0) continue;
+    const remaining = countValues(intersect(allowed, wanted.get(key) ?? allowed));
+    if (remaining < allowed.minValues) return { kind: 'min-values', key, needed: allowed.minValues, remaining };
   }
   return undefined;
 }
@@ -92,7 +102,7 @@ function tooFewValues({ requirements }: Offer, wanted: Requirements): PoolRefuta
  * Limits cap capacity, and a node is at least as large as its pods' requests. A pool that is over any limit launches
  * nothing. A limit on `nodes` bounds no number of pods until it is reached, since a node may be of any size.
  */
-function roomUnderLimits({ limits }: Offer, requests: Amounts, spokenFor: Amounts | undefined): PoolVerdict {
+function roomUnderLimits({ limits }: NodeTemplate, requests: Amounts, spokenFor: Amounts | undefined): PoolVerdict {
   let tightest: Extract<PoolVerdict, { kind: 'possible' }> = { kind: 'possible', pods: Number.POSITIVE_INFINITY };
   for (const { resource, limit, used: inUse } of limits) {
     const used = inUse + (spokenFor?.get(resource) ?? 0);

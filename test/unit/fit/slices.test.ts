@@ -15,7 +15,7 @@ class Dear extends Budget {
     super.count(150 * work);
   }
 }
-const sliced = () => new Dear(1e12, 1);
+const sliced = () => new Dear(1e10, 1);
 
 // Two constraints at once may need an order of binding that `canBind` below does not find.
 const rule = fc.constantFrom(...Object.keys(RULES).filter((name) => name !== 'bothSpreads'));
@@ -109,7 +109,10 @@ test('on a quiet cluster the slices end as one search does, and each leaves the 
 }, 600_000);
 
 test('whatever happens between the slices, the placement is valid when it is returned', async () => {
-  const change = fc.record({ kind: fc.constantFrom('come', 'come', 'come', 'go', 'delete', 'add', 'move'), occupant });
+  const change = fc.record({
+    kind: fc.constantFrom('come', 'come', 'come', 'go', 'delete', 'add', 'move', 'cordon'),
+    occupant,
+  });
   let resumed = 0;
   const property = fc.property(
     scenario,
@@ -122,6 +125,8 @@ test('whatever happens between the slices, the placement is valid when it is ret
         if (kind === 'go' && occupants.length > 0) ledger.remove(occupants.shift());
         if (kind === 'delete') ledger.deleteNode(nameAt(each.at));
         if (kind === 'add') ledger.setNode(nodeAt(NODES + slice, NODES, CPUS, PER_RACK));
+        if (kind === 'cordon')
+          ledger.setNode({ ...nodeAt(each.at, NODES, CPUS, PER_RACK), spec: { unschedulable: true } });
         if (kind === 'move') ledger.setNode(nodeAt(each.at, NODES / 2, CPUS, PER_RACK + 1));
       };
       const ask = () => engine.check(gangOf(given.sets));

@@ -70,6 +70,7 @@ class InterPodAffinity implements NodeFilter {
   /** The first such pod may go anywhere, or a group with affinity to itself could never start. */
   #attractsItself = false;
   #followsGang = false;
+  #isSelfContained = true;
   /** The keys by which its pods avoid each other. */
   #exclusive: TopologyKey[] = [];
   /** Pods that match all of the affinity terms, by each key that those name. */
@@ -115,6 +116,10 @@ class InterPodAffinity implements NodeFilter {
     const repelling = seenOf(ledger.directory.repelling(shape.namespace, shape.labels));
     if (repelling.length > 0) yield* this.#count(repelling, (other) => this.#repellingCounts(other));
     this.#exclusive = this.#avoided.countsFor(this.#antiAffinity, shape).map(({ key }) => key);
+  }
+
+  isSelfContained(): boolean {
+    return this.#isSelfContained;
   }
 
   test({ index }: NodeInfo): readonly string[] | undefined {
@@ -206,7 +211,10 @@ class InterPodAffinity implements NodeFilter {
     for (const { node: name, shape, pods = 1 } of occupants) {
       if (shape !== last) [last, all] = [shape, countsOf(shape)];
       const node = all.length > 0 ? ledger.node(name) : undefined;
-      if (node) for (const counts of all) counts.add(node.index, pods);
+      if (node) {
+        for (const counts of all) counts.add(node.index, pods);
+        this.#isSelfContained = false;
+      }
       if (pace.after(OCCUPANT_WORK + all.length)) yield;
     }
   }

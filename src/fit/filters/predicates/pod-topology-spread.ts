@@ -45,6 +45,7 @@ export const podTopologySpread: FilterFactory = (shape, view, gang) => {
         if (pace.after(LOOKUP_WORK + (included.length >> 2) + gang.length * spread.matchWork)) yield;
       }
     },
+    isSelfContained: () => spreads.every((spread) => spread.isSelfContained),
     test({ index }) {
       if (spreads.length > 2) ledger.budget.count(spreads.length >> 1);
       for (const spread of spreads) {
@@ -133,6 +134,7 @@ function halvesOf(spec: PodSpec): { affinityOnly: PodSpec; tolerationsOnly: PodS
 class Spread implements Balance {
   readonly maxSkew: number;
   readonly matchWork: number;
+  isSelfContained = true;
   readonly #key: TopologyKey;
   readonly #namespace: string;
   readonly #selector: LabelSelector | undefined;
@@ -183,8 +185,10 @@ class Spread implements Balance {
     for (const occupant of ledger.directory.candidates(this.#selector, [this.#namespace])) {
       const node = ledger.node(occupant.node);
       const isCertain = isSeen(view, occupant) && !(view.rechecks && occupant.promised);
-      if (node && !occupant.terminating && this.counts(occupant.shape))
+      if (node && !occupant.terminating && this.counts(occupant.shape)) {
         this.add(node.index, occupant.pods ?? 1, isCertain);
+        this.isSelfContained = false;
+      }
       if (pace.after(OCCUPANT_WORK + this.matchWork)) yield;
     }
   }

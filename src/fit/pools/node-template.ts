@@ -12,22 +12,22 @@ export interface PoolLimit {
 }
 
 /** What a NodePool says of the nodes that it may launch. */
-export interface Offer {
+export interface NodeTemplate {
   readonly requirements: Requirements;
   readonly taints: readonly Taint[];
   readonly nodeClassGroup: string | undefined;
   readonly limits: readonly PoolLimit[];
 }
 
-const offers = new WeakMap<NodePool, Offer | undefined>();
+const templates = new WeakMap<NodePool, NodeTemplate | undefined>();
 
 /** Undefined for a malformed pool. It is read once per object, which must therefore not be changed in place. */
-export function offerOf(pool: NodePool): Offer | undefined {
-  if (!offers.has(pool)) offers.set(pool, read(pool));
-  return offers.get(pool);
+export function templateOf(pool: NodePool): NodeTemplate | undefined {
+  if (!templates.has(pool)) templates.set(pool, read(pool));
+  return templates.get(pool);
 }
 
-function read(pool: NodePool): Offer | undefined {
+function read(pool: NodePool): NodeTemplate | undefined {
   const template = pool.spec?.template;
   if (!template?.spec) return undefined;
   const { requirements: listed, taints, nodeClassRef } = template.spec;
