@@ -19,7 +19,7 @@ import {
   queues,
   useCluster,
 } from '../harness/vitest.ts';
-import { observe, QUEUE_LABEL } from './observations.ts';
+import { LACKS_NODES, observe, QUEUE_LABEL } from './observations.ts';
 
 const frameworks = [...JOB_KINDS.map(({ framework }) => framework), 'pod', 'deployment', 'statefulset'];
 const resources = JOB_KINDS.flatMap(({ resource, blueprints }) => [resource, ...(blueprints?.resources ?? [])]);
@@ -50,7 +50,7 @@ const trying = (objects, options?) => berth('explain -f -', { input: yaml(...obj
 test('explain says why jobs wait', async () => {
   await runs(await api.create(job({ name: 'train', pods: 2, gpu: 5 })), 2);
   await waits(await api.create(job({ name: 'sweep', gpu: 8 })));
-  await waits(await api.create(job({ name: 'finetune', namespace: 'team', gpu: 6 })));
+  await waits(await api.create(job({ name: 'finetune', namespace: 'team', gpu: 6 })), LACKS_NODES);
 
   const [sweep, finetune, train] = await Promise.all(
     ['job/sweep', 'jobs.batch finetune -n team', 'job/train'].map((name) => berth(`explain ${name}`)),

@@ -163,8 +163,8 @@ function competitorOf({ occupancy }: State, info: WorkloadInfo): Competitor {
 }
 
 function competitorsOn(state: State, { node, lacks }: NearMiss): Competitor[] {
-  const weight = ({ shape }: Occupant): number =>
-    lacks.reduce((sum, { resource, needs }) => sum + (shape.requests.get(resource) ?? 0) / needs, 0);
+  const weight = ({ shape, pods = 1 }: Occupant): number =>
+    pods * lacks.reduce((sum, { resource, needs }) => sum + (shape.requests.get(resource) ?? 0) / needs, 0);
   const leavers = [...node.occupants].filter((occupant) => !occupant.permanent && weight(occupant) > 0);
   const owners = Map.groupBy(leavers, (occupant) => state.workloads.get(occupant.workload ?? '') ?? occupant);
   const total = (occupants: readonly Occupant[]): number => occupants.reduce((sum, each) => sum + weight(each), 0);
