@@ -7,7 +7,9 @@ import { DomainCounts, type Term, termsOf } from './pod-terms.ts';
 
 /** The work of asking the directory about one term, and of finding and counting one occupant's domain. */
 const LOOKUP_WORK = 30;
-const OCCUPANT_WORK = 4;
+const OCCUPANT_WORK = 8;
+/** The work of reading one term of a pod that may not have been seen before. */
+const COMPILE_WORK = 40;
 
 export const interPodAffinity: FilterFactory = (shape, view, gang) => {
   const { affinity } = shape.spec;
@@ -78,6 +80,8 @@ class InterPodAffinity implements NodeFilter {
   readonly #avoided: Obstacles;
   /** Pods whose own anti-affinity covers this one. */
   readonly #repelling: Obstacles;
+  /** By the terms of such pods, the counts that they add to. */
+  readonly #repellingByTerms = new Map<readonly Term[], DomainCounts[]>();
 
   constructor(shape: PodShape, view: View, gang: readonly PodShape[]) {
     this.#shape = shape;
@@ -103,10 +107,12 @@ class InterPodAffinity implements NodeFilter {
     if (first) {
       const found = ledger.directory.candidates(first.selector, first.namespaces);
       // Emptying the nodes is meant to make room, not to take away the pods that this one has to be near.
-      const seen = found.filter((occupant) => isSeen(view, occupant) || !this.#attractsItself);
+      // The pods of a pending reservation may never come.
+      const seen = found.filter((occupant) => !occupant.isPending && (isSeen(view, occupant) || !this.#attractsItself));
       yield* this.#count(seen, (other) => (this.#isAttractedBy(other) ? this.#attracting : []));
     }
-    const seenOf = (occupants: Occupant[]): Occupant[] => occupants.filter((occupant) => isSeen(view, occupant));
+    const seenOf = (occupants: Occupant[]): Occupant[] =>
+      view.emptied ? occupants.filter((occupant) => isSeen(view, occupant)) : occupants;
     for (const term of this.#antiAffinity) {
       const seen = seenOf(ledger.directory.candidates(term.selector, term.namespaces));
       const counts = seen.length > 0 ? [this.#avoided.by(term.topologyKey)] : undefined;
@@ -199,7 +205,14 @@ class InterPodAffinity implements NodeFilter {
   }
 
   #repellingCounts(other: PodShape): DomainCounts[] {
-    return this.#repelling.countsFor(termsOf(other, 'podAntiAffinity'), this.#shape);
+    const terms = termsOf(other, 'podAntiAffinity');
+    let counts = this.#repellingByTerms.get(terms);
+    if (!counts) {
+      this.#view.ledger.budget.count(COMPILE_WORK * terms.length);
+      counts = this.#repelling.countsFor(terms, this.#shape);
+      this.#repellingByTerms.set(terms, counts);
+    }
+    return counts;
   }
 
   /** Occupants of one shape tend to come together, so a shape is judged once for each run of them. */

@@ -27,9 +27,8 @@ export function selectorOf(
   const fold = (keys: readonly string[], operator: string): Requirement[] =>
     keys.flatMap((key) => {
       const value = own(pod.labels, key);
-      const isFolded =
-        pod.podName !== undefined && matchExpressions.some((e) => e.key === key && e.operator === operator);
-      return value === undefined || isFolded ? [] : { key, operator, values: [value] };
+      const isThere = pod.podName !== undefined && names(labelSelector, key, operator);
+      return value === undefined || isThere ? [] : { key, operator, values: [value] };
     });
   const more = [...fold(matchLabelKeys, 'In'), ...fold(mismatchLabelKeys, 'NotIn')];
   return { ...labelSelector, matchExpressions: [...matchExpressions, ...more] };
@@ -65,18 +64,40 @@ export function isUnforeseeable(rule: Keyed, { podName, labels }: PodShape): boo
   );
 }
 
-const cached = { podAffinity: new WeakMap<PodShape, Term[]>(), podAntiAffinity: new WeakMap<PodShape, Term[]>() };
+type Kind = 'podAffinity' | 'podAntiAffinity';
 
-export function termsOf(owner: PodShape, kind: keyof typeof cached): Term[] {
+const NONE: readonly Term[] = [];
+const byShape = { podAffinity: new WeakMap<PodShape, Term[]>(), podAntiAffinity: new WeakMap<PodShape, Term[]>() };
+/** The pods of one template share its list of terms, which means the same for all of them in one namespace. */
+const byList = new WeakMap<PodAffinityTerm[], { readonly namespace: string; readonly terms: Term[] }>();
+
+export function termsOf(owner: PodShape, kind: Kind): readonly Term[] {
   const required = owner.spec.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
-  if (!required) return [];
-  const terms = cached[kind].get(owner) ?? foreseeable(required, owner, kind).map((term) => compile(term, owner));
-  cached[kind].set(owner, terms);
+  if (!required) return NONE;
+  const { namespace, podName } = owner;
+  const shared = podName === undefined ? undefined : byList.get(required);
+  const known = shared?.namespace === namespace ? shared.terms : byShape[kind].get(owner);
+  if (known) return known;
+  const terms = foreseeable(required, owner, kind).map((term) => compile(term, owner));
+  if (podName !== undefined && !shared && required.every(isFolded)) byList.set(required, { namespace, terms });
+  else byShape[kind].set(owner, terms);
   return terms;
 }
 
+/** Whether the selector has a value for each key that the term would take from its pod's labels. */
+function isFolded({ labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] }: Keyed): boolean {
+  return (
+    matchLabelKeys.every((key) => names(labelSelector, key, 'In')) &&
+    mismatchLabelKeys.every((key) => names(labelSelector, key, 'NotIn'))
+  );
+}
+
+function names(selector: LabelSelector | undefined, key: string, operator: string): boolean {
+  return selector?.matchExpressions?.some((each) => each.key === key && each.operator === operator) ?? false;
+}
+
 /** Affinity terms must all be met by the same pods, so they stand or fall together. */
-function foreseeable(terms: PodAffinityTerm[], owner: PodShape, kind: keyof typeof cached): PodAffinityTerm[] {
+function foreseeable(terms: PodAffinityTerm[], owner: PodShape, kind: Kind): PodAffinityTerm[] {
   const known = terms.filter((term) => !isUnforeseeable(term, owner));
   return kind === 'podAffinity' && known.length < terms.length ? [] : known;
 }

@@ -11,7 +11,7 @@ import { taintToleration } from './taint-toleration.ts';
 
 /** The work of asking the directory about one selector, and of finding and counting one occupant's domain. */
 const LOOKUP_WORK = 30;
-const OCCUPANT_WORK = 4;
+const OCCUPANT_WORK = 8;
 
 export const podTopologySpread: FilterFactory = (shape, view, gang) => {
   const hard = hardConstraintsOf(shape);
