@@ -50,8 +50,11 @@ export interface NodeFilter {
   readonly predicate: Predicate;
   /** Counts the pods across the cluster that it has to know of. It must have ended before any other call. */
   prepare?(): Task<void>;
-  /** Whether it has found no pod in the ledger to count, so that its answers depend on nodes and the gang alone. */
-  isSelfContained?(): boolean;
+  /**
+   * All that its answers depend on, besides the gang and the nodes that the gang uses. Undefined if that includes other
+   * pods, as it does by default.
+   */
+  premise?(): string | undefined;
   /** The causes for which the node refuses the pod, or undefined if it passes. A costly test counts its work. */
   test(node: NodeInfo): readonly string[] | undefined;
   /** Of a node that passes, how many such pods it is sure to pass one after another. By default there is no end. */

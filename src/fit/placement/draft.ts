@@ -58,14 +58,15 @@ export class Draft {
       parts,
       moves: this.#moves.slice(),
       nodesVersion: this.#nodesVersion,
-      isSelfContained: this.isSelfContained,
+      premise: this.premise,
       isComplete: this.#sets.every((set) => remaining(set) === 0),
     };
   }
 
-  /** Whether no rule has had to count a pod outside the gang. */
-  get isSelfContained(): boolean {
-    return this.#filters.every(({ rules }) => rules.every((rule) => rule.isSelfContained?.()));
+  /** See `NodeFilter.premise`. */
+  get premise(): string | undefined {
+    const premises = this.#filters.flatMap(({ rules }) => rules.map((rule) => rule.premise?.()));
+    return premises.includes(undefined) ? undefined : premises.join(';');
   }
 
   /** Adds sets that try their nodes as they come. */

@@ -31,7 +31,7 @@ export function placeGang(
     const moves = packAlike(view, alike);
     if (!moves) return { value: IMPOSSIBLE, isFresh: true };
     const parts = [{ set: 0, count: alike.request.count }];
-    const plan = { parts, moves, nodesVersion: view.ledger.nodesVersion, isSelfContained: true, isComplete: true };
+    const plan = { parts, moves, nodesVersion: view.ledger.nodesVersion, premise: '', isComplete: true };
     return { value: { kind: 'placed', plan }, isFresh: true };
   }
   return question.ask('place', function* (probes) {

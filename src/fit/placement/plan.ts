@@ -25,8 +25,8 @@ export interface Plan {
   readonly moves: readonly Move[];
   /** The ledger's, from before any node was looked at. */
   readonly nodesVersion: number;
-  /** Whether no rule had to count a pod outside the gang. */
-  readonly isSelfContained: boolean;
+  /** What its rules rest on besides its own nodes, unless that includes pods outside the gang. */
+  readonly premise: string | undefined;
   /** Whether every pod has a node. */
   readonly isComplete: boolean;
 }

@@ -1,7 +1,6 @@
 /** Checks placements that were found earlier against the ledger as it is. A check must see one state, so it cannot pause. */
 import type { View } from '../filters/filter.ts';
 import type { FilterMaker } from '../filters/filters.ts';
-import type { NodeResources } from '../filters/predicates/node-resources.ts';
 import type { Probe } from '../filters/probe.ts';
 import type { NodeInfo, Occupant } from '../ledger/ledger.ts';
 import { WORK_PER_MS } from '../model/budget.ts';
@@ -14,7 +13,7 @@ import type { Move, Plan } from './plan.ts';
 import { Question } from './question.ts';
 
 /** A check that would take more than this fails. */
-const MOST_WORK = 80 * WORK_PER_MS;
+const MOST_WORK = 50 * WORK_PER_MS;
 
 /** Keeps the moves that still stand, and finds the other pods nodes in the same domains, as far as there are any. */
 export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, make?: FilterMaker): Plan | undefined {
@@ -23,8 +22,11 @@ export function repair(view: View, gang: readonly PodSetRequest[], plan: Plan, m
   const isUnchanged = (index: number): boolean => (ledger.nodes[index] as NodeInfo).version <= plan.nodesVersion;
   const task = new Question(view, gang, make).task(function* (probes) {
     const draft = yield* Draft.of(view, probes);
-    const areRulesMet = plan.isSelfContained && draft.isSelfContained && plan.nodesVersion === ledger.nodesVersion;
-    if (areRulesMet && takeResources(view, probes, plan)) return plan;
+    const areRulesMet =
+      plan.premise !== undefined &&
+      plan.premise === draft.premise &&
+      (plan.nodesVersion === ledger.nodesVersion || plan.moves.every(({ node }) => isUnchanged(node.index)));
+    if (areRulesMet && (yield* hasResources(view, gang, plan))) return plan;
     const parts = plan.parts.map(({ set, count, nodes }) => {
       const probe = probes[set] as Probe;
       return nodes ? probe.narrowed(nodes, count, isUnchanged) : probe;
@@ -82,18 +84,32 @@ export function gangOf(room: readonly Occupant[]): PodSetRequest[] {
   );
 }
 
-/** Takes the resources for all the moves from the probes' copies, or for none if they are not enough. */
-function takeResources({ ledger }: View, probes: readonly Probe[], { parts, moves }: Plan): boolean {
-  const byPart = parts.map(({ set }) => (probes[set] as Probe).resources);
-  ledger.budget.count(3 * moves.length * byPart.reduce((most, { work }) => Math.max(most, work), 0));
-  for (let made = 0; made < moves.length; made++) {
-    const { part, node, pods } = moves[made] as Move;
-    const resources = byPart[part] as NodeResources;
-    if (resources.capacity(node.index) < pods) {
-      for (const move of moves.slice(0, made)) byPart[move.part]?.take(move.node.index, -move.pods);
+/** Whether the nodes have the resources for all the moves. */
+function* hasResources({ ledger, room }: View, gang: readonly PodSetRequest[], { parts, moves }: Plan): Task<boolean> {
+  const totalsOf = (amounts: readonly number[]): Float64Array => {
+    const byNode = new Float64Array(ledger.nodes.length);
+    for (const { part, node, pods } of moves)
+      byNode[node.index] = (byNode[node.index] as number) + pods * (amounts[part] as number);
+    ledger.budget.count(moves.length >> 1);
+    return byNode;
+  };
+  const pods = totalsOf(parts.map(() => 1));
+  for (const resource of new Set(gang.flatMap(({ shape }) => [...shape.requests.keys()]))) {
+    const free = room.column(resource);
+    const isWithin = (byNode: Float64Array, factor: number): boolean =>
+      byNode.every((amount, index) => amount === 0 || amount * factor <= (free?.[index] ?? 0));
+    const amounts = parts.map(({ set }) => gang[set]?.shape.requests.get(resource) ?? 0);
+    ledger.budget.count(2 * parts.length + (pods.length >> 1));
+    // Of most resources there would be enough even if every pod were the largest.
+    if (
+      !isWithin(
+        pods,
+        amounts.reduce((a, b) => Math.max(a, b), 0),
+      ) &&
+      !isWithin(totalsOf(amounts), 1)
+    )
       return false;
-    }
-    resources.take(node.index, pods);
+    yield;
   }
   return true;
 }

@@ -72,7 +72,7 @@ class InterPodAffinity implements NodeFilter {
   /** The first such pod may go anywhere, or a group with affinity to itself could never start. */
   #attractsItself = false;
   #followsGang = false;
-  #isSelfContained = true;
+  #countsOthers = false;
   /** The keys by which its pods avoid each other. */
   #exclusive: TopologyKey[] = [];
   /** Pods that match all of the affinity terms, by each key that those name. */
@@ -124,8 +124,8 @@ class InterPodAffinity implements NodeFilter {
     this.#exclusive = this.#avoided.countsFor(this.#antiAffinity, shape).map(({ key }) => key);
   }
 
-  isSelfContained(): boolean {
-    return this.#isSelfContained;
+  premise(): string | undefined {
+    return this.#countsOthers ? undefined : '';
   }
 
   test({ index }: NodeInfo): readonly string[] | undefined {
@@ -226,7 +226,7 @@ class InterPodAffinity implements NodeFilter {
       const node = all.length > 0 ? ledger.node(name) : undefined;
       if (node) {
         for (const counts of all) counts.add(node.index, pods);
-        this.#isSelfContained = false;
+        this.#countsOthers = true;
       }
       if (pace.after(OCCUPANT_WORK + all.length)) yield;
     }

@@ -45,7 +45,11 @@ export const podTopologySpread: FilterFactory = (shape, view, gang) => {
         if (pace.after(LOOKUP_WORK + (included.length >> 2) + gang.length * spread.matchWork)) yield;
       }
     },
-    isSelfContained: () => spreads.every((spread) => spread.isSelfContained),
+    // A domain that the gang does not use is empty, so only the number of domains matters.
+    premise: () =>
+      spreads.some(({ countsOthers }) => countsOthers)
+        ? undefined
+        : spreads.map(({ includedDomains }) => includedDomains).join(),
     test({ index }) {
       if (spreads.length > 2) ledger.budget.count(spreads.length >> 1);
       for (const spread of spreads) {
@@ -98,7 +102,9 @@ function hardConstraintsOf(shape: PodShape): SpreadConstraint[] | undefined {
 function includedBy(constraint: SpreadConstraint, spec: PodSpec, view: View, hasKeys: Uint8Array): Uint8Array {
   const { sites, ledger } = view;
   const { affinityOnly, tolerationsOnly } = halvesOf(spec);
-  const selected = constraint.nodeAffinityPolicy === 'Ignore' ? undefined : sites.of(affinityOnly);
+  const isOnlyAffinity = sites.of(spec).tallies.every(({ predicate }) => predicate === 'NodeAffinity');
+  const selected =
+    constraint.nodeAffinityPolicy === 'Ignore' ? undefined : sites.of(isOnlyAffinity ? spec : affinityOnly);
   const tolerated = constraint.nodeTaintsPolicy === 'Honor' ? sites.of(tolerationsOnly) : undefined;
   const isTolerated = (node: NodeInfo, site: Site): boolean => {
     if (site.objection(node) !== 'NodeUnschedulable') return site.admits(node);
@@ -134,7 +140,10 @@ function halvesOf(spec: PodSpec): { affinityOnly: PodSpec; tolerationsOnly: PodS
 class Spread implements Balance {
   readonly maxSkew: number;
   readonly matchWork: number;
-  isSelfContained = true;
+  /** The number of domains that count. */
+  readonly includedDomains: number;
+  /** Whether it has found pods in the ledger to count. */
+  countsOthers = false;
   readonly #key: TopologyKey;
   readonly #namespace: string;
   readonly #selector: LabelSelector | undefined;
@@ -142,7 +151,7 @@ class Spread implements Balance {
   readonly #countsItself: boolean;
   /** By node index, and by domain, whether it counts. */
   readonly #included: Uint8Array;
-  readonly #includedDomains: Uint8Array;
+  readonly #isDomainIncluded: Uint8Array;
   readonly #hasEnoughDomains: boolean;
   /** By domain. */
   readonly #pods: Int32Array;
@@ -167,13 +176,14 @@ class Spread implements Balance {
     this.#included = included;
     this.#pods = new Int32Array(key.size);
     this.#certain = new Int32Array(key.size);
-    this.#includedDomains = new Uint8Array(key.size);
+    this.#isDomainIncluded = new Uint8Array(key.size);
     let domains = 0;
     for (let index = 0; index < included.length; index++) {
-      if (included[index] === 0 || this.#includedDomains[key.domainOf(index)] === 1) continue;
-      this.#includedDomains[key.domainOf(index)] = 1;
+      if (included[index] === 0 || this.#isDomainIncluded[key.domainOf(index)] === 1) continue;
+      this.#isDomainIncluded[key.domainOf(index)] = 1;
       domains++;
     }
+    this.includedDomains = domains;
     this.#domainsWith[0] = domains;
     this.#hasEnoughDomains = domains >= (constraint.minDomains ?? 1);
     this.#tooMuchSkew = [`too much skew by ${key.name}`];
@@ -187,7 +197,7 @@ class Spread implements Balance {
       const isCertain = isSeen(view, occupant) && !(view.rechecks && occupant.promised);
       if (node && !occupant.terminating && this.counts(occupant.shape)) {
         this.add(node.index, occupant.pods ?? 1, isCertain);
-        this.isSelfContained = false;
+        this.countsOthers = true;
       }
       if (pace.after(OCCUPANT_WORK + this.matchWork)) yield;
     }
@@ -250,7 +260,7 @@ class Spread implements Balance {
     });
     let reach = this.#hasEnoughDomains ? Infinity : 0;
     for (let domain = 0; domain < room.length; domain++) {
-      if (this.#includedDomains[domain])
+      if (this.#isDomainIncluded[domain])
         reach = Math.min(reach, (this.#pods[domain] as number) + (room[domain] as number));
     }
     let limit = 0;
