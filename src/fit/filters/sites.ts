@@ -12,9 +12,11 @@ const BYTES_PER_SITE = 2048;
 /** A list of eligible nodes takes four bytes for each, and is quick to make again, so few sites keep theirs. */
 const MAX_LISTS = 256;
 
-/** Judging a node takes this much work, and one more for so many characters of the rules. */
+/** Judging a node takes this much work, and one more for so many characters of the selectors. */
 const JUDGE_WORK = 4;
 const CHARACTERS_PER_WORK = 32;
+/** And this much for each pair of a taint and a toleration. */
+const TOLERATION_WORK = 0.5;
 
 /** A node's outcome is one of the first two, or FAILS plus the position of the first site filter that fails. */
 const ABSENT = 0;
@@ -36,9 +38,10 @@ export class Site {
   #eligible: Int32Array | undefined;
   #tallies: Tally[] | undefined;
 
-  constructor(rules: PodSpec, workPerNode: number, onListed: (site: Site) => void) {
+  constructor(rules: PodSpec, onListed: (site: Site) => void) {
     this.#rules = rules;
-    this.#workPerNode = workPerNode;
+    const selectors = JSON.stringify([rules.nodeSelector, rules.affinity]);
+    this.#workPerNode = JUDGE_WORK + Math.floor(selectors.length / CHARACTERS_PER_WORK);
     this.#onListed = onListed;
   }
 
@@ -96,7 +99,8 @@ export class Site {
     this.#version = ledger.nodesVersion;
     return new Pass(changed, (node) => {
       this.#note(node.index, node.present ? this.#judge(node) : ABSENT);
-      return this.#workPerNode;
+      const pairs = (node.taints.length + Number(node.unschedulable)) * (this.#rules.tolerations?.length ?? 0);
+      return this.#workPerNode + Math.floor(TOLERATION_WORK * pairs);
     });
   }
 
@@ -135,9 +139,8 @@ export class Sites {
   }
 
   #create(key: string, spec: PodSpec): Site {
-    const workPerNode = JUDGE_WORK + Math.floor(key.length / CHARACTERS_PER_WORK);
     const bytes = BYTES_PER_SITE + BYTES_PER_CHARACTER * key.length + this.#ledger.nodes.length;
-    return this.#byRules.add(key, new Site(siteRulesOf(spec), workPerNode, (site) => this.#noteList(site)), bytes);
+    return this.#byRules.add(key, new Site(siteRulesOf(spec), (site) => this.#noteList(site)), bytes);
   }
 
   #noteList(site: Site): void {

@@ -28,6 +28,14 @@ export interface Listing {
   isHidden(occupant: Occupant): boolean;
 }
 
+interface Repellers {
+  /** Each target is a namespace and a label. A pod that one of their terms covers has both of some target. */
+  readonly targets: readonly string[];
+  /** The targets as one string. */
+  readonly key: string;
+  readonly occupants: Set<Occupant>;
+}
+
 /** Finds the occupants that a rule between pods is about, without going through them all. */
 export class Directory {
   readonly #listing: Listing;
@@ -36,10 +44,11 @@ export class Directory {
   #everywhere: LabelIndex | undefined;
   /** Files the occupants that were there before the latest of those was made. */
   #filing: Pass<LedgerNode> | undefined;
-  /** The occupants that have required anti-affinity. */
-  readonly #byShape = new MultiMap<PodShape, Occupant>();
-  /** Their shapes, by a namespace and a label that a pod must have for a term to cover it. */
-  readonly #byTarget = new MultiMap<string, PodShape>();
+  /** The occupants that have required anti-affinity, together if their terms have the same targets. */
+  readonly #repellers = new Map<string, Repellers>();
+  readonly #byTarget = new MultiMap<string, Repellers>();
+  /** The targets of the shapes that have been in the ledger, as a key of `#repellers`. */
+  readonly #keys = new WeakMap<PodShape, string>();
 
   constructor(listing: Listing) {
     this.#listing = listing;
@@ -48,8 +57,10 @@ export class Directory {
   add(occupant: Occupant): void {
     const { shape } = occupant;
     this.#file(occupant);
-    if (antiAffinityOf(shape)?.length && this.#byShape.add(shape, occupant))
-      for (const target of this.#targetsOf(shape)) this.#byTarget.add(target, shape);
+    if (!antiAffinityOf(shape)?.length) return;
+    const repellers = this.#repellers.get(this.#keys.get(shape) ?? '') ?? this.#repellersFor(shape);
+    repellers.occupants.add(occupant);
+    this.#keys.set(shape, repellers.key);
   }
 
   delete(occupant: Occupant): void {
@@ -58,8 +69,10 @@ export class Directory {
     const index = this.#byNamespace?.get(shape.namespace);
     index?.delete(occupant);
     if (index?.isEmpty) this.#byNamespace?.delete(shape.namespace);
-    if (antiAffinityOf(shape)?.length && this.#byShape.delete(shape, occupant))
-      for (const target of this.#targetsOf(shape)) this.#byTarget.delete(target, shape);
+    const repellers = antiAffinityOf(shape) && this.#repellers.get(this.#keys.get(shape) ?? '');
+    if (!repellers?.occupants.delete(occupant) || repellers.occupants.size > 0) return;
+    this.#repellers.delete(repellers.key);
+    for (const target of repellers.targets) this.#byTarget.delete(target, repellers);
   }
 
   /** The occupants that the selector matches, in these namespaces if they are given. The budget may stop the first call. */
@@ -72,14 +85,14 @@ export class Directory {
 
   /** Every occupant whose anti-affinity covers a pod in this namespace, with these labels if given, and perhaps others. */
   repelling(namespace: string, labels?: Labels): Occupant[] {
-    if (this.#byShape.size === 0) return [];
+    if (this.#repellers.size === 0) return [];
     const pairs = Object.entries(labels ?? {}).map(([key, value]) => `${key}=${value}`);
-    const shapes = new Set<PodShape>();
+    const found = new Set<Repellers>();
     for (const scope of [namespace, ANY_NAMESPACE])
       for (const label of [labels ? ANY_LABELS : SOME_LABELS, ...pairs])
-        for (const shape of this.#byTarget.get(`${scope} ${label}`)) shapes.add(shape);
-    this.#listing.budget().count(FILE_WORK * (pairs.length + shapes.size));
-    return this.#shownIn(Array.from(shapes, (shape) => this.#byShape.get(shape)));
+        for (const repellers of this.#byTarget.get(`${scope} ${label}`)) found.add(repellers);
+    this.#listing.budget().count(FILE_WORK * (pairs.length + found.size));
+    return this.#shownIn([...found].map(({ occupants }) => occupants));
   }
 
   #indexesOf(namespaces: readonly string[] | undefined): LabelIndex[] {
@@ -118,13 +131,19 @@ export class Directory {
     return shown;
   }
 
-  #targetsOf(shape: PodShape): string[] {
+  #repellersFor(shape: PodShape): Repellers {
     const targets = (antiAffinityOf(shape) ?? []).flatMap((term) => {
       const labels = [SOME_LABELS, ...labelsOf(term)];
       return namespacesOf(term, shape).flatMap((namespace) => labels.map((label) => `${namespace} ${label}`));
     });
     this.#listing.budget().count(FILE_WORK * targets.length);
-    return targets;
+    const key = JSON.stringify(targets);
+    const known = this.#repellers.get(key);
+    if (known) return known;
+    const repellers = { targets, key, occupants: new Set<Occupant>() };
+    this.#repellers.set(key, repellers);
+    for (const target of targets) this.#byTarget.add(target, repellers);
+    return repellers;
   }
 }
 

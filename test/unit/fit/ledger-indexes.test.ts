@@ -256,7 +256,12 @@ function inSlices(ledger, ask, change) {
 
 test('a site with long rules is judged in slices, and takes in what changes between them', () => {
   const { ledger, now } = cluster(100);
-  const spec = { containers: [], tolerations: Array.from({ length: 5000 }, (_, i) => ({ key: `key${i}` })) };
+  const values = Array.from({ length: 10_000 }, (_, i) => `z${i}`);
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: 'zone', operator: 'In', values }] }];
+  const spec = {
+    containers: [],
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+  };
   const cordon = (i) => ledger.setNode(node({ name: `n${i}`, unschedulable: true }));
   const { answer, slices } = inSlices(ledger, () => now.sites.of(spec), cordon);
   expect(slices.length).toBeGreaterThan(2);
@@ -278,6 +283,13 @@ test('the directory is filled in slices, and takes in what changes between them'
   const { answer, slices } = inSlices(ledger, () => ledger.directory.candidates({}, ['x']), replace);
   expect(slices.length).toBeGreaterThan(2);
   expect(isSameSet(answer, occupants)).toBe(true);
+});
+
+test('tolerations cost work only on nodes with taints', () => {
+  const { ledger, now } = cluster(9);
+  ledger.setNode(node({ name: 'tainted', taints: [{ key: 'a', effect: 'NoSchedule' }] }));
+  const tolerations = Array.from({ length: 1000 }, (_, i) => ({ key: `key${i}` }));
+  expect(workOf(ledger, () => now.sites.of({ containers: [], tolerations }))).toBe(10 * 4 + 500);
 });
 
 test('a tree is kept when a node changes without moving in it', () => {
