@@ -15,7 +15,6 @@ export interface Account {
 
 interface Leftover {
   readonly account: Account;
-  readonly uid: string | undefined;
   readonly usage: Usage;
 }
 
@@ -35,12 +34,11 @@ export class Leftovers {
 
   /** Charges those of the Workload's pods that can still run, and are not charged yet. */
   keep(workload: string, account: Account): void {
-    const sizes = new BySize((pod) => usageOfPod(pod, account.admission, this.#context.policy.config));
+    const sizes = new BySize((pod) => this.#leftoverOf(pod, account));
     const known = this.#byPod.size;
     for (const resident of this.#context.occupancy.podsOf(workload)) {
-      const { key, pod } = resident;
-      if (!isLeftOver(pod) || pod.spec.schedulingGates?.length || this.#byPod.has(key)) continue;
-      this.#byPod.set(key, { account, uid: pod.metadata.uid, usage: sizes.add(resident) });
+      const { key, size, isOwned } = resident;
+      if (isOwned && size && (known === 0 || !this.#byPod.has(key))) this.#byPod.set(key, sizes.add(resident));
     }
     if (this.#byPod.size > known) this.#charge(account, sizes.total, 1);
   }
@@ -56,14 +54,14 @@ export class Leftovers {
     if (pod) this.#add(key, pod, account);
   }
 
-  /** Looks at a pod again. */
+  /** Looks at a pod again. One that is replaced under the same name is looked at in between, when it is gone. */
   update(key: string): void {
     const old = this.#byPod.get(key);
     if (!old) return;
     this.#byPod.delete(key);
     this.#charge(old.account, old.usage, -1);
     const pod = this.#context.occupancy.pod(key)?.pod;
-    if (pod && pod.metadata.uid === old.uid && isLeftOver(pod)) this.#add(key, pod, old.account);
+    if (pod && isLeftOver(pod)) this.#add(key, pod, old.account);
   }
 
   /** The names of the Workload's pods that are charged in this way. */
@@ -73,9 +71,13 @@ export class Leftovers {
   }
 
   #add(key: string, pod: Pod, account: Account): void {
-    const usage = usageOfPod(pod, account.admission, this.#context.policy.config);
-    this.#byPod.set(key, { account, uid: pod.metadata.uid, usage });
-    this.#charge(account, usage, 1);
+    const leftover = this.#leftoverOf(pod, account);
+    this.#byPod.set(key, leftover);
+    this.#charge(account, leftover.usage, 1);
+  }
+
+  #leftoverOf(pod: Pod, account: Account): Leftover {
+    return { account, usage: usageOfPod(pod, account.admission, this.#context.policy.config) };
   }
 }
 

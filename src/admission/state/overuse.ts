@@ -3,9 +3,8 @@ import type { Pod } from '../../api/core.ts';
 import { POD_SET } from '../../api/keys.ts';
 import type { Admission } from '../../api/kueue/index.ts';
 import { own } from '../../api/meta.ts';
-import { type Amounts, amountOrZero } from '../../api/quantity.ts';
-import { isSameSize } from '../../fit/slots/observed-pods.ts';
-import type { Resident } from '../../fit/slots/resident.ts';
+import { amountOrZero } from '../../api/quantity.ts';
+import type { Resident } from '../../fit/slots/residents.ts';
 import { addUsage, flavorResourceOf, splitFlavorResource, type Usage } from '../quota/quota-tree.ts';
 import type { FitContext } from '../requests/pod-set-fits.ts';
 import { quotaRequests } from '../requests/quota-requests.ts';
@@ -13,8 +12,6 @@ import { quotaRequests } from '../requests/quota-requests.ts';
 type Assignment = NonNullable<Admission['podSetAssignments']>[number];
 
 const NONE: Usage = new Map();
-/** A pod is compared with this many of the latest sizes. */
-const SIZES_COMPARED = 8;
 
 /**
  * What bound pods hold beyond their share of their Workload's admission, because they were resized in place or a webhook
@@ -34,10 +31,10 @@ export class Overuse {
 
   measure(workload: string, admission: Admission): void {
     this.forget(workload);
-    const sizes = new BySize((pod) => this.#excess(pod, admission));
+    const sizes = new BySize((pod) => ({ usage: this.#excess(pod, admission) }));
     const byPod = new Map<string, Usage>();
     for (const resident of this.#context.occupancy.podsOf(workload)) {
-      const excess = resident.occupant ? sizes.add(resident) : NONE;
+      const excess = resident.occupant ? sizes.add(resident).usage : NONE;
       if (excess.size > 0) byPod.set(resident.key, excess);
     }
     if (byPod.size > 0) this.#byWorkload.set(workload, { total: sizes.total, byPod });
@@ -77,34 +74,30 @@ export class Overuse {
 }
 
 /** Adds up some usage of a Workload's pods, and works it out only once for the pods of one pod set and size. */
-export class BySize {
-  readonly #usageOf: (pod: Pod) => Usage;
-  readonly #byPodSet = new Map<string | undefined, { requests: Amounts | undefined; usage: Usage; pods: number }[]>();
+export class BySize<T extends { readonly usage: Usage }> {
+  readonly #measure: (pod: Pod) => T;
+  readonly #sizes = new Map<Resident['size'], { readonly measured: T; pods: number }>();
 
-  constructor(usageOf: (pod: Pod) => Usage) {
-    this.#usageOf = usageOf;
+  constructor(measure: (pod: Pod) => T) {
+    this.#measure = measure;
   }
 
   get total(): Usage {
     const total: Usage = new Map();
-    for (const { usage, pods } of [...this.#byPodSet.values()].flat())
-      for (const [key, amount] of usage) total.set(key, (total.get(key) ?? 0) + amount * pods);
+    for (const { measured, pods } of this.#sizes.values())
+      for (const [key, amount] of measured.usage) total.set(key, (total.get(key) ?? 0) + amount * pods);
     return total;
   }
 
-  /** Returns the pod's usage, which alike pods share. */
-  add({ pod, podSet, shape }: Resident): Usage {
-    const sizes = this.#byPodSet.get(podSet) ?? [];
-    if (sizes.length === 0) this.#byPodSet.set(podSet, sizes);
-    for (let i = sizes.length - 1; shape && i >= Math.max(0, sizes.length - SIZES_COMPARED); i--) {
-      const size = sizes[i];
-      if (!size?.requests || !isSameSize(size.requests, shape.requests)) continue;
-      size.pods++;
-      return size.usage;
+  /** The pod must not be gated. Alike pods get the same object. */
+  add({ pod, size }: Resident): T {
+    let known = this.#sizes.get(size);
+    if (!known) {
+      known = { measured: this.#measure(pod), pods: 0 };
+      this.#sizes.set(size, known);
     }
-    const usage = this.#usageOf(pod);
-    sizes.push({ requests: shape?.requests, usage, pods: 1 });
-    return usage;
+    known.pods++;
+    return known.measured;
   }
 }
 

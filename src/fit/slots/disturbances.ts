@@ -1,3 +1,4 @@
+import type { PodAffinityTerm, PodSpec } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
 import { own } from '../../api/meta.ts';
 import { matchesSelector } from '../../api/selectors.ts';
@@ -23,8 +24,9 @@ type Disturbance =
 export class Disturbances {
   readonly #view: View;
   readonly #latest: Disturbance[] = [];
-  /** By namespace and label key, how many anti-affinity terms in the ledger read that label. */
+  /** By namespace and label key, how many occupants have anti-affinity that reads that label. */
   readonly #readers = new Map<string, number>();
+  #last: { spec: PodSpec; namespace: string; labels: Set<string> } | undefined;
   #count = 0;
 
   constructor(view: View) {
@@ -42,13 +44,19 @@ export class Disturbances {
 
   /** To be told of every pod and reserved room that enters or leaves the ledger, by plan or not. */
   follow({ namespace, spec }: PodShape, change: 1 | -1): void {
-    for (const term of spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []) {
-      const scope = term.namespaces?.length || term.namespaceSelector ? ANY_NAMESPACE : namespace;
-      for (const key of keysOf(term)) {
-        const readers = (this.#readers.get(`${scope} ${key}`) ?? 0) + change;
-        if (readers > 0) this.#readers.set(`${scope} ${key}`, readers);
-        else this.#readers.delete(`${scope} ${key}`);
-      }
+    const terms = spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+    if (!terms) return;
+    // A gang's rooms come and go one after another.
+    if (this.#last?.spec !== spec || this.#last.namespace !== namespace) {
+      const scopeOf = (term: PodAffinityTerm): string =>
+        term.namespaces?.length || term.namespaceSelector ? ANY_NAMESPACE : namespace;
+      const labels = new Set(terms.flatMap((term) => keysOf(term).map((key) => `${scopeOf(term)} ${key}`)));
+      this.#last = { spec, namespace, labels };
+    }
+    for (const label of this.#last.labels) {
+      const readers = (this.#readers.get(label) ?? 0) + change;
+      if (readers > 0) this.#readers.set(label, readers);
+      else this.#readers.delete(label);
     }
   }
 

@@ -6,7 +6,7 @@ import type { Address } from '../model/shape.ts';
 import { Effort } from './effort.ts';
 import { isPinned } from './pins.ts';
 import type { Rechecks } from './rechecks.ts';
-import type { Resident } from './resident.ts';
+import type { Resident } from './residents.ts';
 import { firstOf, type Run, type RunningPods, type SlotSet } from './slot-set.ts';
 import type { Slots } from './slots.ts';
 

@@ -1,4 +1,5 @@
 import type { PodShape } from '../model/shape.ts';
+import { isSameSize } from './residents.ts';
 import type { SlotSet } from './slot-set.ts';
 
 export interface Observation {
@@ -89,10 +90,4 @@ function sampled(set: SlotSet, real: PodShape): NonNullable<SlotSet['sample']> {
 function placementRules({ spec }: PodShape): string {
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   return JSON.stringify([spec.nodeSelector, spec.affinity, spec.topologySpreadConstraints, claims]);
-}
-
-export function isSameSize(a: PodShape['requests'], b: PodShape['requests']): boolean {
-  if (a.size !== b.size) return false;
-  for (const [resource, amount] of a) if (b.get(resource) !== amount) return false;
-  return true;
 }

@@ -1,7 +1,7 @@
 import { isTerminal, type Node, type Pod } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
 import { POD_SET } from '../../api/keys.ts';
-import { controllerOf, type KubeObject, keyOf } from '../../api/meta.ts';
+import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { Changes } from '../engine/changes.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Occupant } from '../ledger/ledger.ts';
@@ -13,7 +13,7 @@ import { Nominees } from './nominees.ts';
 import { Placer } from './placer.ts';
 import { Rechecks } from './rechecks.ts';
 import { canLapse, plannedNodes, Reservations, reservedBy, type SetReservation } from './reservations.ts';
-import type { Resident } from './resident.ts';
+import { type Resident, Residents } from './residents.ts';
 import type { SlotSet } from './slot-set.ts';
 import { Slots } from './slots.ts';
 
@@ -45,10 +45,7 @@ export class Occupancy {
   });
   readonly observedPods = this.reservations.observedPods;
   readonly hosts = this.reservations.hosts;
-  readonly #residents = new Map<string, Resident>();
-  readonly #residentsOf = new Map<string, Set<Resident>>();
-  /** By Workload, how many of its pods are bound and not being deleted. */
-  readonly #onNodes = new Map<string, number>();
+  readonly #residents = new Residents();
   readonly #nominees = new Nominees(this.engine.ledger);
   readonly #listener: OccupancyListener | undefined;
   #changes = new Changes();
@@ -122,18 +119,15 @@ export class Occupancy {
     this.#nominate(key, pod);
     if (isGone) return;
     const known = this.#residents.get(key);
-    const resident = known ?? this.#add(key, pod, workload, podSet);
-    const wasOwned = controllerOf(resident.pod.metadata) !== undefined;
-    resident.pod = pod;
-    const before = resident.occupant;
-    if (nodeName) this.#occupy(resident, occupantOf(pod, nodeName));
+    const resident = known ?? this.#residents.add(key, pod, workload, podSet);
+    const { occupant: before, isOwned: wasOwned } = resident;
+    if (nodeName) this.#occupy(resident, pod, occupantOf(pod, nodeName));
     else {
-      resident.shape = schedulingGates?.length ? undefined : shapeOfPod(pod);
+      this.#residents.update(resident, pod, schedulingGates?.length ? undefined : shapeOfPod(pod), undefined);
       const set = known ? undefined : this.setOf(resident);
       if (set) this.#filling.steered(set, resident);
     }
-    const isOrphaned = wasOwned && controllerOf(pod.metadata) === undefined;
-    if (workload !== undefined && (resident.occupant !== before || isOrphaned))
+    if (workload !== undefined && (resident.occupant !== before || (wasOwned && !resident.isOwned)))
       this.#listener?.podChanged(workload, key);
   }
 
@@ -189,7 +183,7 @@ export class Occupancy {
   }
 
   podsOf(workload: string): IteratorObject<Resident> {
-    return (this.#residentsOf.get(workload) ?? []).values();
+    return this.#residents.of(workload);
   }
 
   /** The pod set, if any, in which room is reserved for a pod. */
@@ -212,7 +206,7 @@ export class Occupancy {
 
   /** Whether any of the Workload's pods is bound and is not being deleted. */
   isOnNodes(workload: string): boolean {
-    return this.#onNodes.has(workload);
+    return this.#residents.isRunning(workload);
   }
 
   /** Whether a slot that one of the Workload's pods is to be steered to has no node. */
@@ -234,21 +228,11 @@ export class Occupancy {
     return new Map(this.setsOf(workload).map((set) => [set.name, plannedNodes(set)]));
   }
 
-  #add(key: string, pod: Pod, workload: string | undefined, podSet: string | undefined): Resident {
-    const resident: Resident = { key, pod, workload, podSet, shape: undefined, occupant: undefined, slot: undefined };
-    this.#residents.set(key, resident);
-    if (workload)
-      this.#residentsOf.set(workload, (this.#residentsOf.get(workload) ?? new Set<Resident>()).add(resident));
-    return resident;
-  }
-
   #remove(key: string): void {
     const resident = this.#residents.get(key);
     if (!resident) return;
     const { workload, occupant } = resident;
-    this.#residents.delete(key);
-    const siblings = workload === undefined ? undefined : this.#residentsOf.get(workload);
-    if (siblings?.delete(resident) && siblings.size === 0) this.#residentsOf.delete(workload as string);
+    this.#residents.delete(resident);
     if (occupant) this.#vacate(occupant);
     const set = this.setOf(resident);
     if (set) this.#filling.gone(set, resident);
@@ -267,18 +251,17 @@ export class Occupancy {
     if (node) this.rechecks.review(node);
   }
 
-  #occupy(resident: Resident, occupant: Occupant): void {
+  #occupy(resident: Resident, pod: Pod, latest: Occupant): void {
     const { ledger } = this.engine;
     const { occupant: old, slot } = resident;
-    if (old && isSameOccupant(old, occupant)) return;
+    const occupant = old && isSameOccupant(old, latest) ? old : latest;
+    this.#residents.update(resident, pod, occupant.shape, occupant);
+    if (occupant === old) return;
     if (old) this.#vacate(old);
-    resident.occupant = occupant;
-    resident.shape = occupant.shape;
     const isPlanned =
       slot?.room?.node === occupant.node && this.slots.disturbances.isAlike(slot.room.shape, occupant.shape);
     ledger.add(occupant);
     this.#follow(occupant, 1, isPlanned);
-    this.#count(occupant, 1);
     this.#changes.occupantCame(occupant);
     const set = this.setOf(resident);
     const hasSlot = set && !old && this.#filling.bound(set, resident, occupant);
@@ -290,7 +273,6 @@ export class Occupancy {
   }
 
   #vacate(occupant: Occupant): void {
-    this.#count(occupant, -1);
     this.engine.ledger.remove(occupant);
     this.#follow(occupant, -1, false);
     this.#changes.occupantLeft(occupant);
@@ -302,12 +284,5 @@ export class Occupancy {
     const { disturbances } = this.slots;
     disturbances.follow(shape, change);
     if (!isPlanned) disturbances.note({ kind: change > 0 ? 'came' : 'left', shape });
-  }
-
-  #count({ workload, terminating }: Occupant, change: 1 | -1): void {
-    if (workload === undefined || terminating) return;
-    const count = (this.#onNodes.get(workload) ?? 0) + change;
-    if (count > 0) this.#onNodes.set(workload, count);
-    else this.#onNodes.delete(workload);
   }
 }

@@ -109,6 +109,7 @@ export class Placer {
     }
     this.#commit(groupsOf(gang.unplaced), requests, placement ?? []);
     this.#end(gang);
+    if (gang.unplaced.size === 0) return;
     if (search.isStale || (earlier && !isAllRefused(gang, requests, placement ?? []))) this.#toRetry.add(gang);
   }
 

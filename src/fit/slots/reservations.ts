@@ -6,7 +6,7 @@ import type { Filling } from './filling.ts';
 import { Hosts } from './hosts.ts';
 import { ObservedPods } from './observed-pods.ts';
 import type { Rechecks } from './rechecks.ts';
-import type { Resident } from './resident.ts';
+import type { Resident } from './residents.ts';
 import { Gang, type Run, SlotSet, type SlotSetSpec } from './slot-set.ts';
 import { type Slots, tallied } from './slots.ts';
 

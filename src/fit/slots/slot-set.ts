@@ -7,7 +7,7 @@ import type { Address, PodShape } from '../model/shape.ts';
 import type { Never, NotNow } from '../model/verdict.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
 import { FULL_CREDIT } from './effort.ts';
-import type { Resident } from './resident.ts';
+import type { Resident } from './residents.ts';
 
 /** Alike slots that no running pod fills. A slot that a pod has taken is a run of its own. */
 export interface Run {
@@ -166,7 +166,7 @@ export class SlotSet {
     if (isUnplaced(run)) this.gang.unplaced.add(run);
     if (taker) taker.slot = run;
     if (room && taker) room.taken = (room.taken ?? new Set<Run>()).add(run);
-    else if (room) room.open = [...room.open, run];
+    else if (room) room.open = room.open.length > 0 ? [...room.open, run] : [run];
     listFor(this.all, run)?.add(run);
     if (domain) listFor(this.in(domain), run)?.add(run);
     return run;
@@ -178,7 +178,7 @@ export class SlotSet {
     this.#count(run, -count);
     if (count < run.count) {
       run.count -= count;
-      return { ...run, count };
+      return copyOf(run, count);
     }
     this.runs.delete(run);
     this.gang.unplaced.delete(run);
@@ -214,6 +214,11 @@ export class SlotSet {
     if (!taker) this.openUnused += change;
     if (isUnplaced(run)) this.gang.unusedUnplaced += change;
   }
+}
+
+/** Every field is spelt out, so that all runs have one layout in memory. */
+export function copyOf({ set, domain, used, room, taker, isLeaving, isPinned, ownShape }: Run, count: number): Run {
+  return { set, domain, count, used, room, taker, isLeaving, isPinned, ownShape };
 }
 
 export function isUnplaced({ room, isLeaving }: Run): boolean {

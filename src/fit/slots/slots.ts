@@ -2,8 +2,9 @@ import type { Changes } from '../engine/changes.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Ledger, NodeInfo, Occupant } from '../ledger/ledger.ts';
 import { Disturbances, isSpread } from './disturbances.ts';
-import type { Resident } from './resident.ts';
+import type { Resident } from './residents.ts';
 import {
+  copyOf,
   type Gang,
   isUnplaced,
   type ReservedRoom,
@@ -12,6 +13,9 @@ import {
   type SlotSet,
   shapeFor,
 } from './slot-set.ts';
+
+/** The ledger entry of a room leads back to it. */
+type SlotsOccupant = Occupant & { readonly room?: ReservedRoom };
 
 const OPEN = { taker: undefined, isLeaving: false, isPinned: false, ownShape: undefined };
 
@@ -26,7 +30,6 @@ export class Slots {
   readonly displaced = new Set<Gang>();
   readonly #ledger: Ledger;
   readonly #changes: () => Changes;
-  readonly #byOccupant = new Map<Occupant, ReservedRoom>();
   #serial = 0;
 
   constructor(engine: Engine, changes: () => Changes) {
@@ -37,7 +40,7 @@ export class Slots {
 
   /** New slots. */
   add(run: Run): Run {
-    const added = run.set.add(run);
+    const added = run.set.add(copyOf(run, run.count));
     this.#weigh(run.room);
     if (isUnplaced(added)) this.displaced.add(run.set.gang);
     this.#track(run.set.gang);
@@ -89,10 +92,18 @@ export class Slots {
     return this.#change(run, count, { room });
   }
 
-  /** Puts the first of a run's slots on these nodes, which a search has found for them. */
+  /** Puts the first of an unplaced run's slots on these nodes, which a search has found for them. */
   place(run: Run, nodes: readonly (string | undefined)[]): void {
     const { set } = run;
-    for (const [node, count] of tallied(nodes)) this.move(run, this.roomOn(set, node, true, shapeFor(run)), count);
+    set.gang.loss = undefined;
+    for (const [node, count] of tallied(nodes)) {
+      const room = this.roomOn(set, node, true, shapeFor(run));
+      const part = set.remove(run, count);
+      part.room = room;
+      set.add(part);
+      this.#weigh(room);
+    }
+    this.#track(set.gang);
     if (run.domain || run.taker || nodes.length === 0 || !isSpread(set.shape)) return;
     const planned = nodes.filter((node) => node !== undefined);
     set.order = { nodes: set.order?.nodes.slice(set.order.next).concat(planned) ?? planned, next: 0 };
@@ -125,10 +136,7 @@ export class Slots {
   /** The latest first. */
   roomsOn({ occupants }: NodeInfo): ReservedRoom[] {
     const rooms: ReservedRoom[] = [];
-    for (const occupant of occupants) {
-      const room = occupant.promised && this.#byOccupant.get(occupant);
-      if (room) rooms.push(room);
-    }
+    for (const { room } of occupants as ReadonlySet<SlotsOccupant>) if (room) rooms.push(room);
     return rooms.sort((a, b) => b.serial - a.serial);
   }
 
@@ -158,26 +166,15 @@ export class Slots {
     const before = old?.pods ?? 0;
     if (!room || room.count === before) return;
     const { set, node, shape, count } = room;
-    const occupantFor = (pods: number): Occupant => ({
-      node,
-      shape,
-      pods,
-      workload: set.gang.workload,
-      promised: true,
-    });
-    room.occupant = count > 0 ? occupantFor(count) : undefined;
-    if (old) {
-      this.#byOccupant.delete(old);
-      this.#ledger.remove(old);
-    }
-    if (room.occupant) {
-      this.#byOccupant.set(room.occupant, room);
-      this.#ledger.add(room.occupant);
-    } else if (set.rooms.get(node) === room) set.rooms.delete(node);
+    const occupant = count > 0 ? occupantFor(room, count) : undefined;
+    room.occupant = occupant;
+    if (old) this.#ledger.remove(old);
+    if (occupant) this.#ledger.add(occupant);
+    else if (set.rooms.get(node) === room) set.rooms.delete(node);
     if (!old || count === 0) this.disturbances.follow(shape, old ? -1 : 1);
-    if (count > before) this.#changes().occupantCame(occupantFor(count - before));
+    if (count > before) this.#changes().occupantCame(occupantFor(room, count - before));
     else if (node !== staysOn) {
-      this.#changes().occupantLeft(occupantFor(before - count));
+      this.#changes().occupantLeft(occupantFor(room, before - count));
       this.disturbances.note({ kind: 'left', shape });
     }
   }
@@ -193,6 +190,10 @@ export class Slots {
     gang.isGivenUp = false;
     gang.loss = undefined;
   }
+}
+
+function occupantFor(room: ReservedRoom, pods: number): SlotsOccupant {
+  return { node: room.node, shape: room.shape, pods, workload: room.set.gang.workload, promised: true, room };
 }
 
 /** How often each node occurs. */

@@ -14,7 +14,7 @@ import { requestsFor } from './placer.ts';
 import { relocate, sharedDomainKey } from './relocation.ts';
 import { firstOf, type Run, type SlotSet } from './slot-set.ts';
 
-export { isIrreplaceable, isPinned, steeredAffinity } from './pins.ts';
+export { isIrreplaceable } from './pins.ts';
 
 export type Steering =
   /** Require this node. */

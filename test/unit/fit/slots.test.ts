@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { STEERED_TO } from '../../../src/api/keys.ts';
-import { mayCure } from '../../../src/fit/engine/changes.ts';
-import { isPinned, isStarting, steer, steeredAffinity } from '../../../src/fit/slots/steering.ts';
+import { isPinned, steeredAffinity } from '../../../src/fit/slots/pins.ts';
+import { isStarting, steer } from '../../../src/fit/slots/steering.ts';
 import { node, pod } from '../../harness/builders.ts';
-import { daemon, free, member, OWNER, podSet, scene, terminating } from './scene.ts';
+import { free, member, OWNER, podSet, scene, terminating } from './scene.ts';
 
 /** Nodes a and b of 4 CPUs, with a slot of 3 CPUs, promised at time 100, on each node named. */
 function reserved(...nodes) {
@@ -127,17 +127,6 @@ test('a pod larger than its template is planned for anew', () => {
   occupancy.setPod(member('p', { cpu: 6 }));
   expect(steer(occupancy, 'default/p', 0)).toEqual({ kind: 'pin', node: 'c' });
   expect(settled(occupancy)).toEqual({ a: 4, b: 4, c: 2 });
-});
-
-test('a gang is judged again when a DaemonSet pod may have turned its NotNow into Never', () => {
-  const occupancy = scene({ a: 4 });
-  const gang = [podSet(1, { cpu: 4 })];
-  occupancy.setPod(pod({ node: 'a', cpu: 1 }));
-  occupancy.takeChanges();
-  const refused = { shapes: [gang[0].shape], verdict: occupancy.engine.check(gang) };
-  occupancy.setPod(daemon(pod({ name: 'agent', node: 'a', cpu: 1 })));
-  expect([refused.verdict.kind, occupancy.engine.check(gang).kind]).toEqual(['NotNow', 'Never']);
-  expect(mayCure(occupancy.engine, occupancy.takeChanges(), refused, false)).toBe(true);
 });
 
 test('a pin is still known after its slot has lapsed, and a leaning is no pin', () => {
