@@ -44,11 +44,18 @@ export interface Input {
 
 export interface Bounds {
   readonly nodes: readonly number[];
-  /** The most Workloads of one input. */
+  readonly podSets: readonly number[];
+  readonly flavors: readonly number[];
+  /** How many Workloads an input has, if not one or four. */
   readonly workloads: number;
 }
 
-export const AT_THE_LIMITS: Bounds = { nodes: [200, 1000, 5000], workloads: 5000 };
+export const AT_THE_LIMITS: Bounds = {
+  nodes: [200, 1000, 5000],
+  podSets: [1, 2, 7, 18],
+  flavors: [2, 8, 64],
+  workloads: 5000,
+};
 
 const sometimes = <T>(...values: T[]): fc.Arbitrary<T | undefined> =>
   fc.option(fc.constantFrom(...values), { nil: undefined, freq: 2 });
@@ -61,7 +68,7 @@ export function inputs(bounds: Bounds): fc.Arbitrary<Input> {
     nodes: fc.constantFrom(...bounds.nodes),
     fill: fc.constantFrom(undefined, 'full' as const, 'fragmented' as const),
     workloads: fc.constantFrom(1, 1, 1, 4, bounds.workloads),
-    podSets: fc.constantFrom(1, 2, 7, 18),
+    podSets: fc.constantFrom(...bounds.podSets),
     cpu: fc.constantFrom(0.5, 1, 3, 20),
     load: fc.constantFrom(0.02, 0.2, 0.45, 0.9, 0.999, 1.02),
     uneven: sometimes(true),
@@ -69,7 +76,7 @@ export function inputs(bounds: Bounds): fc.Arbitrary<Input> {
     long: sometimes(...LONG_RULES),
     topology: sometimes(...TOPOLOGIES),
     partial: sometimes(true),
-    flavors: sometimes(2, 8, 64),
+    flavors: sometimes(...bounds.flavors),
     resourceGroups: sometimes(2, 4),
     disjoint: sometimes(true),
     preemption: sometimes('withinQueue' as const, 'reclaim' as const, 'fair' as const),

@@ -18,10 +18,12 @@ const STEERED_PODS = 12;
 export interface Meter {
   /** `what` is the call, and `phase` the part of the play. */
   call<T>(what: string, phase: string, call: () => T): T;
-  /** Runs a pass for one slice, and returns whether the pass came to its end. */
-  slice(pass: Iterable<Decision | undefined>, onDecision: (decision: Decision) => void): boolean;
+  /** Runs a scheduling pass for one slice, and returns whether the pass came to its end. */
+  slice(core: Core, now: number, onDecision: (decision: Decision) => void): boolean;
   /** All the time or work so far. */
   readonly total: number;
+  /** The play is cut short once the total has passed this. */
+  readonly limit: number;
 }
 
 export interface Outcome {
@@ -31,6 +33,8 @@ export interface Outcome {
   readonly lightWaits: Record<string, number>;
   /** By phase, what the core spent until it came to rest. */
   readonly costs: Record<string, number>;
+  /** The phase in which the meter's limit was passed. Its wait and its cost are then lower bounds. */
+  cutShortIn?: string;
 }
 
 export function play(input: Input, meter: Meter): Outcome {
@@ -84,7 +88,7 @@ class Play {
     this.#during('arrival', () => {
       for (const each of heavy) this.#put(each);
     });
-    for (const { metadata } of heavy) {
+    for (const { metadata } of this.#outcome.cutShortIn ? [] : heavy) {
       const seen = this.#stored.get(`Workload/${keyOf(metadata)}`);
       this.#outcome.verdicts.push(is(seen, 'Admitted') ? 'admitted' : conditionOf(seen, 'QuotaReserved')?.message);
     }
@@ -103,6 +107,7 @@ class Play {
 
   /** Makes a change, lets the light tenant submit once the core is at work on it, and goes on until all is at rest. */
   #during(phase: string, change: () => void): void {
+    if (this.#outcome.cutShortIn) return;
     const meter = this.#meter;
     const start = meter.total;
     this.#phase = phase;
@@ -124,13 +129,18 @@ class Play {
       for (const key of [...decided, ...changed, ...explained]) this.#dirty.add(key);
       isBusy ||= this.#dirty.size > 0;
       for (const key of [...this.#dirty]) this.#reconcile(key);
+      if (isBusy && meter.total > meter.limit) {
+        this.#outcome.cutShortIn = phase;
+        this.#outcome.lightWaits[phase] = Math.min(this.#outcome.lightWaits[phase], meter.total - arrival);
+        break;
+      }
     }
     this.#outcome.costs[phase] = meter.total - start;
   }
 
   #slice(onDecision?: (decision: Decision) => void): boolean {
     return this.#call('decide', () =>
-      this.#meter.slice(this.#core.decide(this.#now), (decision) => {
+      this.#meter.slice(this.#core, this.#now, (decision) => {
         if (decision.kind === 'failed') throw decision.error;
         onDecision?.(decision);
       }),

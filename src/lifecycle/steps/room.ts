@@ -6,7 +6,7 @@ import { formatDuration } from '../../api/duration.ts';
 import { controllerOf } from '../../api/meta.ts';
 import { conditionOf, hasLostRoom, is, LOST_ROOM } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
-import { isIrreplaceable } from '../../fit/slots/steering.ts';
+import { isIrreplaceable } from '../../fit/slots/pins.ts';
 import type { StatusDraft } from '../draft.ts';
 import { evict } from './eviction.ts';
 

@@ -55,9 +55,13 @@ function measure(input: Input): Finding {
     `make bench-worst INPUT='${JSON.stringify(input)}'`,
     `longest: ${calls
       .slice(0, 4)
-      .map(([what, { ms, phase }]) => `${what} ${Math.round(ms)} ms (${phase})`)
+      .map(([what, { ms, countedMs, phase }]) => {
+        const counted = what === 'decide' ? `, ${Math.round(countedMs)} counted` : '';
+        return `${what} ${Math.round(ms)} ms (${phase}${counted})`;
+      })
       .join(', ')}`,
-    outcome && `other tenant waits ${worstOf(outcome.lightWaits)}; at rest after ${worstOf(outcome.costs)}`,
+    outcome && `other tenant waits ${worstOf(outcome.lightWaits)}; busy for ${worstOf(outcome.costs)}`,
+    outcome?.cutShortIn && `cut short in ${outcome.cutShortIn}, after ${seconds} s`,
     outcome?.verdict,
     ...faults.map((fault) => `FAULT: ${fault}`),
   ];
@@ -87,7 +91,8 @@ async function search(): Promise<Finding[]> {
     const { input } = worstFirst(findings)[0] as Finding;
     const differing = traits.filter((trait) => JSON.stringify(donor[trait]) !== JSON.stringify(input[trait]));
     const trait = differing[index % differing.length];
-    if (trait) findings.push(measure({ ...input, [trait]: donor[trait] }));
+    const varied = trait ? { ...input, [trait]: donor[trait] } : input;
+    if (findings.every((each) => JSON.stringify(each.input) !== JSON.stringify(varied))) findings.push(measure(varied));
   }
   return findings;
 }

@@ -1,21 +1,21 @@
 /** Plays the input that is its first argument, and prints its figures as JSON each time that they get worse. */
 import { writeSync } from 'node:fs';
 import { runSlice } from '../../../src/controllers/slice.ts';
+import { WORK_PER_MS } from '../../../src/fit/model/budget.ts';
 import { type Input, plainlyFits } from '../../worst/inputs.ts';
 import { type Meter, type Outcome, play } from '../../worst/play.ts';
 
 /** Times are milliseconds of the main thread's CPU, so other programs on the machine hardly change them. */
 export interface Figures {
-  /** The longest call of each kind, and the phase that it was in. */
-  longest: Record<string, { ms: number; phase: string }>;
+  /** The longest call of each kind, how much of it a budget counted, and the phase that it was in. */
+  longest: Record<string, { ms: number; countedMs: number; phase: string }>;
   phase: string;
-  /** Absent if the play did not come to its end. */
+  /** Absent if the play threw or was killed. */
   outcome?: Omit<Outcome, 'verdicts'> & { verdict: string | undefined };
   faults: string[];
 }
 
 const input: Input = JSON.parse(process.argv[2] ?? '');
-const limitMs = Number(process.argv[3]) * 1000;
 const figures: Figures = { longest: {}, phase: '', faults: [] };
 const print = (): void => void writeSync(1, `${JSON.stringify(figures)}\n`);
 
@@ -25,9 +25,16 @@ function cpuMs(): number {
 }
 
 let spent = 0;
+let countedMs = 0;
 let callStart: number | undefined;
 const meter: Meter = {
-  slice: (pass, onDecision) => runSlice(pass, onDecision),
+  limit: Number(process.argv[3]) * 1000,
+  slice(core, now, onDecision) {
+    const before = core.work;
+    const isDone = runSlice(core.decide(now), onDecision);
+    countedMs = (core.work - before) / WORK_PER_MS;
+    return isDone;
+  },
   get total(): number {
     return spent + (callStart === undefined ? 0 : cpuMs() - callStart);
   },
@@ -36,13 +43,12 @@ const meter: Meter = {
       figures.phase = phase;
       print();
     }
-    if (spent > limitMs) throw new Error(`not at rest after ${limitMs / 1000} s`);
-    callStart = cpuMs();
+    [callStart, countedMs] = [cpuMs(), 0];
     const result = call();
     const ms = cpuMs() - callStart;
     [spent, callStart] = [spent + ms, undefined];
     if (ms > (figures.longest[what]?.ms ?? 0)) {
-      figures.longest[what] = { ms, phase };
+      figures.longest[what] = { ms, countedMs, phase };
       print();
     }
     return result;
