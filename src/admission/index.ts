@@ -23,6 +23,8 @@ export class Core {
   readonly policy: Policy;
   readonly [STATE]: State;
   readonly #scheduler: Scheduler;
+  /** Whether nothing has happened since `decide` last came to its end. */
+  #isAtRest = false;
 
   constructor(policy: Policy) {
     this.policy = policy;
@@ -34,16 +36,19 @@ export class Core {
   static from(snapshot: Snapshot): Core {
     const core = new Core(snapshot.policy);
     restore(core[STATE], snapshot);
+    core.#scheduler.restore(snapshot.scheduler);
     return core;
   }
 
   /** The objects that it has been given, and what only its memory knows, as plain data. */
   snapshot(): Snapshot {
-    return snapshotOf(this[STATE]);
+    this.configure();
+    return snapshotOf(this[STATE], this.#scheduler.save(this.#isAtRest));
   }
 
   /** The only way in. At the start, give it the Workloads last: their room is rebuilt from flavors, nodes and pods. */
   apply(event: CoreEvent, now: number): void {
+    this.#isAtRest = false;
     applyEvent(this[STATE], event, now);
   }
 
@@ -51,8 +56,10 @@ export class Core {
    * Decides until nothing is left to decide. It also yields undefined, to offer a pause. The caller may stop at any
    * yield and call again later, but must not call anything that changes the core before it has stopped.
    */
-  decide(now: number): Generator<Decision | undefined> {
-    return this.#scheduler.decide(now);
+  *decide(now: number): Generator<Decision | undefined> {
+    this.#isAtRest = false;
+    yield* this.#scheduler.decide(now);
+    this.#isAtRest = true;
   }
 
   /** Takes up edits of queues and other configuration now, and not only at the next decision. */
@@ -84,6 +91,7 @@ export class Core {
 
   /** Takes a slot for a gated pod, and says where the pod is to go. It may be asked again. */
   steer(pod: string, now: number): PodSteering {
+    this.#isAtRest = false;
     return steerPod(this[STATE], pod, now);
   }
 

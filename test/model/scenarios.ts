@@ -160,7 +160,7 @@ export function build({ strategies, cohorts, queues, machines, slowStops }) {
 export function play(world, each, index, queues) {
   const one = (items) => items[each.pick % items.length];
   const some = one(world.all('Workload'));
-  const stopping = one([...world.state.leaving]);
+  const stopping = one([...world.state.leaving].sort((a, b) => (a.uid < b.uid ? -1 : 1)));
   switch (each.do) {
     case 'submit': {
       world.now += 1000 * (index % 2);

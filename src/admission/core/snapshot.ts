@@ -9,6 +9,7 @@ import type { Policy } from '../catalog/catalog.ts';
 import type { PendingReservation } from '../queues/pending-reservations.ts';
 import type { Consumption } from '../queues/queue-info.ts';
 import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
+import type { SchedulerMemory } from '../scheduler/memory.ts';
 import { configure } from '../state/refresh.ts';
 import type { State } from '../state/state.ts';
 import { applyEvent, type CoreEvent } from './events.ts';
@@ -27,6 +28,7 @@ export interface Snapshot {
   readonly consumption: ReadonlyMap<string, Consumption>;
   readonly formerVictims: ReadonlyMap<string, readonly string[]>;
   readonly endedWorkloads: number;
+  readonly scheduler: SchedulerMemory;
 }
 
 const REMEMBERED = [
@@ -54,8 +56,7 @@ interface WorkloadMemory {
 type Saved<R> = R extends PendingReservation ? Omit<R, 'eqClass' | 'queue'> & { readonly workload: string } : never;
 type SavedReservation = Saved<PendingReservation>;
 
-export function snapshotOf(state: State): Snapshot {
-  configure(state);
+export function snapshotOf(state: State, scheduler: SchedulerMemory): Snapshot {
   const { policy, workloads, pendingReservations, leftovers, queues, formerVictims, displacements } = state;
   const hasMemory = (info: WorkloadInfo): boolean =>
     info.reservation !== undefined ||
@@ -82,6 +83,7 @@ export function snapshotOf(state: State): Snapshot {
     ),
     formerVictims: structuredClone(formerVictims.byPreemptor),
     endedWorkloads: displacements.ends,
+    scheduler,
   };
 }
 
@@ -103,6 +105,7 @@ export function restore(state: State, snapshot: Snapshot): void {
   formerVictims.byPreemptor.clear();
   for (const [uid, victims] of snapshot.formerVictims) formerVictims.byPreemptor.set(uid, [...victims]);
   state.displacements.ends = snapshot.endedWorkloads;
+  state.pendingReservations.needsHoldReview = true;
 }
 
 function eventsOf({ catalog, otherObjects, resourceQuotas, workloads }: State): CoreEvent[] {
@@ -155,5 +158,4 @@ function restorePendingReservation(
   const { eqClass, localQueue } = workloads.get(workload) ?? {};
   if (!eqClass || !localQueue?.queue) return;
   pendingReservations.set({ ...saved, eqClass, queue: localQueue.queue });
-  pendingReservations.needsHoldReview = true;
 }

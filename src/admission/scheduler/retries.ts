@@ -30,6 +30,10 @@ export class Retries<K> {
     return this.#rested.size > 0 && this.#version !== this.#waker.version ? 0 : this.#timers.dueAt;
   }
 
+  has(key: K): boolean {
+    return this.#rested.has(key) || this.#timers.get(key) !== undefined;
+  }
+
   at(key: K, time: number): void {
     this.#triedAt.delete(key);
     this.#timers.set(key, time);

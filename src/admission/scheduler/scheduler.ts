@@ -16,6 +16,7 @@ import type { State } from '../state/state.ts';
 import { admit, explain, nominate, park, refuse } from './commits.ts';
 import { BUSY, type Decision, type Step } from './decision.ts';
 import { Holds } from './holds/holds.ts';
+import { restoreWaits, type SchedulerMemory, saveWaits } from './memory.ts';
 import { Retries, restAfter } from './retries.ts';
 import { Revisits } from './revisits.ts';
 import { type Ended, Searches } from './searches.ts';
@@ -29,6 +30,7 @@ const NOMINEE_RECHECK_MS = 10_000;
 const NOMINEE_WORK = 8 * DECISION_WORK;
 /** After a refusal that took this much work, a class is not judged again until it has rested. */
 const COSTLY_WORK = 50 * WORK_PER_MS;
+const MAX_UPKEEP_LEAD = 20 * WORK_PER_MS;
 
 const AWAITS_READINESS: Wait = {
   reason: 'Waiting',
@@ -44,8 +46,8 @@ export class Scheduler {
   readonly #revisits: Revisits;
   readonly #retries: Retries<EquivalenceClass>;
   #nomineesDueAt = Infinity;
-  /** The work that holds and revisits may do before the Workloads that wait get a turn again. */
-  #sideCredit = 0;
+  /** How much more work holds and revisits have had of late than the Workloads that wait. */
+  #upkeepLead = 0;
 
   constructor(state: State) {
     this.#state = state;
@@ -68,6 +70,18 @@ export class Scheduler {
     return Math.min(this.#nomineesDueAt, ...timed.map(({ dueAt }) => dueAt));
   }
 
+  /** Unless it is at rest, some event may yet wake a parked class, so a fork judges them all again. */
+  save(isAtRest: boolean): SchedulerMemory {
+    const isSettled = isAtRest && this.#state.waker.dueAt === Infinity;
+    const waits = saveWaits(this.#state, (eqClass) => isSettled && !this.#retries.has(eqClass));
+    return { nomineesDueAt: this.#nomineesDueAt, waits };
+  }
+
+  restore({ nomineesDueAt, waits }: SchedulerMemory): void {
+    this.#nomineesDueAt = nomineesDueAt;
+    restoreWaits(this.#state, waits);
+  }
+
   /**
    * Decides until nothing is left to decide. It yields undefined between the slices of a long decision. The caller may
    * stop at any yield, and must not change the state before it has.
@@ -76,7 +90,7 @@ export class Scheduler {
     const state = this.#state;
     for (let key = state.retries.take(now); key !== undefined; key = state.retries.take(now)) state.retry(key);
     yield* lapseSlots(state, now);
-    const changes = refresh(state, now);
+    this.#holds.review(refresh(state, now));
     state.meter.sample(now);
     if (now >= this.#nomineesDueAt) {
       for (const { eqClass } of state.pendingReservations.nominations) eqClass.pendingQueue.wake(eqClass);
@@ -84,7 +98,6 @@ export class Scheduler {
     }
     state.pendingReservations.raiseAll();
     try {
-      this.#holds.review(changes);
       yield undefined;
       for (let step = this.#step(now); step; step = this.#step(now)) yield step === BUSY ? undefined : step;
       this.#turns.shares.reset();
@@ -95,38 +108,38 @@ export class Scheduler {
 
   #step(now: number): Step | undefined {
     const state = this.#state;
-    const { occupancy } = state;
-    refresh(state, now);
-    if (state.waker.isBusy) return BUSY;
+    const { occupancy, waker } = state;
+    this.#holds.review(refresh(state, now));
     const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
-    if (occupancy.isRestoring) return BUSY;
+    if (waker.isBusy || occupancy.isRestoring) return BUSY;
     for (const eqClass of this.#retries.takeDue(now))
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
     // Holds and revisits come first, so that a small job cannot take their room. Long ones get half of the time.
-    const isSideFirst = this.#sideCredit > -COSTLY_WORK;
+    const step =
+      this.#upkeepLead < MAX_UPKEEP_LEAD
+        ? (this.#upkeepStep(now) ?? this.#waitingStep(now))
+        : (this.#waitingStep(now) ?? this.#upkeepStep(now));
+    if (step) return step;
+    this.#upkeepLead = 0;
+    return occupancy.hasSearchesLeft || waker.wakeIdly(now) ? BUSY : undefined;
+  }
+
+  #upkeepStep(now: number): Step | undefined {
     const before = this.work;
-    const side = isSideFirst ? this.#sideStep(now) : undefined;
-    const step = side ?? this.#waitingStep(now);
-    this.#sideCredit = Math.min(0, this.#sideCredit + (side ? -1 : 1) * (this.work - before));
-    if (step || isSideFirst) return step ?? (occupancy.hasSearchesLeft || state.waker.wakeIdly(now) ? BUSY : undefined);
-    return this.#sideStep(now) ?? this.#endSideDebt();
-  }
-
-  #sideStep(now: number): Step | undefined {
-    return this.#holds.step(now) ?? this.#revisits.begin(now) ?? this.#revisits.resume(now);
-  }
-
-  #endSideDebt(): Step {
-    this.#sideCredit = 0;
-    return BUSY;
+    const step = this.#holds.step(now) ?? this.#revisits.begin(now) ?? this.#revisits.resume(now);
+    this.#upkeepLead = Math.min(this.#upkeepLead + this.work - before, 1.5 * MAX_UPKEEP_LEAD);
+    return step;
   }
 
   #waitingStep(now: number): Step | undefined {
+    const before = this.work;
     const turn = this.#turns.next(now);
-    if (turn) return turn === BUSY ? BUSY : this.#take(turn, now);
-    const behind = this.#turns.nextUnexplained();
-    return behind && this.#explainBehind(behind, now);
+    if (turn === BUSY) return BUSY;
+    const behind = turn ? undefined : this.#turns.nextUnexplained();
+    const step = turn ? this.#take(turn, now) : behind && this.#explainBehind(behind, now);
+    this.#upkeepLead = Math.max(0, this.#upkeepLead - (this.work - before));
+    return step;
   }
 
   /** Gives the head of a class one slice of its decision. */

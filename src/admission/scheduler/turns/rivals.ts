@@ -6,27 +6,32 @@
  * then still protected as far as counting quota and free resources can show, for as long as one decision may take.
  */
 import type { ResourceFlavor } from '../../../api/kueue/index.ts';
+import type { Labels } from '../../../api/meta.ts';
+import { podRequests, rounded } from '../../../api/pod-requests.ts';
 import type { Amounts } from '../../../api/quantity.ts';
 import type { NodeInfo, Occupant } from '../../../fit/ledger/ledger.ts';
-import { WORK_PER_MS } from '../../../fit/model/budget.ts';
+import { type Budget, OutOfWork, WORK_PER_MS } from '../../../fit/model/budget.ts';
 import type { PodSetRequest, PodShape } from '../../../fit/model/shape.ts';
 import { attemptFor, DECISION_WORK, type WayToRun } from '../../flavors/assessment.ts';
 import { byPendingOrder, type EquivalenceClass } from '../../queues/pending-queue.ts';
 import { roomOf } from '../../queues/pending-reservations.ts';
 import { type ClusterQueueInfo, preempts } from '../../queues/queue-info.ts';
-import { flavorResourceOf, splitFlavorResource, type Usage } from '../../quota/quota-tree.ts';
+import { splitFlavorResource, type Usage } from '../../quota/quota-tree.ts';
 import { totalsOf, usageOfChoices } from '../../requests/group-requests.ts';
 import { gangOf } from '../../requests/pod-set-fits.ts';
+import { podSpecsOf } from '../../requests/pod-set-requests.ts';
 import type { State } from '../../state/state.ts';
 import type { Searches } from '../searches.ts';
 import type { Ranking } from './ranking.ts';
 import type { TimeShares } from './time-shares.ts';
 
 /** How long a namespace may delay others before it loses the benefit of the doubt. */
-const PATIENCE = 50 * WORK_PER_MS;
+const PATIENCE = 25 * WORK_PER_MS;
 /** Looking for a rival stops after this much work, and one is assumed. */
 const MAX_WORK = 20 * WORK_PER_MS;
 const GLANCE_WORK = 10;
+/** What it takes to work out a Workload's requests for the first time. */
+const REQUESTS_WORK = WORK_PER_MS / 50;
 
 export interface Contention {
   readonly ranking: Ranking;
@@ -63,15 +68,17 @@ export function hasRival(run: WayToRun, contention: Contention): boolean {
       if (budget.spent > limit) return true;
       if (!isAhead(eqClass)) continue;
       const delay = contention.shares.delayOf(queue, eqClass);
-      const isRival =
-        delay < PATIENCE
-          ? isExclusive ||
-            (sharesQuota && mayNeedQuota(stake, eqClass)) ||
-            (flavors.length > 0 && mayUseNodes(stake, queue, eqClass))
-          : delay < DECISION_WORK &&
-            contention.searches.isUnfinished(eqClass) &&
-            losesByCount(stake, queue, eqClass, flavors);
-      if (isRival) return true;
+      const mayLose = (): boolean =>
+        isExclusive ||
+        (sharesQuota && mayNeedQuota(stake, queue, eqClass)) ||
+        (flavors.length > 0 && mayUseNodes(stake, queue, eqClass));
+      const isProtected = delay < DECISION_WORK && contention.searches.isUnfinished(eqClass);
+      try {
+        if (delay < PATIENCE ? mayLose() : isProtected && losesByCount(stake, queue, eqClass, flavors)) return true;
+      } catch (error) {
+        // A Workload that cannot be read is no rival, and is told so on its own turn.
+        if (error instanceof OutOfWork) throw error;
+      }
     }
   }
   return false;
@@ -113,41 +120,66 @@ function flavorsOn({ catalog, budget }: State, queue: ClusterQueueInfo, nodes: r
   const flavors = (queue.spec.resourceGroups ?? []).flatMap((group) => group.flavors);
   return flavors.flatMap(({ name }) => {
     const flavor = catalog.flavors.get(name);
-    const wanted = Object.entries(flavor?.spec?.nodeLabels ?? {});
-    const index = nodes.findIndex(({ labels }) => wanted.every(([key, value]) => labels[key] === value));
-    budget.count(GLANCE_WORK + (index < 0 ? nodes.length : index));
+    const index = nodes.findIndex((node) => hasLabels(node, flavor?.spec?.nodeLabels));
+    budget.count(GLANCE_WORK * (index < 0 ? nodes.length : index + 1));
     return flavor && index >= 0 ? flavor : [];
   });
 }
 
-/** Whether the quota may not be enough for both, going by what the class asked for when it was last refused. */
-function mayNeedQuota({ left }: Stake, { wait, members }: EquivalenceClass): boolean {
-  if (!wait?.requests) return !wait?.isHopeless;
+/** Whether the quota may not be enough for the Workload and all of the class, besides those looked at before. */
+function mayNeedQuota({ run, left }: Stake, queue: ClusterQueueInfo, eqClass: EquivalenceClass): boolean {
+  const { state, now } = run.attempt;
+  state.budget.count(eqClass.wait ? GLANCE_WORK : REQUESTS_WORK);
+  const attempt = eqClass.wait?.isHopeless ? undefined : attemptFor(state, queue, eqClass, now);
+  if (!attempt || !('info' in attempt)) return false;
+  const totals = attempt.podSets.map((podSet) => totalsOf(podSet, queue));
   let isShort = false;
   for (const [flavorResource, amount] of left) {
     const [, resource] = splitFlavorResource(flavorResource);
-    // Quota for the number of pods is not among the requests.
-    const each = wait.requests.reduce((sum, { amounts }) => sum + (amounts.get(resource) ?? 0), 0);
-    if (resource === 'pods' || (each > 0 && each * members.items.length > amount)) isShort = true;
-    left.set(flavorResource, amount - each * members.items.length);
+    const needed = eqClass.members.items.length * totals.reduce((sum, each) => sum + (each.get(resource) ?? 0), 0);
+    isShort ||= needed > 0 && needed > amount;
+    left.set(flavorResource, amount - needed);
   }
   return isShort;
 }
 
-/** Whether a pod of the class could go on one of the nodes, going by its pods when it was last refused. */
-function mayUseNodes({ run, nodes }: Stake, queue: ClusterQueueInfo, { wait }: EquivalenceClass): boolean {
-  if (wait?.lacksQuota || !wait?.refused?.length) return !wait?.isHopeless;
+/** Whether a pod of the class could go on one of the nodes. */
+function mayUseNodes({ run, nodes }: Stake, queue: ClusterQueueInfo, eqClass: EquivalenceClass): boolean {
   const { occupancy, budget } = run.attempt.state;
-  const { engine } = occupancy;
+  const { ledger, now } = occupancy.engine;
+  const { wait } = eqClass;
   // Any room may spare a preemptor a victim, and a preemptor's room is not free yet.
-  const isAnyRoom = preempts(queue) || run.assignment.victims !== undefined || engine.ledger.placeholders.size > 0;
-  const takes = (node: NodeInfo, { requests, spec }: PodShape): boolean =>
-    (isAnyRoom || capacityOf(requests, (resource) => engine.ledger.room.column(resource)?.[node.index]) > 0) &&
-    engine.now.sites.of(spec).admits(node);
-  return wait.refused.some(({ shapes }) => {
-    budget.count(GLANCE_WORK * shapes.length * nodes.length);
-    return shapes.some((shape) => nodes.some((node) => takes(node, shape)));
-  });
+  const isAnyRoom = preempts(queue) || run.assignment.victims !== undefined || ledger.placeholders.size > 0;
+  const hasRoom = (node: NodeInfo, requests: Amounts): boolean =>
+    isAnyRoom || capacityOf(requests, (resource) => ledger.room.column(resource)?.[node.index]) > 0;
+  const isOnEveryFlavor = wait?.refused?.length && !wait.lacksQuota;
+  const pods = isOnEveryFlavor ? wait.refused.flatMap(({ shapes }) => shapes) : templatesOf(eqClass, budget);
+  budget.count(GLANCE_WORK * pods.length * nodes.length);
+  return pods.some(({ spec, requests }) =>
+    nodes.some(
+      (node) =>
+        hasRoom(node, requests) &&
+        (isOnEveryFlavor ? now.sites.of(spec).admits(node) : hasLabels(node, spec.nodeSelector)),
+    ),
+  );
+}
+
+type Template = Pick<PodShape, 'spec' | 'requests'>;
+const templates = new WeakMap<EquivalenceClass, Template[]>();
+
+/** For a class that the nodes have not been asked about. Its pods will ask for no less than their templates do. */
+function templatesOf(eqClass: EquivalenceClass, budget: Budget): Template[] {
+  const known = templates.get(eqClass);
+  if (known) return known;
+  const specs = podSpecsOf(eqClass.head.workload);
+  budget.count((REQUESTS_WORK / 4) * specs.length);
+  const found = specs.map((spec) => ({ spec, requests: rounded(podRequests(spec)) }));
+  templates.set(eqClass, found);
+  return found;
+}
+
+function hasLabels({ labels }: NodeInfo, wanted: Labels = {}): boolean {
+  return Object.entries(wanted).every(([key, value]) => labels[key] === value);
 }
 
 /** Whether the quota or the free resources add up for the class now, and no longer would. */
@@ -162,8 +194,8 @@ function losesByCount(
   if (!('info' in attempt)) return false;
   const totals = attempt.podSets.map((podSet) => totalsOf(podSet, queue));
   const losesQuota = stake.usage.keys().some((flavorResource) => {
-    const [flavor, resource] = splitFlavorResource(flavorResource);
-    const cell = queue.node.cells.get(flavorResourceOf(flavor, resource));
+    const [, resource] = splitFlavorResource(flavorResource);
+    const cell = queue.node.cells.get(flavorResource);
     const amount = totals.reduce((sum, each) => sum + (each.get(resource) ?? 0), 0);
     return cell && amount <= cell.available && own.node.charged(stake.usage, 1, () => amount > cell.available);
   });
