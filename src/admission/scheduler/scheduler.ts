@@ -21,6 +21,7 @@ import { Retries, restAfter } from './retries.ts';
 import { Revisits } from './revisits.ts';
 import { type Ended, Searches } from './searches.ts';
 import { lapseSlots } from './slot-lapses.ts';
+import type { Rivals } from './turns/rivals.ts';
 import type { Turn } from './turns/time-shares.ts';
 import { Turns } from './turns/turns.ts';
 
@@ -153,18 +154,16 @@ export class Scheduler {
       return BUSY;
     }
     const before = this.work;
-    const judge = (): Assessment | undefined => {
+    const judge = (): { assessment: Assessment; rivals: Rivals } => {
       const assessment = assess(state, queue, eqClass, now);
-      return turn.isOutOfTurn && assessment.kind === 'run' && this.#turns.mustGiveWay(assessment)
-        ? undefined
-        : assessment;
+      const mayOvertake = turn.isOutOfTurn && assessment.kind === 'run';
+      return { assessment, rivals: mayOvertake ? this.#turns.rivalsFor(assessment) : 'none' };
     };
     const ended = this.#searches.run(eqClass, judge, isNominee ? NOMINEE_WORK : DECISION_WORK);
-    const assessment = ended?.kind === 'found' ? ended.value : undefined;
-    const givesWay = ended?.kind === 'found' && !assessment;
-    this.#turns.shares.charge(turn, this.work - before, givesWay || assessment?.kind === 'run');
-    if (givesWay) this.#turns.shares.gaveWay(turn, ended.work);
-    if (!ended || givesWay) return BUSY;
+    const { assessment, rivals = 'none' } = ended?.kind === 'found' ? ended.value : {};
+    this.#turns.shares.charge(turn, this.work - before, assessment?.kind === 'run');
+    if (ended && rivals === 'some') this.#turns.shares.gaveWay(turn, ended.work);
+    if (!ended || rivals !== 'none') return BUSY;
     if (assessment?.kind !== 'run') return this.#refuse(turn, ended, assessment?.wait, now);
     if (!assessment.assignment.victims)
       return state.isAwaitingReadiness ? park(state, queue, eqClass, AWAITS_READINESS, now) : admit(assessment);

@@ -5,7 +5,7 @@ import type { State } from '../state/state.ts';
 
 const SLICE_WORK = 4 * WORK_PER_MS;
 /** What any turn takes, besides what the budget counts. */
-const TURN_WORK = WORK_PER_MS / 25;
+const TURN_WORK = WORK_PER_MS / 12.5;
 
 /** A search that has ended. `isStale` if it took several slices, and the cluster changed between them. */
 export type Ended<T> = { readonly work: number; readonly isStale: boolean } & (

@@ -29,9 +29,11 @@ import type { TimeShares } from './time-shares.ts';
 const PATIENCE = 25 * WORK_PER_MS;
 /** Looking for a rival stops after this much work, and one is assumed. */
 const MAX_WORK = 20 * WORK_PER_MS;
+/** One look reads no more than this many Workloads for the first time. */
+const MAX_FIRST_READINGS = 1000;
 const GLANCE_WORK = 10;
-/** What it takes to work out a Workload's requests for the first time. */
-const REQUESTS_WORK = WORK_PER_MS / 50;
+/** What it takes to read a pod template. */
+const READING_WORK = WORK_PER_MS / 200;
 
 export interface Contention {
   readonly ranking: Ranking;
@@ -49,12 +51,16 @@ interface Stake {
   readonly left: Usage;
 }
 
+/** `unread` if there are more Workloads to read before it can be known, in which another look will get further. */
+export type Rivals = 'none' | 'some' | 'unread';
+
 /** Whether a Workload that is ahead could use the quota or the room that this way to run takes. */
-export function hasRival(run: WayToRun, contention: Contention): boolean {
+export function rivalsFor(run: WayToRun, contention: Contention): Rivals {
   const { state, queue: own } = run.attempt;
   const { budget } = state;
   const stake = stakeOf(run);
   const limit = budget.spent + MAX_WORK;
+  let firstReadings = 0;
   // With `blockAdmission`, whoever is admitted keeps all the others waiting.
   const isExclusive = state.policy.config.waitForPodsReady.blockAdmission;
   for (const queue of state.queues.byName.values()) {
@@ -65,7 +71,7 @@ export function hasRival(run: WayToRun, contention: Contention): boolean {
     const isAhead = aheadOf(run, queue, contention.ranking);
     for (const eqClass of contendersIn(state, queue)) {
       budget.count(GLANCE_WORK);
-      if (budget.spent > limit) return true;
+      if (budget.spent > limit) return firstReadings > 0 ? 'unread' : 'some';
       if (!isAhead(eqClass)) continue;
       const delay = contention.shares.delayOf(queue, eqClass);
       const mayLose = (): boolean =>
@@ -74,14 +80,18 @@ export function hasRival(run: WayToRun, contention: Contention): boolean {
         (flavors.length > 0 && mayUseNodes(stake, queue, eqClass));
       const isProtected = delay < DECISION_WORK && contention.searches.isUnfinished(eqClass);
       try {
-        if (delay < PATIENCE ? mayLose() : isProtected && losesByCount(stake, queue, eqClass, flavors)) return true;
+        if (delay < PATIENCE && !eqClass.wait && !templates.has(eqClass)) {
+          if (++firstReadings > MAX_FIRST_READINGS) return 'unread';
+          templatesOf(eqClass, budget);
+        }
+        if (delay < PATIENCE ? mayLose() : isProtected && losesByCount(stake, queue, eqClass, flavors)) return 'some';
       } catch (error) {
         // A Workload that cannot be read is no rival, and is told so on its own turn.
         if (error instanceof OutOfWork) throw error;
       }
     }
   }
-  return false;
+  return 'none';
 }
 
 function* contendersIn({ waker }: State, queue: ClusterQueueInfo): Iterable<EquivalenceClass> {
@@ -129,7 +139,7 @@ function flavorsOn({ catalog, budget }: State, queue: ClusterQueueInfo, nodes: r
 /** Whether the quota may not be enough for the Workload and all of the class, besides those looked at before. */
 function mayNeedQuota({ run, left }: Stake, queue: ClusterQueueInfo, eqClass: EquivalenceClass): boolean {
   const { state, now } = run.attempt;
-  state.budget.count(eqClass.wait ? GLANCE_WORK : REQUESTS_WORK);
+  state.budget.count(4 * GLANCE_WORK);
   const attempt = eqClass.wait?.isHopeless ? undefined : attemptFor(state, queue, eqClass, now);
   if (!attempt || !('info' in attempt)) return false;
   const totals = attempt.podSets.map((podSet) => totalsOf(podSet, queue));
@@ -171,10 +181,12 @@ const templates = new WeakMap<EquivalenceClass, Template[]>();
 function templatesOf(eqClass: EquivalenceClass, budget: Budget): Template[] {
   const known = templates.get(eqClass);
   if (known) return known;
-  const specs = podSpecsOf(eqClass.head.workload);
-  budget.count((REQUESTS_WORK / 4) * specs.length);
-  const found = specs.map((spec) => ({ spec, requests: rounded(podRequests(spec)) }));
+  const found: Template[] = [];
   templates.set(eqClass, found);
+  for (const spec of podSpecsOf(eqClass.head.workload)) {
+    budget.count(READING_WORK);
+    found.push({ spec, requests: rounded(podRequests(spec)) });
+  }
   return found;
 }
 

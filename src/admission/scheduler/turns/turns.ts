@@ -7,7 +7,7 @@ import { BUSY } from '../decision.ts';
 import type { Searches } from '../searches.ts';
 import { FairRanking } from './fair-ranking.ts';
 import { ClassicRanking, type Ranking } from './ranking.ts';
-import { hasRival } from './rivals.ts';
+import { type Rivals, rivalsFor } from './rivals.ts';
 import { TimeShares, type Turn } from './time-shares.ts';
 
 export class Turns {
@@ -58,10 +58,10 @@ export class Turns {
   }
 
   /** Whether a way to run that was found out of turn has to be left to a Workload that is ahead. */
-  mustGiveWay(run: WayToRun): boolean {
+  rivalsFor(run: WayToRun): Rivals {
     const { pendingReservations } = this.#state;
-    if (pendingReservations.of(run.attempt.info.eqClass as EquivalenceClass)?.kind === 'nomination') return false;
-    return hasRival(run, { ranking: this.#ranking, shares: this.shares, searches: this.#searches });
+    if (pendingReservations.of(run.attempt.info.eqClass as EquivalenceClass)?.kind === 'nomination') return 'none';
+    return rivalsFor(run, { ranking: this.#ranking, shares: this.shares, searches: this.#searches });
   }
 
   #nextNominee(): Turn | undefined {
