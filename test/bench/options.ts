@@ -9,7 +9,7 @@ export const SUBJECTS = ['ceiling', 'kueue', 'berth', 'before', 'berth-own'] as 
 export type Subject = (typeof SUBJECTS)[number];
 
 /** Of the scenario `stalls`, in the order in which they run. */
-export const CASES = ['apart', 'nearly', 'huge', 'combined', 'stream', 'preempting', 'shapes'] as const;
+export const CASES = ['apart', 'nearly', 'huge', 'combined', 'stream', 'preempting', 'resources', 'shapes'] as const;
 export type Case = (typeof CASES)[number];
 
 export interface Options {

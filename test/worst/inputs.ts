@@ -139,5 +139,33 @@ export const NAMED = {
     holds: true,
   },
   stream: { nodes: 1000, workloads: 40, podSets: 7, pods: 9140, cpu: 1, rules: ['apart'], queue: 'shared' },
+  /** Every test of a node and every charge of quota goes through 125 resources. */
+  resources: {
+    nodes: 1000,
+    fill: 'fragmented',
+    podSets: 18,
+    pods: 181,
+    cpu: 20,
+    rules: ['racksApart', 'manyResources'],
+    topology: 'slices',
+    preemption: 'reclaim',
+    holds: true,
+    queue: 'shared',
+  },
+  /** It evicts hundreds of Workloads, under fair sharing. */
+  victims: {
+    nodes: 1000,
+    fill: 'full',
+    podSets: 1,
+    pods: 38_400,
+    cpu: 0.5,
+    rules: ['manyResources'],
+    topology: 'slices',
+    partial: true,
+    preemption: 'fair',
+    queue: 'strict',
+  },
+  /** It fits, and each of its pod sets has a pod on every node. */
+  wide: { nodes: 5000, podSets: 18, pods: 5000, cpu: 1, rules: ['alone'] },
   shapes: { nodes: 200, fill: 'full', workloads: 5000, podSets: 1, pods: 2, cpu: 1, rules: ['alone'] },
 } as const satisfies Record<string, Input>;

@@ -1,5 +1,6 @@
 /** One tenant submits the worst that it can, and another starts small Jobs on the same nodes. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { MAX_PODS } from '../../../src/admission/requests/flaws.ts';
 import { BERTH_NAMESPACE, eventually, ignore, type Json, job, KUEUE, namespace } from '../../harness/index.ts';
 import { type Input, NAMED } from '../../worst/inputs.ts';
@@ -28,6 +29,7 @@ const TITLES: Record<Case | 'flapping' | 'edits', string> = {
   combined: '18 uneven pod sets with all rules',
   stream: '40 hard Workloads in the same ClusterQueue',
   preempting: 'a gang that preempts on every node',
+  resources: '18 pod sets of 125 resources each, which may preempt',
   shapes: '5,000 shapes wait for 200 full nodes',
   flapping: 'the same, while a node flaps',
   edits: 'the same, while a LimitRange is edited',
@@ -59,13 +61,12 @@ class Run {
     this.#vitals = new Vitals(rig);
   }
 
-  async start(first: Case): Promise<void> {
+  async start(): Promise<void> {
     const { api, controller, observer } = this.#rig;
-    this.#nodes = objects.nodesOf(this.#scaled(NAMED[first]));
-    await createAll(api, [
-      ...[objects.HEAVY, objects.LIGHT, objects.EARLIER].map((name) => namespace(name)),
-      ...this.#nodes,
-    ]);
+    await createAll(
+      api,
+      [objects.HEAVY, objects.LIGHT, objects.EARLIER].map((name) => namespace(name)),
+    );
     await api.watch('Job', (_, { metadata: { name }, spec }) => {
       if (!spec.suspend && !this.#startedAt.has(name)) this.#startedAt.set(name, performance.now());
     });
@@ -88,12 +89,15 @@ class Run {
     return { ...input, nodes, pods, workloads: input.workloads && scaled(input.workloads, 2) };
   }
 
-  /** Makes the case's queues and what runs already, and times the other tenant's Jobs beside nothing else. */
+  /** Makes the case's nodes and queues and what runs already, and times the other tenant's Jobs beside nothing else. */
   async #prepare(name: Case, input: Input): Promise<void> {
     const { api, observer } = this.#rig;
-    await inParallel(this.#nodes.splice(input.nodes, this.#nodes.length - 1 - input.nodes), 32, (node) =>
-      api.delete(node),
-    );
+    const nodes = objects.nodesOf(input);
+    if (!isDeepStrictEqual(nodes, this.#nodes)) {
+      await inParallel(this.#nodes, 32, (node) => api.delete(node));
+      await createAll(api, nodes);
+      this.#nodes = nodes;
+    }
     await createAll(api, objects.queuesOf(input, name));
     await eventually(async () => (await api.list('ClusterQueue')).every((queue) => holds(queue, 'Active')));
     const fill = objects.fillOf(input, name);
@@ -247,7 +251,7 @@ class Run {
 
 async function run(rig: Rig): Promise<Measurement> {
   const run = new Run(rig);
-  await run.start(rig.cases[0] as Case);
+  await run.start();
   const stop = await rig.profile();
   for (const name of rig.cases) await run.measure(name, name === rig.cases.at(-1));
   return { figures: { ...run.figures, unanswered: run.unanswered }, profile: await stop(run.jobs) };

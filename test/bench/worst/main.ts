@@ -7,8 +7,8 @@ import { AT_THE_LIMITS, type Input, inputs, NAMED } from '../../worst/inputs.ts'
 import type { Figures } from './measure.ts';
 
 const TARGET_MS = 100;
-/** A child stops itself between two calls. One that is stuck in a call is killed after this many times its limit. */
-const KILL_FACTOR = 3;
+/** A child stops itself between two calls. One that is stuck in a call is killed this long after its limit. */
+const GRACE_SECONDS = 60;
 const SHOWN = 5;
 
 const { INPUT, PROFILE } = process.env;
@@ -39,7 +39,7 @@ function measure(input: Input): Finding {
     JSON.stringify(input),
     `${seconds}`,
   ];
-  const timeout = KILL_FACTOR * seconds * 1000;
+  const timeout = (seconds + GRACE_SECONDS) * 1000;
   const child = spawnSync(process.execPath, args, {
     encoding: 'utf8',
     timeout,
