@@ -32,7 +32,7 @@ export interface Occupant {
 export type { NodeInfo };
 
 /** The work of adding or removing one occupant, and of showing, hiding or emptying on one node. */
-const CHANGE_WORK = 12;
+const CHANGE_WORK = 10;
 const TOGGLE_WORK = 3;
 /** The work for each node of sorting names that are nearly in order. */
 const RANK_WORK = 8;
@@ -99,7 +99,7 @@ export class Ledger {
   /** Takes time for each node that the layer has occupants on, however many they are. */
   show(layer: Layer, isShown: boolean): void {
     if (layer.isShown === isShown) return;
-    this.budget.count(TOGGLE_WORK * layer.taken.size);
+    this.budget.count((TOGGLE_WORK + this.#widthWork) * layer.taken.size);
     this.room.toggle(layer);
   }
 
@@ -212,7 +212,7 @@ export class Ledger {
     const emptied = nodes.flatMap(({ name }) => this.#byName.get(name) ?? []);
     const layers = new Map(emptied.map(({ index, contents }) => [index, contents.layers]));
     const placeholders = this.#placeholders;
-    this.budget.count(4 * TOGGLE_WORK * emptied.length);
+    this.budget.count(4 * (TOGGLE_WORK + this.#widthWork) * emptied.length);
     for (const node of emptied) node.isEmptied = true;
     this.#isEmptying = true;
     this.#placeholders = this.#lessEmptiedOut(placeholders);
@@ -235,6 +235,11 @@ export class Ledger {
     }
   }
 
+  /** Every change to a node reads all its columns, which counts where there are many. */
+  get #widthWork(): number {
+    return this.room.width >> 3;
+  }
+
   #isEmptiedOut(occupant: Occupant): boolean {
     const node = this.#isEmptying ? this.#byName.get(occupant.node) : undefined;
     return node?.isEmptied === true && !node.keeps(occupant);
@@ -246,7 +251,7 @@ export class Ledger {
   }
 
   #charge({ index }: NodeInfo, { shape, permanent, pods = 1 }: Occupant, sign: 1 | -1, layer?: Layer): void {
-    this.budget.count(CHANGE_WORK);
+    this.budget.count(CHANGE_WORK + this.#widthWork + shape.requests.size);
     this.room.charge(index, shape.requests, sign * pods, layer);
     if (permanent) this.floor.charge(index, shape.requests, sign * pods);
   }

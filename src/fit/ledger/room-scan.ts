@@ -47,7 +47,7 @@ export class RoomScan {
       for (let i = start, end = starts[s + 1] as number; i < end && total < enough; i++, work++)
         total += this.#capacity(nodes[i] as number);
     }
-    this.#ledger.budget.count(work);
+    this.#count(work);
     return total;
   }
 
@@ -72,7 +72,7 @@ export class RoomScan {
         rank = ranks[index] as number;
       }
     }
-    this.#ledger.budget.count(work);
+    this.#count(work);
     return best;
   }
 
@@ -94,8 +94,12 @@ export class RoomScan {
         open = open.filter((other) => other !== request);
       }
     }
-    this.#ledger.budget.count(work);
+    this.#count(work);
     return short;
+  }
+
+  #count(nodes: number): void {
+    this.#ledger.budget.count(nodes * (1 + (this.#requests.length >> 2)));
   }
 
   #runsOut({ free, amount }: Request, start: number, end: number): boolean {

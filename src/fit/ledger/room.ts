@@ -53,6 +53,11 @@ export class Room {
     return this.#byResource.get(resource)?.bounds;
   }
 
+  /** The number of resources that some node advertises. */
+  get width(): number {
+    return this.#columns.length;
+  }
+
   /** How empty each node is, as one number. Packing fills the node with the least slack first. */
   get slack(): Float64Array {
     return this.#slack;
