@@ -5,17 +5,17 @@ import type { Hold } from './pending-reservations.ts';
 import { type ClusterQueueInfo, type LocalQueueInfo, preempts } from './queue-info.ts';
 import { Timers } from './timers.ts';
 import type { Wait } from './wait.ts';
-import { Candidates, type Hope, type Steps, TEST_WORK } from './waking/candidates.ts';
+import { Candidates, type Hope, type Steps } from './waking/candidates.ts';
 import { NodeEvents } from './waking/node-events.ts';
 import { QuotaWaits } from './waking/quota-waits.ts';
-import { amountsByNode, Reach, type WakingContext } from './waking/reach.ts';
+import { amountsByNode, Reach, TEST_WORK, type WakingContext } from './waking/reach.ts';
 import { RefusalGroups } from './waking/refusal-groups.ts';
 import { SWEEP_SIZE, Sweep } from './waking/sweep.ts';
 
 /** A round is done in parts of this much work. */
-const PART_WORK = 4 * WORK_PER_MS;
+const PART_WORK = 2 * WORK_PER_MS;
 /** Decisions wait for this many parts of a round. A longer one goes on between them. */
-const MAX_PARTS_AWAITED = 12;
+const MAX_PARTS_AWAITED = 24;
 /** A test that a caller brings is taken to cost this many cheap ones. */
 const FOREIGN_TEST = 16;
 
@@ -189,6 +189,7 @@ export class Waker {
     const isReserved = (node: string): boolean =>
       Iterator.from(pendingReservations.all).some(({ room }) => amountsByNode(room).has(node));
     this.version++;
+    if (this.refusalGroups.size + this.#quotaWaits.lacking.size === 0) return;
     this.#events ??= new NodeEvents();
     this.#events.add(changes, occupancy.engine.ledger, isReserved);
   }
@@ -232,7 +233,7 @@ export class Waker {
     }
     for (const queue of relieved) yield* this.#quotaWaits.offer(queue, this.#candidates);
     if (events) {
-      this.#hasNewRoom ||= events.openings.size > 0;
+      this.#hasNewRoom ||= events.openings.size + events.left.size > 0;
       this.#hasOtherNodes ||= events.pools || events.nodes.values().some(({ isLasting }) => isLasting);
       yield* this.refusalGroups.offer(events);
     }
@@ -259,11 +260,12 @@ export class Waker {
   #feedSweeps(): void {
     for (const { pendingQueue } of this.#inCohortTrees(this.#newVictims).filter(preempts))
       if (pendingQueue.parked.size > 0) this.#longShots.add(pendingQueue, () => [...pendingQueue.parked], mayPreempt);
-    const { lacking, preempting } = this.#quotaWaits;
+    const { lacking, preempting, following } = this.#quotaWaits;
     // Victims may have had the quota to give, and only the room was missing.
     if (this.#hasNewRoom && preempting.size > 0) this.#reviews.add(preempting, () => [...preempting], mayPreempt);
     // A class that lacks quota may now be unable to fit at all, and then must say so and stop blocking its queue.
     for (const [queue, classes] of this.#hasOtherNodes ? lacking : []) this.#reviews.add(queue, () => [...classes]);
+    if (this.#hasNewRoom && following.size > 0) this.#reviews.add(following, () => [...following]);
     for (const hold of this.#blamedHolds) {
       if (this.#context.pendingReservations.holds.get(hold.queue) === hold) continue;
       this.#blamedHolds.delete(hold);

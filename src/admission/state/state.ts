@@ -263,9 +263,10 @@ export class State implements FitContext {
     this.#counted(info.localQueue);
   }
 
-  #pendingReservationEnded({ kind, queue }: PendingReservation, nodes: Iterable<string>): void {
+  #pendingReservationEnded({ kind, queue, room }: PendingReservation, nodes: Iterable<string>): void {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
+    this.occupancy.changes.liftedRules(room);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
   }
 

@@ -47,6 +47,11 @@ export class Changes {
     this.reopenedNodes.add(node);
   }
 
+  /** These occupants have left reopened nodes. Their labels and rules may have kept pods off other nodes too. */
+  liftedRules(occupants: readonly Occupant[]): void {
+    for (const [first] of Map.groupBy(occupants, ({ shape }) => shape).values()) if (first) this.occupantLeft(first);
+  }
+
   /** Whether the nodes would be different even if every Workload left. */
   get reshaped(): boolean {
     return this.nodes.size + this.floors.size > 0 || this.pools;

@@ -105,6 +105,13 @@ test.each([
   expect(world.running).toEqual(['h99']);
 });
 
+test('those that avoid each other are not judged once one of them has the freed node', () => {
+  const world = backlog({ each: (i) => ({ cpu: `${2001 + i}m` }) });
+  expect(judgements(world, (it) => it.remove('Pod', 'default/full-0'))).toBe(1);
+  expect(judgements(world, (it) => it.remove('Workload', 'heavy/h0').remove('Pod', 'heavy/h0-main-0'))).toBe(1);
+  expect(world.running).toEqual(['h1']);
+});
+
 test('a newcomer takes freed room only after those that are ahead of it', () => {
   const world = backlog({ each: (i) => ({ priority: 1, cpu: `${2001 + i}m`, affinity: undefined }) });
   world.remove('Pod', 'default/full-0').submit('late', { queue: 'light', cpu: 2 });

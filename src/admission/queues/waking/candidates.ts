@@ -10,9 +10,6 @@ export type Hope = (eqClass: EquivalenceClass, reach: Reach) => boolean;
 /** Work that can be paused. It yields how many cheap tests each step was worth, and is given the present `Reach`. */
 export type Steps = Generator<number, void, Reach>;
 
-/** What a cheap test is worth in a budget's units. */
-export const TEST_WORK = 25;
-
 /** With more reasons than this, a class is woken without asking. */
 const MAX_HOPES = 4;
 /** After so many in a row have lost hope, one pass over the rest is cheaper than taking them in order. */

@@ -7,14 +7,13 @@ import type { Engine } from '../../../fit/engine/engine.ts';
 import type { View } from '../../../fit/filters/filter.ts';
 import { SITE_FILTERS } from '../../../fit/filters/predicates/index.ts';
 import { selectorOf, termsOf } from '../../../fit/filters/predicates/pod-terms.ts';
-import type { NodeInfo } from '../../../fit/ledger/ledger.ts';
+import type { NodeInfo, Occupant } from '../../../fit/ledger/ledger.ts';
 import { RoomScan } from '../../../fit/ledger/room-scan.ts';
 import { Budget, OutOfWork, WORK_PER_MS } from '../../../fit/model/budget.ts';
 import type { PodShape } from '../../../fit/model/shape.ts';
 import { isImpossible } from '../../../fit/placement/gang.ts';
-import { TEST_WORK } from './candidates.ts';
 import { type NodeEvents, type Opening, roomOn } from './node-events.ts';
-import type { Reach } from './reach.ts';
+import { type Reach, TEST_WORK } from './reach.ts';
 
 /** What a look at a gang outside its turn may cost. One that needs more gets a turn. */
 const SECOND_LOOK_WORK = WORK_PER_MS / 4;
@@ -29,6 +28,16 @@ const LOCAL_PREDICATES = new Set([
   'NodeResourcesFit',
   'Topology',
 ]);
+
+/** With more, the gang is judged without a look at each. */
+const MAX_RELIEFS = 16;
+
+/** The domain of a node by a topology key, for one of a gang's pod sets. */
+export interface Relief {
+  readonly shape: PodShape;
+  readonly node: NodeInfo;
+  readonly key: string;
+}
 
 /** Says which events could cure one refused gang. Every test errs towards a cure. */
 export class GangWatch {
@@ -80,16 +89,25 @@ export class GangWatch {
     );
   }
 
-  /** Whether a pod has left that may have kept it off other nodes than its own. `isShared`: its labels may be any. */
-  isRelievedBy(events: NodeEvents, view: View, isShared: boolean): boolean {
-    if (selectsAny(this.avoiding, events.left, events)) return true;
-    if (events.isAnyPod) return this.mayBeRepelled || this.hasVolumes;
-    for (const pod of events.left) {
-      if (this.hasVolumes && pod.spec.volumes?.length) return true;
-      for (const term of this.mayBeRepelled ? termsOf(pod, 'podAntiAffinity') : [])
-        if (isShared || this.gang.shapes.some((shape) => term.covers(shape, view))) return true;
+  /**
+   * The topology domains from which a pod has gone that may have kept it out, or 'anywhere'. With `isShared` it stands
+   * for gangs with any labels.
+   */
+  reliefIn(events: NodeEvents, view: View, isShared: boolean): Relief[] | 'anywhere' {
+    if (events.isAnyPod) return this.mayBeRepelled || this.hasVolumes ? 'anywhere' : [];
+    const reliefs: Relief[] = [];
+    for (const [pod, nodes] of events.vacated) {
+      if (this.hasVolumes && pod.spec.volumes?.length) return 'anywhere';
+      if (!this.mayBeRepelled) continue;
+      if (isShared && termsOf(pod, 'podAntiAffinity').length > 0) return 'anywhere';
+      for (const shape of isShared ? [] : this.gang.shapes) {
+        for (const key of keysBetween(shape, pod, view)) {
+          if (nodes.has(undefined) || nodes.size > MAX_RELIEFS) return 'anywhere';
+          for (const node of nodes) reliefs.push({ shape, node: node as NodeInfo, key });
+        }
+      }
     }
-    return false;
+    return reliefs.length > MAX_RELIEFS ? 'anywhere' : reliefs;
   }
 
   /**
@@ -111,9 +129,11 @@ export class GangWatch {
     return usable;
   }
 
-  /** Whether this much of a node is enough for one of its pods. */
-  fitsIn(room: Amounts): boolean {
-    return this.gang.shapes.some(({ requests }) => podsIn(room, requests) >= 1);
+  /** Whether one of its pods could go on the node, given this much room. A preemptor may evict the pods that it avoids. */
+  fitsOn(node: NodeInfo, room: Amounts, view: View, isPreemptor: boolean): boolean {
+    const isKeptOff = (shape: PodShape): boolean =>
+      termsOf(shape, 'podAntiAffinity').some(({ topologyKey: key }) => isBarred({ shape, node, key }, view));
+    return this.gang.shapes.some((shape) => podsIn(room, shape.requests) >= 1 && (isPreemptor || !isKeptOff(shape)));
   }
 
   /** Whether the free resources are too little for some pod set, so that nothing but more of them can help. */
@@ -165,6 +185,31 @@ export class GangWatch {
     }
     return podsIn(before, needs) >= 1;
   }
+}
+
+/** True only if an anti-affinity by that key keeps the pod out of the whole domain. */
+export function isBarred({ shape, node, key }: Relief, view: View): boolean {
+  const { ledger } = view;
+  const domain = node.present ? own(node.labels, key) : undefined;
+  if (domain === undefined) return false;
+  const bars = (other: Occupant): boolean => {
+    ledger.budget.count(TEST_WORK);
+    const isInDomain = other.node === node.name || own(ledger.node(other.node)?.labels, key) === domain;
+    return isInDomain && !other.placeholder && keysBetween(shape, other.shape, view).includes(key);
+  };
+  if (node.occupants.values().some(bars)) return true;
+  return termsOf(shape, 'podAntiAffinity').some(
+    ({ topologyKey, selector, namespaces }) =>
+      topologyKey === key && ledger.directory.candidates(selector, namespaces).some(bars),
+  );
+}
+
+/** The topology keys by which either pod's anti-affinity keeps the two apart. */
+function keysBetween(a: PodShape, b: PodShape, view: View): string[] {
+  const keys: string[] = [];
+  for (const term of termsOf(a, 'podAntiAffinity')) if (term.covers(b, view)) keys.push(term.topologyKey);
+  for (const term of termsOf(b, 'podAntiAffinity')) if (term.covers(a, view)) keys.push(term.topologyKey);
+  return keys;
 }
 
 /** Whether the filters that read only the pod and the node let it pass. */

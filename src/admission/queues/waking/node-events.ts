@@ -29,6 +29,8 @@ export class NodeEvents {
   /** The pods that now count in some topology domain, and those that no longer do. */
   readonly came = new Set<PodShape>();
   readonly left = new Set<PodShape>();
+  /** The nodes that each of the latter left. Undefined stands for any. */
+  readonly vacated = new Map<PodShape, Set<NodeInfo | undefined>>();
   /** The two sets are incomplete. */
   isAnyPod = false;
   storage = false;
@@ -42,7 +44,8 @@ export class NodeEvents {
     this.pools ||= changes.pools;
     this.namespaces ||= changes.namespaces;
     for (const { shape } of changes.came) this.#note(this.came, shape);
-    for (const { shape } of changes.left) this.#note(this.left, shape);
+    for (const { shape, node } of changes.left)
+      this.#noteLeft(shape, changes.reopenedNodes.has(node) ? undefined : ledger.node(node));
     for (const [name, gain] of gainsOf(changes)) {
       const node = ledger.node(name);
       if (!node) continue;
@@ -59,13 +62,12 @@ export class NodeEvents {
   #nodeChanged(name: string, before: NodeInfo | undefined, after: NodeInfo | undefined): void {
     if (after) this.openings.set(name, { node: after, before: undefined });
     const versions = [before, after].filter((node) => node !== undefined);
-    const [was, is] = [before, after].map((node) => node && lastingPartOf(node));
-    this.#record(name, versions, !sameJson(was, is));
-    if (sameJson(before?.labels, after?.labels)) return;
+    this.#record(name, versions, !before || !after || !sameJson(lastingPartOf(before), lastingPartOf(after)));
+    if (this.isAnyPod || sameJson(before?.labels, after?.labels)) return;
     // Its pods are now in other topology domains, or in none.
     for (const { shape } of (after ?? before)?.occupants ?? []) {
       this.#note(this.came, shape);
-      this.#note(this.left, shape);
+      this.#noteLeft(shape, undefined);
     }
   }
 
@@ -75,6 +77,12 @@ export class NodeEvents {
       versions: [...(earlier?.versions ?? []), ...nodes.map(inService)],
       isLasting: isLasting || earlier?.isLasting === true,
     });
+  }
+
+  #noteLeft(shape: PodShape, node: NodeInfo | undefined): void {
+    this.#note(this.left, shape);
+    if (this.left.has(shape))
+      this.vacated.set(shape, (this.vacated.get(shape) ?? new Set<NodeInfo | undefined>()).add(node));
   }
 
   #note(shapes: Set<PodShape>, shape: PodShape): void {

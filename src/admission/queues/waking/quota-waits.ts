@@ -1,4 +1,6 @@
+import type { PodSpec } from '../../../api/core.ts';
 import { type FlavorResource, splitFlavorResource } from '../../quota/quota-tree.ts';
+import { podSpecsOf } from '../../requests/pod-set-requests.ts';
 import type { EquivalenceClass } from '../pending-queue.ts';
 import { type ClusterQueueInfo, preempts } from '../queue-info.ts';
 import type { Wait } from '../wait.ts';
@@ -23,6 +25,8 @@ export class QuotaWaits {
   readonly lacking = new Map<ClusterQueueInfo, Set<EquivalenceClass>>();
   /** Those of them that are entitled to preempt for it. */
   readonly preempting = new Set<EquivalenceClass>();
+  /** And those that have to be near other pods. */
+  readonly following = new Set<EquivalenceClass>();
   readonly #byQueue = new Map<ClusterQueueInfo, Map<string, Bucket>>();
   readonly #byClass = new Map<EquivalenceClass, { queue: ClusterQueueInfo; buckets: Bucket[] }>();
 
@@ -41,6 +45,8 @@ export class QuotaWaits {
     };
     if (lacksQuota || wait.overResourceQuota)
       this.lacking.set(queue, (this.lacking.get(queue) ?? new Set<EquivalenceClass>()).add(eqClass));
+    if (this.lacking.get(queue)?.has(eqClass) && podSpecsOf(eqClass.head.workload).some(hasPodAffinity))
+      this.following.add(eqClass);
     if (preemptible && preempts(queue)) this.preempting.add(eqClass);
     if (lacksQuota && (!shortOf?.length || this.preempting.has(eqClass))) file('any', 0, always);
     else if (lacksQuota) {
@@ -63,11 +69,13 @@ export class QuotaWaits {
     if (lacking?.delete(eqClass) && lacking.size === 0) this.lacking.delete(queue);
     this.#byClass.delete(eqClass);
     this.preempting.delete(eqClass);
+    this.following.delete(eqClass);
   }
 
   /** Call after quota was freed in the queue's cohort tree. */
   *offer(queue: ClusterQueueInfo, candidates: Candidates): Steps {
     for (const bucket of [...(this.#byQueue.get(queue)?.values() ?? [])]) {
+      yield 1;
       if (!bucket.isMet(bucket.least)) continue;
       bucket.least = Infinity;
       for (const [eqClass, amount] of bucket.amounts) {
@@ -77,6 +85,10 @@ export class QuotaWaits {
       }
     }
   }
+}
+
+function hasPodAffinity({ affinity }: PodSpec): boolean {
+  return Boolean(affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length);
 }
 
 function always(): boolean {

@@ -18,6 +18,9 @@ export interface WakingContext {
   readonly policy: { readonly config: { readonly fairSharing?: unknown; readonly admissionFairSharing?: unknown } };
 }
 
+/** What a cheap test is worth in a budget's units. */
+export const TEST_WORK = 25;
+
 const NOT_HELD: ReadonlyMap<Hold, Amounts> = new Map();
 
 /** By ClusterQueue, the lowest priority that holds its quota, as of the queue's `version`. */
@@ -118,6 +121,7 @@ export class Reach {
     let room = rooms.get(key);
     if (room) return room;
     const { ledger } = this.engine;
+    ledger.budget.count(TEST_WORK * (1 + node.occupants.size));
     room = roomOn(ledger, node);
     for (const occupant of key === 'none' && ledger.placeholders.size === 0 ? [] : node.occupants)
       if (occupant.placeholder || yields(occupant)) addRequests(room, occupant, 1);

@@ -5,7 +5,7 @@ import type { EquivalenceClass } from '../pending-queue.ts';
 import { isRefusedByPods, type Wait } from '../wait.ts';
 import { byQueueOrder, type Ranked } from '../workload-info.ts';
 import type { Candidates, Hope, Steps } from './candidates.ts';
-import { GangWatch, mayRunOn, podsIn } from './gang-watch.ts';
+import { GangWatch, isBarred, mayRunOn, podsIn, type Relief } from './gang-watch.ts';
 import type { NodeEvents, Opening } from './node-events.ts';
 import type { Reach } from './reach.ts';
 import { type Bucket, RefusalIndex } from './refusal-index.ts';
@@ -154,29 +154,31 @@ export class RefusalGroups {
 
   /** Undefined if the events can help no member. */
   #hopeOf(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[], reach: Reach): Hope | undefined {
-    const leads: { watch: GangWatch; usable: readonly Opening[] | undefined }[] = [];
+    const leads: { watch: GangWatch; usable: readonly Opening[]; reliefs: readonly Relief[] | 'anywhere' }[] = [];
     for (const watch of group.watches) {
       const usable = watch.usable(openings, reach, group.preempts);
       const isAltered = watch.isAlteredBy(events);
-      const isRelieved = (): boolean => watch.isRelievedBy(events, reach.engine.now, typeof group.key === 'string');
+      const reliefs = isAltered ? 'anywhere' : watch.reliefIn(events, reach.engine.now, typeof group.key === 'string');
+      const isRelieved = reliefs === 'anywhere' || reliefs.length > 0;
       // A DaemonSet's pod or a relabelled node can make an anti-affinity impossible, or possible.
-      if (isAltered || (events.nodes.size > 0 && isRelieved())) this.#reviewGroup(group);
+      if (isAltered || (isRelieved && events.nodes.size > 0)) this.#reviewGroup(group);
       if (isAltered) group.nodeChanges = OUTDATED;
       if (this.#needsOtherNodes(group, watch)) continue;
-      const isAnywhere = isAltered || isRelieved();
       // NodePools change how many of its pods have to fit, so what it was short of says nothing.
       if (events.pools) return () => true;
-      if ((isAnywhere || usable.length > 0) && (group.preempts || !watch.isShort(reach)))
-        leads.push({ watch, usable: isAnywhere ? undefined : usable });
+      if ((isRelieved || usable.length > 0) && (group.preempts || !watch.isShort(reach)))
+        leads.push({ watch, usable, reliefs });
     }
     if (leads.length === 0) return undefined;
     return (eqClass, later) => {
-      const isPreemptor = later.mayHaveVictims(eqClass);
-      return leads.some(
-        ({ watch, usable }) =>
-          (usable?.some(({ node }) => watch.fitsIn(later.roomFor(eqClass, node, isPreemptor))) ?? true) &&
-          (isPreemptor || !watch.isShort(later)),
-      );
+      const [isPreemptor, view] = [later.mayHaveVictims(eqClass), later.engine.now];
+      return leads.some(({ watch, usable, reliefs }) => {
+        const isOpen =
+          reliefs === 'anywhere' ||
+          reliefs.some((relief) => isPreemptor || !isBarred(relief, view)) ||
+          usable.some(({ node }) => watch.fitsOn(node, later.roomFor(eqClass, node, isPreemptor), view, isPreemptor));
+        return isOpen && (isPreemptor || !watch.isShort(later));
+      });
     };
   }
 
