@@ -27,8 +27,9 @@ export interface FlavorAssignment {
 
 export type Appraisal = FlavorAssignment | { readonly kind: 'refused'; readonly causes: readonly Cause[] };
 
-/** What it takes to test a pod set's flavors against quota. */
-const QUOTA_WORK = WORK_PER_MS / 500;
+/** What it takes to test a request's flavor against quota, and to work out a pod set's pods on its flavors. */
+const QUOTA_WORK = WORK_PER_MS / 250;
+const POD_SET_WORK = WORK_PER_MS / 100;
 
 /** Judges flavors against quota and, if they are all that the Workload needs, against the nodes. */
 export function appraise(attempt: AdmissionAttempt, choices: readonly FlavorChoice[], isComplete: boolean): Appraisal {
@@ -44,7 +45,7 @@ function againstQuotaAndNodes(
 ): Appraisal {
   const { state, info, queue } = attempt;
   const { budget } = state;
-  budget.spend(QUOTA_WORK * (choices.length + 1));
+  budget.spend(QUOTA_WORK * (choices.length + 1) + (isComplete ? POD_SET_WORK * attempt.podSets.length : 0));
   const podSet = (choices.at(-1)?.request.podSets ?? attempt.podSets)[0]?.name ?? '';
   const usage = usageOfChoices(choices);
   const short = queue.node.shortOf(usage);

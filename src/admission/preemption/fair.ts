@@ -1,7 +1,7 @@
 import type { Budget } from '../../fit/model/budget.ts';
 import type { PreemptionReason } from '../queues/workload-info.ts';
 import { shareOf } from '../quota/fair-share.ts';
-import type { QuotaNode } from '../quota/quota-tree.ts';
+import type { FlavorResource, QuotaNode, Usage } from '../quota/quota-tree.ts';
 import {
   branchesOf,
   byExpendability,
@@ -15,6 +15,9 @@ import {
 
 type Strategy = 'LessThanOrEqualToFinalShare' | 'LessThanInitialShare';
 
+/** Answers a question as if the preemptor had been admitted. */
+type Counted = <T>(ask: () => T) => T;
+
 /** Chooses victims from whoever has the highest share. */
 export function fairRules(
   contest: Contest,
@@ -22,9 +25,11 @@ export function fairRules(
   [first, second]: readonly Strategy[],
 ): Rules {
   const { node } = contest.attempt.queue;
-  const counted = <T>(ask: () => T): T => node.charged(contest.usage, 1, ask);
+  const usage = borrowedPartOf(contest);
+  const counted: Counted = (ask) => node.charged(usage, 1, ask);
+  const disputed = contested(contest).filter((flavorResource) => usage.has(flavorResource));
   const isOwed = (): boolean =>
-    counted(() => contested(contest).every((flavorResource) => !node.cell(flavorResource).isBorrowing));
+    counted(() => disputed.every((flavorResource) => !node.cell(flavorResource).isBorrowing));
 
   function allows(strategy: Strategy | undefined, { reservation }: ReservingWorkload): boolean {
     const [ours, theirs] = branchesOf(node, reservation.queue.node);
@@ -41,7 +46,7 @@ export function fairRules(
   function* pick(pool: readonly ReservingWorkload[]): Iterable<Victim> {
     const refused: ReservingWorkload[] = [];
     let isStale = false;
-    for (const info of byShare(contest, pool, false)) {
+    for (const info of byShare(contest, counted, pool, false)) {
       const reason = reasonFor(info);
       if (reason) yield { info, reason };
       else refused.push(info);
@@ -49,12 +54,19 @@ export function fairRules(
     }
     // A victim on the preemptor's side lowers its share, so those that were refused before it are judged again.
     if (isStale) return yield* pick(refused);
-    for (const info of second ? byShare(contest, refused, true) : []) {
+    for (const info of second ? byShare(contest, counted, refused, true) : []) {
       if (allows(second, info)) yield { info, reason: 'InCohortFairSharing' };
     }
   }
 
   return { mayBorrow: true, pool: candidates.toSorted(byExpendability), pick };
+}
+
+/** What the preemptor needs of that which its queue, or a cohort above it, would borrow. The rest is in no share. */
+function borrowedPartOf({ attempt: { queue }, usage }: Contest): Usage {
+  const isBorrowing = ([flavorResource]: [FlavorResource, number]): boolean =>
+    queue.node.path.some((node) => node.cell(flavorResource).isBorrowing);
+  return queue.node.charged(usage, 1, () => new Map(usage.entries().filter(isBorrowing)));
 }
 
 /** A queue or a cohort with candidates under it. */
@@ -70,11 +82,11 @@ interface Branch {
 /** Each time, the next candidate of the queue that is found by always descending into the highest share. */
 function* byShare(
   contest: Contest,
+  counted: Counted,
   pool: readonly ReservingWorkload[],
   onePerQueue: boolean,
 ): Iterable<ReservingWorkload> {
   const { queue, state } = contest.attempt;
-  const counted = <T>(ask: () => T): T => queue.node.charged(contest.usage, 1, ask);
   const root = branchOf(queue.node.root, pool.toReversed());
   while (root.children.size + root.holders.length > 0) {
     const path = counted(() => pathToHighest(root, state.budget));

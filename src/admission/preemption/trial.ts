@@ -18,6 +18,8 @@ const MAX_LEAVING = 128;
 
 /** What it takes to lift a Workload's quota and put it back. Its pods are counted by the ledger. */
 const LIFT_WORK = WORK_PER_MS / 500;
+/** And for each resource of its own or the preemptor's. */
+const CELL_WORK = 10;
 
 function isCalm({ leaving, pendingReservations, occupancy }: State): boolean {
   return leaving.size + pendingReservations.nominations.size + occupancy.engine.ledger.terminating.size <= MAX_LEAVING;
@@ -158,7 +160,7 @@ export class Trial {
 
   #lift(info: WorkloadInfo): void {
     const { queue, usage } = info.reservation as QuotaReservation;
-    this.budget.count(LIFT_WORK);
+    this.budget.count(LIFT_WORK + CELL_WORK * (usage.size + this.#usage.size));
     queue.node.charge(usage, -1);
     this.#liftRoom(info);
   }

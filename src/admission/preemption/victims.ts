@@ -120,7 +120,11 @@ function confirmed(trial: Trial, rules: Rules, needed: Victim[] | undefined): Vi
   // Staying within nominal quota is the price of evicting from other queues. If it evicts from none, it may borrow.
   if (needed.every(isOfOwnQueue)) return rules.mayBorrow ? needed : spare(trial, needed, () => trial.hasQuota(true));
   // Sparing a Workload of the preemptor's own queue raises its share, so the rest must pass the rules afresh.
-  return trial.step('allowed', () => allowedTogether(trial, rules, needed));
+  return trial.step('allowed', () => {
+    // This takes as long as lifting them all, so it gets a slice of its own.
+    trial.budget.spend(0);
+    return allowedTogether(trial, rules, needed);
+  });
 }
 
 /** The victims with their reasons, if the rules allow every one. They then stay lifted. */
