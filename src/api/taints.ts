@@ -36,9 +36,14 @@ export function mergeTolerations(
 ): Toleration[] {
   const identity = ({ key = '', operator, value = '', effect = '' }: Toleration): string =>
     JSON.stringify([key, operator || 'Equal', value, effect]);
+  // A pod may have thousands, and only those with a key of `more` can be equal to one of them.
+  const keys = new Set(more.map(({ key = '' }) => key));
+  const present = new Set(tolerations.filter(({ key = '' }) => keys.has(key)).map(identity));
   const merged = [...tolerations];
   for (const toleration of more) {
-    if (!merged.some((other) => identity(other) === identity(toleration))) merged.push(toleration);
+    const id = identity(toleration);
+    if (!present.has(id)) merged.push(toleration);
+    present.add(id);
   }
   return merged;
 }
