@@ -70,22 +70,27 @@ function withReplacement(
   return withDomainAssignments(admission, new Map(domainAssignments));
 }
 
+/** The work of looking at one host of an assignment. */
+const HOST_WORK = 20;
+
 /** Stands for the node of a rank that has finished, and whose node has since gone. */
 const GONE = '';
 
 /** By rank. A failed host leaves as many ranks without a node as it has slots: the others have finished. */
-function nodesOf(engine: Engine, set: SlotSet, failed: ReadonlySet<string>): RankedSet['nodes'] {
+function nodesOf({ ledger, now }: Engine, set: SlotSet, failed: ReadonlySet<string>): RankedSet['nodes'] {
   const { size, ranks } = set.domainAssignment as DomainAssignment;
   const nodes = new Array<string | undefined>(size).fill(GONE);
   const seen = new Map<Address, number>();
-  const known = new Map<Address, string>();
+  // A node that is not Ready is no part of the Topology, but its pods may run on.
+  const known = new Map<Address | undefined, string>();
+  for (const { domain, node } of set.running.values()) if (ledger.node(node)) known.set(domain, node);
   for (const { domain, first, count } of ranks) {
     if (failed.has(hostOf(domain))) {
       const earlier = seen.get(domain) ?? 0;
       seen.set(domain, earlier + count);
       nodes.fill(undefined, first, first + Math.max(0, Math.min(count, set.in(domain).size - earlier)));
     } else {
-      if (!known.has(domain)) known.set(domain, nodeAt(engine, set, domain) ?? GONE);
+      if (!known.has(domain)) known.set(domain, ledger.nodes[now.domains.nodesAt(domain)[0] ?? -1]?.name ?? GONE);
       nodes.fill(known.get(domain), first, first + count);
     }
   }
@@ -106,6 +111,7 @@ function failedHosts(engine: Engine, gang: readonly SlotSet[]): Set<string> {
   const nodesByHost = new Map<string, readonly number[]>();
   const failed = new Set<string>();
   for (const set of gang) {
+    ledger.budget.count(HOST_WORK * (set.domainAssignment?.ranks.length ?? 0));
     const site = now.sites.of(set.shape.spec);
     for (const domain of set.domainAssignment?.domains ?? []) {
       const host = hostOf(domain);
@@ -120,13 +126,6 @@ function failedHosts(engine: Engine, gang: readonly SlotSet[]): Set<string> {
 
 function hostOf({ values }: Address): string {
   return values.at(-1) ?? '';
-}
-
-/** A node that is not Ready is no part of the Topology, but its pods may run on. */
-function nodeAt({ ledger, now }: Engine, { running }: SlotSet, domain: Address): string | undefined {
-  const [index] = now.domains.nodesAt(domain);
-  if (index !== undefined) return ledger.nodes[index]?.name;
-  return running.values().find((pods) => pods.domain === domain && ledger.node(pods.node))?.node;
 }
 
 /** Kueue expects a domain to be listed once. Only slices need every rank to keep its place. */

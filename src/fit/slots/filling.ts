@@ -6,7 +6,7 @@ import type { Address } from '../model/shape.ts';
 import { Effort } from './effort.ts';
 import { isPinned } from './pins.ts';
 import type { Rechecks } from './rechecks.ts';
-import type { Resident } from './residents.ts';
+import { isSameSize, type Resident } from './residents.ts';
 import { firstOf, type Run, type RunningPods, type SlotSet } from './slot-set.ts';
 import type { Slots } from './slots.ts';
 
@@ -65,7 +65,7 @@ export class Filling {
 
   /** Gives a slot to an unbound pod that an earlier leader pointed at a node. */
   steered(set: SlotSet, resident: Resident): void {
-    const { pod, shape } = resident;
+    const { pod } = resident;
     const node = pod.metadata.annotations?.[STEERED_TO];
     if (node === undefined) return;
     const domain = this.#domainOf(set, pod, node);
@@ -73,7 +73,10 @@ export class Filling {
     if (!run) return;
     const slot = this.#slots.take(run, resident);
     slot.isPinned = isPinned(pod);
-    this.#slots.move(slot, this.#slots.roomOn(set, node, false, shape ?? shapeOfPod(pod)));
+    const real = resident.shape ?? shapeOfPod(pod);
+    const shape = isSameSize(real.requests, set.shape.requests) ? set.shape : real;
+    if (slot.room?.node !== node || slot.room.shape !== shape)
+      this.#slots.move(slot, this.#slots.roomOn(set, node, false, shape));
   }
 
   /** Counts a running pod without giving it a slot, unless it is outside the topology assignment. */

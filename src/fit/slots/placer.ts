@@ -1,7 +1,8 @@
 import { type Changes, followsOtherPods } from '../engine/changes.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { Ledger, NodeInfo } from '../ledger/ledger.ts';
 import { Budget, WORK_PER_MS } from '../model/budget.ts';
-import type { Placement, PodSetRequest } from '../model/shape.ts';
+import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
 import { Effort } from './effort.ts';
 import { type Gang, type Run, shapeFor } from './slot-set.ts';
 import type { Slots } from './slots.ts';
@@ -15,6 +16,9 @@ const SLICE_WORK = 5 * WORK_PER_MS;
 const TOTAL_WORK = 4000 * WORK_PER_MS;
 /** It keeps admissions waiting for this much work, and then carries on beside them. */
 const URGENT_WORK = 50 * WORK_PER_MS;
+
+/** With more freed nodes or unplaced runs than this, testing each against each is no cheaper than a search. */
+const MAX_TESTED = 32;
 
 /** Runs whose slots could stand in for each other, by what they have in common. */
 type Groups = Map<unknown, Run[]>;
@@ -57,8 +61,9 @@ export class Placer {
   /** Searches for as many gangs as one call may. The others keep their turn for the next. */
   settle(changes: Changes): void {
     const { incomplete, displaced } = this.#slots;
-    for (const gang of changes.isEmpty ? [] : incomplete) {
-      if (changes.isArrivalOnly && !gang.sets.some(({ shape }) => followsOtherPods(shape))) continue;
+    const mayHelp = incomplete.size > 0 ? helpedBy(this.#engine.ledger, changes) : undefined;
+    for (const gang of mayHelp ? incomplete : []) {
+      if (!mayHelp?.(gang)) continue;
       this.#toRetry.add(gang);
       const search = this.#unfinished.get(gang);
       if (search) search.isStale = true;
@@ -107,7 +112,7 @@ export class Placer {
       this.#toRetry.add(gang);
       return;
     }
-    this.#commit(groupsOf(gang.unplaced), requests, placement ?? []);
+    effort.within(new Budget(Infinity), gang, () => this.#commit(groupsOf(gang.unplaced), requests, placement ?? []));
     this.#end(gang);
     if (gang.unplaced.size === 0) return;
     if (search.isStale || (earlier && !isAllRefused(gang, requests, placement ?? []))) this.#toRetry.add(gang);
@@ -154,6 +159,27 @@ export class Placer {
 /** What the engine has to be asked to find nodes for these slots. */
 export function requestsFor(runs: Iterable<Run>): PodSetRequest[] {
   return [...requestsByGroup(groupsOf(runs)).values()];
+}
+
+/** The test is false only of gangs that the changes cannot have made room for. Undefined if nothing has changed. */
+function helpedBy(ledger: Ledger, changes: Changes): ((gang: Gang) => boolean) | undefined {
+  if (changes.isEmpty) return undefined;
+  const { freed, left } = changes;
+  // A pod that leaves one node can lift an anti-affinity or free a volume on others.
+  const isWide =
+    changes.reshaped ||
+    changes.storage ||
+    changes.namespaces ||
+    changes.reopenedNodes.size > 0 ||
+    freed.size > MAX_TESTED ||
+    (freed.size > 0 && (changes.isPartial || ledger.placeholders.size > 0)) ||
+    left.some(({ shape }) => followsOtherPods(shape) || shape.spec.volumes);
+  if (isWide) return () => true;
+  const nodes = [...freed].flatMap((name) => ledger.node(name) ?? []);
+  const hasRoom = ({ requests }: PodShape, { index }: NodeInfo): boolean =>
+    requests.entries().every(([resource, amount]) => (ledger.room.column(resource)?.[index] ?? 0) >= amount);
+  const mayFit = (shape: PodShape): boolean => followsOtherPods(shape) || nodes.some((node) => hasRoom(shape, node));
+  return ({ unplaced }) => unplaced.size > MAX_TESTED || unplaced.values().some((run) => mayFit(shapeFor(run)));
 }
 
 function groupsOf(runs: Iterable<Run>): Groups {

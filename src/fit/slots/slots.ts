@@ -17,6 +17,9 @@ import {
 /** The ledger entry of a room leads back to it. */
 type SlotsOccupant = Occupant & { readonly room?: ReservedRoom };
 
+/** The work of changing one room, besides the ledger's own. */
+const ROOM_WORK = 80;
+
 const OPEN = { taker: undefined, isLeaving: false, isPinned: false, ownShape: undefined };
 
 /**
@@ -168,6 +171,7 @@ export class Slots {
     const { set, node, shape, count } = room;
     const occupant = count > 0 ? occupantFor(room, count) : undefined;
     room.occupant = occupant;
+    this.#ledger.budget.count(ROOM_WORK);
     if (old) this.#ledger.remove(old);
     if (occupant) this.#ledger.add(occupant);
     else if (set.rooms.get(node) === room) set.rooms.delete(node);

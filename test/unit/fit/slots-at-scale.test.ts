@@ -1,6 +1,6 @@
 /** What the slots of a large gang cost, counted in ledger entries and in work. */
 import { describe, expect, test, vi } from 'vitest';
-import { POD_SET, WORKLOAD } from '../../../src/api/keys.ts';
+import { POD_SET, STEERED_TO, WORKLOAD } from '../../../src/api/keys.ts';
 import { OutOfWork } from '../../../src/fit/model/budget.ts';
 import { shapeOf } from '../../../src/fit/model/shape.ts';
 import { CREDIT_PER_CALL, FULL_CREDIT, SEARCH_WORK } from '../../../src/fit/slots/effort.ts';
@@ -228,4 +228,36 @@ test('the pods of a gang that has lost room do not each pay for a long search', 
     new Set(['wait NotNow', 'wait undefined']),
   );
   expect(charged.calls * work).toBeLessThanOrEqual(FULL_CREDIT + 500 * CREDIT_PER_CALL + work);
+});
+
+test('slots without a node are not searched for when the room that comes free is too small for one', () => {
+  const occupancy = cluster(1, 4);
+  occupancy.setPod(pod({ name: 'large', node: 'n0', cpu: 3.5 }));
+  occupancy.setPod(pod({ name: 'small', node: 'n0', cpu: 0.5 }));
+  occupancy.reserve(OWNER, [gangOf(2, PLAIN)], 0);
+  occupancy.takeChanges();
+  const searches = costing(occupancy, 'placeMost', 0);
+  const without = (name) => {
+    occupancy.deletePod(`default/${name}`);
+    occupancy.takeChanges();
+    return [searches.calls, free(occupancy).n0];
+  };
+  expect(['small', 'large'].map(without)).toEqual([
+    [0, 0.5],
+    [1, 2],
+  ]);
+});
+
+test('a new leader keeps the slots of steered pods together', () => {
+  const occupancy = cluster(2, 50);
+  for (let i = 0; i < 100; i++) {
+    const steered = member(i, PLAIN);
+    steered.metadata.annotations[STEERED_TO] = `n${i % 2}`;
+    occupancy.setPod(steered);
+  }
+  occupancy.reserve(OWNER, [gangOf(100, PLAIN)], 0);
+  expect(occupancy.occupantsOf(OWNER).map(({ node, pods }) => [node, pods])).toEqual([
+    ['n0', 50],
+    ['n1', 50],
+  ]);
 });
