@@ -25,7 +25,7 @@ export interface PodSetFlavors {
 }
 
 export interface PodSetFit extends PodSetRequest, FitPolicy {
-  /** The shape before anything learnt from a real pod. */
+  /** The shape that the template gives, whatever its real pods turned out to be. */
   readonly expected: PodShape;
   readonly flavors: readonly ResourceFlavor[];
   /** Set where NodePools could add nodes, but not for all of its pods. */

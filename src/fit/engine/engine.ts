@@ -24,6 +24,8 @@ import { Outages } from './outages.ts';
 const DEFAULT_SCHEDULER = 'default-scheduler';
 /** A what-if asks many times, so it backtracks for only this many tests of a node each time. */
 const WHAT_IF_TESTS = 5000;
+/** The work of reading which labels a rule between pods names. */
+const RULE_WORK = 15;
 
 /** Answers every question about room, on the ledger's budget. It leaves the ledger as it was, even if that runs out. */
 export class Engine {
@@ -106,7 +108,9 @@ export class Engine {
     if (spec.schedulerName && spec.schedulerName !== DEFAULT_SCHEDULER) {
       return `the pods are placed by scheduler ${JSON.stringify(spec.schedulerName)}`;
     }
-    if (rulesOf(shape).some((rule) => isUnforeseeable(rule, shape))) {
+    const rules = rulesOf(shape);
+    this.ledger.budget.count(RULE_WORK * rules.length);
+    if (rules.some((rule) => isUnforeseeable(rule, shape))) {
       return `a rule between pods names the label ${COMPLETION_INDEX}, which differs from pod to pod`;
     }
     const unjudged = unjudgedIn(spec);

@@ -78,7 +78,7 @@ export class FitChecker {
     const key = keyOf(given.metadata);
     if (!Array.isArray(given.spec?.containers)) throw new TypeError(`Pod ${key} has no spec.containers`);
     // A pod without a UID is a manifest, which has yet to get the API server's defaults.
-    const pod = given.metadata.uid ? given : { ...given, spec: futurePod(given.spec) };
+    const pod = { ...given, spec: withOwnAffinity(given.metadata.uid ? given.spec : futurePod(given.spec)) };
     const occupant = pod.spec.nodeName && !isTerminal(pod) ? occupantOf(pod, pod.spec.nodeName) : undefined;
     this.deletePod(key);
     this.#pods.set(key, { pod, occupant });
@@ -141,7 +141,12 @@ function requestOf(
   const { metadata, spec } = (template ?? {}) as Partial<PodTemplate>;
   if (!Number.isSafeInteger(count) || count < 0) throw new RangeError(`pod set ${name} has a count of ${count}`);
   if (!Array.isArray(spec?.containers)) throw new TypeError(`pod set ${name} has no template.spec.containers`);
-  return { name, count, shape: shapeOf(namespace, metadata?.labels ?? {}, futurePod(spec, defaults)) };
+  return { name, count, shape: shapeOf(namespace, metadata?.labels ?? {}, withOwnAffinity(futurePod(spec, defaults))) };
+}
+
+/** What is read of the terms is remembered per object, and a caller may change theirs between calls. */
+function withOwnAffinity(spec: PodSpec): PodSpec {
+  return spec.affinity ? { ...spec, affinity: structuredClone(spec.affinity) } : spec;
 }
 
 function withAnyRuntimeClass(request: PodSetRequest): PodSetRequest {

@@ -2,6 +2,7 @@ import type { PodSpec } from '../../api/core.ts';
 import type { View } from '../filters/filter.ts';
 import type { FilterMaker } from '../filters/filters.ts';
 import { makeProbes, type Probe, probeFor, soleAlike } from '../filters/probe.ts';
+import type { Budget } from '../model/budget.ts';
 import type { PodSetRequest } from '../model/shape.ts';
 import { inSlices, type Outcome, type Task } from '../model/task.ts';
 
@@ -46,15 +47,24 @@ export function identityOf({ ledger }: View, gang: readonly PodSetRequest[]): nu
   let hash = gang.length;
   for (const { name, count, shape, topology, within } of gang) {
     const text = JSON.stringify([name, count, shape.labels, topology, within?.values]);
-    const spec = specHashes.get(shape.spec) ?? hashOf(JSON.stringify(shape.spec), 0);
-    specHashes.set(shape.spec, spec);
-    hash = hashOf(text, hash ^ spec);
+    hash = hashOf(text, hash ^ specHashOf(shape.spec, ledger.budget));
     ledger.budget.count(40 + (text.length >> 2));
   }
   return hash;
 }
 
 const specHashes = new WeakMap<PodSpec, number>();
+
+function specHashOf(spec: PodSpec, budget: Budget): number {
+  let hash = specHashes.get(spec);
+  if (hash === undefined) {
+    const text = JSON.stringify(spec);
+    budget.count(text.length >> 1);
+    hash = hashOf(text, 0);
+    specHashes.set(spec, hash);
+  }
+  return hash;
+}
 
 /** FNV-1a. */
 function hashOf(text: string, seed: number): number {

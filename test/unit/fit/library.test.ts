@@ -99,3 +99,17 @@ test("its types take literals and a client library's objects under --strict", ()
   );
   expect({ status, stdout }).toEqual({ status: 0, stdout: '' });
 }, 60_000);
+
+test('a term that the caller changes in place is read anew', () => {
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'a' } } };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const template = { metadata: { name: 'p' }, spec: { containers: [], affinity } };
+  const checker = new FitChecker({ nodes: [node({ name: 'n' })], pods: [pod({ node: 'n', podLabels: { app: 'a' } })] });
+  const ask = () => {
+    checker.setPod(template);
+    return [checker.checkGang([{ template }]).kind, checker.checkPodOnNode('p', 'n')?.name];
+  };
+  expect(ask()).toEqual(['NotNow', 'PredicateError']);
+  term.labelSelector = { matchLabels: { app: 'b' } };
+  expect(ask()).toEqual(['Fits', undefined]);
+});

@@ -68,27 +68,30 @@ type Kind = 'podAffinity' | 'podAntiAffinity';
 
 const NONE: readonly Term[] = [];
 const byShape = { podAffinity: new WeakMap<PodShape, Term[]>(), podAntiAffinity: new WeakMap<PodShape, Term[]>() };
-/** The pods of one template share its list of terms, which means the same for all of them in one namespace. */
-const byList = new WeakMap<PodAffinityTerm[], { readonly namespace: string; readonly terms: Term[] }>();
+/** A template and its pods share one list of terms, which mostly means the same for all of them. */
+const byList = new WeakMap<PodAffinityTerm[], { readonly owner: string; readonly terms: Term[] }>();
 
-export function termsOf(owner: PodShape, kind: Kind): readonly Term[] {
-  const required = owner.spec.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
+export function termsOf(shape: PodShape, kind: Kind): readonly Term[] {
+  const required = shape.spec.affinity?.[kind]?.requiredDuringSchedulingIgnoredDuringExecution;
   if (!required) return NONE;
-  const { namespace, podName } = owner;
-  const shared = podName === undefined ? undefined : byList.get(required);
-  const known = shared?.namespace === namespace ? shared.terms : byShape[kind].get(owner);
+  const owner = shape.podName === undefined ? `${shape.namespace} template` : shape.namespace;
+  const shared = byList.get(required);
+  const known = shared?.owner === owner ? shared.terms : byShape[kind].get(shape);
   if (known) return known;
-  const terms = foreseeable(required, owner, kind).map((term) => compile(term, owner));
-  if (podName !== undefined && !shared && required.every(isFolded)) byList.set(required, { namespace, terms });
-  else byShape[kind].set(owner, terms);
+  const terms = foreseeable(required, shape, kind).map((term) => compile(term, shape));
+  byShape[kind].set(shape, terms);
+  if (!required.some((term) => readsOwnLabels(term, shape))) byList.set(required, { owner, terms });
   return terms;
 }
 
-/** Whether the selector has a value for each key that the term would take from its pod's labels. */
-function isFolded({ labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] }: Keyed): boolean {
+/** Whether what the term means depends on the labels of the pod that has it. */
+function readsOwnLabels(term: Keyed, { podName }: PodShape): boolean {
+  const { labelSelector, matchLabelKeys = [], mismatchLabelKeys = [] } = term;
+  if (podName === undefined)
+    return matchLabelKeys.length + mismatchLabelKeys.length > 0 || keysOf(term).includes(COMPLETION_INDEX);
   return (
-    matchLabelKeys.every((key) => names(labelSelector, key, 'In')) &&
-    mismatchLabelKeys.every((key) => names(labelSelector, key, 'NotIn'))
+    matchLabelKeys.some((key) => !names(labelSelector, key, 'In')) ||
+    mismatchLabelKeys.some((key) => !names(labelSelector, key, 'NotIn'))
   );
 }
 
