@@ -35,7 +35,8 @@ export function placeGang(
     return { value: { kind: 'placed', plan }, isFresh: true };
   }
   return question.ask('place', function* (probes) {
-    if (yield* lacksResources(view, probes)) return IMPOSSIBLE;
+    // The search for the domain of pods without rules begins with such a count itself.
+    if (!alike && (yield* lacksResources(view, probes))) return IMPOSSIBLE;
     const draft = yield* Draft.of(view, probes);
     const kind = yield* search(draft, probes, mostTests);
     return kind === 'placed' ? { kind, plan: draft.plan } : { kind };

@@ -8,6 +8,8 @@ import type { Move } from './plan.ts';
 
 /** Up to this many pods, picking the tightest node again and again beats sorting. */
 const FEW = 8;
+/** Up to this many, keeping the tightest nodes in one pass does. */
+const SOME = 64;
 
 /** Fullest first, which keeps whole nodes free for big pods. */
 function byTightness({ room: { slack }, ledger: { ranks } }: View): (a: NodeInfo, b: NodeInfo) => number {
@@ -23,7 +25,7 @@ export function packAlike(view: View, probe: Probe): Move[] | undefined {
   let left = probe.request.count;
   if (left > 1 && !addsUp(probe)) return undefined;
   const moves: Move[] = [];
-  for (const node of left <= FEW ? tightestFirst(view, probe) : inOrder(view, probe, withRoom(view, probe))) {
+  for (const node of left <= FEW ? tightestFirst(view, probe) : tightestOf(view, withRoom(view, probe), left)) {
     const pods = Math.min(probe.resources.capacity(node.index), left);
     moves.push({ part: 0, node, pods });
     left -= pods;
@@ -37,6 +39,22 @@ export function inOrder(view: View, { isOrdered }: Probe, nodes: NodeInfo[]): No
   if (isOrdered) return nodes;
   view.ledger.budget.count(sortWork(nodes.length));
   return nodes.sort(byTightness(view));
+}
+
+/** At least the first `count` of these nodes, tightest first. */
+function tightestOf(view: View, nodes: NodeInfo[], count: number): NodeInfo[] {
+  const compare = byTightness(view);
+  view.ledger.budget.count(count > SOME ? sortWork(nodes.length) : 2 * nodes.length);
+  if (count > SOME) return nodes.sort(compare);
+  const kept: NodeInfo[] = [];
+  for (const node of nodes) {
+    if (kept.length === count && compare(node, kept[count - 1] as NodeInfo) > 0) continue;
+    let position = Math.min(kept.length, count - 1);
+    for (; position > 0 && compare(node, kept[position - 1] as NodeInfo) < 0; position--)
+      kept[position] = kept[position - 1] as NodeInfo;
+    kept[position] = node;
+  }
+  return kept;
 }
 
 /** The nodes of the pod's site that have the resources for one more. */

@@ -2,6 +2,9 @@ import type { View } from '../filters/filter.ts';
 import type { NodeInfo } from '../ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../model/shape.ts';
 
+/** Up to this many moves, sorting them beats a pass over the tree. */
+const FEW_MOVES = 64;
+
 /** Some alike pods go to a node, one after another. */
 export interface Move {
   /** The position of their part in the plan. */
@@ -57,10 +60,15 @@ function inTreeOrder(
   levels: readonly string[],
   moves: readonly Move[],
 ): Omit<Move, 'part'>[] {
+  const tree = domains.of(levels);
+  if (moves.length <= FEW_MOVES) {
+    const placeOf = ({ node }: Move): number => tree.order.get(node.index) ?? 0;
+    return moves.toSorted((a, b) => placeOf(a) - placeOf(b));
+  }
   const byNode = new Int32Array(ledger.nodes.length);
   for (const { node, pods } of moves) byNode[node.index] = (byNode[node.index] as number) + pods;
   const ordered: Omit<Move, 'part'>[] = [];
-  for (const index of domains.of(levels).root.nodes) {
+  for (const index of tree.root.nodes) {
     const pods = byNode[index] as number;
     if (pods > 0) ordered.push({ node: ledger.nodes[index] as NodeInfo, pods });
   }

@@ -21,11 +21,11 @@ const MAX_PODS_SEARCHED_FIRST = 1024;
 export function* searchDomains(draft: Draft, gang: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
   const units = yield* unitsOf(draft.view, gang);
   const free = gang.filter(({ request }) => !request.topology);
+  // The bounds on the room are exact for pods that have no rules and the nodes to themselves.
+  const isExact = gang.length === 1 && gang[0]?.filters.rules.length === 0;
+  if (isExact && (yield* oneByOne(draft, units, free))) return 'placed';
   const homeless = units.filter((unit) => unit.domains().next().done);
   if (homeless.length > 0) return homeless.every((unit) => unit.mayFitUnrounded) ? 'gaveUp' : 'impossible';
-  // The bounds on the room are exact for pods that have no rules and the nodes to themselves.
-  if (gang.length === 1 && gang[0]?.filters.rules.length === 0)
-    return (yield* oneByOne(draft, units, free)) ? 'placed' : 'impossible';
   const isLarge = gang.reduce((sum, { request }) => sum + request.count, 0) > MAX_PODS_SEARCHED_FIRST;
   if (isLarge && (yield* oneByOne(draft, units, free))) return 'placed';
   if (gang.length > 1 && (yield* searchNodes(draft, gang, mostTests * INNER_SHARE)) === 'impossible')
