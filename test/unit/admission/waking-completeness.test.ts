@@ -133,7 +133,7 @@ function waitsIn({ state }) {
   return new Map(parked.map(({ key, eqClass }) => [key, eqClass.wait]));
 }
 
-/** The nodes are asked about outages only while there is quota, and others may take that without waking anyone. */
+/** An outage is followed only for a Workload that has quota, which others may take without waking it. */
 function kindOf({ reason, isHopeless = false, refused = [] }, hasQuota) {
   return { reason, isHopeless, isOut: hasQuota && refused.some(({ verdict }) => verdict.refusal.outages) };
 }
@@ -162,7 +162,7 @@ function auditWaking(world) {
   expect(started.map(({ workload }) => `${workload} slept on: ${before.get(workload)?.message}`)).toEqual([]);
   for (const [key, wait] of waitsIn(world)) {
     const was = before.get(key) ?? wait;
-    const hasQuota = !was.lacksQuota && !wait.lacksQuota;
+    const hasQuota = ![was, wait].some((each) => each.lacksQuota || each.overResourceQuota);
     expect(kindOf(was, hasQuota), `${key}: ${was.message} => ${wait.message}`).toEqual(kindOf(wait, hasQuota));
   }
   return decisions.length;

@@ -8,7 +8,7 @@ import type { Reach } from './reach.ts';
 export type Hope = (eqClass: EquivalenceClass, reach: Reach) => boolean;
 
 /** Work that can be paused. It yields how many cheap tests each step was worth, and is given the present `Reach`. */
-export type Steps = Generator<number, void, Reach>;
+export type Steps<T = void> = Generator<number, T, Reach>;
 
 /** With more reasons than this, a class is woken without asking. */
 const MAX_HOPES = 4;

@@ -5,7 +5,6 @@ import { type LabelSelector, matchesSelector } from '../../../api/selectors.ts';
 import type { RefusedGang } from '../../../fit/engine/changes.ts';
 import type { Engine } from '../../../fit/engine/engine.ts';
 import type { View } from '../../../fit/filters/filter.ts';
-import { SITE_FILTERS } from '../../../fit/filters/predicates/index.ts';
 import { selectorOf, termsOf } from '../../../fit/filters/predicates/pod-terms.ts';
 import type { NodeInfo, Occupant } from '../../../fit/ledger/ledger.ts';
 import { RoomScan } from '../../../fit/ledger/room-scan.ts';
@@ -120,7 +119,7 @@ export class GangWatch {
       const { node } = opening;
       let isUsable = false;
       for (const [index, { spec, requests }] of this.gang.shapes.entries()) {
-        if (podsIn(reach.mostOn(node, isPreemptor), requests) < 1 || !mayRunOn(spec, node)) continue;
+        if (podsIn(reach.mostOn(node, isPreemptor), requests) < 1 || !reach.mayRunOn(spec, node)) continue;
         (this.#missing[index] as number) -= podsIn(reach.mostOn(node, false), requests);
         isUsable = true;
       }
@@ -210,11 +209,6 @@ function keysBetween(a: PodShape, b: PodShape, view: View): string[] {
   for (const term of termsOf(a, 'podAntiAffinity')) if (term.covers(b, view)) keys.push(term.topologyKey);
   for (const term of termsOf(b, 'podAntiAffinity')) if (term.covers(a, view)) keys.push(term.topologyKey);
   return keys;
-}
-
-/** Whether the filters that read only the pod and the node let it pass. */
-export function mayRunOn(spec: PodSpec, node: NodeInfo): boolean {
-  return node.present && SITE_FILTERS.every((filter) => filter.passes(spec, node));
 }
 
 /** How many pods with these requests fit in this room. */

@@ -1,5 +1,7 @@
+import type { PodSpec } from '../../../api/core.ts';
 import type { Amounts } from '../../../api/quantity.ts';
 import type { Engine } from '../../../fit/engine/engine.ts';
+import { SITE_FILTERS } from '../../../fit/filters/predicates/index.ts';
 import type { NodeInfo, Occupant } from '../../../fit/ledger/ledger.ts';
 import type { EquivalenceClass } from '../pending-queue.ts';
 import { type Hold, mayUse, type PendingReservations } from '../pending-reservations.ts';
@@ -75,6 +77,13 @@ export class Reach {
       for (const [resource, amount] of amounts) room.set(resource, (room.get(resource) ?? 0) - amount);
     }
     return room;
+  }
+
+  /** Whether the filters that read only the pod and the node let it pass. */
+  mayRunOn(spec: PodSpec, node: NodeInfo): boolean {
+    const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+    this.engine.ledger.budget.count(TEST_WORK * (1 + (terms?.length ?? 0) / 4));
+    return node.present && SITE_FILTERS.every((filter) => filter.passes(spec, node));
   }
 
   isHeld(node: NodeInfo): boolean {

@@ -5,9 +5,9 @@ import type { EquivalenceClass } from '../pending-queue.ts';
 import { isRefusedByPods, type Wait } from '../wait.ts';
 import { byQueueOrder, type Ranked } from '../workload-info.ts';
 import type { Candidates, Hope, Steps } from './candidates.ts';
-import { GangWatch, isBarred, mayRunOn, podsIn, type Relief } from './gang-watch.ts';
+import { digestOf } from './digests.ts';
+import { GangWatch, isBarred, podsIn, type Relief } from './gang-watch.ts';
 import type { NodeEvents, Opening } from './node-events.ts';
-import type { Reach } from './reach.ts';
 import { type Bucket, RefusalIndex } from './refusal-index.ts';
 import { SWEEP_SIZE, type Sweep } from './sweep.ts';
 
@@ -127,19 +127,21 @@ export class RefusalGroups {
     const openings = [...events.openings.values()];
     const concerned: Iterable<RefusalGroup>[] = this.#index.followers(events);
     for (const bucket of openings.length + changed.length > 0 ? this.#index.buckets : []) {
-      const reach = yield openings.length + changed.length;
+      const reach = yield 1 + openings.length;
       const { spec, least, isPreemptor, members } = bucket;
-      if (openings.some(({ node }) => podsIn(reach.mostOn(node, isPreemptor), least) >= 1 && mayRunOn(spec, node)))
+      if (
+        openings.some(({ node }) => podsIn(reach.mostOn(node, isPreemptor), least) >= 1 && reach.mayRunOn(spec, node))
+      )
         concerned.push(members);
-      if (changed.some(({ versions }) => versions.some((node) => mayRunOn(spec, node)))) this.#reviewBucket(bucket);
+      if (changed.some(({ versions }) => versions.some((node) => reach.mayRunOn(spec, node))))
+        this.#reviewBucket(bucket);
     }
     const seen = new Set<RefusalGroup>();
     for (const groups of concerned) {
       for (const group of groups) {
         if (seen.has(group)) continue;
         seen.add(group);
-        const reach = yield 2 + group.watches.length * (openings.length + events.came.size + events.left.size);
-        const hope = this.#hopeOf(group, events, openings, reach);
+        const hope = yield* this.#hopeOf(group, events, openings);
         if (hope) yield* this.#offer(group, hope, openings);
       }
     }
@@ -153,9 +155,10 @@ export class RefusalGroups {
   }
 
   /** Undefined if the events can help no member. */
-  #hopeOf(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[], reach: Reach): Hope | undefined {
+  *#hopeOf(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[]): Steps<Hope | undefined> {
     const leads: { watch: GangWatch; usable: readonly Opening[]; reliefs: readonly Relief[] | 'anywhere' }[] = [];
     for (const watch of group.watches) {
+      const reach = yield 4 + watch.gang.shapes.length * (openings.length + events.came.size + events.left.size);
       const usable = watch.usable(openings, reach, group.preempts);
       const isAltered = watch.isAlteredBy(events);
       const reliefs = isAltered ? 'anywhere' : watch.reliefIn(events, reach.engine.now, typeof group.key === 'string');
@@ -243,8 +246,6 @@ function byTicketOrder(a: Ticket, b: Ticket): number {
   return a.level - b.level || byQueueOrder(a.head, b.head);
 }
 
-const placementRules = new WeakMap<PodSpec, string>();
-
 /** Equal for classes that the nodes would answer alike. Rules between pods go by labels, so those stand alone. */
 function keyOf(eqClass: EquivalenceClass, wait: Wait, preempts: boolean): string | EquivalenceClass {
   if (isRefusedByPods(wait)) return eqClass;
@@ -253,14 +254,16 @@ function keyOf(eqClass: EquivalenceClass, wait: Wait, preempts: boolean): string
     if (shapes.some(followsOtherPods)) return eqClass;
     const kind = verdict.refusal.outages ? 'outage' : verdict.kind;
     key += `|${kind}${counts}${topologies.some(Boolean) ? JSON.stringify(topologies) : ''}`;
-    for (const { spec, requests, namespace } of shapes) {
-      const ports = (): unknown[] =>
-        [...(spec.initContainers ?? []), ...spec.containers].flatMap((each) => each.ports ?? []);
-      const rules =
-        placementRules.get(spec) ?? JSON.stringify({ ...spec, containers: ports(), initContainers: undefined });
-      placementRules.set(spec, rules);
-      key += `${rules}${[...requests]}${spec.volumes ? namespace : ''}`;
-    }
+    for (const { spec, requests, namespace } of shapes)
+      key += `${digestOf(spec, () => placementRulesOf(spec))}${[...requests]}${spec.volumes ? namespace : ''}`;
   }
   return key;
+}
+
+function placementRulesOf({ containers, initContainers = [], affinity, ...rest }: PodSpec): unknown[] {
+  return [
+    rest,
+    digestOf(affinity?.nodeAffinity),
+    [...initContainers, ...containers].flatMap(({ ports }) => ports ?? []),
+  ];
 }

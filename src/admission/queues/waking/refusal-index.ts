@@ -3,6 +3,7 @@ import type { Amounts } from '../../../api/quantity.ts';
 import type { LabelSelector } from '../../../api/selectors.ts';
 import { termsOf } from '../../../fit/filters/predicates/pod-terms.ts';
 import type { PodShape } from '../../../fit/model/shape.ts';
+import { digestOf } from './digests.ts';
 import type { GangWatch } from './gang-watch.ts';
 import type { NodeEvents } from './node-events.ts';
 
@@ -98,7 +99,8 @@ export class RefusalIndex<T> {
   #bucketFor({ spec, requests }: PodShape, isPreemptor: boolean): Bucket<T> {
     const sizes = [...requests].map(([resource, amount]) => `${resource} ${Math.floor(Math.log2(amount))}`);
     const { nodeName, nodeSelector, tolerations, affinity } = spec;
-    const key = JSON.stringify([isPreemptor, sizes, nodeName, nodeSelector, tolerations, affinity?.nodeAffinity]);
+    const site = [nodeName, nodeSelector, tolerations, digestOf(affinity?.nodeAffinity)];
+    const key = JSON.stringify([isPreemptor, sizes, site]);
     const bucket = this.#buckets.get(key) ?? {
       key,
       spec,
