@@ -17,6 +17,8 @@ const JUDGE_WORK = 4;
 const CHARACTERS_PER_WORK = 32;
 /** And this much for each pair of a taint and a toleration. */
 const TOLERATION_WORK = 0.5;
+/** Making a site's key takes one for so many characters of its rules. */
+const CHARACTERS_PER_KEY_WORK = 4;
 
 /** A node's outcome is one of the first two, or FAILS plus the position of the first site filter that fails. */
 const ABSENT = 0;
@@ -133,9 +135,15 @@ export class Sites {
   }
 
   of(spec: PodSpec): Site {
-    const key = this.#keyOf.get(spec) ?? JSON.stringify(siteRulesOf(spec));
-    this.#keyOf.set(spec, key);
+    const key = this.#keyOf.get(spec) ?? this.#remember(spec);
     return (this.#byRules.get(key) ?? this.#create(key, spec)).refresh(this.#ledger);
+  }
+
+  #remember(spec: PodSpec): string {
+    const key = JSON.stringify(siteRulesOf(spec));
+    this.#ledger.budget.count(Math.floor(key.length / CHARACTERS_PER_KEY_WORK));
+    this.#keyOf.set(spec, key);
+    return key;
   }
 
   #create(key: string, spec: PodSpec): Site {

@@ -80,7 +80,7 @@ export class Directory {
     if (!selector) return [];
     const budget = this.#listing.budget();
     budget.count(namespaces?.length ?? 0);
-    return this.#shownIn(this.#indexesOf(namespaces).flatMap((index) => index.matching(selector, budget)));
+    return this.#shownIn(this.#indexesOf(namespaces).map((index) => index.matching(selector, budget)));
   }
 
   /** Every occupant whose anti-affinity covers a pod in this namespace, with these labels if given, and perhaps others. */

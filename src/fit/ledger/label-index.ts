@@ -3,6 +3,7 @@ import { type LabelSelector, matchesSelector } from '../../api/selectors.ts';
 import type { Budget } from '../model/budget.ts';
 import type { Occupant } from './ledger.ts';
 import { MultiMap } from './multi-map.ts';
+import { Pass } from './pass.ts';
 
 /** Selectors use few label keys. The bound keeps odd ones from making every change to the ledger slow. */
 const MAX_KEYS = 16;
@@ -10,11 +11,13 @@ const MAX_KEYS = 16;
 const IDLE_QUESTIONS = 256;
 
 /** The work of testing one set of labels, and of filing it under one key. */
-const MATCH_WORK = 4;
-const FILE_WORK = 8;
+const MATCH_WORK = 8;
+const FILE_WORK = 15;
 
 interface KeyIndex {
   readonly byValue: MultiMap<string, Labels>;
+  /** Files the labels that were there before the key was first used. */
+  filing: Pass<Labels> | undefined;
   lastUsed: number;
 }
 
@@ -37,8 +40,8 @@ export class LabelIndex {
     if (this.#byLabels.delete(occupant.shape.labels, occupant)) this.#file(occupant.shape.labels, 'delete');
   }
 
-  /** The occupants that the selector matches, in groups. */
-  matching(selector: LabelSelector, budget: Budget): Iterable<Occupant>[] {
+  /** The occupants that the selector matches. The budget may stop it while it indexes a new key. */
+  matching(selector: LabelSelector, budget: Budget): Occupant[] {
     this.#questions++;
     const required = requiredLabelsOf(selector);
     let fewest = { size: this.#byLabels.size, lists: [this.#byLabels.keys()] };
@@ -50,10 +53,10 @@ export class LabelIndex {
     }
     const terms = required.reduce((sum, { values }) => sum + values.length, selector.matchExpressions?.length ?? 0);
     budget.count((fewest.size + 1) * (MATCH_WORK + terms));
-    const groups: Iterable<Occupant>[] = [];
+    const found: Occupant[] = [];
     for (const list of fewest.lists)
-      for (const labels of list) if (matchesSelector(selector, labels)) groups.push(this.#byLabels.get(labels));
-    return groups;
+      for (const labels of list) if (matchesSelector(selector, labels)) this.#byLabels.appendTo(found, labels);
+    return found;
   }
 
   #file(labels: Labels, change: 'add' | 'delete'): void {
@@ -65,9 +68,12 @@ export class LabelIndex {
 
   /** Undefined if there is no space for another key. */
   #indexOf(key: string, budget: Budget): MultiMap<string, Labels> | undefined {
-    const index = this.#byKey.get(key) ?? (this.#makeSpace() ? this.#build(key, budget) : undefined);
-    if (index) index.lastUsed = this.#questions;
-    return index?.byValue;
+    const index = this.#byKey.get(key) ?? (this.#makeSpace() ? this.#create(key) : undefined);
+    if (!index) return undefined;
+    index.lastUsed = this.#questions;
+    index.filing?.finish(budget);
+    index.filing = undefined;
+    return index.byValue;
   }
 
   #makeSpace(): boolean {
@@ -77,13 +83,14 @@ export class LabelIndex {
     return false;
   }
 
-  #build(key: string, budget: Budget): KeyIndex {
-    const index = { byValue: new MultiMap<string, Labels>(), lastUsed: 0 };
-    budget.count(FILE_WORK * this.#byLabels.size);
-    for (const labels of this.#byLabels.keys()) {
+  #create(key: string): KeyIndex {
+    const byValue = new MultiMap<string, Labels>();
+    const filing = new Pass([...this.#byLabels.keys()], (labels) => {
       const value = own(labels, key);
-      if (value !== undefined) index.byValue.add(value, labels);
-    }
+      if (value !== undefined && this.#byLabels.sizeOf(labels) > 0) byValue.add(value, labels);
+      return FILE_WORK;
+    });
+    const index = { byValue, filing, lastUsed: 0 };
     this.#byKey.set(key, index);
     return index;
   }

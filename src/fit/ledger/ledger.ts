@@ -52,7 +52,7 @@ export class Ledger {
   readonly #withVolumes = new LayeredSet();
   readonly #layerOf = new Map<Occupant, Layer>();
   readonly #nodes: LedgerNode[] = [];
-  /** By index. An entry that is not `present` is no node. */
+  /** By index. One that is not `present` is no node. */
   readonly nodes: readonly NodeInfo[] = this.#nodes;
   readonly directory = new Directory({
     nodes: this.#nodes,
@@ -103,7 +103,7 @@ export class Ledger {
     this.room.toggle(layer);
   }
 
-  /** The entry at each index where a node has come, gone or changed since `nodesVersion` was this. It may name more. */
+  /** The record at each index where a node has come, gone or changed since `nodesVersion` was this. It may name more. */
   changedSince(version: number): readonly NodeInfo[] {
     const count = this.#nodesVersion - version;
     if (count > this.#changes.length) return this.nodes;
@@ -127,7 +127,7 @@ export class Ledger {
       allocatable: amountsOf(node.status?.allocatable),
       capacity: amountsOf(node.status?.capacity),
     };
-    const info = this.#entry(node.metadata.name);
+    const info = this.#recordOf(node.metadata.name);
     if (fingerprint(info) === fingerprint(next)) return false;
     if (!info.present) this.#ranks = undefined;
     this.#inNameOrder.add(info);
@@ -148,7 +148,7 @@ export class Ledger {
 
   /** An occupant in a layer counts only while that is shown. It is never permanent, a placeholder or terminating. */
   add(occupant: Occupant, layer?: Layer): void {
-    const info = this.#entry(occupant.node);
+    const info = this.#recordOf(occupant.node);
     if (info.contents.layerOf(occupant)) throw new Error(`an occupant of node ${info.name} is in a layer already`);
     info.contents.add(occupant, layer);
     if (layer) this.#layerOf.set(occupant, layer);
@@ -270,7 +270,7 @@ export class Ledger {
     if (this.#changes.push(info) > 2 * this.nodes.length) this.#changes = this.#changes.slice(-this.nodes.length);
   }
 
-  #entry(name: string): LedgerNode {
+  #recordOf(name: string): LedgerNode {
     const known = this.#byName.get(name);
     if (known) return known;
     const info = new LedgerNode(name, this.#spareIndexes.pop() ?? this.nodes.length);

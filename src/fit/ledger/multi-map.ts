@@ -16,6 +16,13 @@ export class MultiMap<K, V extends object> {
     return found instanceof Set ? found : found ? [found] : [];
   }
 
+  /** As `get`, without making a list for each key. */
+  appendTo(list: V[], key: K): void {
+    const found = this.#byKey.get(key);
+    if (found instanceof Set) for (const value of found) list.push(value);
+    else if (found) list.push(found);
+  }
+
   sizeOf(key: K): number {
     const found = this.#byKey.get(key);
     return found instanceof Set ? found.size : found ? 1 : 0;

@@ -233,10 +233,10 @@ test('with 5,000 sites, a node that flaps is the only one that each judges again
   const { ledger, now } = cluster(40);
   const specs = Array.from({ length: 5000 }, (_, i) => ({ containers: [], tolerations: [{ key: `${i + 1000}` }] }));
   const work = () => workOf(ledger, () => specs.map((spec) => now.sites.of(spec)));
-  const first = work();
+  work();
   expect(work()).toBe(0);
   ledger.setNode(node({ name: 'n7', unschedulable: true }));
-  expect(work()).toBe(first / 40);
+  expect(work()).toBe(4 * 5000);
   expect(specs.map((spec) => now.sites.of(spec).eligible.length)).toEqual(specs.map(() => 39));
 });
 
@@ -266,30 +266,40 @@ test('a site with long rules is judged in slices, and takes in what changes betw
   const { answer, slices } = inSlices(ledger, () => now.sites.of(spec), cordon);
   expect(slices.length).toBeGreaterThan(2);
   expect(answer.eligible.length).toBe(100 - slices.length);
-  expect(Math.max(...slices)).toBeLessThan(60_000);
+  expect(Math.max(...slices)).toBeLessThan(80_000);
 });
 
 test('the directory is filled in slices, and takes in what changes between them', () => {
   const { ledger } = cluster(100);
-  const pod = shape({ labels: { app: 'a' } });
-  const occupants = Array.from({ length: 20_000 }, (_, i) => ({ node: `n${i % 100}`, shape: pod }));
+  const pod = shape({});
+  const labelled = () => ({ ...pod, labels: { app: 'a' } });
+  const occupants = Array.from({ length: 20_000 }, (_, i) => ({ node: `n${i % 100}`, shape: labelled() }));
   for (const occupant of occupants) ledger.add(occupant);
   const replace = () => {
     for (const old of occupants.splice(0, 100)) {
       ledger.remove(old);
-      ledger.add(occupants[occupants.push({ ...old }) - 1]);
+      ledger.add(occupants[occupants.push({ ...old, shape: labelled() }) - 1]);
     }
   };
-  const { answer, slices } = inSlices(ledger, () => ledger.directory.candidates({}, ['x']), replace);
-  expect(slices.length).toBeGreaterThan(2);
+  const { answer, slices } = inSlices(
+    ledger,
+    () => ledger.directory.candidates({ matchLabels: { app: 'a' } }, ['x']),
+    replace,
+  );
+  expect(slices.length).toBeGreaterThan(6);
   expect(isSameSet(answer, occupants)).toBe(true);
 });
 
-test('tolerations cost work only on nodes with taints', () => {
+test('many tolerations cost work only on nodes with taints, and still tell sites apart', () => {
   const { ledger, now } = cluster(9);
   ledger.setNode(node({ name: 'tainted', taints: [{ key: 'a', effect: 'NoSchedule' }] }));
   const tolerations = Array.from({ length: 1000 }, (_, i) => ({ key: `key${i}` }));
-  expect(workOf(ledger, () => now.sites.of({ containers: [], tolerations }))).toBe(10 * 4 + 500);
+  const spec = { containers: [], tolerations };
+  const forKey = JSON.stringify(spec).length >> 2;
+  expect(workOf(ledger, () => now.sites.of(spec))).toBe(forKey + 10 * 4 + 500);
+  const other = { containers: [], tolerations: [...tolerations.slice(0, -1), { key: 'a', operator: 'Exists' }] };
+  expect(now.sites.of({ ...spec })).toBe(now.sites.of(spec));
+  expect([spec, other].map((each) => now.sites.of(each).eligible.length)).toEqual([9, 10]);
 });
 
 test('a tree is kept when a node changes without moving in it', () => {
@@ -310,7 +320,7 @@ test("selectors with ever new keys cost no look at other namespaces' pods, and l
     work(`key${i}`, 'x');
     expect([work('app', 'x'), work(`key${i}`, 'y')]).toEqual([indexed, 1]);
   }
-  expect(indexed).toBeLessThan(20);
+  expect(indexed).toBeLessThan(30);
 });
 
 test('a bounded cache keeps to its limit, and still hits when asked for too many keys in turn', () => {
