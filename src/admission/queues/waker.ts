@@ -72,6 +72,7 @@ export class Waker {
     this.#context = context;
     this.refusalGroups = new RefusalGroups(
       { candidates: this.#candidates, longShots: this.#longShots, reviews: this.#reviews },
+      context.occupancy.engine.ledger,
       (fairSharing ?? admissionFairSharing) === undefined,
     );
   }

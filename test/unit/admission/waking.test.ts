@@ -220,3 +220,13 @@ test('a preemptor that lacks quota tries again when room that it could not preem
   expect(world.submit('low', { cpu: 2 }).submit('high', { cpu: 6, priority: 1 }).running).toEqual(['low']);
   expect(world.remove('Pod', 'default/pod').settle().running).toEqual(['high']);
 });
+
+test('a preemptor tries again when a pod leaves whose anti-affinity kept it off the nodes that it could clear', () => {
+  const avoids = rule('podAntiAffinity', 'high');
+  avoids.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey = 'zone';
+  const world = new World().put(node({ cpu: 8, labels: { zone: 'a' } }));
+  world.put(node({ name: 'small', cpu: 1, labels: { zone: 'a' } }), pod({ node: 'small', affinity: avoids }));
+  world.queue({ cpu: 99, preemption: { withinClusterQueue: 'LowerPriority' } }).submit('low', { cpu: 8 });
+  expect(world.submit('high', { cpu: 8, priority: 1, podLabels: { app: 'high' } }).running).toEqual(['low']);
+  expect(world.remove('Pod', 'default/pod').settle().running).toEqual(['high']);
+});

@@ -53,7 +53,8 @@ export class GangWatch {
   /** By pod set, at least so many of its pods have no room, by resources alone. 0 or less says nothing. */
   readonly #missing: number[];
 
-  constructor(gang: RefusedGang) {
+  /** `mayEvict` if it could make room, on nodes for which the refusal names only the lack of that. */
+  constructor(gang: RefusedGang, mayEvict: boolean) {
     const { shapes, topologies, verdict } = gang;
     const selectors = (kind: 'podAffinity' | 'podAntiAffinity'): LabelSelector[] =>
       shapes.flatMap((shape) => termsOf(shape, kind).flatMap(({ selector }) => selector ?? []));
@@ -69,6 +70,7 @@ export class GangWatch {
       ),
     );
     this.mayBeRepelled =
+      mayEvict ||
       shapes.length > 1 ||
       topologies.some(Boolean) ||
       this.attracting.length + this.avoiding.length > 0 ||

@@ -1,5 +1,6 @@
 import type { PodSpec } from '../../../api/core.ts';
 import { followsOtherPods } from '../../../fit/engine/changes.ts';
+import type { Ledger } from '../../../fit/ledger/ledger.ts';
 import { Heap } from '../heap.ts';
 import type { EquivalenceClass } from '../pending-queue.ts';
 import { isRefusedByPods, type Wait } from '../wait.ts';
@@ -59,6 +60,7 @@ export interface WakeUps {
  */
 export class RefusalGroups {
   readonly #wakeUps: WakeUps;
+  readonly #ledger: Ledger;
   readonly #isOrderFixed: boolean;
   readonly #byKey = new Map<string | EquivalenceClass, RefusalGroup>();
   readonly #tickets = new Map<EquivalenceClass, Ticket>();
@@ -68,7 +70,8 @@ export class RefusalGroups {
   #nodeChanges: NodeChangeCounts = { all: 0, lasting: 0 };
 
   /** `isOrderFixed` is false where the order among queues changes with every admission. */
-  constructor(wakeUps: WakeUps, isOrderFixed: boolean) {
+  constructor(wakeUps: WakeUps, ledger: Ledger, isOrderFixed: boolean) {
+    this.#ledger = ledger;
     this.#wakeUps = wakeUps;
     this.#isOrderFixed = isOrderFixed;
   }
@@ -85,7 +88,7 @@ export class RefusalGroups {
   add(eqClass: EquivalenceClass, wait: Wait, preempts: boolean, isSure: boolean): void {
     const { refused = [], missingRoom } = wait;
     const key = refused.length > 0 ? keyOf(eqClass, wait, preempts) : undefined;
-    const watches = refused.map((gang) => new GangWatch(gang));
+    const watches = refused.map((gang) => new GangWatch(gang, preempts || this.#ledger.placeholders.size > 0));
     const old = this.#tickets.get(eqClass)?.group;
     // The group closes on the word of one member, although another may have victims or be allowed on held nodes.
     if (old && old.key === key && this.#open.delete(old) && (preempts || !isSure)) {
