@@ -2,7 +2,7 @@ import { isTerminal, type Pod } from '../../../api/core.ts';
 import type { Workload } from '../../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../../api/meta.ts';
 import { conditionOf, hasLostRoom, is, isReserved, podSetsOf, since } from '../../../api/workload-state.ts';
-import { isIrreplaceable } from '../../../fit/slots/steering.ts';
+import { isIrreplaceable } from '../../../fit/slots/pins.ts';
 import { refersTo } from '../../../jobs/pods/composition.ts';
 import { PodGroup, type Size } from '../../../jobs/pods/group.ts';
 import { IS_GROUP_WORKLOAD } from '../../../jobs/pods/keys.ts';

@@ -1,9 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { PodGroup } from '../../../../src/jobs/pods/group.ts';
-import { held, isGated } from '../../../../src/jobs/pods/pod.ts';
-import { enrolled, marked, statefulSet } from '../../../../src/jobs/pods/serving.ts';
-import * as build from '../../../harness/builders.ts';
-import { groupMember, K, scene } from './scene.ts';
+import { isGated } from '../../../../src/jobs/pods/pod.ts';
+import { groupMember, scene, statefulSetOf } from './scene.ts';
 
 const SIZE = 1000;
 const members = (total = SIZE) => Array.from({ length: SIZE }, (_, index) => groupMember(`pod-${index}`, total));
@@ -40,15 +38,7 @@ describe('a hundred events of a large group cost no more than a few passes over 
   });
 
   test('while a StatefulSet is scaled down', async () => {
-    const spec = { replicas: SIZE, template: { spec: build.pod({ cpu: 1 }).spec } };
-    const metadata = { name: 'set', namespace: 'default', uid: 'set', labels: { [`${K}/queue-name`]: 'main' } };
-    const set = marked(statefulSet, { apiVersion: 'apps/v1', kind: 'StatefulSet', metadata, spec });
-    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'set', uid: 'set', controller: true }];
-    const pods = Array.from({ length: SIZE }, (_, index) => {
-      const made = build.pod({ name: `set-${index}`, cpu: 1, annotations: set.spec.template.metadata.annotations });
-      const owned = build.merge(made, { metadata: { ownerReferences } });
-      return held(enrolled(statefulSet, set, owned, undefined), { finalizer: false });
-    });
+    const { set, pods } = statefulSetOf(SIZE);
     const s = await scene(set, ...pods);
     await s.admit();
     await s.edit(set, { spec: { replicas: SIZE - 100 } });

@@ -7,6 +7,7 @@ import { defaultConfiguration } from '../../../../src/api/configuration/index.ts
 import { keyOf, timestamp } from '../../../../src/api/meta.ts';
 import { Jobs } from '../../../../src/controllers/jobs/index.ts';
 import { held } from '../../../../src/jobs/pods/pod.ts';
+import { enrolled, marked, statefulSet } from '../../../../src/jobs/pods/serving.ts';
 import { Workers } from '../../../../src/kube/workers/work-queue.ts';
 import { Caches } from '../../../../src/watch/caches.ts';
 import { feed } from '../../../../src/watch/feed.ts';
@@ -26,6 +27,20 @@ export function groupMember(name: string, total: number, options: build.PodOptio
   const labels = { [`${K}/pod-group-name`]: 'group', ...options.labels };
   const annotations = { [`${K}/pod-group-total-count`]: `${total}`, ...options.annotations };
   return queuedPod({ ...options, name, labels, annotations });
+}
+
+export function statefulSetOf(replicas: number): { set: Json; pods: Json[] } {
+  const identity = { apiVersion: 'apps/v1', kind: 'StatefulSet' };
+  const spec = { replicas, template: { spec: build.pod({ cpu: 1 }).spec } };
+  const metadata = { name: 'set', namespace: 'default', uid: 'set', labels: { [`${K}/queue-name`]: 'main' } };
+  const set: Json = marked(statefulSet, { ...identity, metadata, spec });
+  const ownerReferences = [{ ...identity, name: 'set', uid: 'set', controller: true }];
+  const pods = Array.from({ length: replicas }, (_, index) => {
+    const made = build.pod({ name: `set-${index}`, cpu: 1, annotations: set.spec.template.metadata.annotations });
+    const owned = build.merge(made, { metadata: { ownerReferences } });
+    return held(enrolled(statefulSet, set, owned, undefined) as Json, { finalizer: false });
+  });
+  return { set, pods };
 }
 
 export function condition(type: string, reason = type, message = ''): Json {
