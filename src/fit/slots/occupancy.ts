@@ -59,18 +59,19 @@ export class Occupancy {
     return this.#changes;
   }
 
-  /** Whether slots that have lost their nodes are still being given others. Nothing may be admitted meanwhile. */
+  /** Whether the ledger lacks room that was promised, or still has some that was released. Nothing may be admitted meanwhile. */
   get isRestoring(): boolean {
-    return this.placer.isUrgent;
+    return this.placer.isUrgent || this.reservations.isReleasing;
   }
 
-  /** Whether `takeChanges` has more searching to do, even if nothing happens. */
+  /** Whether `takeChanges` has more to do, even if nothing happens. */
   get hasSearchesLeft(): boolean {
-    return this.placer.hasWork;
+    return this.placer.hasWork || this.reservations.isReleasing;
   }
 
   /** Gives unplaced slots their turn, then hands over what has changed since the last call. */
   takeChanges(): Changes {
+    this.reservations.releaseMore();
     this.placer.settle(this.#changes);
     const changes = this.#changes;
     if (!changes.isEmpty) this.#changes = new Changes();

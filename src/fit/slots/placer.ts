@@ -3,9 +3,9 @@ import type { Engine } from '../engine/engine.ts';
 import type { Ledger, NodeInfo } from '../ledger/ledger.ts';
 import { Budget, WORK_PER_MS } from '../model/budget.ts';
 import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
-import { Effort } from './effort.ts';
-import { type Gang, type Run, shapeFor } from './slot-set.ts';
-import type { Slots } from './slots.ts';
+import { Effort, SEARCH_WORK } from './effort.ts';
+import { type Gang, ROOMS_PER_CALL, type Run, SlotSet, shapeFor } from './slot-set.ts';
+import { type Slots, tallied } from './slots.ts';
 
 /** Placing gangs jointly takes a pass over the nodes for each, all at once. */
 const MAX_JOINT_GANGS = 64;
@@ -55,7 +55,7 @@ export class Placer {
   }
 
   isSearching(gang: Gang): boolean {
-    return this.#unfinished.has(gang);
+    return this.#unfinished.has(gang) || gang.plan.length > 0;
   }
 
   /** Searches for as many gangs as one call may. The others keep their turn for the next. */
@@ -79,11 +79,11 @@ export class Placer {
   place(effort: Effort, gang: Gang): void {
     const { displaced } = this.#slots;
     // Nothing else keeps a new leader from admitting other Workloads into the room that its predecessor promised.
-    const isUrgent = (): boolean => gang.isRebuilt || (this.#unfinished.get(gang)?.budget.spent ?? 0) < URGENT_WORK;
-    const mayGoOn =
-      effort.allows(gang) || gang.isRebuilt || (this.isSearching(gang) && displaced.has(gang) && isUrgent());
+    const isUrgent = (): boolean => gang.isOwed || (this.#unfinished.get(gang)?.budget.spent ?? 0) < URGENT_WORK;
+    const mayGoOn = effort.allows(gang) || gang.isOwed || (this.isSearching(gang) && displaced.has(gang) && isUrgent());
     if (gang.unplaced.size === 0 || gang.isGivenUp) this.#end(gang);
     else if (!mayGoOn || effort.isSpent) this.#toRetry.add(gang);
+    else if (gang.plan.length > 0) this.#followPlan(effort, gang);
     else this.#slice(effort, gang);
     // A gang that has had more than its share of work keeps its turn, but keeps nobody waiting.
     if (!mayGoOn || !isUrgent()) displaced.delete(gang);
@@ -113,13 +113,29 @@ export class Placer {
       return;
     }
     effort.within(new Budget(Infinity), gang, () => this.#commit(groupsOf(gang.unplaced), requests, placement ?? []));
+    this.#unfinished.delete(gang);
+    if (gang.plan.length > 0) return;
     this.#end(gang);
     if (gang.unplaced.size === 0) return;
     if (search.isStale || (earlier && !isAllRefused(gang, requests, placement ?? []))) this.#toRetry.add(gang);
   }
 
+  /** Places the next pod set of a plan, if its nodes still take it. Otherwise what is left of the gang is sought anew. */
+  #followPlan(effort: Effort, gang: Gang): void {
+    const [{ set, nodes }, ...rest] = gang.plan as [Gang['plan'][number]];
+    const { name, shape } = set;
+    const room = Array.from(tallied(nodes), ([node, pods]) => ({ node, shape, pods }));
+    gang.plan = [];
+    this.#toRetry.add(gang);
+    if (!effort.within(new Budget(SEARCH_WORK), gang, () => this.#engine.takesAll(room))) return;
+    gang.plan = rest;
+    const requests = new Map([[set, { name, shape, count: nodes.length }]]);
+    effort.within(new Budget(Infinity), gang, () => this.#commit(groupsOf(gang.unplaced), requests, [[...nodes]]));
+  }
+
   #end(gang: Gang): void {
-    gang.isRebuilt = false;
+    gang.isOwed = false;
+    gang.plan = [];
     this.#unfinished.delete(gang);
     this.#toRetry.delete(gang);
     this.#slots.displaced.delete(gang);
@@ -142,8 +158,15 @@ export class Placer {
 
   /** Slots may have been filled, dropped or planned for another shape since the requests were made. */
   #commit(groups: Groups, requests: Search['requests'], placement: Placement): void {
+    const full = this.#slots.roomsMade + ROOMS_PER_CALL;
     for (const [index, [key, { shape }]] of [...requests].entries()) {
       const nodes = placement[index] ?? [];
+      if (key instanceof SlotSet && nodes.length > 0 && this.#slots.roomsMade >= full) {
+        key.gang.plan.push({ set: key, nodes });
+        key.gang.isOwed = true;
+        this.#slots.displaced.add(key.gang);
+        continue;
+      }
       let first = 0;
       // A pod that waits for its slot comes first.
       for (const run of groups.get(key)?.toSorted((a, b) => Number(!a.taker) - Number(!b.taker)) ?? []) {

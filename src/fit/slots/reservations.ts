@@ -7,7 +7,7 @@ import { Hosts } from './hosts.ts';
 import { ObservedPods } from './observed-pods.ts';
 import type { Rechecks } from './rechecks.ts';
 import type { Resident } from './residents.ts';
-import { Gang, type Run, SlotSet, type SlotSetSpec } from './slot-set.ts';
+import { Gang, ROOMS_PER_CALL, type Run, SlotSet, type SlotSetSpec } from './slot-set.ts';
 import { type Slots, tallied } from './slots.ts';
 
 export interface SetReservation extends PodSetRequest {
@@ -26,11 +26,12 @@ interface Parts {
   podsOf(workload: string): Iterable<Resident>;
 }
 
-/** The slots of each Workload, from when they are reserved until they are given back. Nothing here is interrupted. */
+/** The slots of each Workload, from when they are reserved until they are given back. It never runs out of work. */
 export class Reservations {
   readonly observedPods = new ObservedPods();
   readonly hosts = new Hosts();
   readonly #gangs = new Map<string, Gang>();
+  readonly #toRelease: SlotSet[] = [];
   readonly #parts: Parts;
 
   constructor(parts: Parts) {
@@ -58,26 +59,33 @@ export class Reservations {
       Iterator.from(podsOf(workload)).filter(({ occupant }) => !occupant),
       ({ podSet }) => podSet,
     );
+    const full = slots.roomsMade + ROOMS_PER_CALL;
+    const plan: Gang['plan'] = [];
     for (const [index, set] of gang.sets.entries()) {
       const { nodes = [], count: needed } = sets[index] as SetReservation;
+      const isPutOff = slots.roomsMade >= full && !set.domainAssignment && nodes.length > 0;
+      if (isPutOff) plan.push({ set, nodes: nodes.filter((node) => node !== undefined) });
       for (const { domain, first, count } of set.domainAssignment?.ranks ?? [
         { domain: undefined, first: 0, count: set.count },
       ]) {
         const run = count > 0 && slots.add({ set, domain, count, used: hasRun });
-        if (run) slots.place(run, nodes.slice(first, first + count));
+        if (run && !isPutOff) slots.place(run, nodes.slice(first, first + count));
       }
       for (const pods of set.running.values()) filling.fill(set, pods);
       for (const resident of unbound.get(set.name) ?? []) filling.steered(set, resident);
       // An assignment keeps the ranks that have finished, and only the pods tell which those are.
       this.#shrink(set, needed, this.#overbooked(set));
     }
-    gang.isRebuilt = gang.unplaced.size > 0 && sets.some(({ steered, nodes }) => steered && !nodes);
+    if (gang.unplaced.size === 0) return;
+    gang.plan = plan;
+    gang.isOwed = plan.length > 0 || sets.some(({ steered, nodes }) => steered && !nodes);
   }
 
   /** Gives a Workload these pod sets in place of any that it had. They have no slots yet, but know their running pods. */
   begin(workload: string, specs: readonly SlotSetSpec[], since: number): Gang {
     const { slots, filling, podsOf } = this.#parts;
     this.release(workload);
+    while (this.isReleasing) this.releaseMore();
     const gang = new Gang(workload, since);
     this.#gangs.set(workload, gang);
     const sets = new Map(specs.map((spec) => [spec.name as string | undefined, new SlotSet(gang, spec)]));
@@ -105,15 +113,35 @@ export class Reservations {
 
   /** The Workload's pods keep their own room until they are gone. */
   release(workload: string): void {
-    for (const { runs } of this.#gangs.get(workload)?.sets ?? []) this.#parts.slots.dropAll(runs);
+    const gang = this.#gangs.get(workload);
+    if (!gang) return;
     this.#gangs.delete(workload);
     this.hosts.release(workload);
+    gang.plan = [];
+    gang.isGivenUp = true;
+    this.#toRelease.push(...gang.sets);
+    this.releaseMore();
   }
 
-  /** Gives back the slots that no pod has ever filled, and counts them. A topology assignment stands. */
+  /** Whether a Workload that has been released still has room in the ledger. */
+  get isReleasing(): boolean {
+    return this.#toRelease.length > 0;
+  }
+
+  releaseMore(): void {
+    for (let rooms = 0; rooms < ROOMS_PER_CALL && this.isReleasing; ) {
+      const set = this.#toRelease.shift() as SlotSet;
+      rooms += set.rooms.size;
+      this.#parts.slots.dropAll(set.runs);
+    }
+  }
+
+  /** Gives back the slots that no pod has ever filled, and counts them. A wide gang takes several calls. */
   lapse(gang: Gang): number {
-    let lapsed = 0;
+    let [lapsed, rooms] = [0, 0];
     for (const set of gang.sets.filter(canLapse)) {
+      if (rooms >= ROOMS_PER_CALL) break;
+      rooms += set.rooms.size;
       lapsed += set.unused;
       this.#parts.slots.dropAll(set.runs.values().filter(({ used }) => !used));
       set.order = undefined;
@@ -148,6 +176,7 @@ export class Reservations {
   }
 }
 
+/** A topology assignment stands. */
 export function canLapse({ unused, domainAssignment }: SlotSet): boolean {
   return unused > 0 && !domainAssignment;
 }

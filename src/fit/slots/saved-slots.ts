@@ -8,7 +8,7 @@ import type { Gang, Run, SlotSet } from './slot-set.ts';
 type Own = 'name' | 'expected' | 'shape' | 'count' | 'steered' | 'sample' | 'order';
 
 /** Each pod set repeats what is known of its gang. */
-export interface SavedSet extends Pick<SlotSet, Own>, Pick<Gang, 'since' | 'credit' | 'isGivenUp'> {
+export interface SavedSet extends Pick<SlotSet, Own>, Pick<Gang, 'since' | 'credit' | 'isGivenUp' | 'isOwed'> {
   readonly topology: { levels: readonly string[]; allotments: Allotment[]; request: TopologyRequest } | undefined;
   readonly runs: readonly SavedRun[];
   /** By node, how many running pods have no slot. The others fill one each. */
@@ -48,6 +48,7 @@ export function saveSlots(occupancy: Occupancy, workload: string): SavedSet[] {
       since: gang.since,
       credit: gang.credit,
       isGivenUp: gang.isGivenUp,
+      isOwed: gang.isOwed,
       sample: copyOf(sample),
       order: order && { ...order },
       topology: it && { levels: it.levels, allotments: it.allotments, request: it.request },
@@ -81,6 +82,7 @@ export function restoreSlots(occupancy: Occupancy, workload: string, saved: read
     }
   }
   gang.credit = saved[0]?.credit ?? gang.credit;
+  gang.isOwed = saved[0]?.isOwed ?? false;
   gang.isGivenUp = saved[0]?.isGivenUp ?? false;
 }
 

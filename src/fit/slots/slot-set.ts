@@ -9,6 +9,9 @@ import type { DomainAssignment } from './domain-assignment.ts';
 import { FULL_CREDIT } from './effort.ts';
 import type { Resident } from './residents.ts';
 
+/** A call that has made or dropped this many rooms leaves the gang's other pod sets to later calls. */
+export const ROOMS_PER_CALL = 8000;
+
 /** Alike slots that no running pod fills. A slot that a pod has taken is a run of its own. */
 export interface Run {
   readonly set: SlotSet;
@@ -82,8 +85,10 @@ export class Gang {
   unusedUnplaced = 0;
   /** The work that its searches may still do. See `Effort`. */
   credit = FULL_CREDIT;
-  /** Whether it has been rebuilt from its admission, and the first search for its nodes has yet to end. */
-  isRebuilt = false;
+  /** Whether it was promised room that is not in the ledger yet: it has been rebuilt, or is too wide for one call. */
+  isOwed = false;
+  /** The nodes that have been found for pod sets which had to wait for a later call. */
+  plan: { readonly set: SlotSet; readonly nodes: readonly string[] }[] = [];
   /** Whether the search for its unplaced slots has thrown or taken too long. kube-scheduler then places their pods. */
   isGivenUp = false;
   /** What `lossOf` last found, unless a slot has since been placed. */

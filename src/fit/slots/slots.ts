@@ -41,6 +41,11 @@ export class Slots {
     this.#changes = changes;
   }
 
+  /** How many rooms have ever been made. */
+  get roomsMade(): number {
+    return this.#serial;
+  }
+
   /** New slots. */
   add(run: Run): Run {
     const added = run.set.add(copyOf(run, run.count));
@@ -190,7 +195,8 @@ export class Slots {
     }
     this.incomplete.delete(gang);
     this.displaced.delete(gang);
-    gang.isRebuilt = false;
+    gang.isOwed = false;
+    if (gang.plan.length > 0) gang.plan = [];
     gang.isGivenUp = false;
     gang.loss = undefined;
   }

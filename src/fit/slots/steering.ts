@@ -14,8 +14,6 @@ import { requestsFor } from './placer.ts';
 import { relocate, sharedDomainKey } from './relocation.ts';
 import { firstOf, type Run, type SlotSet } from './slot-set.ts';
 
-export { isIrreplaceable } from './pins.ts';
-
 export type Steering =
   /** Require this node. */
   | { kind: 'pin'; node: string }

@@ -261,3 +261,37 @@ test('a new leader keeps the slots of steered pods together', () => {
     ['n1', 50],
   ]);
 });
+
+describe('a gang whose 18 pod sets each cover 1,000 nodes', () => {
+  const names = Array.from({ length: 1000 }, (_, i) => `n${i}`);
+  const levels = (occupancy) => [...new Set(Object.values(free(occupancy)))].sort();
+
+  function reserved() {
+    const occupancy = cluster(1000, 19);
+    const sets = Array.from({ length: 18 }, (_, i) => ({ ...gangOf(1000, PLAIN), name: `s${i}`, nodes: names }));
+    occupancy.reserve(OWNER, sets, 0);
+    return occupancy;
+  }
+
+  function settled(occupancy) {
+    while (occupancy.isRestoring) occupancy.takeChanges();
+    return occupancy;
+  }
+
+  test('is reserved, lapses and is released over several calls, and nothing is admitted halfway', () => {
+    const occupancy = reserved();
+    expect([levels(occupancy), occupancy.isRestoring, lossOf(occupancy, OWNER)]).toEqual([[11], true, undefined]);
+    expect(levels(settled(occupancy))).toEqual([1]);
+    expect([occupancy.lapse(OWNER, 0), occupancy.unusedSince(OWNER), levels(occupancy)]).toEqual([8000, 0, [9]]);
+    occupancy.release(OWNER);
+    expect([levels(occupancy), occupancy.isRestoring]).toEqual([[17], true]);
+    expect(levels(settled(occupancy))).toEqual([19]);
+  });
+
+  test('is not given room that a foreign pod has taken meanwhile', () => {
+    const occupancy = reserved();
+    occupancy.setPod(pod({ node: 'n0', cpu: 11 }));
+    const left = Object.values(free(settled(occupancy)));
+    expect([Math.min(...left), left.reduce((a, b) => a + b), occupancy.lacksNodes(OWNER)]).toEqual([0, 989, false]);
+  });
+});
