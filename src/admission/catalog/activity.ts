@@ -11,6 +11,12 @@ export const MULTIKUEUE_CONTROLLER = 'kueue.x-k8s.io/multikueue';
 /** A queue is judged again whenever anything that it names changes, and seldom has changed itself. */
 const errorsOf = new WeakMap<ClusterQueue, FieldError[]>();
 
+export function firstErrorOf(object: ClusterQueue): FieldError | undefined {
+  const errors = errorsOf.get(object) ?? validateClusterQueue(object).slice(0, 1);
+  errorsOf.set(object, errors);
+  return errors[0];
+}
+
 /** Why a ClusterQueue admits nothing. The reason is that of the first cause, and the message lists them all. */
 export function inactivityOf(
   object: ClusterQueue,
@@ -40,8 +46,7 @@ export function inactivitiesOf(object: ClusterQueue, catalog: Catalog, cycle?: s
   const unknown = flavors
     .flatMap(({ spec }) => spec?.topologyName ?? [])
     .filter((name) => !catalog.topologies.has(name));
-  const [invalid] = errorsOf.get(object) ?? validateClusterQueue(object);
-  errorsOf.set(object, invalid ? [invalid] : []);
+  const invalid = firstErrorOf(object);
   const [misannotated] = flavors.flatMap((flavor) =>
     annotationErrors(flavor).map(({ path, message }) => `flavor ${flavor.metadata.name}: ${path} ${message}`),
   );

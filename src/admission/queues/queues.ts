@@ -1,7 +1,7 @@
 import { QUEUE_NAME } from '../../api/keys.ts';
 import type { ClusterQueueSpec } from '../../api/kueue/index.ts';
 import { inactiveQueue, missingQueue, unnamedQueue } from '../../api/phrases.ts';
-import { inactivityOf } from '../catalog/activity.ts';
+import { firstErrorOf, inactivityOf } from '../catalog/activity.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Inactivity } from '../catalog/checks.ts';
 import { Cohorts, weightOf } from '../quota/cohorts.ts';
@@ -110,6 +110,13 @@ export class Queues {
     return queues;
   }
 
+  /** Reads the object at once, so that the thousands which come at the start are not all read in one call. */
+  clusterQueueEdited(name: string): void {
+    const object = this.#catalog.clusterQueues.get(name);
+    if (object?.spec && !firstErrorOf(object)) ownQuotasOf(object.spec);
+    this.edits.clusterQueues.add(name);
+  }
+
   /** Takes up the edits. Only the cohort trees that they touch are built anew. */
   reconfigure(): Reconfigured {
     const { edits } = this;
@@ -155,9 +162,7 @@ export class Queues {
     for (const queue of queues) {
       const { name, spec } = queue;
       this.#byRoot.delete(queue.node.root);
-      const own = quotas.get(spec) ?? quotasOf(spec.resourceGroups);
-      quotas.set(spec, own);
-      queue.node = new QuotaNode(name, nodeOf(next, spec.cohortName), own, weightOf(spec.fairSharing));
+      queue.node = new QuotaNode(name, nodeOf(next, spec.cohortName), ownQuotasOf(spec), weightOf(spec.fairSharing));
     }
     for (const { node, usage } of queues) node.charge(usage.reserved, 1);
     for (const [root, tree] of Map.groupBy(queues, ({ node }) => node.root)) this.#byRoot.set(root, tree);
@@ -201,6 +206,12 @@ export class Queues {
       this.#byRoot.delete(node);
     }
   }
+}
+
+function ownQuotasOf(spec: ClusterQueueSpec): ReadonlyMap<FlavorResource, Quota> {
+  const own = quotas.get(spec) ?? quotasOf(spec.resourceGroups);
+  quotas.set(spec, own);
+  return own;
 }
 
 /** Undefined where the cohort's parents lead into a cycle. */

@@ -187,12 +187,16 @@ export class Waker {
 
   #note(changes: Changes): void {
     const { occupancy, pendingReservations } = this.#context;
-    const isReserved = (node: string): boolean =>
-      Iterator.from(pendingReservations.all).some(({ room }) => amountsByNode(room).has(node));
     this.version++;
-    if (this.refusalGroups.size + this.#quotaWaits.lacking.size === 0) return;
+    const isAwaited = changes.isArrivalOnly
+      ? this.refusalGroups.awaitsArrivals
+      : this.refusalGroups.size + this.#quotaWaits.lacking.size > 0;
+    if (!isAwaited) return;
+    const reserved = new Set<string>();
+    for (const { room } of changes.left.length > 0 ? pendingReservations.all : [])
+      for (const node of amountsByNode(room).keys()) reserved.add(node);
     this.#events ??= new NodeEvents();
-    this.#events.add(changes, occupancy.engine.ledger, isReserved);
+    this.#events.add(changes, occupancy.engine.ledger, reserved);
   }
 
   #withReach<T>(now: number, act: (reach: Reach) => T): T {

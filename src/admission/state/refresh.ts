@@ -32,7 +32,7 @@ export function setInCatalog<K extends CatalogKind>(
   if (sameJson(relevantPartOf(kind, object), relevantPartOf(kind, old))) return;
   switch (kind) {
     case 'ClusterQueue':
-      queues.edits.clusterQueues.add(key);
+      queues.clusterQueueEdited(key);
       break;
     case 'Cohort':
       queues.edits.cohorts.add(key);

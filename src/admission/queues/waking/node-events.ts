@@ -38,7 +38,7 @@ export class NodeEvents {
   namespaces = false;
 
   /** Call as soon as the changes are taken. `reserved` are the nodes on which pending reservations have room. */
-  add(changes: Changes, ledger: Ledger, reserved: (node: string) => boolean): void {
+  add(changes: Changes, ledger: Ledger, reserved: ReadonlySet<string>): void {
     this.isAnyPod ||= changes.isPartial;
     this.storage ||= changes.storage;
     this.pools ||= changes.pools;
@@ -49,7 +49,7 @@ export class NodeEvents {
     for (const [name, gain] of gainsOf(changes)) {
       const node = ledger.node(name);
       if (!node) continue;
-      const isKnown = gain && !this.openings.has(name) && !reserved(name);
+      const isKnown = gain && !this.openings.has(name) && !reserved.has(name);
       this.openings.set(name, { node, before: isKnown ? roomBefore(ledger, node, gain) : undefined });
     }
     for (const [name, before] of changes.nodes) this.#nodeChanged(name, before, ledger.node(name));

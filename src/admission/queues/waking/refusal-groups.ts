@@ -84,6 +84,11 @@ export class RefusalGroups {
     return this.#tickets.size;
   }
 
+  /** Whether the arrival of a pod could help any of them. */
+  get awaitsArrivals(): boolean {
+    return this.#index.attracted.size > 0;
+  }
+
   /** Files a class under its latest refusal. `isSure` is false if a hold may have played a part in it. */
   add(eqClass: EquivalenceClass, wait: Wait, preempts: boolean, isSure: boolean): void {
     const { refused = [], missingRoom } = wait;

@@ -25,6 +25,9 @@ export class RefusalIndex<T> {
   readonly #byTopic = new Map<string, Set<T>>();
   readonly #entries = new Map<T, { buckets: Bucket<T>[]; topics: string[] }>();
 
+  /** The members that a pod can help by coming. */
+  readonly attracted = new Set<T>();
+
   get buckets(): Bucket<T>[] {
     return [...this.#buckets.values()];
   }
@@ -35,12 +38,14 @@ export class RefusalIndex<T> {
     const topics = watches.flatMap((watch) => this.#topicsOf(watch));
     for (const { members } of buckets) members.add(member);
     for (const topic of topics) this.#byTopic.set(topic, (this.#byTopic.get(topic) ?? new Set<T>()).add(member));
+    if (watches.some(({ attracting }) => attracting.length > 0)) this.attracted.add(member);
     this.#entries.set(member, { buckets, topics });
   }
 
   delete(member: T): void {
     const { buckets = [], topics = [] } = this.#entries.get(member) ?? {};
     this.#entries.delete(member);
+    this.attracted.delete(member);
     for (const { key, members } of buckets) if (members.delete(member) && members.size === 0) this.#buckets.delete(key);
     for (const topic of topics) {
       const members = this.#byTopic.get(topic);
