@@ -93,7 +93,8 @@ export class Trial {
 
   /** Answers a question with all that is lifted off the nodes as well. */
   onNodes<T>(ask: (nodes: WhatIf) => T): T {
-    return ask(this.nodes);
+    const { nodes } = this;
+    return nodes.onLedger(() => ask(nodes));
   }
 
   /** Call when the present step's notes say all that has been done so far. */

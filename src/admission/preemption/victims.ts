@@ -6,7 +6,15 @@ import type { PodSetRequest } from '../../fit/model/shape.ts';
 import { isLeaving } from '../queues/workload-info.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
-import { type Contest, isBorrowed, permitted, type ReservingWorkload, type Rules, type Victim } from './candidates.ts';
+import {
+  byExpendability,
+  type Contest,
+  isBorrowed,
+  permitted,
+  type ReservingWorkload,
+  type Rules,
+  type Victim,
+} from './candidates.ts';
 import { classicRules } from './classic.ts';
 import { fairRules } from './fair.ts';
 import { fewest, spare } from './fewest.ts';
@@ -40,11 +48,12 @@ export function withVictims<T>(
     if ((mayJustWait || gang.length === 0) && isWaitingEnough()) return trial.onNodes(() => then([]));
     const contest = { attempt, usage, short: trial.short };
     const { isBarred } = trial;
-    const found = budget.step(
-      'candidates',
-      () => new Set(holders.filter((holder) => isCandidate(contest, gang, isBarred, holder))),
+    // They are kept in order, so that ranking them again in each slice is quick.
+    const found = budget.step('candidates', () =>
+      holders.filter((holder) => isCandidate(contest, gang, isBarred, holder)).sort(byExpendability),
     );
-    const candidates = holders.filter((holder) => found.has(holder) && !isLeaving(holder));
+    const stillThere = budget.isResumed ? new Set(holders) : undefined;
+    const candidates = stillThere ? found.filter((holder) => stillThere.has(holder) && !isLeaving(holder)) : found;
     for (const rules of rulesFor(contest, candidates)) {
       const chosen = trial.step(
         'victims',

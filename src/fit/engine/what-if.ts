@@ -3,10 +3,11 @@ import { isRepelledBy } from '../filters/predicates/inter-pod-affinity.ts';
 import { hostPortsOf } from '../filters/predicates/node-ports.ts';
 import { termsOf } from '../filters/predicates/pod-terms.ts';
 import { isSpreadAgainst } from '../filters/predicates/pod-topology-spread.ts';
-import { type Probe, probesFor, soleAlike } from '../filters/probe.ts';
+import { probesFor, soleAlike } from '../filters/probe.ts';
 import type { Occupant } from '../ledger/ledger.ts';
 import type { Placement, PodSetRequest, PodShape } from '../model/shape.ts';
 import { identityOf } from '../placement/question.ts';
+import { AlikeRoom } from './alike-room.ts';
 import { followsOtherPods } from './changes.ts';
 import type { Engine } from './engine.ts';
 
@@ -21,10 +22,8 @@ export class WhatIf {
   readonly #engine: Engine;
   readonly #gang: readonly PodSetRequest[];
   readonly #lifted = new Set<Occupant>();
-  /** Set if the gang's pods are alike and independent. It then fits once the nodes' capacities add up. */
-  readonly #alike: Probe | undefined;
-  /** Counted when first needed, and kept current from then on. */
-  #capacity: number | undefined;
+  /** Set if the gang's pods are alike and independent. The ledger is then left alone, except in `onLedger`. */
+  readonly #alike: AlikeRoom | undefined;
   #identity: number | undefined;
   /** Of the last placement found. */
   #load: Load | undefined;
@@ -34,8 +33,9 @@ export class WhatIf {
   constructor(engine: Engine, gang: readonly PodSetRequest[]) {
     this.#engine = engine;
     this.#gang = gang;
-    this.#alike =
+    const probe =
       gang.length === 1 && engine.ledger.placeholders.size === 0 ? soleAlike(probesFor(engine.now, gang)) : undefined;
+    this.#alike = probe && new AlikeRoom(engine.ledger, probe);
   }
 
   /** Whether `fits` costs next to nothing. */
@@ -48,8 +48,7 @@ export class WhatIf {
     if (this.#gang.length === 0) return true;
     if (this.#alike) {
       ledger.budget.spend(1);
-      this.#capacity ??= this.#alike.scan().total();
-      return this.#capacity >= this.#alike.request.count;
+      return this.#alike.isEnough;
     }
     this.#identity ??= identityOf(now, this.#gang);
     ledger.budget.count(10);
@@ -96,10 +95,11 @@ export class WhatIf {
   /** Returns those that were there to be lifted. */
   lift(occupants: Iterable<Occupant>): Occupant[] {
     return [...occupants].filter((occupant) => {
-      const before = this.#capacityOf(occupant.node);
-      if (!this.#engine.ledger.remove(occupant)) return false;
+      if (this.#lifted.has(occupant) || !this.#engine.ledger.has(occupant)) return false;
+      if (this.#alike) this.#alike.release(occupant, 1);
+      else this.#engine.ledger.remove(occupant);
       this.#lifted.add(occupant);
-      this.#noteMove(occupant, before);
+      this.#noteMove(occupant);
       return true;
     });
   }
@@ -107,25 +107,25 @@ export class WhatIf {
   restore(occupants: Iterable<Occupant>): void {
     for (const occupant of occupants) {
       if (!this.#lifted.delete(occupant)) continue;
-      const before = this.#capacityOf(occupant.node);
-      this.#engine.ledger.add(occupant);
-      this.#noteMove(occupant, before);
+      if (this.#alike) this.#alike.release(occupant, -1);
+      else this.#engine.ledger.add(occupant);
+      this.#noteMove(occupant);
     }
+  }
+
+  /** Answers another question with all that is lifted out of the ledger. */
+  onLedger<T>(ask: () => T): T {
+    return this.#alike ? this.#engine.ledger.without(this.#lifted, ask) : ask();
   }
 
   close(): void {
     this.load = undefined;
-    this.restore(this.#lifted);
+    if (this.#alike) this.#lifted.clear();
+    else this.restore(this.#lifted);
   }
 
-  #noteMove(occupant: Occupant, capacityBefore: number): void {
-    if (this.#capacity !== undefined) this.#capacity += this.#capacityOf(occupant.node) - capacityBefore;
+  #noteMove(occupant: Occupant): void {
     if (this.#load && !this.#moved.delete(occupant)) this.#moved.add(occupant);
-  }
-
-  #capacityOf(name: string): number {
-    const node = this.#capacity !== undefined && this.#engine.ledger.node(name);
-    return node && this.#alike?.mayUse(node) ? this.#alike.resources.capacity(node.index) : 0;
   }
 
   #leavesRoom({ node, shape }: Occupant, pods: readonly number[]): boolean {

@@ -50,6 +50,10 @@ export class LayeredSet {
     return this.#plain.size === 0 && !this.#layered;
   }
 
+  hasPlain(occupant: Occupant): boolean {
+    return this.#plain.has(occupant);
+  }
+
   layerOf(occupant: Occupant): Layer | undefined {
     return this.#layered?.get(occupant);
   }

@@ -159,6 +159,11 @@ export class Ledger {
     this.#charge(info, occupant, 1, layer);
   }
 
+  /** Whether it is there, and in no layer. */
+  has(occupant: Occupant): boolean {
+    return this.#byName.get(occupant.node)?.contents.hasPlain(occupant) === true;
+  }
+
   /** Returns whether it was there, hidden or not. */
   remove(occupant: Occupant): boolean {
     const info = this.#byName.get(occupant.node);
