@@ -334,7 +334,7 @@ function summaryOf({ state }: World): Json {
       inLine: [...queue.pendingQueue.classes]
         .flatMap(({ members }) => members.items.map(({ key }: Json) => key))
         .sort(),
-      pending: queue.pendingCount,
+      pending: [...queue.localQueues].reduce((sum, { isStopped, waiting }) => sum + (isStopped ? 0 : waiting.size), 0),
     })),
     leaving: [...state.leaving].map(({ key }) => key).sort(),
     room: byName(

@@ -12,8 +12,8 @@ import { groupRequestsOf, totalsOf, usageOfChoices } from '../requests/group-req
 import type { SharedRequests } from '../requests/pod-set-requests.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import type { State } from '../state/state.ts';
-import type { Appraisal, FlavorAssignment } from './appraisal.ts';
 import { type Cause, waitFor } from './causes.ts';
+import type { FlavorAssignment, FlavorResult } from './flavor-check.ts';
 import { searchFlavors } from './flavor-search.ts';
 
 /** With victims in the assignment, the Workload runs once they have left. */
@@ -30,7 +30,7 @@ export type Assessment =
   /** `refusal` is absent if no flavor was tried. */
   | { kind: 'wait'; wait: Wait; refusal?: { attempt: AdmissionAttempt; causes: readonly Cause[] } };
 
-type Refused = Extract<Appraisal, { kind: 'refused' }>;
+type Refused = Extract<FlavorResult, { kind: 'refused' }>;
 
 /** The most work that one decision may take. */
 export const DECISION_WORK = 2000 * WORK_PER_MS;
@@ -119,7 +119,7 @@ export function attemptFor(
     state.policy,
   );
   if (requests.kind === 'invalid') return { reason: requests.reason, message: requests.message, isHopeless: true };
-  return { state, info, queue, podSets: requests.podSets, now, reach: 'victims' };
+  return { state, info, queue, podSets: requests.podSets, now, countsOn: 'victims' };
 }
 
 /** A preemptor sticks to its plan for as long as that works, so that it never picks further victims needlessly. */
@@ -142,11 +142,13 @@ function asNominee(
   const others = nomination.victims.some(isStopping) ? [] : [...pendingReservations.nominations];
   const usable = usableHolds(attempt, eqClass);
   // It starts elsewhere only if its queue would choose that over the flavors that are being cleared for it.
-  const choice = pendingReservations.without(usable, () => run({ ...planned, only: attempt.only, reach: 'leaving' }));
+  const choice = pendingReservations.without(usable, () =>
+    run({ ...planned, only: attempt.only, countsOn: 'leaving' }),
+  );
   if (choice?.kind === 'run' && !choice.assignment.victims) return choice;
   return (
     pendingReservations.without([...usable, ...others], () => onOwnRoom(planned, nomination)) ??
-    pendingReservations.without(usable, () => run({ ...planned, reach: 'leaving' }))
+    pendingReservations.without(usable, () => run({ ...planned, countsOn: 'leaving' }))
   );
 }
 
@@ -154,13 +156,13 @@ function asNominee(
 function asFormerNominee(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment | undefined {
   const { pendingReservations, formerVictims } = attempt.state;
   if (formerVictims.of(attempt.info).length === 0) return undefined;
-  return pendingReservations.without(usableHolds(attempt, eqClass), () => run({ ...attempt, reach: 'leaving' }));
+  return pendingReservations.without(usableHolds(attempt, eqClass), () => run({ ...attempt, countsOn: 'leaving' }));
 }
 
 /** The planned way to run, on exactly the nominated room, if that is free by now. Other room may be spoken for. */
 function onOwnRoom(planned: AdmissionAttempt, { room }: Nomination): Assessment | undefined {
   if (!planned.state.occupancy.engine.takesAll(room)) return undefined;
-  const result = run({ ...planned, reach: 'free' });
+  const result = run({ ...planned, countsOn: 'free' });
   if (result?.kind !== 'run' || !result.assignment.nodes) return undefined;
   const { attempt, assignment } = result;
   const sets = result.assignment.nodes.reservations;
@@ -175,13 +177,13 @@ function afresh(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessmen
   const result = amongHolds(attempt, eqClass);
   const isSettled = result.kind === 'run' ? !result.assignment.victims?.length : result.wait.isHopeless;
   if (isSettled || (attempt.only && result.kind === 'run') || rivalsOf(attempt).length === 0) return result;
-  const likely = result.kind === 'run' ? result.assignment : searchFlavors({ ...attempt, reach: 'rank' });
+  const likely = result.kind === 'run' ? result.assignment : searchFlavors({ ...attempt, countsOn: 'rank' });
   const rivals = likely.kind === 'assigned' ? contestable(attempt, usageOfChoices(likely.choices)) : [];
   const usable = rivals.length > 0 ? usableHolds(attempt, eqClass) : [];
   for (const index of rivals.keys()) {
     const takesOver = rivals.slice(0, index + 1);
     const assignment = attempt.state.pendingReservations.without([...usable, ...takesOver], () =>
-      searchFlavors({ ...attempt, reach: 'leaving' }),
+      searchFlavors({ ...attempt, countsOn: 'leaving' }),
     );
     if (assignment.kind === 'assigned' && assignment.victims && covers(usageOfChoices(assignment.choices), takesOver))
       return { kind: 'run', attempt, assignment, takesOver };
@@ -195,13 +197,13 @@ function amongHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Asses
   if (pendingReservations.holds.size === 0) return atAnySize(attempt);
   const usable = usableHolds(attempt, eqClass);
   const result =
-    (usable.length > 0 && run({ ...attempt, reach: 'free' })) ||
+    (usable.length > 0 && run({ ...attempt, countsOn: 'free' })) ||
     pendingReservations.without(usable, () => atAnySize(attempt));
   if (result.kind === 'run' || !result.wait.blocks) return result;
   const others = [...pendingReservations.holds.values()].filter((hold) => hold.eqClass !== eqClass);
   if (
     others.length === usable.length ||
-    pendingReservations.without(others, () => atAnySize({ ...attempt, reach: 'free' })).kind !== 'run'
+    pendingReservations.without(others, () => atAnySize({ ...attempt, countsOn: 'free' })).kind !== 'run'
   )
     return result;
   const { wait } = result;
@@ -213,7 +215,7 @@ function amongHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Asses
 
 function usableHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Hold[] {
   const holds = [...attempt.state.pendingReservations.holds.values()].filter((hold) => hold.eqClass !== eqClass);
-  const likely = holds.some(({ level }) => level > 0) ? searchFlavors({ ...attempt, reach: 'rank' }) : undefined;
+  const likely = holds.some(({ level }) => level > 0) ? searchFlavors({ ...attempt, countsOn: 'rank' }) : undefined;
   return holds.filter((hold) =>
     mayUse(hold, eqClass, likely?.kind === 'assigned' ? likely.level : Infinity, attempt.now),
   );
@@ -263,6 +265,6 @@ function waiting({ podSets }: AdmissionAttempt, least: AdmissionAttempt, refused
 function laterObstacle(attempt: AdmissionAttempt, { causes }: Refused): Refused | undefined {
   const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
   if ('uncovered' in requests || requests.length < 2 || !causes.some(({ kind }) => kind === 'quota')) return undefined;
-  const ever = searchFlavors({ ...attempt, reach: 'ever' });
+  const ever = searchFlavors({ ...attempt, countsOn: 'ever' });
   return ever.kind === 'refused' ? ever : undefined;
 }

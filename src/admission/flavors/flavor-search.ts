@@ -6,26 +6,26 @@ import { type FlavorChoice, type GroupRequest, groupRequestsOf, usageOfChoices }
 import { topologyMismatch } from '../requests/topology.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
-import { type Appraisal, appraise, type FlavorAssignment } from './appraisal.ts';
 import type { Cause } from './causes.ts';
+import { checkFlavors, type FlavorAssignment, type FlavorResult } from './flavor-check.ts';
 
 /** How often the search may start over because the nodes refused a combination of flavors. */
 const MAX_ROUNDS = 32;
 
 /** The best way to run. A ResourceQuota is no reason to preempt, but what victims give back of it counts. */
-export function searchFlavors(attempt: AdmissionAttempt): Appraisal {
-  const question = `${attempt.reach} ${attempt.podSets.map(({ count }) => count)}`;
+export function searchFlavors(attempt: AdmissionAttempt): FlavorResult {
+  const question = `${attempt.countsOn} ${attempt.podSets.map(({ count }) => count)}`;
   return attempt.state.budget.step(question, () => withinResourceQuotas(attempt));
 }
 
-function withinResourceQuotas(attempt: AdmissionAttempt): Appraisal {
-  const violation = attempt.reach === 'rank' ? undefined : quotaViolationOf(attempt);
+function withinResourceQuotas(attempt: AdmissionAttempt): FlavorResult {
+  const violation = attempt.countsOn === 'rank' ? undefined : quotaViolationOf(attempt);
   if (violation?.isBeyondReach) return { kind: 'refused', causes: [violation] };
   const result = searchGroupRequests(attempt);
-  if (!violation || attempt.reach === 'ever') return result;
+  if (!violation || attempt.countsOn === 'ever') return result;
   if (result.kind === 'refused') return { kind: 'refused', causes: [violation, ...result.causes] };
   if (result.victims) return result;
-  const isComing = attempt.reach !== 'free' && hasPreempted(attempt) && !quotaViolationOf(attempt, []);
+  const isComing = attempt.countsOn !== 'free' && hasPreempted(attempt) && !quotaViolationOf(attempt, []);
   return isComing ? { ...result, victims: [] } : { kind: 'refused', causes: [violation] };
 }
 
@@ -33,13 +33,13 @@ function withinResourceQuotas(attempt: AdmissionAttempt): Appraisal {
  * Chooses a flavor for each request in turn. The nodes can be asked only about the whole gang, that is, at the last
  * request. So when they refuse it, the search starts over without one of the earlier choices.
  */
-function searchGroupRequests(attempt: AdmissionAttempt): Appraisal {
+function searchGroupRequests(attempt: AdmissionAttempt): FlavorResult {
   const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);
   if ('uncovered' in requests) {
     const text = uncoveredResource(requests.uncovered);
     return { kind: 'refused', causes: [{ kind: 'mismatch', podSet: requests.podSet, text }] };
   }
-  if (requests.length === 0) return appraise(attempt, [], true);
+  if (requests.length === 0) return checkFlavors(attempt, [], true);
   const causes: Cause[] = [];
   let rounds = 0;
 
@@ -81,7 +81,7 @@ function chooseFlavor(
   earlier: FlavorAssignment | undefined,
   excluded: readonly FlavorChoice[],
   isLast: boolean,
-): Appraisal {
+): FlavorResult {
   const { whenCanBorrow, whenCanPreempt = 'TryNextFlavor', preference } = attempt.queue.spec.flavorFungibility ?? {};
   const choices = earlier?.choices ?? [];
   const causes: Cause[] = [];
@@ -90,7 +90,8 @@ function chooseFlavor(
     const flavor = attempt.state.catalog.flavors.get(name) as ResourceFlavor;
     const isBarred = excluded.some((choice) => choice.request === request && choice.flavor === flavor);
     if (isBarred || (attempt.only && attempt.only[choices.length] !== name)) continue;
-    const result = mismatchOf(attempt, request, flavor) ?? appraise(attempt, [...choices, { request, flavor }], isLast);
+    const result =
+      mismatchOf(attempt, request, flavor) ?? checkFlavors(attempt, [...choices, { request, flavor }], isLast);
     if (result.kind === 'refused') {
       causes.push(...result.causes);
       continue;
@@ -133,7 +134,7 @@ function mismatchOf(
   { state, queue }: AdmissionAttempt,
   { podSets, group }: GroupRequest,
   flavor: ResourceFlavor,
-): Appraisal | undefined {
+): FlavorResult | undefined {
   const { name } = flavor.metadata;
   for (const podSet of podSets) {
     const text =

@@ -34,10 +34,11 @@ export function withVictims<T>(
   gang: readonly PodSetRequest[],
   then: (victims: readonly Victim[]) => T,
 ): T | undefined {
-  const { state, info, queue, reach, now } = attempt;
+  const { state, info, queue, countsOn, now } = attempt;
   const cells = [...usage].map(([flavorResource, amount]) => ({ cell: queue.node.cell(flavorResource), amount }));
   const isWithinNominal = cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
-  const holders = reach === 'victims' ? state.displacements.safe(info, permitted(attempt), isWithinNominal, now) : [];
+  const holders =
+    countsOn === 'victims' ? state.displacements.safe(info, permitted(attempt), isWithinNominal, now) : [];
   if (holders.length === 0 && !hasPreempted(attempt)) return undefined;
   const mayJustWait =
     hasPreempted(attempt) || holders.some(isLeaving) || cells.some(({ cell, amount }) => amount > cell.available);
@@ -78,8 +79,8 @@ function isOfOwnQueue({ reason }: Victim): boolean {
 }
 
 /** Whether victims have been evicted for it already, by this leader or an earlier one. */
-export function hasPreempted({ state, info, reach }: AdmissionAttempt): boolean {
-  return reach === 'leaving' || state.formerVictims.of(info).length > 0;
+export function hasPreempted({ state, info, countsOn }: AdmissionAttempt): boolean {
+  return countsOn === 'leaving' || state.formerVictims.of(info).length > 0;
 }
 
 /** A Workload that stands in the way on a node, or in a ResourceQuota, counts even if it uses nothing of what is short. */

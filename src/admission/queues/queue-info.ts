@@ -51,10 +51,6 @@ export class ClusterQueueInfo implements Heaped {
   get spec(): ClusterQueueSpec {
     return this.object?.spec ?? {};
   }
-
-  get pendingCount(): number {
-    return this.localQueues.values().reduce((sum, localQueue) => sum + localQueue.pendingCount, 0);
-  }
 }
 
 /** A LocalQueue, likewise. */
@@ -64,7 +60,7 @@ export class LocalQueueInfo {
   readonly usage = new QueueUsage();
   object: LocalQueue | undefined;
   queue: ClusterQueueInfo | undefined;
-  /** Why its Workloads cannot stand in line, if they cannot. */
+  /** Why its Workloads cannot be queued, if they cannot. */
   obstacle: string | undefined;
   /** Under admission fair sharing, its recent usage, and that as one weighted number. */
   consumption: Consumption | undefined;
@@ -82,10 +78,6 @@ export class LocalQueueInfo {
     return (
       (this.object?.spec?.stopPolicy ?? 'None') !== 'None' || this.object?.metadata.deletionTimestamp !== undefined
     );
-  }
-
-  get pendingCount(): number {
-    return this.isStopped ? 0 : this.waiting.size;
   }
 }
 

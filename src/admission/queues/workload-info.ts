@@ -17,9 +17,9 @@ export interface WorkloadInfo extends Heaped {
   localQueue: LocalQueueInfo;
   priority: number;
   queuedAt: number;
-  /** What it asks for, once it has stood in line. */
+  /** What it asks for, once it has been queued. */
   sharedRequests: SharedRequests | undefined;
-  /** Where it stands in line, while it is eligible and its queues are active. */
+  /** Its class in its ClusterQueue, while it is eligible and its queues are active. */
   eqClass: EquivalenceClass | undefined;
   reservation: QuotaReservation | undefined;
   /** An eviction that has been decided, until the Workload shows it. */
@@ -28,9 +28,9 @@ export interface WorkloadInfo extends Heaped {
   isEnding?: boolean | undefined;
   /** Its room was found again after its checks passed, so it may be admitted. */
   fitRecheck: FitRecheck | undefined;
-  /** Why it is kept out of line for now, after the API server refused its admission. */
+  /** Why it is kept out of its queue for now, after the API server refused its admission. */
   setAside: string | undefined;
-  /** It stands in a group of its own, because it has a claim or a refusal depended on its own labels. */
+  /** It is in a class of its own, because it has a pending reservation or a refusal depended on its own labels. */
   isIsolated: boolean;
   /** How many of its holds have expired, and when it may next have one. */
   holdBackoff?: { readonly expired: number; readonly until: number } | undefined;
@@ -115,7 +115,7 @@ export function awaitsFitRecheck(info: WorkloadInfo): boolean {
   );
 }
 
-/** A clearance is for one set of updates to the pods, and is void once a check has gone back on it. */
+/** A fit recheck is for one set of updates to the pods, and is void once a check has gone back on it. */
 export function checkStatesOf({ status }: Workload): string {
   return JSON.stringify(status?.admissionChecks?.map(({ name, state, podSetUpdates }) => [name, state, podSetUpdates]));
 }

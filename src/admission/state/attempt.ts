@@ -15,7 +15,7 @@ export interface AdmissionAttempt {
    * `free` is what is free now; `leaving` adds what is being released; `victims` adds what it may preempt;
    * `ever` is what there would be if every other Workload left.
    */
-  readonly reach: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
+  readonly countsOn: 'rank' | 'free' | 'leaving' | 'victims' | 'ever';
   /** For each request, the only flavor to try. */
   readonly only?: readonly string[];
   /** For each request, the flavor on which victims have been evicted for it. */

@@ -1,4 +1,4 @@
-/** A Workload's place in its queue's line. */
+/** A Workload's place in its ClusterQueue. */
 import type { Workload } from '../../api/kueue/index.ts';
 import { is, isEligible } from '../../api/workload-state.ts';
 import type { Policy } from '../catalog/catalog.ts';
@@ -6,7 +6,7 @@ import { classKey } from '../queues/pending-queue.ts';
 import type { WorkloadInfo } from '../queues/workload-info.ts';
 import type { State } from './state.ts';
 
-/** Puts a Workload in line, takes it out, or leaves it where it is. */
+/** Puts a Workload in its queue, takes it out, or leaves it where it is. */
 export function enqueue(state: State, info: WorkloadInfo): void {
   const { workload, localQueue, eqClass } = info;
   const priority = workload.spec.priority ?? 0;
@@ -15,8 +15,8 @@ export function enqueue(state: State, info: WorkloadInfo): void {
   if (priority < info.priority && info.reservation) state.waker.victimsChanged(info.reservation.queue);
   info.priority = priority;
   info.queuedAt = queuedAt;
-  const mayStand = !info.reservation && !info.setAside && !localQueue.obstacle && isEligible(workload);
-  const pendingQueue = mayStand ? localQueue.queue?.pendingQueue : undefined;
+  const mayQueue = !info.reservation && !info.setAside && !localQueue.obstacle && isEligible(workload);
+  const pendingQueue = mayQueue ? localQueue.queue?.pendingQueue : undefined;
   if (pendingQueue) info.sharedRequests ??= state.requestsCache.sharedBy(workload);
   const key = pendingQueue && classKey(info, info.isIsolated || state.occupancy.observedPods.has(info.key));
   if (info.eqClass && eqClass?.pendingQueue === pendingQueue && eqClass?.key === key) return;

@@ -36,7 +36,7 @@ export function blockerIn({ spec, pendingQueue }: ClusterQueueInfo): Equivalence
 
 export function remediesFor(refusal: Refusal, limit: WorkLimit): string[] {
   const { attempt, eqClass, shortages, isHopeless } = refusal;
-  const free: AdmissionAttempt = { ...attempt, reach: isHopeless ? 'ever' : 'free' };
+  const free: AdmissionAttempt = { ...attempt, countsOn: isHopeless ? 'ever' : 'free' };
   const isNext = isHopeless || (blockerIn(attempt.queue) ?? eqClass) === eqClass;
   const found = (search: () => string[]): string[] => limit.ask(search) ?? [];
   const smaller = isNext ? [...found(() => fewerPods(free)), ...found(() => smallerPods(free, shortages))] : [];
@@ -146,7 +146,7 @@ function tolerations(attempt: AdmissionAttempt, { misses }: Shortages): string[]
   return enough ? [`tolerate the taint ${some(enough.map(taintText))}`] : [];
 }
 
-function otherQueues({ state, info, queue, now, reach }: AdmissionAttempt, eqClass: EquivalenceClass): string[] {
+function otherQueues({ state, info, queue, now, countsOn }: AdmissionAttempt, eqClass: EquivalenceClass): string[] {
   const { namespace } = info.workload.metadata;
   const open = [...state.queues.localQueues.values()]
     .filter(
@@ -156,8 +156,8 @@ function otherQueues({ state, info, queue, now, reach }: AdmissionAttempt, eqCla
     .slice(0, MAX_TRIED)
     .filter(({ queue: other }) => {
       const attempt =
-        other && (reach === 'ever' || !blockerIn(other)) ? attemptFor(state, other, eqClass, now) : undefined;
-      return attempt && 'info' in attempt && runs({ ...attempt, reach });
+        other && (countsOn === 'ever' || !blockerIn(other)) ? attemptFor(state, other, eqClass, now) : undefined;
+      return attempt && 'info' in attempt && runs({ ...attempt, countsOn });
     });
   return open.slice(0, 1).map(({ object }) => `submit it to LocalQueue ${object?.metadata.name}`);
 }
@@ -166,7 +166,7 @@ function higherPriority({ attempt, priorityClasses }: Refusal): string[] {
   const { info, queue } = attempt;
   const higher = priorityClasses.filter(({ value }) => preempts(queue) && value > info.priority);
   for (const { metadata, value } of higher.sort((a, b) => a.value - b.value).slice(0, MAX_TRIED)) {
-    const result = searchFlavors({ ...attempt, info: { ...info, priority: value }, reach: 'victims' });
+    const result = searchFlavors({ ...attempt, info: { ...info, priority: value }, countsOn: 'victims' });
     const victims = (result.kind === 'assigned' && result.victims) || [];
     const names = victims.map((victim) => label(jobOf(victim.info.workload), info.workload.metadata.namespace));
     if (names.length > 0) return [`give it the priority class ${metadata.name}, which preempts ${some(names)}`];

@@ -113,7 +113,7 @@ function hiddenByQuota(attempt: AdmissionAttempt, causes: readonly Cause[]): Cau
   const missing = new Map(
     short.map(({ flavorResource, amount }) => [flavorResource, amount - node.cell(flavorResource).available]),
   );
-  const result = node.charged(missing, -1, () => searchFlavors({ ...attempt, reach: 'free' }));
+  const result = node.charged(missing, -1, () => searchFlavors({ ...attempt, countsOn: 'free' }));
   return result.kind === 'refused' ? result.causes.filter(({ kind }) => kind === 'nodes') : [];
 }
 

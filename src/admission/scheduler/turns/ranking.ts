@@ -1,6 +1,6 @@
 import { Budget, WORK_PER_MS } from '../../../fit/model/budget.ts';
-import type { FlavorAssignment } from '../../flavors/appraisal.ts';
 import { attemptFor } from '../../flavors/assessment.ts';
+import type { FlavorAssignment } from '../../flavors/flavor-check.ts';
 import { searchFlavors } from '../../flavors/flavor-search.ts';
 import { Heap } from '../../queues/heap.ts';
 import type { EquivalenceClass } from '../../queues/pending-queue.ts';
@@ -89,7 +89,7 @@ export function likelyAssignment(state: State, { queue, eqClass }: Turn, now: nu
   try {
     const attempt = attemptFor(state, queue, eqClass, now);
     const result =
-      'info' in attempt ? state.within(budget, () => searchFlavors({ ...attempt, reach: 'rank' })) : undefined;
+      'info' in attempt ? state.within(budget, () => searchFlavors({ ...attempt, countsOn: 'rank' })) : undefined;
     return result?.kind === 'assigned' ? result : undefined;
   } catch {
     // Anything but a lack of work will be thrown again on its turn, where the Workload is told why.

@@ -79,7 +79,7 @@ function addsTo({ workload: { metadata } }: WorkloadInfo): string | undefined {
 }
 
 function takenOf(
-  { now, reach }: AdmissionAttempt,
+  { now, countsOn }: AdmissionAttempt,
   account: Account,
   name: string,
   leavers: readonly WorkloadInfo[] | undefined,
@@ -87,7 +87,7 @@ function takenOf(
   const taken = account.taken(name);
   if (!leavers) return taken + account.terminating(name, now) + account.unexplained(name, now);
   // A preemptor keeps its nomination while the status catches up with its victims' pods.
-  const isLag = reach === 'leaving' && name !== POD_OBJECTS;
+  const isLag = countsOn === 'leaving' && name !== POD_OBJECTS;
   const freed = leavers.reduce((sum, { key }) => sum + account.takenBy(key, name), 0);
   return taken - freed + (isLag ? 0 : account.unexplained(name, now));
 }

@@ -115,7 +115,7 @@ export class ResourceQuotas {
       const { queue } = info.localQueue;
       if (!queue || !wait?.overResourceQuota) return true;
       const podSets = wait.overResourceQuota;
-      const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, reach: 'free' });
+      const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, countsOn: 'free' });
       return !violation || (!violation.isBeyondReach && wait.blocks === true && reach.mayHaveVictims(eqClass));
     };
   }

@@ -3,7 +3,7 @@ import { node, pod, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
 /** A hundred queues, each with one job that waits for the same full node. The later the queue, the higher its priority. */
-function crowd(options = {}) {
+function waitingAlike(options = {}) {
   const world = new World().put(node({ name: 'n', cpu: 8 }), pod({ name: 'full', node: 'n', cpu: 8 }));
   for (let i = 0; i < 100; i++)
     world
@@ -13,23 +13,23 @@ function crowd(options = {}) {
   return world;
 }
 
-test('freed room goes to the front of a large crowd, and the rest are left asleep', () => {
-  const world = crowd().remove('Pod', 'default/full').settle();
+test('freed room goes to the front of a large refusal group, and the rest are left asleep', () => {
+  const world = waitingAlike().remove('Pod', 'default/full').settle();
   expect(world.running).toEqual(['w92', 'w93', 'w94', 'w95', 'w96', 'w97', 'w98', 'w99']);
   expect(world.decisions.length).toBeLessThan(20);
   expect(world.finish('w99').running).toContain('w91');
 });
 
-test('room enough for a whole crowd wakes all of it', () => {
+test('room enough for a whole refusal group wakes all of it', () => {
   expect(
-    crowd()
+    waitingAlike()
       .put(node({ name: 'large', cpu: 100 }))
       .settle().running,
   ).toHaveLength(100);
 });
 
 test('members stuck behind StrictFIFO heads do not keep the room from the rest', () => {
-  const world = crowd({ strategy: 'StrictFIFO', cpu: 4 });
+  const world = waitingAlike({ strategy: 'StrictFIFO', cpu: 4 });
   for (let i = 80; i < 100; i++) world.put(workload({ name: `head${i}`, queue: `q${i}`, cpu: 5, priority: 1000 }));
   expect(world.settle().remove('Pod', 'default/full').settle().running).toEqual([
     'w72',
@@ -43,7 +43,7 @@ test('members stuck behind StrictFIFO heads do not keep the room from the rest',
   ]);
 });
 
-test('a preemptor at the back of a large crowd still gets its chance', () => {
+test('a preemptor at the back of a large refusal group still gets its chance', () => {
   const world = new World().put(node({ name: 'n', cpu: 8 }), pod({ name: 'half', node: 'n', cpu: 4 }));
   for (let i = 0; i < 100; i++)
     world.queue({ name: `q${i}`, cpu: 99, preemption: { withinClusterQueue: 'LowerPriority' } });
@@ -81,8 +81,8 @@ test.each([
   );
 });
 
-test('a queue that has stopped borrowing moves up in a large crowd', () => {
-  const world = crowd().put(
+test('a queue that has stopped borrowing moves up in a large refusal group', () => {
+  const world = waitingAlike().put(
     node({ name: 'other', cpu: 1, labels: { pool: 'other' }, taints: [{ key: 'k', effect: 'NoSchedule' }] }),
   );
   world.queue({ name: 'lender', cohort: 'c', cpu: 9 }).queue({ name: 'owner', cohort: 'c', cpu: 1 });

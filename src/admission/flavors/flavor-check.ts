@@ -25,14 +25,18 @@ export interface FlavorAssignment {
   readonly victims: readonly Victim[] | undefined;
 }
 
-export type Appraisal = FlavorAssignment | { readonly kind: 'refused'; readonly causes: readonly Cause[] };
+export type FlavorResult = FlavorAssignment | { readonly kind: 'refused'; readonly causes: readonly Cause[] };
 
 /** What it takes to test a request's flavor against quota, and to work out a pod set's pods on its flavors. */
 const QUOTA_WORK = WORK_PER_MS / 250;
 const POD_SET_WORK = WORK_PER_MS / 100;
 
 /** Judges flavors against quota and, if they are all that the Workload needs, against the nodes. */
-export function appraise(attempt: AdmissionAttempt, choices: readonly FlavorChoice[], isComplete: boolean): Appraisal {
+export function checkFlavors(
+  attempt: AdmissionAttempt,
+  choices: readonly FlavorChoice[],
+  isComplete: boolean,
+): FlavorResult {
   const question = `flavors ${choices.map(({ flavor }) => flavor.metadata.name)}`;
   const result = attempt.state.budget.step(question, () => againstQuotaAndNodes(attempt, choices, isComplete));
   return result.kind === 'assigned' && result.choices !== choices ? { ...result, choices } : result;
@@ -42,7 +46,7 @@ function againstQuotaAndNodes(
   attempt: AdmissionAttempt,
   choices: readonly FlavorChoice[],
   isComplete: boolean,
-): Appraisal {
+): FlavorResult {
   const { state, info, queue } = attempt;
   const { budget } = state;
   budget.spend(QUOTA_WORK * (choices.length + 1) + (isComplete ? POD_SET_WORK * attempt.podSets.length : 0));
@@ -58,15 +62,15 @@ function againstQuotaAndNodes(
     nodes,
     victims,
   });
-  if (attempt.reach === 'rank' && isRemediable) return assignment(undefined, short.length > 0 ? [] : undefined);
+  if (attempt.countsOn === 'rank' && isRemediable) return assignment(undefined, short.length > 0 ? [] : undefined);
 
-  const asksNodes = isComplete && attempt.reach !== 'rank';
+  const asksNodes = isComplete && attempt.countsOn !== 'rank';
   const gang = asksNodes ? gangOf(state, info.workload, queue.name, flavorsByPodSet(attempt.podSets, choices)) : [];
   if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: gang.conflict });
   const beyond = short.filter((cell) => (usage.get(cell.flavorResource) ?? 0) > cell.ceiling);
-  const lacking = (cells: readonly QuotaCell[], preemptible?: Wait['preemptible']): Appraisal =>
+  const lacking = (cells: readonly QuotaCell[], preemptible?: Wait['preemptible']): FlavorResult =>
     refused(...cells.map((cell) => quotaCause(podSet, cell, usage.get(cell.flavorResource) ?? 0, preemptible)));
-  if (attempt.reach === 'ever' || beyond.length > 0) {
+  if (attempt.countsOn === 'ever' || beyond.length > 0) {
     const never = checkNever(state, gang);
     if (never) return refused(nodeCause(attempt, podSet, gang, never, usage));
     return beyond.length > 0 ? lacking(beyond) : assignment(undefined, undefined);
@@ -81,7 +85,7 @@ function againstQuotaAndNodes(
   if (nodes && !isCurable(nodes)) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
   if (isKept) return refused(withheldCause(podSet));
 
-  if (isRemediable && attempt.reach !== 'free' && preempts(queue)) {
+  if (isRemediable && attempt.countsOn !== 'free' && preempts(queue)) {
     const preempting = withVictims(attempt, usage, bindingPart(gang), (victims) => {
       const after = checkNodes(state, gang);
       return after.kind === 'go' && !isWithheld(attempt, choices)
@@ -95,7 +99,7 @@ function againstQuotaAndNodes(
   return lacking(short, isRemediable ? { usage, level: levelOf(attempt, usage) } : undefined);
 }
 
-function refused(...causes: Cause[]): Appraisal {
+function refused(...causes: Cause[]): FlavorResult {
   return { kind: 'refused', causes };
 }
 
