@@ -255,3 +255,13 @@ test('a Workload is ended for a job that has gone only once the API server agree
   expect(await s.report()).toBeUndefined();
   expect((await s.report()).end).toEqual({ reason: 'OwnerNotFound', message: 'The job was deleted' });
 });
+
+test('a running Job that is suspended and sent to another queue is restored, and gives up its Workload', async () => {
+  const job = build.job({ cpu: 1, suspend: true });
+  const s = await scene(job);
+  await s.admit();
+  await s.edit(job, { metadata: { labels: { [`${K}/queue-name`]: 'other' } }, spec: { suspend: true } });
+  expect(s.api.writes.slice(2)).toEqual(['delete Workload', 'patch Job']);
+  expect(s.api.all('Job')[0].spec.template.spec.nodeSelector).toBeUndefined();
+  expect(await s.report()).toMatchObject({ isStopped: true });
+});
