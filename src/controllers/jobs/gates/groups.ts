@@ -44,7 +44,7 @@ export class Groups {
   constructor(context: Context, gated: GatedCaches) {
     this.#context = context;
     this.gated = gated;
-    this.starts = new Starts(context, gated.pods, 'resourceVersion');
+    this.starts = new Starts(context, gated.pods);
     this.additions = new Additions(context);
   }
 

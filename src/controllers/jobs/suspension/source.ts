@@ -34,8 +34,7 @@ export class Suspension implements JobSource {
 
   constructor(parts: Omit<KindContext, 'starts' | 'oldPods'>) {
     const { context, kind, informer, queue } = parts;
-    // An operator's status write is no sign that a start has landed or never will, so the doubt outlasts it.
-    const starts = new Starts(context, informer, 'generation');
+    const starts = new Starts(context, informer);
     this.#shared = { ...parts, starts, oldPods: kind.needsOldPodsGone ? new OldPods(context) : undefined };
     this.#descendants = new Descendants(context, kind, informer, queue);
   }

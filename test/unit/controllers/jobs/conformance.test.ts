@@ -265,3 +265,16 @@ test('a running Job that is suspended and sent to another queue is restored, and
   expect(s.api.all('Job')[0].spec.template.spec.nodeSelector).toBeUndefined();
   expect(await s.report()).toMatchObject({ isStopped: true });
 });
+
+test('a restart in doubt is called off although the Job still has what its first start put in it', async () => {
+  const job = build.job({ cpu: 1, suspend: true });
+  const s = await scene(job);
+  await s.admit();
+  s.api.onWrite = () => {
+    throw lost();
+  };
+  await s.edit(job, { spec: { suspend: true } });
+  s.api.onWrite = () => {};
+  await s.show('Evicted');
+  expect(await s.report()).toMatchObject({ isStopped: true });
+});
