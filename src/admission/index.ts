@@ -1,12 +1,19 @@
 /**
- * The core decides who runs. It does no I/O and reads no clock. One Workload goes through it like this:
+ * The core decides who runs. It is Kueue's queue manager, cache and scheduler in one, and it checks the nodes as well as
+ * the quota. It does no I/O and reads no clock. One Workload goes through it like this:
  *
- * 1. `apply`: the watch (watch/feed.ts) reports the Workload, and it joins its ClusterQueue (state/state.ts).
- * 2. `decide`: on its turn (scheduler/scheduler.ts) it gets flavors that have both quota and nodes
- *    (flavors/assessment.ts), if need be by preemption. The admission is assumed in memory at once.
- * 3. `takeDirty` names it, and its reconciler (controllers/workloads/reconciler.ts) turns `factsOf` into a status
- *    (lifecycle/status.ts) and writes that.
+ * 1. `apply`: the watch (watch/feed.ts) reports the Workload. `State.setWorkload` (state/state.ts) stores it, and puts it
+ *    in its ClusterQueue (state/enqueue.ts).
+ * 2. `decide`, which controllers/scheduling-loop.ts calls after events: on its turn (scheduler/scheduler.ts) it gets
+ *    flavors that have both quota and nodes (flavors/assessment.ts). The admission is assumed in memory at once
+ *    (scheduler/commits.ts).
+ * 3. `takeDirty` names it to the same loop. Its reconciler (controllers/workloads/reconciler.ts) turns `factsOf` into a
+ *    status (lifecycle/status.ts), and writes that.
  * 4. `steer` gives each of its pods the node that was reserved for it.
+ *
+ * If it does not fit at step 2, it is parked, like Kueue's inadmissible Workloads, until queues/waker.ts sees an event
+ * that could help. If it fits by preemption (preemption/victims.ts), it is nominated: the victims are evicted, and it is
+ * parked with first call on what they release. Either way, it then has another turn.
  */
 import type { Catalog, Policy } from './catalog/catalog.ts';
 import { applyEvent, type CoreEvent } from './core/events.ts';
@@ -46,7 +53,7 @@ export class Core {
     return snapshotOf(this[STATE], this.#scheduler.save(this.#isAtRest));
   }
 
-  /** The only way in. At the start, give it the Workloads last: their room is rebuilt from flavors, nodes and pods. */
+  /** Takes in an event. At the start, give it the Workloads last: their room is rebuilt from flavors, nodes and pods. */
   apply(event: CoreEvent, now: number): void {
     this.#isAtRest = false;
     applyEvent(this[STATE], event, now);
@@ -110,7 +117,7 @@ export class Core {
   }
 }
 
-// Types and pure helpers that the layers above need.
+// Types and pure helpers for the rest of Berth, of which only reports/ may import the files themselves.
 export { inactivitiesOf, MULTIKUEUE_CONTROLLER, stopPolicyOf } from './catalog/activity.ts';
 export { type Catalog, CatalogStore, type FitMode, type Policy } from './catalog/catalog.ts';
 export { checkNamesOf, checksFor, flavorNamesOf, provisioningOf } from './catalog/checks.ts';

@@ -1,7 +1,13 @@
+/**
+ * Whether a Workload can run, and how. The work is done by `searchFlavors` (flavor-search.ts). This file only says on what
+ * terms to call it: as a preemptor that waits for its victims, in the place of such a one (`withTakeOver`), on room that
+ * is held for another (`withHolds`), or with fewer pods (`withPartialAdmission`). For a plain Workload none applies, and
+ * it is called once.
+ */
 import { NAMESPACE_NOT_SELECTED } from '../../api/phrases.ts';
 import { matchesSelector } from '../../api/selectors.ts';
 import { Budget, OutOfWork, WORK_PER_MS } from '../../fit/model/budget.ts';
-import { contestable, covers, rivalsOf } from '../preemption/takeover.ts';
+import { covers, nominationsOpenTo, nominationsToTakeOver } from '../preemption/takeover.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import type { Hold, Nomination } from '../queues/pending-reservations.ts';
 import { mayUse, podsIn } from '../queues/pending-reservations.ts';
@@ -53,10 +59,10 @@ export function assess(state: State, queue: ClusterQueueInfo, eqClass: Equivalen
   const attempt = attemptFor(state, queue, eqClass, now);
   if (!('info' in attempt)) return { kind: 'wait', wait: attempt };
   for (;;) {
-    let result = asItStands(attempt, eqClass);
+    let result = assessOnce(attempt, eqClass);
     // The best way to run may have been found in an earlier slice. Then it is looked for again, with no other choice.
     while (result.kind === 'run' && result.assignment.slice < state.budget.slice) {
-      result = asItStands(narrowed(attempt, result), eqClass);
+      result = assessOnce(narrowed(attempt, result), eqClass);
     }
     if (result.kind === 'run' || !result.refusal?.attempt.only) return result;
   }
@@ -77,17 +83,17 @@ export function assessWithin(
   }
 }
 
-function asItStands(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+function assessOnce(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
   const { pendingReservations } = attempt.state;
   const own = pendingReservations.of(eqClass);
-  if (!own) return asFormerNominee(attempt, eqClass) ?? afresh(attempt, eqClass);
+  if (!own) return asFormerNominee(attempt, eqClass) ?? withTakeOver(attempt, eqClass);
   return pendingReservations.without(
     [own],
-    () => (own.kind === 'nomination' && asNominee(attempt, eqClass, own)) || afresh(attempt, eqClass),
+    () => (own.kind === 'nomination' && asNominee(attempt, eqClass, own)) || withTakeOver(attempt, eqClass),
   );
 }
 
-/** The attempt, held to the flavors and the pod counts of a way to run. */
+/** The attempt, limited to the flavors and the pod counts of a way to run. */
 function narrowed(attempt: AdmissionAttempt, found: WayToRun): AdmissionAttempt {
   return {
     ...attempt,
@@ -133,7 +139,7 @@ function asNominee(
     ...podSet,
     count: nomination.podSets[i]?.count ?? podSet.count,
   }));
-  const planned: AdmissionAttempt = { ...attempt, podSets, only: nomination.flavors, paidFor: nomination.flavors };
+  const planned: AdmissionAttempt = { ...attempt, podSets, only: nomination.flavors, preemptedOn: nomination.flavors };
   const isStopping = (key: string): boolean => {
     const victim = workloads.get(key);
     return victim?.reservation !== undefined && isLeaving(victim);
@@ -143,42 +149,44 @@ function asNominee(
   const usable = usableHolds(attempt, eqClass);
   // It starts elsewhere only if its queue would choose that over the flavors that are being cleared for it.
   const choice = pendingReservations.without(usable, () =>
-    run({ ...planned, only: attempt.only, countsOn: 'leaving' }),
+    wayToRun({ ...planned, only: attempt.only, countsOn: 'leaving' }),
   );
   if (choice?.kind === 'run' && !choice.assignment.victims) return choice;
   return (
     pendingReservations.without([...usable, ...others], () => onOwnRoom(planned, nomination)) ??
-    pendingReservations.without(usable, () => run({ ...planned, countsOn: 'leaving' }))
+    pendingReservations.without(usable, () => wayToRun({ ...planned, countsOn: 'leaving' }))
   );
 }
 
-/** The plan is lost with the leader, but the victims are not: what they release comes before any new ones. */
+/** A change of leader loses the nomination, but not the victims: what they release comes before any new ones. */
 function asFormerNominee(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment | undefined {
   const { pendingReservations, formerVictims } = attempt.state;
   if (formerVictims.of(attempt.info).length === 0) return undefined;
-  return pendingReservations.without(usableHolds(attempt, eqClass), () => run({ ...attempt, countsOn: 'leaving' }));
+  return pendingReservations.without(usableHolds(attempt, eqClass), () =>
+    wayToRun({ ...attempt, countsOn: 'leaving' }),
+  );
 }
 
 /** The planned way to run, on exactly the nominated room, if that is free by now. Other room may be spoken for. */
 function onOwnRoom(planned: AdmissionAttempt, { room }: Nomination): Assessment | undefined {
   if (!planned.state.occupancy.engine.takesAll(room)) return undefined;
-  const result = run({ ...planned, countsOn: 'free' });
+  const result = wayToRun({ ...planned, countsOn: 'free' });
   if (result?.kind !== 'run' || !result.assignment.nodes) return undefined;
   const { attempt, assignment } = result;
-  const sets = result.assignment.nodes.reservations;
+  const sets = result.assignment.nodes.slots;
   const nodes = podsIn(room).map(({ node }) => node);
   if (sets.reduce((sum, set) => sum + (set.nodes?.length ?? 0), 0) !== nodes.length) return undefined;
-  const reservations = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
-  return { kind: 'run', attempt, assignment: { ...assignment, nodes: { ...result.assignment.nodes, reservations } } };
+  const slots = sets.map((set) => ({ ...set, nodes: nodes.splice(0, set.nodes?.length ?? 0) }));
+  return { kind: 'run', attempt, assignment: { ...assignment, nodes: { ...result.assignment.nodes, slots } } };
 }
 
 /** Taking over from a nominee comes after starting at once, and before evicting anybody. */
-function afresh(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
-  const result = amongHolds(attempt, eqClass);
+function withTakeOver(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+  const result = withHolds(attempt, eqClass);
   const isSettled = result.kind === 'run' ? !result.assignment.victims?.length : result.wait.isHopeless;
-  if (isSettled || (attempt.only && result.kind === 'run') || rivalsOf(attempt).length === 0) return result;
+  if (isSettled || (attempt.only && result.kind === 'run') || nominationsOpenTo(attempt).length === 0) return result;
   const likely = result.kind === 'run' ? result.assignment : searchFlavors({ ...attempt, countsOn: 'rank' });
-  const rivals = likely.kind === 'assigned' ? contestable(attempt, usageOfChoices(likely.choices)) : [];
+  const rivals = likely.kind === 'assigned' ? nominationsToTakeOver(attempt, usageOfChoices(likely.choices)) : [];
   const usable = rivals.length > 0 ? usableHolds(attempt, eqClass) : [];
   for (const index of rivals.keys()) {
     const takesOver = rivals.slice(0, index + 1);
@@ -192,25 +200,25 @@ function afresh(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessmen
 }
 
 /** Held room is a last resort for those who may use it, and the others are told that it is what they wait for. */
-function amongHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
+function withHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Assessment {
   const { pendingReservations } = attempt.state;
-  if (pendingReservations.holds.size === 0) return atAnySize(attempt);
+  if (pendingReservations.holds.size === 0) return withPartialAdmission(attempt);
   const usable = usableHolds(attempt, eqClass);
   const result =
-    (usable.length > 0 && run({ ...attempt, countsOn: 'free' })) ||
-    pendingReservations.without(usable, () => atAnySize(attempt));
+    (usable.length > 0 && wayToRun({ ...attempt, countsOn: 'free' })) ||
+    pendingReservations.without(usable, () => withPartialAdmission(attempt));
   if (result.kind === 'run' || !result.wait.blocks) return result;
   const others = [...pendingReservations.holds.values()].filter((hold) => hold.eqClass !== eqClass);
   if (
     others.length === usable.length ||
-    pendingReservations.without(others, () => atAnySize({ ...attempt, countsOn: 'free' })).kind !== 'run'
+    pendingReservations.without(others, () => withPartialAdmission({ ...attempt, countsOn: 'free' })).kind !== 'run'
   )
     return result;
   const { wait } = result;
   const note =
     'the room that it needs is on hold for a Workload that has waited longer; only a job whose time limit ends before that one can start may use it';
   const nodesFit = wait.nodesFit && { ...wait.nodesFit, message: `${wait.nodesFit.message}; ${note}` };
-  return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, note, nodesFit } };
+  return { ...result, wait: { ...wait, message: `${wait.message}; ${note}`, holdNote: note, nodesFit } };
 }
 
 function usableHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Hold[] {
@@ -222,30 +230,30 @@ function usableHolds(attempt: AdmissionAttempt, eqClass: EquivalenceClass): Hold
 }
 
 /** The full count first, with preemption. Failing that, the largest count that a pod set's minimum allows. */
-function atAnySize(attempt: AdmissionAttempt): Assessment {
+function withPartialAdmission(attempt: AdmissionAttempt): Assessment {
   const full = searchFlavors(attempt);
   if (full.kind === 'assigned') return { kind: 'run', attempt, assignment: full };
-  const elastic = attempt.podSets.find(({ minCount = Infinity, count }) => minCount < count);
-  if (!elastic) return waiting(attempt, attempt, full);
+  const reducible = attempt.podSets.find(({ minCount = Infinity, count }) => minCount < count);
+  if (!reducible) return waiting(attempt, attempt, full);
   const sized = (count: number): AdmissionAttempt => ({
     ...attempt,
-    podSets: attempt.podSets.map((p) => (p === elastic ? { ...p, count } : p)),
+    podSets: attempt.podSets.map((p) => (p === reducible ? { ...p, count } : p)),
   });
-  let [low, high] = [elastic.minCount as number, elastic.count];
+  let [low, high] = [reducible.minCount as number, reducible.count];
   const smallest = sized(low);
   const least = searchFlavors(smallest);
   if (least.kind === 'refused') return waiting(attempt, smallest, least);
   let best: Assessment = { kind: 'run', attempt: smallest, assignment: least };
   while (high - low > 1) {
     const middle = (low + high) >> 1;
-    const larger = run(sized(middle));
+    const larger = wayToRun(sized(middle));
     if (larger) [best, low] = [larger, middle];
     else high = middle;
   }
   return best;
 }
 
-function run(attempt: AdmissionAttempt): Assessment | undefined {
+function wayToRun(attempt: AdmissionAttempt): Assessment | undefined {
   const result = searchFlavors(attempt);
   return result.kind === 'assigned' ? { kind: 'run', attempt, assignment: result } : undefined;
 }

@@ -6,12 +6,12 @@ import { preempts } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import type { QuotaCell, Usage } from '../quota/quota-tree.ts';
 import { type FlavorChoice, flavorsByPodSet, usageOfChoices } from '../requests/group-requests.ts';
-import { bindingPart, checkNever, checkNodes, type NodeAnswer, type NodeRefusal } from '../requests/node-check.ts';
+import { checkNever, checkNodes, type NodeAnswer, type NodeRefusal, partNeedingRoom } from '../requests/node-check.ts';
 import { gangOf, type PodSetFit } from '../requests/pod-set-fits.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
 
-/** A way to run. */
+/** A flavor for each request so far, and what it takes to run on them. */
 export interface FlavorAssignment {
   readonly kind: 'assigned';
   readonly choices: readonly FlavorChoice[];
@@ -31,7 +31,7 @@ export type FlavorResult = FlavorAssignment | { readonly kind: 'refused'; readon
 const QUOTA_WORK = WORK_PER_MS / 250;
 const POD_SET_WORK = WORK_PER_MS / 100;
 
-/** Judges flavors against quota and, if they are all that the Workload needs, against the nodes. */
+/** Judges flavors against quota. With `isComplete`, every request has its flavor, and the nodes are asked too. */
 export function checkFlavors(
   attempt: AdmissionAttempt,
   choices: readonly FlavorChoice[],
@@ -42,6 +42,7 @@ export function checkFlavors(
   return result.kind === 'assigned' && result.choices !== choices ? { ...result, choices } : result;
 }
 
+/** It tries what is free, then preemption, and otherwise says why not. A cause that no waiting can remove is given first. */
 function againstQuotaAndNodes(
   attempt: AdmissionAttempt,
   choices: readonly FlavorChoice[],
@@ -53,57 +54,60 @@ function againstQuotaAndNodes(
   const podSet = (choices.at(-1)?.request.podSets ?? attempt.podSets)[0]?.name ?? '';
   const usage = usageOfChoices(choices);
   const short = queue.node.shortOf(usage);
-  const isRemediable = short.every((cell) => preemptionApplies(attempt, cell, usage.get(cell.flavorResource) ?? 0));
+  const mayPreemptForQuota = short.every((cell) =>
+    preemptionApplies(attempt, cell, usage.get(cell.flavorResource) ?? 0),
+  );
   const assignment = (nodes: FlavorAssignment['nodes'], victims: FlavorAssignment['victims']): FlavorAssignment => ({
     kind: 'assigned',
     choices,
-    level: levelOf(attempt, usage),
+    level: borrowLevelOf(attempt, usage),
     slice: budget.slice,
     nodes,
     victims,
   });
-  if (attempt.countsOn === 'rank' && isRemediable) return assignment(undefined, short.length > 0 ? [] : undefined);
+  if (attempt.countsOn === 'rank' && mayPreemptForQuota)
+    return assignment(undefined, short.length > 0 ? [] : undefined);
 
   const asksNodes = isComplete && attempt.countsOn !== 'rank';
   const gang = asksNodes ? gangOf(state, info.workload, queue.name, flavorsByPodSet(attempt.podSets, choices)) : [];
   if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: gang.conflict });
-  const beyond = short.filter((cell) => (usage.get(cell.flavorResource) ?? 0) > cell.ceiling);
+  const beyondMaximum = short.filter((cell) => (usage.get(cell.flavorResource) ?? 0) > cell.ceiling);
   const lacking = (cells: readonly QuotaCell[], preemptible?: Wait['preemptible']): FlavorResult =>
     refused(...cells.map((cell) => quotaCause(podSet, cell, usage.get(cell.flavorResource) ?? 0, preemptible)));
-  if (attempt.countsOn === 'ever' || beyond.length > 0) {
+  if (attempt.countsOn === 'ever' || beyondMaximum.length > 0) {
     const never = checkNever(state, gang);
     if (never) return refused(nodeCause(attempt, podSet, gang, never, usage));
-    return beyond.length > 0 ? lacking(beyond) : assignment(undefined, undefined);
+    return beyondMaximum.length > 0 ? lacking(beyondMaximum) : assignment(undefined, undefined);
   }
-  const isKept = short.length === 0 && isWithheld(attempt, choices);
-  const isPromised = short.length === 0 && isNominated(attempt, usage);
+  const isKeptForEarlier = short.length === 0 && isNeededByEarlier(attempt, choices);
+  const isKeptForNominees = short.length === 0 && isNeededByNominees(attempt, usage);
   const nodes =
-    short.length > 0 || isKept || isPromised
+    short.length > 0 || isKeptForEarlier || isKeptForNominees
       ? budget.step('never', () => checkNever(state, gang))
       : budget.step('nodes', () => checkNodes(state, gang));
   if (nodes?.kind === 'go') return assignment(asksNodes ? nodes : undefined, undefined);
   if (nodes && !isCurable(nodes)) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
-  if (isKept) return refused(withheldCause(podSet));
+  if (isKeptForEarlier) return refused(withheldCause(podSet));
 
-  if (isRemediable && attempt.countsOn !== 'free' && preempts(queue)) {
-    const preempting = withVictims(attempt, usage, bindingPart(gang), (victims) => {
+  if (mayPreemptForQuota && attempt.countsOn !== 'free' && preempts(queue)) {
+    const preempting = withVictims(attempt, usage, partNeedingRoom(gang), (victims) => {
       const after = checkNodes(state, gang);
-      return after.kind === 'go' && !isWithheld(attempt, choices)
+      return after.kind === 'go' && !isNeededByEarlier(attempt, choices)
         ? assignment(asksNodes ? after : undefined, victims)
         : undefined;
     });
     if (preempting) return preempting;
   }
   if (nodes) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
-  if (isPromised) return refused(withheldCause(podSet));
-  return lacking(short, isRemediable ? { usage, level: levelOf(attempt, usage) } : undefined);
+  if (isKeptForNominees) return refused(withheldCause(podSet));
+  return lacking(short, mayPreemptForQuota ? { usage, level: borrowLevelOf(attempt, usage) } : undefined);
 }
 
 function refused(...causes: Cause[]): FlavorResult {
   return { kind: 'refused', causes };
 }
 
-function levelOf({ queue }: AdmissionAttempt, usage: Usage): number {
+function borrowLevelOf({ queue }: AdmissionAttempt, usage: Usage): number {
   let level = 0;
   for (const [flavorResource, amount] of usage)
     if (amount > 0) level = Math.max(level, queue.node.cell(flavorResource).borrowLevel(amount));
@@ -123,7 +127,7 @@ function preemptionApplies({ state, queue }: AdmissionAttempt, cell: QuotaCell, 
 }
 
 /** Whether the free quota will be needed once the nominees have taken their victims' places. */
-function isNominated(attempt: AdmissionAttempt, usage: Usage): boolean {
+function isNeededByNominees(attempt: AdmissionAttempt, usage: Usage): boolean {
   const { pendingReservations, queues, workloads, leaving } = attempt.state;
   const nominations = pendingReservations.raisedIn(queues.inCohortTree(attempt.queue));
   if (nominations.length === 0) return false;
@@ -156,12 +160,15 @@ function isShortWith(
 }
 
 /** Whether the free quota is needed by pending reservations that rank ahead. */
-function isWithheld(attempt: AdmissionAttempt, choices: readonly FlavorChoice[]): boolean {
+function isNeededByEarlier(attempt: AdmissionAttempt, choices: readonly FlavorChoice[]): boolean {
   // A nominee's plan has cost evictions already, so nothing that came later may upset it.
-  if (attempt.paidFor && choices.every(({ flavor }, index) => flavor.metadata.name === attempt.paidFor?.[index]))
+  if (
+    attempt.preemptedOn &&
+    choices.every(({ flavor }, index) => flavor.metadata.name === attempt.preemptedOn?.[index])
+  )
     return false;
   const usage = usageOfChoices(choices);
-  const ahead = attempt.state.pendingReservations.ahead(attempt.queue, attempt.info, levelOf(attempt, usage));
+  const ahead = attempt.state.pendingReservations.ahead(attempt.queue, attempt.info, borrowLevelOf(attempt, usage));
   return ahead.length > 0 && isShortWith(attempt, usage, ahead);
 }
 
@@ -179,6 +186,8 @@ function nodeCause(
 ): Cause {
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
-  const missingRoom = isCurable(nodes) ? { gang: bindingPart(gang), usage, level: levelOf(attempt, usage) } : undefined;
+  const missingRoom = isCurable(nodes)
+    ? { gang: partNeedingRoom(gang), usage, level: borrowLevelOf(attempt, usage) }
+    : undefined;
   return { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes, missingRoom };
 }

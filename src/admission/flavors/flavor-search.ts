@@ -1,3 +1,4 @@
+/** Kueue's flavor assignment. Each choice is put to `checkFlavors` (flavor-check.ts), which asks the quota and the nodes. */
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { uncoveredResource } from '../../api/phrases.ts';
 import { mismatch } from '../catalog/flavor-match.ts';
@@ -30,8 +31,9 @@ function withinResourceQuotas(attempt: AdmissionAttempt): FlavorResult {
 }
 
 /**
- * Chooses a flavor for each request in turn. The nodes can be asked only about the whole gang, that is, at the last
- * request. So when they refuse it, the search starts over without one of the earlier choices.
+ * Chooses a flavor for each request in turn: a request is what a pod set, or a group of them, needs of one resource group.
+ * The nodes can be asked only about the whole gang, that is, at the last request.
+ * So when they refuse it, the search starts over without one of the earlier choices.
  */
 function searchGroupRequests(attempt: AdmissionAttempt): FlavorResult {
   const requests = groupRequestsOf(attempt.podSets, attempt.queue, attempt.state.policy);

@@ -13,8 +13,8 @@ import { Trial } from './trial.ts';
 const MAX_TAKEN_OVER = 8;
 
 /** The nominations that a Workload with this usage may take over, that of the highest share first. */
-export function contestable(attempt: AdmissionAttempt, usage: Usage): Nomination[] {
-  const rivals = rivalsOf(attempt).filter((rival) => covers(usage, [rival]));
+export function nominationsToTakeOver(attempt: AdmissionAttempt, usage: Usage): Nomination[] {
+  const rivals = nominationsOpenTo(attempt).filter((rival) => covers(usage, [rival]));
   if (rivals.length === 0) return [];
   const { node } = attempt.queue;
   const taken: Nomination[] = [];
@@ -53,7 +53,7 @@ export function covers(usage: Usage, nominations: readonly Nomination[]): boolea
 }
 
 /** The latest first. What a queue has made room for among its own Workloads stays its own. */
-export function rivalsOf({ state, queue, info, now }: AdmissionAttempt): Nomination[] {
+export function nominationsOpenTo({ state, queue, info, now }: AdmissionAttempt): Nomination[] {
   const { reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
   if (!state.policy.config.fairSharing || reclaimWithinCohort === 'Never') return [];
   const rivals = state.pendingReservations

@@ -3,7 +3,10 @@ import { Heap, type Heaped } from './heap.ts';
 import type { Wait } from './wait.ts';
 import { byQueueOrder, type WorkloadInfo } from './workload-info.ts';
 
-/** Waiting Workloads that ask for the same thing, so that refusing the first refuses them all. */
+/**
+ * Waiting Workloads that ask for the same thing, so that refusing the first, its head, refuses them all. It is what the
+ * scheduler queues, parks and wakes. Comments call it a class.
+ */
 export class EquivalenceClass implements Heaped {
   readonly key: string;
   readonly pendingQueue: PendingQueue;
@@ -31,7 +34,7 @@ export class EquivalenceClass implements Heaped {
 
 /** The Workloads that wait in one ClusterQueue. */
 export class PendingQueue {
-  /** Classes that were refused, and wait for something to change. */
+  /** Classes that were refused, and wait for something to change: Kueue's inadmissible Workloads. */
   readonly parked = new Set<EquivalenceClass>();
   /** Classes that have no reason to show yet. */
   readonly unexamined = new Set<EquivalenceClass>();
@@ -96,6 +99,7 @@ export class PendingQueue {
     this.#onChange();
   }
 
+  /** With `blocks` it keeps its place, so that those behind it in a StrictFIFO queue get no turn. */
   park(eqClass: EquivalenceClass, blocks: boolean): void {
     this.parked.add(eqClass);
     if (!blocks) this.#order.delete(eqClass);

@@ -15,12 +15,13 @@ interface Reserved {
   readonly eqClass: EquivalenceClass;
   readonly queue: ClusterQueueInfo;
   readonly usage: Usage;
+  /** How far up the cohort tree it borrows. */
   readonly level: number;
-  readonly room: readonly Run[];
+  readonly room: readonly PodsOnNode[];
 }
 
 /** A pod set's pods on one node. */
-export interface Run extends Occupant {
+export interface PodsOnNode extends Occupant {
   /** Where each of them comes among all the pods of the gang. */
   readonly positions: readonly number[];
 }
@@ -189,8 +190,8 @@ export class PendingReservations {
 }
 
 /** The room that a gang takes, as one occupant for each pod set on each node. */
-export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Run[] {
-  const runs: Run[] = [];
+export function roomOf(gang: readonly PodSetRequest[], placement: Placement): PodsOnNode[] {
+  const runs: PodsOnNode[] = [];
   let position = 0;
   for (const [index, { shape }] of gang.entries()) {
     const byNode = new Map<string, number[]>();
@@ -205,7 +206,7 @@ export function roomOf(gang: readonly PodSetRequest[], placement: Placement): Ru
 }
 
 /** One occupant for each pod, in the order of the placement. */
-export function podsIn(room: readonly Run[]): Occupant[] {
+export function podsIn(room: readonly PodsOnNode[]): Occupant[] {
   const pods = new Array<Occupant>(room.reduce((sum, { positions }) => sum + positions.length, 0));
   for (const { node, shape, positions } of room) for (const position of positions) pods[position] = { node, shape };
   return pods;

@@ -16,6 +16,7 @@ export interface NodesFit {
 export interface MissingRoom {
   readonly gang: readonly PodSetRequest[];
   readonly usage: Usage;
+  /** How far up the cohort tree it would borrow. */
   readonly level: number;
 }
 
@@ -23,8 +24,8 @@ export interface MissingRoom {
 export interface Wait {
   readonly reason: 'Pending' | 'Inadmissible' | 'Waiting';
   readonly message: string;
-  /** What the message adds to the causes. */
-  readonly note?: string;
+  /** Set if another Workload's hold is in its way. The message ends with it. */
+  readonly holdNote?: string;
   readonly nodesFit?: NodesFit | undefined;
   /** The quota that each pod set needs. */
   readonly requests?: readonly { name: string; amounts: Amounts }[] | undefined;
@@ -38,6 +39,7 @@ export interface Wait {
   readonly shortOf?: readonly { flavorResource: FlavorResource; amount: number }[] | undefined;
   /** Quota that it is entitled to preempt for, but cannot get. */
   readonly preemptible?: Pick<MissingRoom, 'usage' | 'level'> | undefined;
+  /** Its pods, for each combination of flavors on which the nodes refused them. */
   readonly refused?: readonly RefusedGang[];
   /** The pods that a ResourceQuota of its namespace would refuse. */
   readonly overResourceQuota?: readonly PodSetResources[] | undefined;

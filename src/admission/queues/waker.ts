@@ -99,7 +99,7 @@ export class Waker {
     this.refusalGroups.add(eqClass, wait, preempts(queue), holds.size === 0);
     this.#quotaWaits.add(eqClass, queue, wait);
     if (wait.reason === 'Waiting') this.#awaitingReadiness.add(eqClass);
-    if (!wait.note) return;
+    if (!wait.holdNote) return;
     this.#behindHolds.add(eqClass);
     for (const hold of holds.values()) this.#blamedHolds.add(hold);
   }

@@ -9,7 +9,7 @@ import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
 import type { Placement } from '../../fit/model/shape.ts';
 import type { Never, NotNow, Verdict } from '../../fit/model/verdict.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
-import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
+import type { Occupancy, PodSetSlots } from '../../fit/slots/occupancy.ts';
 import { isBinding } from '../catalog/flavor-policy.ts';
 import type { FitContext, PodSetFit } from './pod-set-fits.ts';
 
@@ -17,7 +17,7 @@ export type NodeAnswer =
   | {
       readonly kind: 'go';
       readonly verdict: Verdict | undefined;
-      readonly reservations: readonly SetReservation[];
+      readonly slots: readonly PodSetSlots[];
       /** The pod sets that are to be placed by topology later. */
       readonly delayed?: readonly string[];
     }
@@ -26,16 +26,16 @@ export type NodeAnswer =
 export type NodeRefusal = { readonly kind: 'refused'; readonly message: string } & RefusedGang;
 
 /** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
-export function bindingPart(gang: readonly PodSetFit[]): PodSetFit[] {
+export function partNeedingRoom(gang: readonly PodSetFit[]): PodSetFit[] {
   return gang.flatMap((podSetFit) => {
     if (isBinding(podSetFit)) return podSetFit;
     return podSetFit.mode === 'enforce' && podSetFit.shortfall ? { ...podSetFit, count: podSetFit.shortfall.pods } : [];
   });
 }
 
-/** The verdict speaks of all the pods, though only the binding part can be refused. */
+/** The verdict speaks of all the pods, though only the part that needs room can be refused. */
 export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): NodeAnswer {
-  if (gang.length === 0) return { kind: 'go', verdict: undefined, reservations: [] };
+  if (gang.length === 0) return { kind: 'go', verdict: undefined, slots: [] };
   const { occupancy } = context;
   const { engine } = occupancy;
   const awaited = gang.find(({ awaits }) => awaits)?.awaits;
@@ -43,26 +43,27 @@ export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): Nod
     ? { kind: 'Unknown', reason: `AdmissionCheck ${awaited} asks an autoscaler for the nodes` }
     : engine.check(gang);
   if (!awaited && (whole.kind === 'Fits' || whole.kind === 'Unknown')) {
-    return { kind: 'go', verdict: whole, reservations: reservationsFor(occupancy, gang, whole.placement) };
+    return { kind: 'go', verdict: whole, slots: slotsFor(occupancy, gang, whole.placement) };
   }
-  const binding = bindingPart(gang);
-  const isAll = binding.length === gang.length && binding.every(({ count }, index) => count === gang[index]?.count);
-  const part = isAll ? whole : engine.check(binding);
-  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(context, binding, part);
+  const needingRoom = partNeedingRoom(gang);
+  const isAll =
+    needingRoom.length === gang.length && needingRoom.every(({ count }, index) => count === gang[index]?.count);
+  const part = isAll ? whole : engine.check(needingRoom);
+  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(context, needingRoom, part);
   // A pod that waits for a new node has first call on it.
   const owed = gang.filter((podSetFit) => isBinding(podSetFit) || (podSetFit.mode === 'enforce' && !podSetFit.awaits));
-  const placement = owed.map(({ name }) => part.placement?.[binding.findIndex((each) => each.name === name)] ?? []);
+  const placement = owed.map(({ name }) => part.placement?.[needingRoom.findIndex((each) => each.name === name)] ?? []);
   const delayed = gang.filter(({ isDelayed }) => isDelayed).map(({ name }) => name);
   return {
     kind: 'go',
-    verdict: hedged(gang, whole),
-    reservations: reservationsFor(occupancy, owed, placement),
+    verdict: allowingForAutoscaler(gang, whole),
+    slots: slotsFor(occupancy, owed, placement),
     delayed,
   };
 }
 
 /** A lack of room that new nodes may cure is no refusal. */
-function hedged(gang: readonly PodSetFit[], verdict: Verdict): Verdict {
+function allowingForAutoscaler(gang: readonly PodSetFit[], verdict: Verdict): Verdict {
   if (verdict.kind === 'Fits' || verdict.kind === 'Unknown') return verdict;
   const mayGrow = gang.some(
     ({ elasticity, shortfall, count }) => elasticity.kind !== 'fixed' && shortfall?.pods !== count,
@@ -73,17 +74,13 @@ function hedged(gang: readonly PodSetFit[], verdict: Verdict): Verdict {
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
 export function checkNever(context: FitContext, gang: readonly PodSetFit[]): NodeRefusal | undefined {
-  const binding = bindingPart(gang);
-  const never = binding.length > 0 ? context.occupancy.engine.never(binding) : undefined;
-  return never && refusal(context, binding, never);
+  const needingRoom = partNeedingRoom(gang);
+  const never = needingRoom.length > 0 ? context.occupancy.engine.never(needingRoom) : undefined;
+  return never && refusal(context, needingRoom, never);
 }
 
 /** Without a placement, the slots are given nodes afresh. */
-export function reservationsFor(
-  { engine }: Occupancy,
-  gang: readonly PodSetFit[],
-  placement?: Placement,
-): SetReservation[] {
+export function slotsFor({ engine }: Occupancy, gang: readonly PodSetFit[], placement?: Placement): PodSetSlots[] {
   return gang.map((podSetFit, index) => ({
     name: podSetFit.name,
     count: podSetFit.count,
@@ -94,7 +91,7 @@ export function reservationsFor(
   }));
 }
 
-function domainAssignerOf(ledger: Ledger, { topology, topologyRequest }: PodSetFit): SetReservation['assignDomains'] {
+function domainAssignerOf(ledger: Ledger, { topology, topologyRequest }: PodSetFit): PodSetSlots['assignDomains'] {
   return topology && ((nodes) => DomainAssignment.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
 }
 

@@ -1,4 +1,4 @@
-/** The part of a decision that changes the state. It makes no search, and a throw in it costs the whole core. */
+/** The part of a decision that changes the state. It makes no search, and after a throw in it the core has to be rebuilt. */
 import type { Admission } from '../../api/kueue/index.ts';
 import { AWAITING_VICTIMS } from '../../api/phrases.ts';
 import type { WayToRun } from '../flavors/assessment.ts';
@@ -18,18 +18,19 @@ import type { Decision } from './decision.ts';
 /** Counts change all the time on a busy cluster, so new figures alone are shown no more often than this. */
 const NEW_FIGURES_MS = 10 * 60_000;
 
-/** Takes quota and room in memory. The Workload's reconciler writes the admission. */
+/** Takes quota and slots in memory, and marks the Workload dirty. controllers/workloads/reconciler.ts then writes the admission. */
 export function admit({ attempt, assignment }: WayToRun): Decision {
   const { state, info, queue, podSets, now } = attempt;
   const { choices, nodes, level } = assignment;
   const admission: Admission = withDomainAssignments(admissionOf(queue, podSets, choices), new Map(), nodes?.delayed);
   state.waker.forget(info.eqClass as EquivalenceClass);
-  state.assume(info, admission, usageOfChoices(choices), nodes?.reservations ?? [], nodes?.verdict, now);
+  state.assume(info, admission, usageOfChoices(choices), nodes?.slots ?? [], nodes?.verdict, now);
+  // A queue that borrows can be reclaimed from.
   if (level > 0) state.waker.victimsChanged(queue);
   return { kind: 'admitted', workload: info.key };
 }
 
-/** Evicts the victims, and keeps what they release for the preemptor, which waits. */
+/** Evicts the victims, and keeps what they release for the preemptor, which waits as a nominee. */
 export function nominate({ attempt, assignment, takesOver = [] }: WayToRun): Decision {
   const { state, info, queue, podSets, now } = attempt;
   const { victims = [], choices, level, nodes } = assignment;
@@ -49,7 +50,7 @@ export function nominate({ attempt, assignment, takesOver = [] }: WayToRun): Dec
   }
   for (const victim of victims) state.evict(victim.info.key, evictionOf(attempt, victim));
   const eqClass = state.isolate(info);
-  const sets = nodes?.reservations ?? [];
+  const sets = nodes?.slots ?? [];
   state.pendingReservations.set({
     kind: 'nomination',
     eqClass,

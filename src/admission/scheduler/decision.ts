@@ -7,7 +7,7 @@ export type Decision =
   | { readonly kind: 'holds'; readonly workload: string; readonly nodes: readonly string[] }
   /** Room was given back because no pod came for it. */
   | { readonly kind: 'lapsed'; readonly workload: string; readonly slots: number }
-  /** Judging the Workload threw. It waits, and the others carry on. */
+  /** Judging the Workload threw. It keeps what it has, and the others carry on. */
   | { readonly kind: 'failed'; readonly workload: string; readonly error: unknown };
 
 /** A step that decided nothing, after which there may be more to do. */

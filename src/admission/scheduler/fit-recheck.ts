@@ -4,7 +4,7 @@ import { CONSUME_REQUEST } from '../../api/autoscaling.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { tallied } from '../../fit/slots/slots.ts';
 import { checkStatesOf, type QuotaReservation, ROOM_LOST, type WorkloadInfo } from '../queues/workload-info.ts';
-import { checkNodes, type NodeAnswer, reservationsFor } from '../requests/node-check.ts';
+import { checkNodes, type NodeAnswer, slotsFor } from '../requests/node-check.ts';
 import type { PodSetFit } from '../requests/pod-set-fits.ts';
 import { isDelayed, withDomainAssignments } from '../requests/topology.ts';
 import { reservedGangOf } from '../state/quota-reservation.ts';
@@ -28,7 +28,7 @@ export function planFitRecheck(state: State, info: WorkloadInfo, now: number): (
   );
   if (answer.kind === 'go') {
     return () => {
-      occupancy.reserve(key, answer.reservations, now);
+      occupancy.reserve(key, answer.slots, now);
       info.fitRecheck = { terms, verdict: answer.verdict };
       state.revise(info, withDomainAssignments(admission, occupancy.domainAssignmentsOf(key)));
     };
@@ -76,6 +76,6 @@ function onReservedRoom(
   return {
     kind: 'go',
     verdict: { kind: 'Fits', placement },
-    reservations: reservationsFor(occupancy, gang, placement),
+    slots: slotsFor(occupancy, gang, placement),
   };
 }

@@ -4,7 +4,7 @@ import { Timers } from '../queues/timers.ts';
 import type { Waker } from '../queues/waker.ts';
 import type { Ended } from './searches.ts';
 
-/** A search rests this many times as long as it took, so that it keeps only a small share of a core busy. */
+/** A search rests this many times as long as it took, so that it keeps only a small share of a CPU busy. */
 const REST_FACTOR = 20;
 const MAX_REST_MS = 30_000;
 const RETRY_FAILED_MS = 10_000;

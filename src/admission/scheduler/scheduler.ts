@@ -5,6 +5,9 @@
  * 2. flavors/assessment.ts computes what would happen to that Workload. It changes nothing, and searches.ts runs it on
  *    a budget, so that neither a long search nor a throw costs anybody else a turn.
  * 3. commits.ts admits the Workload, preempts for it, or parks it with its reason.
+ *
+ * A plain Workload goes through `decide`, `#step`, `#turnStep`, `#takeTurn` and `#commit`. A long decision is computed in
+ * slices of a few milliseconds, between which others have their turns. These have nothing to do with Workload slices.
  */
 import { behindHead } from '../../api/phrases.ts';
 import { WORK_PER_MS } from '../../fit/model/budget.ts';
@@ -27,11 +30,12 @@ import { Turns } from './turns/turns.ts';
 
 /** A preemptor may be counting on a terminating pod that turns out to be stuck, which no event announces. */
 const NOMINEE_RECHECK_MS = 10_000;
-/** Victims have been evicted for a nominee, so its decision is given up much later than another's. */
+/** A nominee is a preemptor whose victims have been evicted, so its decision is given up much later than another's. */
 const NOMINEE_WORK = 8 * DECISION_WORK;
-/** After a refusal that took this much work, a class is not judged again until it has rested. */
+/** After a refusal that took this much work, a class is not judged again for a while. See `restAfter`. */
 const COSTLY_WORK = 50 * WORK_PER_MS;
-const MAX_UPKEEP_LEAD = 20 * WORK_PER_MS;
+/** Holds and revisits go before the Workloads that wait until they have had this much more work than those. */
+const MAX_WORK_AHEAD_OF_TURNS = 20 * WORK_PER_MS;
 
 const AWAITS_READINESS: Wait = {
   reason: 'Waiting',
@@ -48,7 +52,7 @@ export class Scheduler {
   readonly #retries: Retries<EquivalenceClass>;
   #nomineesDueAt = Infinity;
   /** How much more work holds and revisits have had of late than the Workloads that wait. */
-  #upkeepLead = 0;
+  #workAheadOfTurns = 0;
 
   constructor(state: State) {
     this.#state = state;
@@ -91,7 +95,7 @@ export class Scheduler {
     const state = this.#state;
     for (let key = state.retries.take(now); key !== undefined; key = state.retries.take(now)) state.retry(key);
     yield* lapseSlots(state, now);
-    this.#holds.review(refresh(state, now));
+    this.#takeUpEvents(now);
     state.meter.sample(now);
     if (now >= this.#nomineesDueAt) {
       for (const { eqClass } of state.pendingReservations.nominations) eqClass.pendingQueue.wake(eqClass);
@@ -107,10 +111,16 @@ export class Scheduler {
     }
   }
 
+  /** Wakes the parked classes that recent events may have helped, and shows the holds what has changed on the nodes. */
+  #takeUpEvents(now: number): void {
+    this.#holds.review(refresh(this.#state, now));
+  }
+
+  /** Does the most urgent piece of work. Returns nothing if none is left. */
   #step(now: number): Step | undefined {
     const state = this.#state;
     const { occupancy, waker } = state;
-    this.#holds.review(refresh(state, now));
+    this.#takeUpEvents(now);
     const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
     if (waker.isBusy || occupancy.isRestoring) return BUSY;
@@ -118,33 +128,35 @@ export class Scheduler {
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
     // Holds and revisits come first, so that a small job cannot take their room. Long ones get half of the time.
     const step =
-      this.#upkeepLead < MAX_UPKEEP_LEAD
-        ? (this.#upkeepStep(now) ?? this.#waitingStep(now))
-        : (this.#waitingStep(now) ?? this.#upkeepStep(now));
+      this.#workAheadOfTurns < MAX_WORK_AHEAD_OF_TURNS
+        ? (this.#holdOrRevisitStep(now) ?? this.#turnStep(now))
+        : (this.#turnStep(now) ?? this.#holdOrRevisitStep(now));
     if (step) return step;
-    this.#upkeepLead = 0;
+    this.#workAheadOfTurns = 0;
     return occupancy.hasSearchesLeft || waker.wakeIdly(now) ? BUSY : undefined;
   }
 
-  #upkeepStep(now: number): Step | undefined {
+  /** Works on a hold, or on new room for a Workload that has quota already. */
+  #holdOrRevisitStep(now: number): Step | undefined {
     const before = this.work;
     const step = this.#holds.step(now) ?? this.#revisits.begin(now) ?? this.#revisits.resume(now);
-    this.#upkeepLead = Math.min(this.#upkeepLead + this.work - before, 1.5 * MAX_UPKEEP_LEAD);
+    this.#workAheadOfTurns = Math.min(this.#workAheadOfTurns + this.work - before, 1.5 * MAX_WORK_AHEAD_OF_TURNS);
     return step;
   }
 
-  #waitingStep(now: number): Step | undefined {
+  /** Gives the next Workload its turn. If there is none, it finds a reason for one that is behind a StrictFIFO head. */
+  #turnStep(now: number): Step | undefined {
     const before = this.work;
     const turn = this.#turns.next(now);
     if (turn === BUSY) return BUSY;
     const behind = turn ? undefined : this.#turns.nextUnexplained();
-    const step = turn ? this.#take(turn, now) : behind && this.#explainBehind(behind, now);
-    this.#upkeepLead = Math.max(0, this.#upkeepLead - (this.work - before));
+    const step = turn ? this.#takeTurn(turn, now) : behind && this.#explainBehind(behind, now);
+    this.#workAheadOfTurns = Math.max(0, this.#workAheadOfTurns - (this.work - before));
     return step;
   }
 
   /** Gives the head of a class one slice of its decision. */
-  #take(turn: Turn, now: number): Step {
+  #takeTurn(turn: Turn, now: number): Step {
     const state = this.#state;
     const { queue, eqClass } = turn;
     const isNominee = state.pendingReservations.of(eqClass)?.kind === 'nomination';
@@ -154,6 +166,7 @@ export class Scheduler {
       return BUSY;
     }
     const before = this.work;
+    // A Workload that is judged ahead of its turn must not take what an earlier one, a rival, could use.
     const judge = (): { assessment: Assessment; rivals: Rivals } => {
       const assessment = assess(state, queue, eqClass, now);
       const mayOvertake = turn.isOutOfTurn && assessment.kind === 'run';
@@ -164,10 +177,17 @@ export class Scheduler {
     this.#turns.shares.charge(turn, this.work - before, assessment?.kind === 'run');
     if (ended && rivals === 'some') this.#turns.shares.gaveWay(turn, ended.work);
     if (!ended || rivals !== 'none') return BUSY;
+    return this.#commit(turn, ended, assessment, now);
+  }
+
+  /** Parks the Workload, admits it, or evicts its victims. Without an assessment, the search ran out of its budget or threw. */
+  #commit(turn: Turn, ended: Ended<unknown>, assessment: Assessment | undefined, now: number): Decision {
+    const state = this.#state;
+    const { queue, eqClass } = turn;
     if (assessment?.kind !== 'run') return this.#refuse(turn, ended, assessment?.wait, now);
     if (!assessment.assignment.victims)
       return state.isAwaitingReadiness ? park(state, queue, eqClass, AWAITS_READINESS, now) : admit(assessment);
-    // Its victims may all have left while it was being judged.
+    // Its victims may all have left while it was being judged, so after a stale search it is looked at again soon.
     this.#nomineesDueAt = Math.min(
       this.#nomineesDueAt,
       now + (ended.isStale ? restAfter(ended.work) / 10 : NOMINEE_RECHECK_MS),

@@ -19,5 +19,5 @@ export interface AdmissionAttempt {
   /** For each request, the only flavor to try. */
   readonly only?: readonly string[];
   /** For each request, the flavor on which victims have been evicted for it. */
-  readonly paidFor?: readonly string[];
+  readonly preemptedOn?: readonly string[];
 }

@@ -1,6 +1,6 @@
 /** What has to be looked at again outside the core, by key. */
 export class Dirty {
-  /** Workloads for which an admission or an eviction has been decided. */
+  /** Workloads for which an admission, an eviction or new nodes have been decided. */
   readonly decided = new Set<string>();
   /** Workloads whose queue has been stopped, restarted or given other checks. */
   readonly changed = new Set<string>();

@@ -2,7 +2,7 @@ import { preemptionIn } from '../../api/phrases.ts';
 import { is } from '../../api/workload-state.ts';
 import type { WorkloadInfo } from '../queues/workload-info.ts';
 
-/** Whom each Workload preempted under an earlier leader, so that it can be nominated again for what they release. */
+/** Whom each Workload preempted before this replica became the leader, so that it can be nominated again for what they release. */
 export class FormerVictims {
   /** The keys of the victims, by the preemptor's UID. */
   readonly byPreemptor = new Map<string, string[]>();

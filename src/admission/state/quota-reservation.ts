@@ -16,11 +16,11 @@ import {
 } from '../../api/workload-state.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
-import type { Occupancy, SetReservation } from '../../fit/slots/occupancy.ts';
+import type { Occupancy, PodSetSlots } from '../../fit/slots/occupancy.ts';
 import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
 import { addUsage, flavorResourceOf, type Usage } from '../quota/quota-tree.ts';
 import { flawOf, MAX_PODS } from '../requests/flaws.ts';
-import { reservationsFor } from '../requests/node-check.ts';
+import { slotsFor } from '../requests/node-check.ts';
 import { type FitContext, gangOf, type PodSetFit, type PodSetFlavors } from '../requests/pod-set-fits.ts';
 import { podSetResources } from '../requests/pod-set-requests.ts';
 import type { State } from './state.ts';
@@ -128,7 +128,7 @@ export function planAdmittedRoom(
 ): () => void {
   const { occupancy } = context;
   const gang = reservedGangOf(context, workload, admission).filter(({ awaits }) => !awaits);
-  const sets = reservationsFor(occupancy, gang).map((set, index): SetReservation => {
+  const sets = slotsFor(occupancy, gang).map((set, index): PodSetSlots => {
     const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
     const domainAssignment = assigned && domainAssignmentOf(assigned, gang[index]?.topologyRequest);
     if (!domainAssignment) return set;

@@ -3,7 +3,7 @@ import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { hasLostRoom, is, localQueueKey, wantsQuota } from '../../api/workload-state.ts';
 import type { Budget } from '../../fit/model/budget.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
-import { Occupancy, type SetReservation } from '../../fit/slots/occupancy.ts';
+import { Occupancy, type PodSetSlots } from '../../fit/slots/occupancy.ts';
 import { CatalogStore, type Policy } from '../catalog/catalog.ts';
 import { checksFor } from '../catalog/checks.ts';
 import { ConsumptionMeter } from '../queues/consumption.ts';
@@ -42,10 +42,12 @@ export const STATE = Symbol('state');
 /** Everything that decisions are made from, kept current one event at a time. It does no I/O and reads no clock. */
 export class State implements FitContext {
   readonly policy: Policy;
+  /** The nodes, and the pods and slots that take room on them. */
   readonly occupancy = new Occupancy({
     podChanged: (workload, pod) => this.#podChanged(workload, pod),
     slotsUnused: (workload, since) => this.slotLapses.set(workload, since + this.policy.slotLapseMs),
   });
+  /** Queues, flavors and other configuration, as the watch gave them. */
   readonly catalog = new CatalogStore(this.occupancy.engine.namespaces);
   readonly workloads = new Map<string, WorkloadInfo>();
   /** Nodes, storage and ResourceQuotas as they were given. Only a snapshot reads them. */
@@ -58,13 +60,17 @@ export class State implements FitContext {
   readonly pendingReservations = new PendingReservations(this.occupancy.engine.ledger, (pendingReservation, nodes) =>
     this.#pendingReservationEnded(pendingReservation, nodes),
   );
+  /** Who has preempted whom, so that preemptions do not go in circles. */
   readonly displacements = new Displacements(this.queues, this.catalog);
   readonly formerVictims = new FormerVictims();
+  /** What pods take beyond their Workload's admission. */
   readonly overuse = new Overuse(this);
   readonly resourceQuotas: ResourceQuotas = new ResourceQuotas(this);
+  /** Pods that run on, and stay charged, after their Workload has given up its quota. */
   readonly leftovers = new Leftovers(this, (account, usage, sign) => this.#chargeLeftover(account, usage, sign));
+  /** The LocalQueues' recent usage, for admission fair sharing. */
   readonly meter: ConsumptionMeter;
-  /** Workloads that are being evicted, and still hold quota. */
+  /** Workloads that are being evicted or are about to finish, and still hold quota. */
   readonly leaving = new Set<WorkloadInfo>();
   /** Workloads whose checks have passed, and whose room is to be looked at again. */
   readonly toRecheck = new Set<WorkloadInfo>();
@@ -106,11 +112,12 @@ export class State implements FitContext {
     this.dirty.localQueues.add(localQueue.key);
   }
 
-  /** With `blockAdmission`, nothing is admitted while any Workload that holds quota lacks ready pods, and has room for them. */
+  /** With `blockAdmission`, nothing is admitted while a Workload holds quota and lacks ready pods, unless it has lost its room. */
   get isAwaitingReadiness(): boolean {
     return this.#unready.size > 0;
   }
 
+  /** Queues a Workload that wants quota, charges one that holds some, and forgets any other. */
   setWorkload(workload: Workload): void {
     configure(this);
     const key = keyOf(workload.metadata);
@@ -135,17 +142,17 @@ export class State implements FitContext {
     // A node may have failed while the admission was being written.
     if (reservation?.isAdmitted && (!info.reservation?.isAdmitted || info.reservation.assumed))
       this.occupancy.hosts.suspect(key);
-    this.#update(info, reservation);
+    this.#reserveOrQueue(info, reservation);
   }
 
   deleteWorkload(key: string): void {
     const info = this.workloads.get(key);
     if (!info) return;
     configure(this);
-    this.#hold(info, undefined);
+    this.#setReservation(info, undefined);
     dequeue(this, info);
     info.localQueue.waiting.delete(info);
-    this.#counted(info.localQueue);
+    this.#countsChanged(info.localQueue);
     this.queues.prune(info.localQueue);
     this.occupancy.observedPods.forget(key);
     this.displacements.workloadEnded();
@@ -159,7 +166,7 @@ export class State implements FitContext {
     info: WorkloadInfo,
     admission: Admission,
     usage: Usage,
-    room: readonly SetReservation[],
+    room: readonly PodSetSlots[],
     verdict: Verdict | undefined,
     now: number,
   ): void {
@@ -168,7 +175,7 @@ export class State implements FitContext {
     info.isIsolated = false;
     this.formerVictims.forget(info);
     const queue = this.queues.queue(admission.clusterQueue ?? '');
-    this.#update(info, {
+    this.#reserveOrQueue(info, {
       queue,
       admission: withDomainAssignments(admission, this.occupancy.domainAssignmentsOf(info.key)),
       isRevised: false,
@@ -182,7 +189,7 @@ export class State implements FitContext {
 
   /** Gives a Workload the quota that it holds in another core. */
   restore(info: WorkloadInfo, reservation: QuotaReservation | undefined): void {
-    this.#update(info, reservation);
+    this.#reserveOrQueue(info, reservation);
   }
 
   /** Changes where a Workload's pods go, once its room has been moved. The write follows. */
@@ -198,7 +205,7 @@ export class State implements FitContext {
     if (!info || (info.reservation && !info.reservation.assumed)) return;
     info.setAside = why;
     this.retries.set(key, until);
-    this.#update(info, undefined);
+    this.#reserveOrQueue(info, undefined);
     this.dirty.explained.add(key);
   }
 
@@ -216,7 +223,7 @@ export class State implements FitContext {
     const info = this.workloads.get(key);
     if (!info?.reservation || isLeaving(info)) return;
     info.eviction = eviction;
-    this.#track(info);
+    this.#updateIndexes(info);
     this.dirty.decided.add(key);
   }
 
@@ -225,7 +232,7 @@ export class State implements FitContext {
     const info = this.workloads.get(key);
     if (!info?.reservation || info.isEnding) return;
     info.isEnding = true;
-    this.#track(info);
+    this.#updateIndexes(info);
   }
 
   /** Gives a Workload an equivalence class of its own. */
@@ -259,8 +266,8 @@ export class State implements FitContext {
     configure(this);
     const usage = new Map(reservation.usage);
     addUsage(usage, change, 1);
-    this.#hold(info, { ...reservation, usage });
-    this.#counted(info.localQueue);
+    this.#setReservation(info, { ...reservation, usage });
+    this.#countsChanged(info.localQueue);
   }
 
   #pendingReservationEnded({ kind, queue, room }: PendingReservation, nodes: Iterable<string>): void {
@@ -292,27 +299,29 @@ export class State implements FitContext {
     return info;
   }
 
-  #update(info: WorkloadInfo, reservation: QuotaReservation | undefined): void {
+  /** With a reservation the Workload leaves its queue, and without one it joins it if it may. */
+  #reserveOrQueue(info: WorkloadInfo, reservation: QuotaReservation | undefined): void {
     const localQueue = this.queues.localQueue(localQueueKey(info.workload));
     const old = info.localQueue;
-    this.#hold(info, reservation, localQueue);
+    this.#setReservation(info, reservation, localQueue);
     if (old !== localQueue || reservation) old.waiting.delete(info);
     if (!reservation) localQueue.waiting.add(info);
     enqueue(this, info);
-    this.#counted(localQueue);
+    this.#countsChanged(localQueue);
     if (old === localQueue) return;
-    this.#counted(old);
+    this.#countsChanged(old);
     this.queues.prune(old);
   }
 
-  #hold(info: WorkloadInfo, reservation: QuotaReservation | undefined, localQueue = info.localQueue): void {
+  /** Charges the new reservation in place of the old, and tells the waker if that frees quota. */
+  #setReservation(info: WorkloadInfo, reservation: QuotaReservation | undefined, localQueue = info.localQueue): void {
     const old = info.reservation;
     if (old) this.#charge(info, old, -1);
     if (old?.assumed && !reservation) this.meter.refund(info.localQueue, old.usage, old.reservedAt);
     info.reservation = reservation;
     info.localQueue = localQueue;
     if (reservation) this.#charge(info, reservation, 1);
-    this.#track(info);
+    this.#updateIndexes(info);
     if (!old) return;
     if (!reservation) {
       info.isEnding = false;
@@ -326,7 +335,8 @@ export class State implements FitContext {
       if (amount > (kept?.get(flavorResource) ?? 0)) this.waker.quotaFreed(old.queue);
   }
 
-  #track(info: WorkloadInfo): void {
+  /** Keeps the Workload in those of the sets `leaving`, `toRecheck`, `awaitingNodes` and `#unready` that apply to it. */
+  #updateIndexes(info: WorkloadInfo): void {
     this.resourceQuotas.track(info);
     const { reservation, workload } = info;
     if (reservation && isLeaving(info)) this.leaving.add(info);
@@ -372,7 +382,7 @@ export class State implements FitContext {
     this.localQueueChanged(localQueue);
   }
 
-  #counted(localQueue: LocalQueueInfo): void {
+  #countsChanged(localQueue: LocalQueueInfo): void {
     this.localQueueChanged(localQueue);
     if (localQueue.queue) this.clusterQueueChanged(localQueue.queue);
   }

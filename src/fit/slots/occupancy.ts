@@ -12,12 +12,12 @@ import { Filling } from './filling.ts';
 import { Nominees } from './nominees.ts';
 import { Placer } from './placer.ts';
 import { Rechecks } from './rechecks.ts';
-import { canLapse, plannedNodes, Reservations, reservedBy, type SetReservation } from './reservations.ts';
+import { canLapse, type PodSetSlots, plannedNodes, Reservations, reservedBy } from './reservations.ts';
 import { type Resident, Residents } from './residents.ts';
 import type { SlotSet } from './slot-set.ts';
 import { Slots } from './slots.ts';
 
-export type { Resident, SetReservation };
+export type { PodSetSlots, Resident };
 
 export interface OccupancyListener {
   /** A Workload's pod has gone or been orphaned, or the room that it takes has changed. */
@@ -138,7 +138,7 @@ export class Occupancy {
   }
 
   /** Promises room to a Workload. `hasRun` tells a rebuilt plan that every slot has been filled before. */
-  reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun = false): void {
+  reserve(workload: string, sets: readonly PodSetSlots[], since: number, hasRun = false): void {
     this.reservations.reserve(workload, sets, since, hasRun);
     if (!hasRun && sets.length > 0) this.#listener?.slotsUnused(workload, since);
   }

@@ -10,7 +10,8 @@ import type { Resident } from './residents.ts';
 import { Gang, ROOMS_PER_CALL, type Run, SlotSet, type SlotSetSpec } from './slot-set.ts';
 import { type Slots, tallied } from './slots.ts';
 
-export interface SetReservation extends PodSetRequest {
+/** The slots to reserve for one pod set. */
+export interface PodSetSlots extends PodSetRequest {
   readonly steered: boolean;
   /** The node of each pod. Absent when the plan has to be rebuilt from the Workload's pods. */
   readonly nodes?: readonly (string | undefined)[] | undefined;
@@ -47,7 +48,7 @@ export class Reservations {
   }
 
   /** `hasRun` tells a rebuilt plan that every slot has been filled before. */
-  reserve(workload: string, sets: readonly SetReservation[], since: number, hasRun: boolean): void {
+  reserve(workload: string, sets: readonly PodSetSlots[], since: number, hasRun: boolean): void {
     const { slots, filling, podsOf } = this.#parts;
     const specs = sets.map(({ name, shape: expected, count, steered, nodes, assignDomains }): SlotSetSpec => {
       const domainAssignment = assignDomains?.(nodes?.filter((node) => node !== undefined) ?? []);
@@ -62,7 +63,7 @@ export class Reservations {
     const full = slots.roomsMade + ROOMS_PER_CALL;
     const plan: Gang['plan'] = [];
     for (const [index, set] of gang.sets.entries()) {
-      const { nodes = [], count: needed } = sets[index] as SetReservation;
+      const { nodes = [], count: needed } = sets[index] as PodSetSlots;
       const isPutOff = slots.roomsMade >= full && !set.domainAssignment && nodes.length > 0;
       if (isPutOff) plan.push({ set, nodes: nodes.filter((node) => node !== undefined) });
       for (const { domain, first, count } of set.domainAssignment?.ranks ?? [

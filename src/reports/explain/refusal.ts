@@ -69,7 +69,7 @@ function findingsOf(question: Question, wait: Wait, { attempt, causes }: Refusal
     details: [
       ...outages,
       ...shortages.others,
-      ...(wait.note ? [wait.note] : []),
+      ...(wait.holdNote ? [wait.holdNote] : []),
       ...(limit.isReached ? [CUT_SHORT] : []),
     ],
     remedies,

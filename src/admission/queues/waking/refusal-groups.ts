@@ -211,7 +211,7 @@ export class RefusalGroups {
       if (!eqClass.pendingQueue.parked.has(eqClass)) continue;
       if (hope(eqClass, reach)) this.#wakeUps.candidates.add(eqClass, hope);
       // It may have to be told that the room is on hold.
-      else if (!eqClass.wait?.note && openings.some(({ node }) => reach.isHeld(node))) this.#reviewGroup(group);
+      else if (!eqClass.wait?.holdNote && openings.some(({ node }) => reach.isHeld(node))) this.#reviewGroup(group);
     }
   }
 

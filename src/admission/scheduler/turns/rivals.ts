@@ -11,8 +11,8 @@ import { byPendingOrder, type EquivalenceClass } from '../../queues/pending-queu
 import type { ClusterQueueInfo } from '../../queues/queue-info.ts';
 import type { State } from '../../state/state.ts';
 import type { Searches } from '../searches.ts';
+import { Footprint, GLANCE_WORK } from './footprint.ts';
 import type { Ranking } from './ranking.ts';
-import { GLANCE_WORK, Stake } from './stake.ts';
 import type { TimeShares } from './time-shares.ts';
 
 /** How long a namespace may delay others before it loses the benefit of the doubt. */
@@ -35,26 +35,26 @@ export type Rivals = 'none' | 'some' | 'unread';
 export function rivalsFor(run: WayToRun, { ranking, shares, searches }: Contention): Rivals {
   const { state, queue: own } = run.attempt;
   const { budget } = state;
-  const stake = new Stake(run);
+  const footprint = new Footprint(run);
   const limit = budget.spent + MAX_WORK;
   let firstReadings = 0;
   // With `blockAdmission`, whoever is admitted keeps all the others waiting.
   const isExclusive = state.policy.config.waitForPodsReady.blockAdmission;
   for (const queue of state.queues.byName.values()) {
     if (!queue.pendingQueue.next) continue;
-    const flavors = stake.flavorsOf(queue);
+    const flavors = footprint.flavorsOf(queue);
     const sharesQuota = queue.node.root === own.node.root;
     if (flavors.length === 0 && !sharesQuota && !isExclusive) continue;
     const isAhead = aheadOf(run, queue, ranking);
     const isRival = (eqClass: EquivalenceClass): boolean => {
       const delay = shares.delayOf(queue, eqClass);
       if (delay >= PATIENCE)
-        return delay < DECISION_WORK && searches.isUnfinished(eqClass) && stake.deprives(queue, eqClass, flavors);
-      if (stake.read(eqClass)) firstReadings++;
+        return delay < DECISION_WORK && searches.isUnfinished(eqClass) && footprint.deprives(queue, eqClass, flavors);
+      if (footprint.read(eqClass)) firstReadings++;
       return (
         isExclusive ||
-        (flavors.length > 0 && stake.mayUseNodes(queue, eqClass)) ||
-        (sharesQuota && stake.mayNeedQuota(queue, eqClass))
+        (flavors.length > 0 && footprint.mayUseNodes(queue, eqClass)) ||
+        (sharesQuota && footprint.mayNeedQuota(queue, eqClass))
       );
     };
     for (const eqClass of contendersIn(state, queue)) {

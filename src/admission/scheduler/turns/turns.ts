@@ -36,7 +36,7 @@ export class Turns {
         if (!queue.pendingQueue.parked.has(eqClass)) this.#nominees.add(eqClass);
     }
     toRank.clear();
-    // What is nominated is of no use to anyone else, so a nominee does not wait for its turn.
+    // What is kept for a nominee is of no use to anyone else, so a nominee does not wait for its turn.
     const nominee = this.#nextNominee();
     if (nominee) return this.shares.next(nominee);
     const queue = this.#ranking.next(now);

@@ -19,7 +19,7 @@ import type { State } from '../../state/state.ts';
 /** What it takes to compare one thing with another, and to read one resource of a pod template. */
 export const GLANCE_WORK = 10;
 const READING_WORK = WORK_PER_MS / 250;
-/** Of a class's flavors on the nodes at stake, so many are counted. */
+/** Of a class's flavors on these nodes, so many are counted. */
 const MAX_FLAVORS = 4;
 /** A load of 1, give or take rounding. */
 const FULL = 1 + 1e-9;
@@ -27,7 +27,7 @@ const FULL = 1 + 1e-9;
 type Template = Pick<PodShape, 'spec' | 'requests'>;
 const templates = new WeakMap<EquivalenceClass, Template[]>();
 
-export class Stake {
+export class Footprint {
   readonly #run: WayToRun;
   readonly #state: State;
   readonly #usage: Usage;
@@ -44,7 +44,7 @@ export class Stake {
     this.#usage = usageOfChoices(run.assignment.choices);
     for (const [flavorResource, amount] of this.#usage)
       if (amount > 0) this.#left.set(flavorResource, queue.node.cell(flavorResource).available - amount);
-    for (const { shape, nodes = [] } of run.assignment.nodes?.reservations ?? []) {
+    for (const { shape, nodes = [] } of run.assignment.nodes?.slots ?? []) {
       for (const [name, pods] of Map.groupBy(nodes, (node) => node)) {
         const node = name === undefined ? undefined : state.occupancy.engine.ledger.node(name);
         const taken: Amounts = (node && this.#taken.get(node)) ?? new Map();
