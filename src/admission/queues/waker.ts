@@ -5,35 +5,40 @@ import type { Hold } from './pending-reservations.ts';
 import { type ClusterQueueInfo, type LocalQueueInfo, preempts } from './queue-info.ts';
 import { Timers } from './timers.ts';
 import type { Wait } from './wait.ts';
-import { Candidates, type Hope, type Steps } from './waking/candidates.ts';
+import { Candidates, type Steps, type WakeTest } from './waking/candidates.ts';
 import { NodeEvents } from './waking/node-events.ts';
 import { QuotaWaits } from './waking/quota-waits.ts';
-import { amountsByNode, Reach, TEST_WORK, type WakingContext } from './waking/reach.ts';
 import { RefusalGroups } from './waking/refusal-groups.ts';
 import { SWEEP_SIZE, Sweep } from './waking/sweep.ts';
+import { amountsByNode, TEST_WORK, UpperBounds, type WakingContext } from './waking/upper-bounds.ts';
 
 /** A round is done in parts of this much work. */
 const PART_WORK = 2 * WORK_PER_MS;
 /** Decisions wait for this many parts of a round. A longer one goes on between them. */
 const MAX_PARTS_AWAITED = 24;
 /** A test that a caller brings is taken to cost this many cheap ones. */
-const FOREIGN_TEST = 16;
+const CALLERS_TEST = 16;
 
 /** After more edits to RuntimeClasses and PriorityClasses than this, every class is taken to be concerned. */
 const MAX_NEW_DEFAULTS = 16;
 
-const LONG_SHOT_GAP_MS = 100;
+const UNLIKELY_GAP_MS = 100;
 const REVIEW_GAP_MS = 500;
 /** The sweeps wait for the scheduler to be idle, but no longer than this. */
 const MAX_SWEEP_DELAY_MS = 1000;
 
-/** A tenant's edits have all its classes judged again, so the next time comes no sooner than this for each class. */
+/** An edit in a namespace has all its classes judged again. The next edit then waits this long for each of them. */
 const EDIT_GAP_MS_PER_CLASS = 5;
 const MAX_EDIT_GAP_MS = 60_000;
 
 /**
- * Wakes a parked class only after something that could help it. Events are collected, and acted on together in a round.
- * A round makes candidates of the classes that may now start. Those that probably cannot are left to a sweep.
+ * Wakes a parked class only after something that could help it, where Kueue requeues a cohort's inadmissible Workloads.
+ *
+ * 1. `refused` indexes the class by what it lacks: quota (waking/quota-waits.ts) or nodes (waking/refusal-groups.ts).
+ * 2. Events are collected: by `quotaFreed` and its like, and for the nodes by `wake`.
+ * 3. `wake` acts on them together, in a round (`#newRound`). The classes that may now start become candidates, which are
+ *    put back in their queues one at a time (waking/candidates.ts).
+ * 4. Those that probably cannot start, or may only have a new reason to show, are woken slowly (waking/sweep.ts).
  */
 export class Waker {
   /** Rises whenever something has happened that could change any verdict. Changes to the nodes count from `wake`. */
@@ -41,7 +46,9 @@ export class Waker {
   readonly refusalGroups: RefusalGroups;
   readonly #context: WakingContext;
   readonly #candidates = new Candidates();
-  readonly #longShots = new Sweep(LONG_SHOT_GAP_MS);
+  /** Classes that may be able to start, but probably are not. */
+  readonly #unlikely = new Sweep(UNLIKELY_GAP_MS);
+  /** Classes that are judged again mainly to keep their reason true. */
   readonly #reviews = new Sweep(REVIEW_GAP_MS);
   readonly #quotaWaits = new QuotaWaits();
   readonly #awaitingReadiness = new Set<EquivalenceClass>();
@@ -55,8 +62,8 @@ export class Waker {
   /** What has happened since the last round began. */
   #events: NodeEvents | undefined;
   readonly #quotaFreed = new Set<ClusterQueueInfo>();
-  readonly #relieved = new Set<ClusterQueueInfo>();
-  readonly #toConsider = new Map<object, { list: () => Iterable<EquivalenceClass>; hope: Hope | undefined }>();
+  readonly #withFreedQuota = new Set<ClusterQueueInfo>();
+  readonly #toConsider = new Map<object, { list: () => Iterable<EquivalenceClass>; mayHelp: WakeTest | undefined }>();
   #newPodDefaults: ((eqClass: EquivalenceClass) => boolean)[] = [];
   #round: Steps | undefined;
   #parts = 0;
@@ -71,14 +78,14 @@ export class Waker {
     const { fairSharing, admissionFairSharing } = context.policy.config;
     this.#context = context;
     this.refusalGroups = new RefusalGroups(
-      { candidates: this.#candidates, longShots: this.#longShots, reviews: this.#reviews },
+      { candidates: this.#candidates, unlikely: this.#unlikely, reviews: this.#reviews },
       context.occupancy.engine.ledger,
       (fairSharing ?? admissionFairSharing) === undefined,
     );
   }
 
   get dueAt(): number {
-    return this.#hasWork ? 0 : Math.min(this.#longShots.dueAt, this.#reviews.dueAt, this.#edits.dueAt);
+    return this.#hasWork ? 0 : Math.min(this.#unlikely.dueAt, this.#reviews.dueAt, this.#edits.dueAt);
   }
 
   /** Whether decisions are to wait for a round. Until it ends, a class that is entitled to go first may be parked. */
@@ -94,7 +101,7 @@ export class Waker {
   /** Call when a class has been given a reason to wait. */
   refused(eqClass: EquivalenceClass): void {
     const [wait, queue] = [eqClass.wait as Wait, eqClass.head.localQueue.queue as ClusterQueueInfo];
-    this.#unfile(eqClass);
+    this.#unindex(eqClass);
     const { holds } = this.#context.pendingReservations;
     this.refusalGroups.add(eqClass, wait, preempts(queue), holds.size === 0);
     this.#quotaWaits.add(eqClass, queue, wait);
@@ -106,7 +113,7 @@ export class Waker {
 
   /** Call when a class's head is admitted, or the class has no members left. */
   forget(eqClass: EquivalenceClass): void {
-    this.#unfile(eqClass);
+    this.#unindex(eqClass);
     this.refusalGroups.delete(eqClass);
   }
 
@@ -115,7 +122,7 @@ export class Waker {
     this.#quotaFreed.add(queue);
   }
 
-  /** A Workload of this queue may have come within a preemptor's reach. */
+  /** A Workload of this queue may have become a possible victim. */
   victimsChanged(queue: ClusterQueueInfo): void {
     this.version++;
     this.#newVictims.add(queue);
@@ -128,7 +135,7 @@ export class Waker {
 
   /** Something has changed that all of a queue's Workloads are judged by. */
   reconfigured(queue: ClusterQueueInfo): void {
-    this.consider(queue, () => queue.pendingQueue.classes.map(toBeRetold));
+    this.consider(queue, () => queue.pendingQueue.classes.map(withReasonDue));
   }
 
   /** The API server will make other pods of the templates of some classes, in any queue. */
@@ -138,7 +145,7 @@ export class Waker {
     this.#newPodDefaults.push(concerns);
     if (this.#newPodDefaults.length > MAX_NEW_DEFAULTS) this.#newPodDefaults = [() => true];
     const tests = this.#newPodDefaults;
-    this.consider(this, all, (eqClass) => tests.some((test) => test(eqClass)) && Boolean(toBeRetold(eqClass)));
+    this.consider(this, all, (eqClass) => tests.some((test) => test(eqClass)) && Boolean(withReasonDue(eqClass)));
   }
 
   /** Something has changed that all Workloads of a namespace are judged by. */
@@ -147,23 +154,23 @@ export class Waker {
     if (this.#context.queues.localQueuesIn(name).size > 0) this.#edits.set(name, this.#editGaps.get(name) ?? 0);
   }
 
-  /** Has the next round make candidates of the listed classes that have hope. It replaces an earlier call's `key`. */
-  consider(key: object, list: () => Iterable<EquivalenceClass>, hope?: Hope): void {
+  /** Has the next round make candidates of the listed classes that pass the test. It replaces an earlier call with that `key`. */
+  consider(key: object, list: () => Iterable<EquivalenceClass>, mayHelp?: WakeTest): void {
     this.version++;
-    this.#toConsider.set(key, { list, hope });
+    this.#toConsider.set(key, { list, mayHelp });
   }
 
-  /** Call before every decision. Returns the queues whose borrow level may have fallen. */
+  /** Call before every decision. Returns the queues in whose cohort tree quota has been freed. */
   wake(changes: Changes, now: number): readonly ClusterQueueInfo[] {
     const { queues } = this.#context;
     if (!changes.isEmpty) this.#note(changes);
-    const relieved = this.#inCohortTrees(this.#quotaFreed);
-    for (const queue of relieved) this.#relieved.add(queue);
+    const withFreedQuota = this.#inCohortTrees(this.#quotaFreed);
+    for (const queue of withFreedQuota) this.#withFreedQuota.add(queue);
     for (const { pendingQueue } of queues.takeReordered()) this.#candidates.queueChanged(pendingQueue);
-    if (this.#hasWork || this.#edits.dueAt <= now) this.#withReach(now, (reach) => this.#work(reach, now));
+    if (this.#hasWork || this.#edits.dueAt <= now) this.#withBounds(now, (bounds) => this.#work(bounds, now));
     this.#sweepsOwedSince ??= now;
     if (now - this.#sweepsOwedSince > MAX_SWEEP_DELAY_MS && !this.#round) this.#sweep(now);
-    return relieved;
+    return withFreedQuota;
   }
 
   /** Call when nothing else is left to decide. Returns whether there may be more to decide. */
@@ -174,11 +181,11 @@ export class Waker {
   }
 
   get #hasWork(): boolean {
-    const hasEvents = this.#events !== undefined || this.#relieved.size + this.#toConsider.size > 0;
+    const hasEvents = this.#events !== undefined || this.#withFreedQuota.size + this.#toConsider.size > 0;
     return hasEvents || this.#round !== undefined || this.#candidates.hasWork;
   }
 
-  #unfile(eqClass: EquivalenceClass): void {
+  #unindex(eqClass: EquivalenceClass): void {
     this.#candidates.delete(eqClass);
     this.#quotaWaits.delete(eqClass);
     this.#awaitingReadiness.delete(eqClass);
@@ -199,19 +206,19 @@ export class Waker {
     this.#events.add(changes, occupancy.engine.ledger, reserved);
   }
 
-  #withReach<T>(now: number, act: (reach: Reach) => T): T {
+  #withBounds<T>(now: number, act: (bounds: UpperBounds) => T): T {
     const { pendingReservations } = this.#context;
-    return pendingReservations.without(pendingReservations.all, () => act(new Reach(this.#context, now)));
+    return pendingReservations.without(pendingReservations.all, () => act(new UpperBounds(this.#context, now)));
   }
 
-  #work(reach: Reach, now: number): void {
+  #work(bounds: UpperBounds, now: number): void {
     const round = this.#round ?? this.#newRound(now);
     this.#parts = this.#round ? this.#parts + 1 : 0;
     this.#round = undefined;
     const budget = new Budget(Infinity);
-    reach.engine.ledger.within(budget, () => {
+    bounds.engine.ledger.within(budget, () => {
       while (budget.spent < PART_WORK) {
-        const { done, value } = round.next(reach);
+        const { done, value } = round.next(bounds);
         if (done) return;
         budget.count(value * TEST_WORK);
       }
@@ -220,27 +227,27 @@ export class Waker {
   }
 
   *#newRound(now: number): Steps {
-    const [events, relieved, lists] = [this.#events, [...this.#relieved], [...this.#toConsider.values()]];
+    const [events, withFreedQuota, lists] = [this.#events, [...this.#withFreedQuota], [...this.#toConsider.values()]];
     this.#events = undefined;
     this.#newPodDefaults = [];
-    this.#relieved.clear();
+    this.#withFreedQuota.clear();
     this.#toConsider.clear();
     for (let name = this.#edits.take(now); name !== undefined; name = this.#edits.take(now))
-      lists.push({ list: () => this.#editedIn(name, now), hope: undefined });
-    for (const { list, hope } of lists) {
+      lists.push({ list: () => this.#editedIn(name, now), mayHelp: undefined });
+    for (const { list, mayHelp } of lists) {
       for (const eqClass of list()) {
-        const reach = yield hope ? FOREIGN_TEST : 2;
-        if (!eqClass.pendingQueue.parked.has(eqClass) || hope?.(eqClass, reach) === false) continue;
+        const bounds = yield mayHelp ? CALLERS_TEST : 2;
+        if (!eqClass.pendingQueue.parked.has(eqClass) || mayHelp?.(eqClass, bounds) === false) continue;
         // What is reserved for a class may have to be given up, whether or not its turn comes.
         if (this.#context.pendingReservations.of(eqClass)) eqClass.pendingQueue.wake(eqClass);
-        else this.#candidates.add(eqClass, hope);
+        else this.#candidates.add(eqClass, mayHelp);
       }
     }
-    for (const queue of relieved) yield* this.#quotaWaits.offer(queue, this.#candidates);
+    for (const queue of withFreedQuota) yield* this.#quotaWaits.findHelped(queue, this.#candidates);
     if (events) {
       this.#hasNewRoom ||= events.openings.size + events.left.size > 0;
       this.#hasOtherNodes ||= events.pools || events.nodes.values().some(({ isLasting }) => isLasting);
-      yield* this.refusalGroups.offer(events);
+      yield* this.refusalGroups.findHelped(events);
     }
     yield* this.#candidates.advance();
   }
@@ -251,26 +258,26 @@ export class Waker {
     this.#editGaps.delete(namespace);
     if (classes.size > SWEEP_SIZE)
       this.#editGaps.set(namespace, now + Math.min(classes.size * EDIT_GAP_MS_PER_CLASS, MAX_EDIT_GAP_MS));
-    for (const eqClass of classes) yield toBeRetold(eqClass);
+    for (const eqClass of classes) yield withReasonDue(eqClass);
   }
 
   #sweep(now: number): boolean {
     this.#sweepsOwedSince = now;
     if (this.refusalGroups.resume()) return true;
     this.#feedSweeps();
-    const sweep = [this.#longShots, this.#reviews].find(({ dueAt }) => dueAt <= now);
-    return sweep !== undefined && this.#withReach(now, (reach) => sweep.step(now, reach));
+    const sweep = [this.#unlikely, this.#reviews].find(({ dueAt }) => dueAt <= now);
+    return sweep !== undefined && this.#withBounds(now, (bounds) => sweep.step(now, bounds));
   }
 
   #feedSweeps(): void {
     for (const { pendingQueue } of this.#inCohortTrees(this.#newVictims).filter(preempts))
-      if (pendingQueue.parked.size > 0) this.#longShots.add(pendingQueue, () => [...pendingQueue.parked], mayPreempt);
-    const { lacking, preempting, following } = this.#quotaWaits;
+      if (pendingQueue.parked.size > 0) this.#unlikely.add(pendingQueue, () => [...pendingQueue.parked], mayPreempt);
+    const { lacking, preempting, withPodAffinity } = this.#quotaWaits;
     // Victims may have had the quota to give, and only the room was missing.
     if (this.#hasNewRoom && preempting.size > 0) this.#reviews.add(preempting, () => [...preempting], mayPreempt);
     // A class that lacks quota may now be unable to fit at all, and then must say so and stop blocking its queue.
     for (const [queue, classes] of this.#hasOtherNodes ? lacking : []) this.#reviews.add(queue, () => [...classes]);
-    if (this.#hasNewRoom && following.size > 0) this.#reviews.add(following, () => [...following]);
+    if (this.#hasNewRoom && withPodAffinity.size > 0) this.#reviews.add(withPodAffinity, () => [...withPodAffinity]);
     for (const hold of this.#blamedHolds) {
       if (this.#context.pendingReservations.holds.get(hold.queue) === hold) continue;
       this.#blamedHolds.delete(hold);
@@ -289,12 +296,12 @@ export class Waker {
   }
 }
 
-function mayPreempt(eqClass: EquivalenceClass, reach: Reach): boolean {
-  return Boolean(eqClass.wait?.lacksQuota || eqClass.wait?.missingRoom) && reach.mayHaveVictims(eqClass);
+function mayPreempt(eqClass: EquivalenceClass, bounds: UpperBounds): boolean {
+  return Boolean(eqClass.wait?.lacksQuota || eqClass.wait?.missingRoom) && bounds.mayHaveVictims(eqClass);
 }
 
 /** After an edit, the next reason is shown even if only its figures are new. */
-function toBeRetold(eqClass: EquivalenceClass): EquivalenceClass {
+function withReasonDue(eqClass: EquivalenceClass): EquivalenceClass {
   eqClass.toldAt = -Infinity;
   return eqClass;
 }

@@ -114,9 +114,9 @@ export function refresh(state: State, now = 0): Changes {
     state.awaitingNodes.clear();
   }
   state.resourceQuotas.wake(now);
-  const relieved = state.waker.wake(changes, now);
-  for (const queue of relieved) if (queue.pendingQueue.next) state.toRank.add(queue);
-  if (relieved.length > 0 || hasNewRoom) wakeNominees(state, changes, relieved);
+  const withFreedQuota = state.waker.wake(changes, now);
+  for (const queue of withFreedQuota) if (queue.pendingQueue.next) state.toRank.add(queue);
+  if (withFreedQuota.length > 0 || hasNewRoom) wakeNominees(state, changes, withFreedQuota);
   return changes;
 }
 
@@ -130,9 +130,9 @@ function podDefaultsChanged({ waker }: State, isConcerned: (spec: PodSpec) => bo
 }
 
 /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
-function wakeNominees(state: State, { freed }: Changes, relieved: readonly ClusterQueueInfo[]): void {
+function wakeNominees(state: State, { freed }: Changes, withFreedQuota: readonly ClusterQueueInfo[]): void {
   const { nominations } = state.pendingReservations;
-  const roots = new Set(relieved.map(({ node }) => node.root));
+  const roots = new Set(withFreedQuota.map(({ node }) => node.root));
   for (const { eqClass, queue, room } of nominations) {
     const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
     if (isNear || nominations.size <= FEW_NOMINEES) eqClass.pendingQueue.wake(eqClass);

@@ -2,17 +2,17 @@ import { Heap, type Heaped } from '../heap.ts';
 import type { EquivalenceClass, PendingQueue } from '../pending-queue.ts';
 import type { LocalQueueInfo } from '../queue-info.ts';
 import { byQueueOrder, type Ranked } from '../workload-info.ts';
-import type { Reach } from './reach.ts';
+import type { UpperBounds } from './upper-bounds.ts';
 
 /** Whether what happened can still help a class. It is asked again later, when others may have taken what was freed. */
-export type Hope = (eqClass: EquivalenceClass, reach: Reach) => boolean;
+export type WakeTest = (eqClass: EquivalenceClass, bounds: UpperBounds) => boolean;
 
-/** Work that can be paused. It yields how many cheap tests each step was worth, and is given the present `Reach`. */
-export type Steps<T = void> = Generator<number, T, Reach>;
+/** Work that can be paused. It yields how many cheap tests each step was worth, and is given the present `UpperBounds`. */
+export type Steps<T = void> = Generator<number, T, UpperBounds>;
 
-/** With more reasons than this, a class is woken without asking. */
-const MAX_HOPES = 4;
-/** After so many in a row have lost hope, one pass over the rest is cheaper than taking them in order. */
+/** With more tests than this, a class is woken without asking. */
+const MAX_TESTS = 4;
+/** After so many have failed their tests, one pass over the rest is cheaper than taking them in order. */
 const MAX_MISSES = 32;
 
 interface Candidate extends Heaped {
@@ -21,7 +21,7 @@ interface Candidate extends Heaped {
   readonly head: Ranked;
   readonly lane: Lane;
   /** Undefined if it is to be woken in any case. */
-  hopes: Hope[] | undefined;
+  tests: WakeTest[] | undefined;
 }
 
 /** The candidates of one LocalQueue. Under every policy they take their turns in queue order. */
@@ -49,20 +49,20 @@ export class Candidates {
       for (const { eqClass } of heap.items) yield eqClass;
   }
 
-  add(eqClass: EquivalenceClass, hope?: Hope): void {
+  add(eqClass: EquivalenceClass, mayHelp?: WakeTest): void {
     const { pendingQueue } = eqClass;
     if (!pendingQueue.parked.has(eqClass)) return;
     const known = this.#byClass.get(eqClass);
     if (known) {
-      if (!hope || !known.hopes?.includes(hope))
-        known.hopes = hope && known.hopes && known.hopes.length < MAX_HOPES ? [...known.hopes, hope] : undefined;
+      if (!mayHelp || !known.tests?.includes(mayHelp))
+        known.tests = mayHelp && known.tests && known.tests.length < MAX_TESTS ? [...known.tests, mayHelp] : undefined;
       return;
     }
     const { priority, queuedAt, uid, localQueue } = eqClass.head;
     const lanes = this.#lanes.get(pendingQueue) ?? new Map<LocalQueueInfo, Lane>();
     const lane = lanes.get(localQueue) ?? { heap: newHeap(), lastWoken: undefined };
     this.#lanes.set(pendingQueue, lanes.set(localQueue, lane));
-    const candidate = { eqClass, head: { priority, queuedAt, uid }, lane, hopes: hope && [hope], position: -1 };
+    const candidate = { eqClass, head: { priority, queuedAt, uid }, lane, tests: mayHelp && [mayHelp], position: -1 };
     this.#byClass.set(eqClass, candidate);
     lane.heap.set(candidate);
     this.#toAdvance.add(pendingQueue);
@@ -85,7 +85,7 @@ export class Candidates {
       const lanes = this.#lanes.get(pendingQueue) ?? new Map<LocalQueueInfo, Lane>();
       this.#toAdvance.delete(pendingQueue);
       for (const [localQueue, lane] of lanes) {
-        if (!isLed(lane)) yield* this.#advance(lane);
+        if (!hasOneAwakeInFront(lane)) yield* this.#advance(lane);
         if (!lane.heap.first) lanes.delete(localQueue);
       }
       if (lanes.size === 0) this.#lanes.delete(pendingQueue);
@@ -93,14 +93,14 @@ export class Candidates {
   }
 
   *#advance(lane: Lane): Steps {
-    for (let misses = 0; lane.heap.first && !isLed(lane); ) {
-      const reach = yield 4;
+    for (let misses = 0; lane.heap.first && !hasOneAwakeInFront(lane); ) {
+      const bounds = yield 4;
       const { first } = lane.heap;
       if (!first) return;
       const { eqClass } = first;
-      const isHopeful = hasHope(first, reach);
+      const isWorthWaking = mayBeHelped(first, bounds);
       this.delete(eqClass);
-      if (isHopeful) {
+      if (isWorthWaking) {
         eqClass.pendingQueue.wake(eqClass);
         lane.lastWoken = eqClass;
       } else if (++misses === MAX_MISSES) yield* this.#sift(lane);
@@ -112,9 +112,9 @@ export class Candidates {
     lane.heap = newHeap();
     for (const candidate of all) candidate.position = -1;
     for (const candidate of all) {
-      const reach = yield 2;
+      const bounds = yield 2;
       if (this.#byClass.get(candidate.eqClass) !== candidate) continue;
-      if (hasHope(candidate, reach)) lane.heap.set(candidate);
+      if (mayBeHelped(candidate, bounds)) lane.heap.set(candidate);
       else this.#byClass.delete(candidate.eqClass);
     }
   }
@@ -124,11 +124,11 @@ function newHeap(): Heap<Candidate> {
   return new Heap<Candidate>((a, b) => byQueueOrder(a.head, b.head));
 }
 
-function hasHope({ eqClass, hopes }: Candidate, reach: Reach): boolean {
-  return eqClass.pendingQueue.parked.has(eqClass) && (hopes?.some((hope) => hope(eqClass, reach)) ?? true);
+function mayBeHelped({ eqClass, tests }: Candidate, bounds: UpperBounds): boolean {
+  return eqClass.pendingQueue.parked.has(eqClass) && (tests?.some((mayHelp) => mayHelp(eqClass, bounds)) ?? true);
 }
 
-function isLed({ heap: { first }, lastWoken }: Lane): boolean {
+function hasOneAwakeInFront({ heap: { first }, lastWoken }: Lane): boolean {
   if (!first || !lastWoken?.members.first || lastWoken.pendingQueue.parked.has(lastWoken)) return false;
   return byQueueOrder(lastWoken.head, first.head) < 0;
 }

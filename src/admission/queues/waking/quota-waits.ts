@@ -5,7 +5,7 @@ import type { EquivalenceClass } from '../pending-queue.ts';
 import { type ClusterQueueInfo, preempts } from '../queue-info.ts';
 import type { Wait } from '../wait.ts';
 import type { Candidates, Steps } from './candidates.ts';
-import type { Reach } from './reach.ts';
+import type { UpperBounds } from './upper-bounds.ts';
 
 type Shortage = NonNullable<Wait['shortOf']>[number];
 
@@ -26,7 +26,7 @@ export class QuotaWaits {
   /** Those of them that are entitled to preempt for it. */
   readonly preempting = new Set<EquivalenceClass>();
   /** And those that have to be near other pods. */
-  readonly following = new Set<EquivalenceClass>();
+  readonly withPodAffinity = new Set<EquivalenceClass>();
   readonly #byQueue = new Map<ClusterQueueInfo, Map<string, Bucket>>();
   readonly #byClass = new Map<EquivalenceClass, { queue: ClusterQueueInfo; buckets: Bucket[] }>();
 
@@ -46,7 +46,7 @@ export class QuotaWaits {
     if (lacksQuota || wait.overResourceQuota)
       this.lacking.set(queue, (this.lacking.get(queue) ?? new Set<EquivalenceClass>()).add(eqClass));
     if (this.lacking.get(queue)?.has(eqClass) && podSpecsOf(eqClass.head.workload).some(hasPodAffinity))
-      this.following.add(eqClass);
+      this.withPodAffinity.add(eqClass);
     if (preemptible && preempts(queue)) this.preempting.add(eqClass);
     if (lacksQuota && (!shortOf?.length || this.preempting.has(eqClass))) file('any', 0, always);
     else if (lacksQuota) {
@@ -69,19 +69,19 @@ export class QuotaWaits {
     if (lacking?.delete(eqClass) && lacking.size === 0) this.lacking.delete(queue);
     this.#byClass.delete(eqClass);
     this.preempting.delete(eqClass);
-    this.following.delete(eqClass);
+    this.withPodAffinity.delete(eqClass);
   }
 
   /** Call after quota was freed in the queue's cohort tree. */
-  *offer(queue: ClusterQueueInfo, candidates: Candidates): Steps {
+  *findHelped(queue: ClusterQueueInfo, candidates: Candidates): Steps {
     for (const bucket of [...(this.#byQueue.get(queue)?.values() ?? [])]) {
       yield 1;
       if (!bucket.isMet(bucket.least)) continue;
       bucket.least = Infinity;
       for (const [eqClass, amount] of bucket.amounts) {
-        const reach = yield 1;
+        const bounds = yield 1;
         bucket.least = Math.min(bucket.least, amount);
-        if (bucket.isMet(amount) && mayUseFreedQuota(eqClass, reach)) candidates.add(eqClass, mayUseFreedQuota);
+        if (bucket.isMet(amount) && mayUseFreedQuota(eqClass, bounds)) candidates.add(eqClass, mayUseFreedQuota);
       }
     }
   }
@@ -119,13 +119,13 @@ function waysOut(queue: ClusterQueueInfo, { shortOf = [] }: Wait): [Shortage, ..
   return [...byFlavor.values()] as [Shortage, ...Shortage[]][];
 }
 
-function mayUseFreedQuota(eqClass: EquivalenceClass, reach: Reach): boolean {
+function mayUseFreedQuota(eqClass: EquivalenceClass, bounds: UpperBounds): boolean {
   const { wait, head } = eqClass;
   const { queue } = head.localQueue;
   if (!wait || !queue) return true;
   const { lacksQuota, shortOf, preemptible, missingRoom } = wait;
   const isFree = ({ flavorResource, amount }: Shortage): boolean => queue.node.cell(flavorResource).available >= amount;
-  if (lacksQuota && (!shortOf || (preemptible && reach.mayHaveVictims(eqClass)))) return true;
+  if (lacksQuota && (!shortOf || (preemptible && bounds.mayHaveVictims(eqClass)))) return true;
   if (lacksQuota && shortOf?.some(isFree) && waysOut(queue, wait).some((way) => way.every(isFree))) return true;
   // Its place in its refusal group, and whom it may preempt, go by how far up the cohort tree it borrows.
   return (

@@ -5,10 +5,10 @@ import { Heap } from '../heap.ts';
 import type { EquivalenceClass } from '../pending-queue.ts';
 import { isRefusedByPods, type Wait } from '../wait.ts';
 import { byQueueOrder, type Ranked } from '../workload-info.ts';
-import type { Candidates, Hope, Steps } from './candidates.ts';
+import type { Candidates, Steps, WakeTest } from './candidates.ts';
 import { digestOf } from './digests.ts';
-import { GangWatch, isBarred, podsIn, type Relief } from './gang-watch.ts';
 import type { NodeEvents, Opening } from './node-events.ts';
+import { isBarred, podsIn, QueueingHint, type VacatedDomain } from './queueing-hint.ts';
 import { type Bucket, RefusalIndex } from './refusal-index.ts';
 import { SWEEP_SIZE, type Sweep } from './sweep.ts';
 
@@ -21,10 +21,10 @@ const WINDOW = 4;
 interface RefusalGroup {
   readonly key: string | EquivalenceClass;
   /** Its members, but for those that have been woken from the front. */
-  readonly tickets: Heap<Ticket>;
+  readonly members: Heap<Member>;
   readonly preempts: boolean;
   /** One for each combination of flavors that the nodes refused. */
-  watches: readonly GangWatch[];
+  hints: readonly QueueingHint[];
   /** How often the nodes had changed when it was last refused. */
   nodeChanges: NodeChangeCounts;
 }
@@ -37,7 +37,7 @@ interface NodeChangeCounts {
 /** Stands for the counts once something else has changed on which a refusal rested. */
 const OUTDATED: NodeChangeCounts = { all: -1, lasting: -1 };
 
-interface Ticket {
+interface Member {
   readonly group: RefusalGroup;
   readonly eqClass: EquivalenceClass;
   readonly head: Ranked;
@@ -49,8 +49,8 @@ interface Ticket {
 export interface WakeUps {
   readonly candidates: Candidates;
   /** It may be able to start, but probably not. */
-  readonly longShots: Sweep;
-  /** At most its reason for waiting is new. */
+  readonly unlikely: Sweep;
+  /** It is judged again mainly to keep its reason true. */
   readonly reviews: Sweep;
 }
 
@@ -63,7 +63,7 @@ export class RefusalGroups {
   readonly #ledger: Ledger;
   readonly #isOrderFixed: boolean;
   readonly #byKey = new Map<string | EquivalenceClass, RefusalGroup>();
-  readonly #tickets = new Map<EquivalenceClass, Ticket>();
+  readonly #members = new Map<EquivalenceClass, Member>();
   readonly #index = new RefusalIndex<RefusalGroup>();
   /** Large groups for which there may still be room. */
   readonly #open = new Set<RefusalGroup>();
@@ -77,11 +77,11 @@ export class RefusalGroups {
   }
 
   get classes(): IteratorObject<EquivalenceClass> {
-    return this.#tickets.keys();
+    return this.#members.keys();
   }
 
   get size(): number {
-    return this.#tickets.size;
+    return this.#members.size;
   }
 
   /** Whether the arrival of a pod could help any of them. */
@@ -93,55 +93,55 @@ export class RefusalGroups {
   add(eqClass: EquivalenceClass, wait: Wait, preempts: boolean, isSure: boolean): void {
     const { refused = [], missingRoom } = wait;
     const key = refused.length > 0 ? keyOf(eqClass, wait, preempts) : undefined;
-    const watches = refused.map((gang) => new GangWatch(gang, preempts || this.#ledger.placeholders.size > 0));
-    const old = this.#tickets.get(eqClass)?.group;
+    const hints = refused.map((gang) => new QueueingHint(gang, preempts || this.#ledger.placeholders.size > 0));
+    const old = this.#members.get(eqClass)?.group;
     // The group closes on the word of one member, although another may have victims or be allowed on held nodes.
     if (old && old.key === key && this.#open.delete(old) && (preempts || !isSure)) {
-      const test: Hope = (other, reach) => !isSure || reach.mayHaveVictims(other);
-      this.#wakeUps.longShots.add(old, () => classesOf([old]), test);
+      const test: WakeTest = (other, bounds) => !isSure || bounds.mayHaveVictims(other);
+      this.#wakeUps.unlikely.add(old, () => classesOf([old]), test);
     }
     this.delete(eqClass);
     if (key === undefined) return;
     const nodeChanges = this.#nodeChanges;
     const known = this.#byKey.get(key);
-    const group = known ?? { key, tickets: new Heap<Ticket>(byTicketOrder), preempts, watches, nodeChanges };
-    this.#byKey.set(key, Object.assign(group, { watches, nodeChanges }));
-    if (!known) this.#index.set(group, watches, preempts);
+    const group = known ?? { key, members: new Heap<Member>(byMemberOrder), preempts, hints, nodeChanges };
+    this.#byKey.set(key, Object.assign(group, { hints, nodeChanges }));
+    if (!known) this.#index.set(group, hints, preempts);
     const { priority, queuedAt, uid } = eqClass.head;
-    const ticket = { group, eqClass, head: { priority, queuedAt, uid }, level: missingRoom?.level ?? 0, position: -1 };
-    group.tickets.set(ticket);
-    this.#tickets.set(eqClass, ticket);
+    const member = { group, eqClass, head: { priority, queuedAt, uid }, level: missingRoom?.level ?? 0, position: -1 };
+    group.members.set(member);
+    this.#members.set(eqClass, member);
   }
 
   delete(eqClass: EquivalenceClass): void {
-    const ticket = this.#tickets.get(eqClass);
-    if (!ticket) return;
-    const { group } = ticket;
-    this.#tickets.delete(eqClass);
-    group.tickets.delete(ticket);
+    const member = this.#members.get(eqClass);
+    if (!member) return;
+    const { group } = member;
+    this.#members.delete(eqClass);
+    group.members.delete(member);
     if (this.#open.has(group)) this.#wakeFront(group, 1);
-    if (group.tickets.first || this.#byKey.get(group.key) !== group) return;
+    if (group.members.first || this.#byKey.get(group.key) !== group) return;
     this.#byKey.delete(group.key);
     this.#index.delete(group);
     this.#open.delete(group);
   }
 
   /** Passes on the classes that the events may have helped. */
-  *offer(events: NodeEvents): Steps {
+  *findHelped(events: NodeEvents): Steps {
     const changed = [...events.nodes.values()];
     const { all, lasting } = this.#nodeChanges;
     if (changed.length > 0)
       this.#nodeChanges = { all: all + 1, lasting: lasting + Number(changed.some(({ isLasting }) => isLasting)) };
     const openings = [...events.openings.values()];
-    const concerned: Iterable<RefusalGroup>[] = this.#index.followers(events);
+    const concerned: Iterable<RefusalGroup>[] = this.#index.concernedBy(events);
     for (const bucket of openings.length + changed.length > 0 ? this.#index.buckets : []) {
-      const reach = yield 1 + openings.length;
+      const bounds = yield 1 + openings.length;
       const { spec, least, isPreemptor, members } = bucket;
       if (
-        openings.some(({ node }) => podsIn(reach.mostOn(node, isPreemptor), least) >= 1 && reach.mayRunOn(spec, node))
+        openings.some(({ node }) => podsIn(bounds.mostOn(node, isPreemptor), least) >= 1 && bounds.mayRunOn(spec, node))
       )
         concerned.push(members);
-      if (changed.some(({ versions }) => versions.some((node) => reach.mayRunOn(spec, node))))
+      if (changed.some(({ versions }) => versions.some((node) => bounds.mayRunOn(spec, node))))
         this.#reviewBucket(bucket);
     }
     const seen = new Set<RefusalGroup>();
@@ -149,8 +149,8 @@ export class RefusalGroups {
       for (const group of groups) {
         if (seen.has(group)) continue;
         seen.add(group);
-        const hope = yield* this.#hopeOf(group, events, openings);
-        if (hope) yield* this.#offer(group, hope, openings);
+        const mayHelp = yield* this.#wakeTestFor(group, events, openings);
+        if (mayHelp) yield* this.#passOn(group, mayHelp, openings);
       }
     }
   }
@@ -163,55 +163,58 @@ export class RefusalGroups {
   }
 
   /** Undefined if the events can help no member. */
-  *#hopeOf(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[]): Steps<Hope | undefined> {
-    const leads: { watch: GangWatch; usable: readonly Opening[]; reliefs: readonly Relief[] | 'anywhere' }[] = [];
-    for (const watch of group.watches) {
-      const reach = yield 4 + watch.gang.shapes.length * (openings.length + events.came.size + events.left.size);
-      const usable = watch.usable(openings, reach, group.preempts);
-      const isAltered = watch.isAlteredBy(events);
-      const reliefs = isAltered ? 'anywhere' : watch.reliefIn(events, reach.engine.now, typeof group.key === 'string');
-      const isRelieved = reliefs === 'anywhere' || reliefs.length > 0;
+  *#wakeTestFor(group: RefusalGroup, events: NodeEvents, openings: readonly Opening[]): Steps<WakeTest | undefined> {
+    const leads: { hint: QueueingHint; usable: readonly Opening[]; domains: readonly VacatedDomain[] | 'anywhere' }[] =
+      [];
+    for (const hint of group.hints) {
+      const bounds = yield 4 + hint.gang.shapes.length * (openings.length + events.came.size + events.left.size);
+      const usable = hint.usable(openings, bounds, group.preempts);
+      const isAltered = hint.isAlteredBy(events);
+      const domains = isAltered
+        ? 'anywhere'
+        : hint.vacatedDomainsIn(events, bounds.engine.now, typeof group.key === 'string');
+      const isVacated = domains === 'anywhere' || domains.length > 0;
       // A DaemonSet's pod or a relabelled node can make an anti-affinity impossible, or possible.
-      if (isAltered || (isRelieved && events.nodes.size > 0)) this.#reviewGroup(group);
+      if (isAltered || (isVacated && events.nodes.size > 0)) this.#reviewGroup(group);
       if (isAltered) group.nodeChanges = OUTDATED;
-      if (this.#needsOtherNodes(group, watch)) continue;
+      if (this.#needsOtherNodes(group, hint)) continue;
       // NodePools change how many of its pods have to fit, so what it was short of says nothing.
       if (events.pools) return () => true;
-      if ((isRelieved || usable.length > 0) && (group.preempts || !watch.isShort(reach)))
-        leads.push({ watch, usable, reliefs });
+      if ((isVacated || usable.length > 0) && (group.preempts || !hint.isShort(bounds)))
+        leads.push({ hint, usable, domains });
     }
     if (leads.length === 0) return undefined;
     return (eqClass, later) => {
       const [isPreemptor, view] = [later.mayHaveVictims(eqClass), later.engine.now];
-      return leads.some(({ watch, usable, reliefs }) => {
+      return leads.some(({ hint, usable, domains }) => {
         const isOpen =
-          reliefs === 'anywhere' ||
-          reliefs.some((relief) => isPreemptor || !isBarred(relief, view)) ||
-          usable.some(({ node }) => watch.fitsOn(node, later.roomFor(eqClass, node, isPreemptor), view, isPreemptor));
-        return isOpen && (isPreemptor || !watch.isShort(later));
+          domains === 'anywhere' ||
+          domains.some((domain) => isPreemptor || !isBarred(domain, view)) ||
+          usable.some(({ node }) => hint.fitsOn(node, later.roomFor(eqClass, node, isPreemptor), view, isPreemptor));
+        return isOpen && (isPreemptor || !hint.isShort(later));
       });
     };
   }
 
   /** Whether the gang would not fit the nodes if all Workloads left, and nothing has changed that since. */
-  #needsOtherNodes({ nodeChanges }: RefusalGroup, { gang: { verdict } }: GangWatch): boolean {
+  #needsOtherNodes({ nodeChanges }: RefusalGroup, { gang: { verdict } }: QueueingHint): boolean {
     if (verdict.kind === 'Never') return nodeChanges.lasting === this.#nodeChanges.lasting;
     return verdict.refusal.outages !== undefined && nodeChanges.all === this.#nodeChanges.all;
   }
 
-  *#offer(group: RefusalGroup, hope: Hope, openings: readonly Opening[]): Steps {
-    const { items } = group.tickets;
+  *#passOn(group: RefusalGroup, mayHelp: WakeTest, openings: readonly Opening[]): Steps {
+    const { items } = group.members;
     if (items.length > SMALL && (this.#isOrderFixed || group.preempts)) {
       this.#open.add(group);
       this.#wakeFront(group, WINDOW);
       return;
     }
     for (const { eqClass } of [...items]) {
-      const reach = yield 2;
+      const bounds = yield 2;
       if (!eqClass.pendingQueue.parked.has(eqClass)) continue;
-      if (hope(eqClass, reach)) this.#wakeUps.candidates.add(eqClass, hope);
+      if (mayHelp(eqClass, bounds)) this.#wakeUps.candidates.add(eqClass, mayHelp);
       // It may have to be told that the room is on hold.
-      else if (!eqClass.wait?.holdNote && openings.some(({ node }) => reach.isHeld(node))) this.#reviewGroup(group);
+      else if (!eqClass.wait?.holdNote && openings.some(({ node }) => bounds.isHeld(node))) this.#reviewGroup(group);
     }
   }
 
@@ -222,35 +225,35 @@ export class RefusalGroups {
   /** A change to a node that a gang may use can make it impossible or possible, or leave it waiting for an outage. */
   #reviewBucket(bucket: Bucket<RefusalGroup>): void {
     const list = (): EquivalenceClass[] => classesOf(bucket.members);
-    this.#wakeUps.reviews.add(bucket, list, (eqClass, reach) => {
-      const group = this.#tickets.get(eqClass)?.group;
+    this.#wakeUps.reviews.add(bucket, list, (eqClass, bounds) => {
+      const group = this.#members.get(eqClass)?.group;
       if (!group || group.nodeChanges === this.#nodeChanges) return false;
-      if (group.watches.every((each) => each.gang.verdict.kind === 'Never' && this.#needsOtherNodes(group, each)))
+      if (group.hints.every((each) => each.gang.verdict.kind === 'Never' && this.#needsOtherNodes(group, each)))
         return false;
       // Among many, new counts of nodes are not worth a judgement and a write each.
       const isAmongMany = eqClass.pendingQueue.parked.size > SWEEP_SIZE;
-      return isAmongMany && group.watches.every((watch) => watch.stillLacksOnlyRoom(reach.engine)) ? 'costly' : true;
+      return isAmongMany && group.hints.every((hint) => hint.stillLacksOnlyRoom(bounds.engine)) ? 'costly' : true;
     });
   }
 
   #wakeFront(group: RefusalGroup, count: number): void {
-    const { tickets } = group;
-    for (let left = count; left > 0 && tickets.first; left--) {
-      const { eqClass } = tickets.first;
-      tickets.delete(tickets.first);
+    const { members } = group;
+    for (let left = count; left > 0 && members.first; left--) {
+      const { eqClass } = members.first;
+      members.delete(members.first);
       eqClass.pendingQueue.wake(eqClass);
     }
-    if (!tickets.first) this.#open.delete(group);
+    if (!members.first) this.#open.delete(group);
   }
 }
 
 function classesOf(groups: Iterable<RefusalGroup>): EquivalenceClass[] {
   const classes: EquivalenceClass[] = [];
-  for (const { tickets } of groups) for (const { eqClass } of tickets.items) classes.push(eqClass);
+  for (const { members } of groups) for (const { eqClass } of members.items) classes.push(eqClass);
   return classes;
 }
 
-function byTicketOrder(a: Ticket, b: Ticket): number {
+function byMemberOrder(a: Member, b: Member): number {
   return a.level - b.level || byQueueOrder(a.head, b.head);
 }
 

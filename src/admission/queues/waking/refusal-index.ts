@@ -4,8 +4,8 @@ import type { LabelSelector } from '../../../api/selectors.ts';
 import { termsOf } from '../../../fit/filters/predicates/pod-terms.ts';
 import type { PodShape } from '../../../fit/model/shape.ts';
 import { digestOf } from './digests.ts';
-import type { GangWatch } from './gang-watch.ts';
 import type { NodeEvents } from './node-events.ts';
+import type { QueueingHint } from './queueing-hint.ts';
 
 /** Refusals that have a pod set of about one size, for the same nodes. */
 export interface Bucket<T> {
@@ -32,13 +32,13 @@ export class RefusalIndex<T> {
     return [...this.#buckets.values()];
   }
 
-  set(member: T, watches: readonly GangWatch[], isPreemptor: boolean): void {
+  set(member: T, hints: readonly QueueingHint[], isPreemptor: boolean): void {
     this.delete(member);
-    const buckets = watches.flatMap(({ gang }) => gang.shapes.map((shape) => this.#bucketFor(shape, isPreemptor)));
-    const topics = watches.flatMap((watch) => this.#topicsOf(watch));
+    const buckets = hints.flatMap(({ gang }) => gang.shapes.map((shape) => this.#bucketFor(shape, isPreemptor)));
+    const topics = hints.flatMap((hint) => this.#topicsOf(hint));
     for (const { members } of buckets) members.add(member);
     for (const topic of topics) this.#byTopic.set(topic, (this.#byTopic.get(topic) ?? new Set<T>()).add(member));
-    if (watches.some(({ attracting }) => attracting.length > 0)) this.attracted.add(member);
+    if (hints.some(({ attracting }) => attracting.length > 0)) this.attracted.add(member);
     this.#entries.set(member, { buckets, topics });
   }
 
@@ -54,7 +54,7 @@ export class RefusalIndex<T> {
   }
 
   /** The members that the events may concern other than by the room on a node. One may come more than once. */
-  followers(events: NodeEvents): Iterable<T>[] {
+  concernedBy(events: NodeEvents): Iterable<T>[] {
     if (events.pools) return [this.#entries.keys()];
     if (this.#byTopic.size === 0) return [];
     const topics = new Set<string>();
@@ -78,18 +78,18 @@ export class RefusalIndex<T> {
     return [...topics].flatMap((topic) => this.#byTopic.get(topic) ?? []);
   }
 
-  #topicsOf(watch: GangWatch): string[] {
-    const { attracting, avoiding, gang } = watch;
+  #topicsOf(hint: QueueingHint): string[] {
+    const { attracting, avoiding, gang } = hint;
     const topics = [
       ...attracting.map((selector) => this.#topicFor('came', selector)),
       ...[...attracting, ...avoiding].map((selector) => this.#topicFor('left', selector)),
     ];
-    if (watch.hasVolumes) topics.push('volumes');
-    if (watch.selectsNamespaces) topics.push('namespaces');
-    if (watch.spreads) topics.push('nodes');
-    if (watch.mayBeRepelled || topics.length > 0) topics.push('repelled');
+    if (hint.hasVolumes) topics.push('volumes');
+    if (hint.selectsNamespaces) topics.push('namespaces');
+    if (hint.spreads) topics.push('nodes');
+    if (hint.mayBeRepelled || topics.length > 0) topics.push('repelled');
     // Only a gang with terms of its own stands for itself alone, so that its labels are those of every member.
-    if (attracting.length + avoiding.length === 0) return watch.mayBeRepelled ? [...topics, 'repelled alike'] : topics;
+    if (attracting.length + avoiding.length === 0) return hint.mayBeRepelled ? [...topics, 'repelled alike'] : topics;
     const labels = gang.shapes.flatMap((shape) => Object.entries(shape.labels));
     return [...topics, ...labels.map(([key, value]) => `has ${key}=${value}`)];
   }

@@ -1,5 +1,5 @@
 import type { EquivalenceClass } from '../pending-queue.ts';
-import type { Reach } from './reach.ts';
+import type { UpperBounds } from './upper-bounds.ts';
 
 /** So many classes are woken at a time. */
 export const SWEEP_SIZE = 64;
@@ -7,7 +7,7 @@ export const SWEEP_SIZE = 64;
 const MAX_LOOKS = 2048;
 
 /** Whether to wake a class. A `costly` no counts against the rate as a yes does. */
-export type SweepTest = (eqClass: EquivalenceClass, reach: Reach) => boolean | 'costly';
+export type SweepTest = (eqClass: EquivalenceClass, bounds: UpperBounds) => boolean | 'costly';
 
 interface Source {
   readonly list: () => EquivalenceClass[];
@@ -42,7 +42,7 @@ export class Sweep {
   }
 
   /** Returns whether it did anything. */
-  step(now: number, reach: Reach): boolean {
+  step(now: number, bounds: UpperBounds): boolean {
     if (now < this.dueAt) return false;
     let [woken, looks] = [0, 0];
     // A source that is put back goes to the end of the map, and so comes round again.
@@ -51,7 +51,7 @@ export class Sweep {
       if (woken === SWEEP_SIZE || looks++ === MAX_LOOKS) break;
       source.rest ??= source.list().reverse();
       const eqClass = source.rest.pop();
-      const outcome = eqClass?.pendingQueue.parked.has(eqClass) && source.test(eqClass, reach);
+      const outcome = eqClass?.pendingQueue.parked.has(eqClass) && source.test(eqClass, bounds);
       if (eqClass && outcome === true) eqClass.pendingQueue.wake(eqClass);
       if (outcome) woken++;
       const next = source.rest.length > 0 ? source : source.next;

@@ -7,7 +7,7 @@ import { workloadOf } from '../../../fit/ledger/occupant.ts';
 import type { EquivalenceClass } from '../../queues/pending-queue.ts';
 import { namespaceIn } from '../../queues/queues.ts';
 import type { Wait } from '../../queues/wait.ts';
-import type { Hope } from '../../queues/waking/candidates.ts';
+import type { WakeTest } from '../../queues/waking/candidates.ts';
 import { isLeaving, type WorkloadInfo } from '../../queues/workload-info.ts';
 import { flawOf } from '../../requests/flaws.ts';
 import { podSetResources } from '../../requests/pod-set-requests.ts';
@@ -109,14 +109,14 @@ export class ResourceQuotas {
   }
 
   /** Whether a class is worth judging again. A preemptor's victims may make up what is still missing. */
-  #hopeAt(now: number): Hope {
-    return (eqClass, reach) => {
+  #hopeAt(now: number): WakeTest {
+    return (eqClass, bounds) => {
       const { head: info, wait } = eqClass;
       const { queue } = info.localQueue;
       if (!queue || !wait?.overResourceQuota) return true;
       const podSets = wait.overResourceQuota;
       const violation = quotaViolationOf({ state: this.#state, info, queue, podSets, now, countsOn: 'free' });
-      return !violation || (!violation.isBeyondReach && wait.blocks === true && reach.mayHaveVictims(eqClass));
+      return !violation || (!violation.isBeyondReach && wait.blocks === true && bounds.mayHaveVictims(eqClass));
     };
   }
 
@@ -141,8 +141,8 @@ export class ResourceQuotas {
     const { key, reservation, workload } = info;
     const { catalog, policy, occupancy } = this.#state;
     if (!reservation || isLeaving(info) || hasAllItsPods(workload) || flawOf(workload)) return [];
-    const [resident] = occupancy.podsOf(key);
-    if (resident) info.hasHadPods = true;
+    const [tracked] = occupancy.podsOf(key);
+    if (tracked) info.hasHadPods = true;
     // Another controller's pods need not name their Workload. Once they are ready, they are among those that exist.
     if (is(workload, 'PodsReady') && !info.hasHadPods) return [];
     const counts = chargedCounts(workload, reservation.admission);

@@ -32,7 +32,7 @@ const lowestPriorities = new WeakMap<ClusterQueueInfo, { version: number; priori
  * Upper bounds on the room and the victims that a waiting Workload could get. It remembers its answers, so it is good
  * for one moment only. Pending reservations must be lowered.
  */
-export class Reach {
+export class UpperBounds {
   readonly engine: Engine;
   readonly #context: WakingContext;
   readonly #now: number;
@@ -62,7 +62,7 @@ export class Reach {
       : this.#roomWithout(node, 'none', () => false);
   }
 
-  /** The most that this class could have of a node, with its victims gone and with the holds that bind it in place. */
+  /** The most that this class could have of a node, with its victims gone and with the holds that it may not use in place. */
   roomFor(eqClass: EquivalenceClass, node: NodeInfo, isPreemptor: boolean): Amounts {
     const { head, wait } = eqClass;
     const most = isPreemptor

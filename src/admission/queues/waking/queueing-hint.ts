@@ -12,7 +12,7 @@ import { Budget, OutOfWork, WORK_PER_MS } from '../../../fit/model/budget.ts';
 import type { PodShape } from '../../../fit/model/shape.ts';
 import { isImpossible } from '../../../fit/placement/gang.ts';
 import { type NodeEvents, type Opening, roomOn } from './node-events.ts';
-import { type Reach, TEST_WORK } from './reach.ts';
+import { TEST_WORK, type UpperBounds } from './upper-bounds.ts';
 
 /** What a look at a gang outside its turn may cost. One that needs more gets a turn. */
 const SECOND_LOOK_WORK = WORK_PER_MS / 4;
@@ -29,19 +29,19 @@ const LOCAL_PREDICATES = new Set([
 ]);
 
 /** With more, the gang is judged without a look at each. */
-const MAX_RELIEFS = 16;
+const MAX_VACATED = 16;
 
-/** The domain of a node by a topology key, for one of a gang's pod sets. */
-export interface Relief {
+/** A node's domain by a topology key, from which a pod has gone that may have kept out one of a gang's pod sets. */
+export interface VacatedDomain {
   readonly shape: PodShape;
   readonly node: NodeInfo;
   readonly key: string;
 }
 
-/** Says which events could cure one refused gang. Every test errs towards a cure. */
-export class GangWatch {
+/** Says which events could cure one refused gang, as kube-scheduler's queueing hints do for a pod. Every test errs towards a cure. */
+export class QueueingHint {
   readonly gang: RefusedGang;
-  /** Those of its affinity terms and spread constraints. Such a pod can help by coming, and by leaving. */
+  /** The selectors of its affinity terms and spread constraints. Such a pod can help by coming, and by leaving. */
   readonly attracting: readonly LabelSelector[];
   /** Those of its anti-affinity terms. Such a pod can help only by leaving. */
   readonly avoiding: readonly LabelSelector[];
@@ -53,7 +53,7 @@ export class GangWatch {
   /** By pod set, at least so many of its pods have no room, by resources alone. 0 or less says nothing. */
   readonly #missing: number[];
 
-  /** `mayEvict` if it could make room, on nodes for which the refusal names only the lack of that. */
+  /** With `mayEvict` it could make room on full nodes, where the refusal does not say what else would keep it off. */
   constructor(gang: RefusedGang, mayEvict: boolean) {
     const { shapes, topologies, verdict } = gang;
     const selectors = (kind: 'podAffinity' | 'podAntiAffinity'): LabelSelector[] =>
@@ -94,38 +94,38 @@ export class GangWatch {
    * The topology domains from which a pod has gone that may have kept it out, or 'anywhere'. With `isShared` it stands
    * for gangs with any labels.
    */
-  reliefIn(events: NodeEvents, view: View, isShared: boolean): Relief[] | 'anywhere' {
+  vacatedDomainsIn(events: NodeEvents, view: View, isShared: boolean): VacatedDomain[] | 'anywhere' {
     if (events.isAnyPod) return this.mayBeRepelled || this.hasVolumes ? 'anywhere' : [];
-    const reliefs: Relief[] = [];
+    const domains: VacatedDomain[] = [];
     for (const [pod, nodes] of events.vacated) {
       if (this.hasVolumes && pod.spec.volumes?.length) return 'anywhere';
       if (!this.mayBeRepelled) continue;
       if (isShared && termsOf(pod, 'podAntiAffinity').length > 0) return 'anywhere';
       for (const shape of isShared ? [] : this.gang.shapes) {
         for (const key of keysBetween(shape, pod, view)) {
-          if (nodes.has(undefined) || nodes.size > MAX_RELIEFS) return 'anywhere';
-          for (const node of nodes) reliefs.push({ shape, node: node as NodeInfo, key });
+          if (nodes.has(undefined) || nodes.size > MAX_VACATED) return 'anywhere';
+          for (const node of nodes) domains.push({ shape, node: node as NodeInfo, key });
         }
       }
     }
-    return reliefs.length > MAX_RELIEFS ? 'anywhere' : reliefs;
+    return domains.length > MAX_VACATED ? 'anywhere' : domains;
   }
 
   /**
    * The openings that may take more of its pods than they did. It must be shown every opening that has room for one
    * of its pods, since it counts them against what is missing.
    */
-  usable(openings: Iterable<Opening>, reach: Reach, isPreemptor: boolean): Opening[] {
+  usable(openings: Iterable<Opening>, bounds: UpperBounds, isPreemptor: boolean): Opening[] {
     const usable: Opening[] = [];
     for (const opening of openings) {
       const { node } = opening;
       let isUsable = false;
       for (const [index, { spec, requests }] of this.gang.shapes.entries()) {
-        if (podsIn(reach.mostOn(node, isPreemptor), requests) < 1 || !reach.mayRunOn(spec, node)) continue;
-        (this.#missing[index] as number) -= podsIn(reach.mostOn(node, false), requests);
+        if (podsIn(bounds.mostOn(node, isPreemptor), requests) < 1 || !bounds.mayRunOn(spec, node)) continue;
+        (this.#missing[index] as number) -= podsIn(bounds.mostOn(node, false), requests);
         isUsable = true;
       }
-      if (isUsable && !this.#wasAmple(opening, reach.engine.now)) usable.push(opening);
+      if (isUsable && !this.#wasAmple(opening, bounds.engine.now)) usable.push(opening);
     }
     return usable;
   }
@@ -138,17 +138,17 @@ export class GangWatch {
   }
 
   /** Whether the free resources are too little for some pod set, so that nothing but more of them can help. */
-  isShort(reach: Reach): boolean {
+  isShort(bounds: UpperBounds): boolean {
     if (this.#missing.some((pods) => pods > 0)) return true;
-    const view = reach.engine.now;
+    const view = bounds.engine.now;
     return this.gang.shapes.some((shape, index) => {
       const count = this.gang.counts[index] as number;
       const site = view.sites.of(shape.spec);
       let pods = new RoomScan(view, shape.requests, site.eligible).total(count);
-      for (const node of pods < count ? reach.placeholderNodes : []) {
+      for (const node of pods < count ? bounds.placeholderNodes : []) {
         view.ledger.budget.count(TEST_WORK);
         if (!site.admits(node)) continue;
-        pods += podsIn(reach.mostOn(node, false), shape.requests) - podsIn(roomOn(view.ledger, node), shape.requests);
+        pods += podsIn(bounds.mostOn(node, false), shape.requests) - podsIn(roomOn(view.ledger, node), shape.requests);
       }
       this.#missing[index] = count - pods;
       return pods < count;
@@ -189,7 +189,7 @@ export class GangWatch {
 }
 
 /** True only if an anti-affinity by that key keeps the pod out of the whole domain. */
-export function isBarred({ shape, node, key }: Relief, view: View): boolean {
+export function isBarred({ shape, node, key }: VacatedDomain, view: View): boolean {
   const { ledger } = view;
   const domain = node.present ? own(node.labels, key) : undefined;
   if (domain === undefined) return false;
