@@ -36,9 +36,9 @@ export class Leftovers {
   keep(workload: string, account: Account): void {
     const sizes = new BySize((pod) => this.#leftoverOf(pod, account));
     const known = this.#byPod.size;
-    for (const resident of this.#context.occupancy.podsOf(workload)) {
-      const { key, size, isOwned } = resident;
-      if (isOwned && size && (known === 0 || !this.#byPod.has(key))) this.#byPod.set(key, sizes.add(resident));
+    for (const tracked of this.#context.occupancy.podsOf(workload)) {
+      const { key, size, isOwned } = tracked;
+      if (isOwned && size && (known === 0 || !this.#byPod.has(key))) this.#byPod.set(key, sizes.add(tracked));
     }
     if (this.#byPod.size > known) this.#charge(account, sizes.total, 1);
   }
@@ -66,8 +66,8 @@ export class Leftovers {
 
   /** The names of the Workload's pods that are charged in this way. */
   podsOf(workload: string): string[] {
-    const residents = this.#context.occupancy.podsOf(workload);
-    return [...residents.filter(({ key }) => this.#byPod.has(key)).map(({ pod }) => pod.metadata.name)];
+    const pods = this.#context.occupancy.podsOf(workload);
+    return [...pods.filter(({ key }) => this.#byPod.has(key)).map(({ pod }) => pod.metadata.name)];
   }
 
   #add(key: string, pod: Pod, account: Account): void {

@@ -4,7 +4,7 @@ import { POD_SET } from '../../api/keys.ts';
 import type { Admission } from '../../api/kueue/index.ts';
 import { own } from '../../api/meta.ts';
 import { amountOrZero } from '../../api/quantity.ts';
-import type { Resident } from '../../fit/slots/residents.ts';
+import type { TrackedPod } from '../../fit/slots/tracked-pods.ts';
 import { addUsage, flavorResourceOf, splitFlavorResource, type Usage } from '../quota/quota-tree.ts';
 import type { FitContext } from '../requests/pod-set-fits.ts';
 import { quotaRequests } from '../requests/quota-requests.ts';
@@ -33,17 +33,17 @@ export class Overuse {
     this.forget(workload);
     const sizes = new BySize((pod) => ({ usage: this.#excess(pod, admission) }));
     const byPod = new Map<string, Usage>();
-    for (const resident of this.#context.occupancy.podsOf(workload)) {
-      const excess = resident.occupant ? sizes.add(resident).usage : NONE;
-      if (excess.size > 0) byPod.set(resident.key, excess);
+    for (const tracked of this.#context.occupancy.podsOf(workload)) {
+      const excess = tracked.occupant ? sizes.add(tracked).usage : NONE;
+      if (excess.size > 0) byPod.set(tracked.key, excess);
     }
     if (byPod.size > 0) this.#byWorkload.set(workload, { total: sizes.total, byPod });
   }
 
   /** Looks at one pod again, and returns by how much the Workload's overuse has changed, if it may have. */
   update(workload: string, pod: string, admission: Admission): Usage | undefined {
-    const resident = this.#context.occupancy.pod(pod);
-    const excess = resident?.occupant && resident.workload === workload ? this.#excess(resident.pod, admission) : NONE;
+    const tracked = this.#context.occupancy.pod(pod);
+    const excess = tracked?.occupant && tracked.workload === workload ? this.#excess(tracked.pod, admission) : NONE;
     const known = this.#byWorkload.get(workload);
     const old = known?.byPod.get(pod) ?? NONE;
     if (excess.size === 0 && old.size === 0) return undefined;
@@ -76,7 +76,7 @@ export class Overuse {
 /** Adds up some usage of a Workload's pods, and works it out only once for the pods of one pod set and size. */
 export class BySize<T extends { readonly usage: Usage }> {
   readonly #measure: (pod: Pod) => T;
-  readonly #sizes = new Map<Resident['size'], { readonly measured: T; pods: number }>();
+  readonly #sizes = new Map<TrackedPod['size'], { readonly measured: T; pods: number }>();
 
   constructor(measure: (pod: Pod) => T) {
     this.#measure = measure;
@@ -90,7 +90,7 @@ export class BySize<T extends { readonly usage: Usage }> {
   }
 
   /** The pod must not be gated. Alike pods get the same object. */
-  add({ pod, size }: Resident): T {
+  add({ pod, size }: TrackedPod): T {
     let known = this.#sizes.get(size);
     if (!known) {
       known = { measured: this.#measure(pod), pods: 0 };

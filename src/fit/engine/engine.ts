@@ -17,7 +17,7 @@ import { explainGang } from '../placement/explanation.ts';
 import { isImpossible, MOST_TESTS, placeGang, placeGreedily } from '../placement/gang.ts';
 import { ByClaims, hasOwnClaims, shapesByClaims } from '../placement/own-claims.ts';
 import { displaceable, displacing } from '../placement/placeholders.ts';
-import { type Attempt, type Plan, placementOf } from '../placement/plan.ts';
+import { type Plan, placementOf, type SearchResult } from '../placement/plan.ts';
 import { canBind, gangOf, repair } from '../placement/recheck.ts';
 import { Outages } from './outages.ts';
 
@@ -184,7 +184,7 @@ export class Engine {
   }
 
   /** What earlier slices have found is repaired, or else sought anew for as long as the budget lasts. */
-  #attempt(gang: readonly PodSetRequest[]): Attempt {
+  #attempt(gang: readonly PodSetRequest[]): SearchResult {
     for (;;) {
       const { value: attempt, isFresh, displaces } = this.#search(gang, MOST_TESTS);
       if (attempt.kind !== 'placed' || isFresh) return attempt;
@@ -197,7 +197,7 @@ export class Engine {
     }
   }
 
-  #search(gang: readonly PodSetRequest[], mostTests: number): Outcome<Attempt> & { displaces?: boolean } {
+  #search(gang: readonly PodSetRequest[], mostTests: number): Outcome<SearchResult> & { displaces?: boolean } {
     const plain = placeGang(this.now, gang, mostTests);
     if (plain.value.kind === 'placed') return plain;
     const lastResort = displacing(this.now, gang, (make) => placeGang(this.now, gang, mostTests, make));

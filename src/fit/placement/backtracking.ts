@@ -3,7 +3,7 @@ import type { NodeInfo } from '../ledger/ledger.ts';
 import { Pace, type Task } from '../model/task.ts';
 import type { Draft } from './draft.ts';
 import { type BoundedSet, remaining } from './open-set.ts';
-import type { Attempt } from './plan.ts';
+import type { SearchResult } from './plan.ts';
 
 /** Putting a pod on a node and taking it off again takes about as long as this many tests of a node. */
 const MOVE_TESTS = 10;
@@ -24,7 +24,7 @@ interface Frame {
 }
 
 /** Searches every placement, depth first, for at most so many tests of a node. On `placed` the draft is complete. */
-export function* backtrack(draft: Draft, order: readonly BoundedSet[], mostTests: number): Task<Attempt['kind']> {
+export function* backtrack(draft: Draft, order: readonly BoundedSet[], mostTests: number): Task<SearchResult['kind']> {
   const { nodes, budget } = draft.view.ledger;
   const pace = new Pace(budget);
   const isCoupled = yield* dependOnEachOther(order, pace);

@@ -8,7 +8,7 @@ import { lacksResources } from './bounds.ts';
 import { Draft } from './draft.ts';
 import { searchNodes } from './node-search.ts';
 import { addsUp, packAlike } from './packing.ts';
-import { type Attempt, IMPOSSIBLE, type Plan } from './plan.ts';
+import { IMPOSSIBLE, type Plan, type SearchResult } from './plan.ts';
 import { Question } from './question.ts';
 import { searchDomains } from './topology/search.ts';
 
@@ -24,7 +24,7 @@ export function placeGang(
   gang: readonly PodSetRequest[],
   mostTests = MOST_TESTS,
   make?: FilterMaker,
-): Outcome<Attempt> {
+): Outcome<SearchResult> {
   const question = new Question(view, gang, make);
   const { alike } = question;
   if (alike && !alike.request.topology) {
@@ -70,6 +70,6 @@ export function hasTopology(probes: readonly Probe[]): boolean {
   return probes.some(({ request }) => request.topology);
 }
 
-function search(draft: Draft, probes: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
+function search(draft: Draft, probes: readonly Probe[], mostTests: number): Task<SearchResult['kind']> {
   return hasTopology(probes) ? searchDomains(draft, probes, mostTests) : searchNodes(draft, probes, mostTests);
 }

@@ -4,13 +4,13 @@ import { backtrack } from './backtracking.ts';
 import { exceedsRoom } from './bounds.ts';
 import type { Draft } from './draft.ts';
 import { isHopeless, largestFirst, type OpenSet, scarcestFirst } from './open-set.ts';
-import type { Attempt } from './plan.ts';
+import type { SearchResult } from './plan.ts';
 
 /**
  * Makes the draft anew with these pods, taking no notice of how close together they end up. It tries two greedy orders,
  * and then backtracks for so many tests of a node.
  */
-export function* searchNodes(draft: Draft, probes: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
+export function* searchNodes(draft: Draft, probes: readonly Probe[], mostTests: number): Task<SearchResult['kind']> {
   yield* draft.drop();
   const sets = yield* draft.addBounded(probes, isHopeless);
   if (sets.some(isHopeless)) return 'impossible';

@@ -34,9 +34,10 @@ export interface Plan {
   readonly isComplete: boolean;
 }
 
-export type Attempt = { readonly kind: 'placed'; readonly plan: Plan } | { readonly kind: 'impossible' | 'gaveUp' };
+export type SearchResult =
+  { readonly kind: 'placed'; readonly plan: Plan } | { readonly kind: 'impossible' | 'gaveUp' };
 
-export const IMPOSSIBLE: Attempt = { kind: 'impossible' };
+export const IMPOSSIBLE: SearchResult = { kind: 'impossible' };
 
 /** Pods with a topology are in the order of its tree, so that neighbouring ranks are close and a slice's are together. */
 export function placementOf(view: View, gang: readonly PodSetRequest[], { parts, moves }: Plan): Placement {

@@ -6,9 +6,9 @@ import type { Address } from '../model/shape.ts';
 import { Effort } from './effort.ts';
 import { isPinned } from './pins.ts';
 import type { Rechecks } from './rechecks.ts';
-import { isSameSize, type Resident } from './residents.ts';
 import { firstOf, type Run, type RunningPods, type SlotSet } from './slot-set.ts';
 import type { Slots } from './slots.ts';
+import { isSameSize, type TrackedPod } from './tracked-pods.ts';
 
 /**
  * Puts pods into the slots of their pod set as they come, and opens the slots again as they go. No slot stays open while
@@ -26,16 +26,16 @@ export class Filling {
   }
 
   /** The pod has been bound, or has come to light as running. Returns whether it has a slot. */
-  bound(set: SlotSet, resident: Resident, { node, terminating }: Occupant): boolean {
-    const { pod, slot } = resident;
+  bound(set: SlotSet, tracked: TrackedPod, { node, terminating }: Occupant): boolean {
+    const { pod, slot } = tracked;
     const domain = this.#domainOf(set, pod, node);
     if (slot && slot.domain !== domain) this.#passOn(this.#slots.open(slot));
-    const own = resident.slot;
+    const own = tracked.slot;
     if (terminating) {
       // A terminating pod without a slot is left over from an earlier admission.
       if (!own) return false;
       this.#slots.drop(own);
-      this.#slots.add({ set, domain, count: 1, used: true, taker: resident, isLeaving: true });
+      this.#slots.add({ set, domain, count: 1, used: true, taker: tracked, isLeaving: true });
       return true;
     }
     const pods = this.count(set, pod, node);
@@ -46,13 +46,13 @@ export class Filling {
   }
 
   /** A running pod has begun to terminate. It keeps its slot until it has gone or is replaced. */
-  terminates(set: SlotSet, taker: Resident, node: string): void {
+  terminates(set: SlotSet, taker: TrackedPod, node: string): void {
     const pods = this.#uncount(set, node);
     if (pods) this.#slots.add({ set, domain: pods.domain, count: 1, used: true, taker, isLeaving: true });
   }
 
   /** The pod has gone, and the ledger shows it. Its slot keeps the room for a retry or the next completion. */
-  gone(set: SlotSet, { slot, occupant }: Resident): void {
+  gone(set: SlotSet, { slot, occupant }: TrackedPod): void {
     const pods = occupant && !occupant.terminating ? this.#uncount(set, occupant.node) : undefined;
     let run: Run;
     if (slot) run = this.#slots.open(slot);
@@ -64,16 +64,16 @@ export class Filling {
   }
 
   /** Gives a slot to an unbound pod that an earlier leader pointed at a node. */
-  steered(set: SlotSet, resident: Resident): void {
-    const { pod } = resident;
+  steered(set: SlotSet, tracked: TrackedPod): void {
+    const { pod } = tracked;
     const node = pod.metadata.annotations?.[STEERED_TO];
     if (node === undefined) return;
     const domain = this.#domainOf(set, pod, node);
     const run = set.domainAssignment && !domain ? undefined : openRunFor(set, node, domain);
     if (!run) return;
-    const slot = this.#slots.take(run, resident);
+    const slot = this.#slots.take(run, tracked);
     slot.isPinned = isPinned(pod);
-    const real = resident.shape ?? shapeOfPod(pod);
+    const real = tracked.shape ?? shapeOfPod(pod);
     const shape = isSameSize(real.requests, set.shape.requests) ? set.shape : real;
     if (slot.room?.node !== node || slot.room.shape !== shape)
       this.#slots.move(slot, this.#slots.roomOn(set, node, false, shape));

@@ -1,6 +1,6 @@
 import type { PodShape } from '../model/shape.ts';
-import { isSameSize } from './residents.ts';
 import type { SlotSet } from './slot-set.ts';
+import { isSameSize } from './tracked-pods.ts';
 
 export interface Observation {
   readonly expected: PodShape;

@@ -9,15 +9,15 @@ import { isSameOccupant, occupantOf, shapeOfPod, workloadOf } from '../ledger/oc
 import type { StorageKind } from '../ledger/storage.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
 import { Filling } from './filling.ts';
-import { Nominees } from './nominees.ts';
+import { NominatedPods } from './nominated-pods.ts';
 import { Placer } from './placer.ts';
 import { Rechecks } from './rechecks.ts';
 import { canLapse, type PodSetSlots, plannedNodes, Reservations, reservedBy } from './reservations.ts';
-import { type Resident, Residents } from './residents.ts';
 import type { SlotSet } from './slot-set.ts';
 import { Slots } from './slots.ts';
+import { type TrackedPod, TrackedPods } from './tracked-pods.ts';
 
-export type { PodSetSlots, Resident };
+export type { PodSetSlots, TrackedPod };
 
 export interface OccupancyListener {
   /** A Workload's pod has gone or been orphaned, or the room that it takes has changed. */
@@ -45,8 +45,8 @@ export class Occupancy {
   });
   readonly observedPods = this.reservations.observedPods;
   readonly hosts = this.reservations.hosts;
-  readonly #residents = new Residents();
-  readonly #nominees = new Nominees(this.engine.ledger);
+  readonly #trackedPods = new TrackedPods();
+  readonly #nominatedPods = new NominatedPods(this.engine.ledger);
   readonly #listener: OccupancyListener | undefined;
   #changes = new Changes();
 
@@ -112,23 +112,23 @@ export class Occupancy {
     const workload = workloadOf(pod);
     const podSet = workload === undefined ? undefined : pod.metadata.labels?.[POD_SET];
     const { nodeName, schedulingGates } = pod.spec;
-    const old = this.#residents.get(key);
+    const old = this.#trackedPods.get(key);
     // A pod that is deleted before it was bound never takes room.
     const isGone = isTerminal(pod) || (!nodeName && (!workload || pod.metadata.deletionTimestamp !== undefined));
     const isOther = old?.pod.metadata.uid !== pod.metadata.uid || old?.workload !== workload || old?.podSet !== podSet;
     if (isGone || isOther || (old?.occupant && old.occupant.node !== nodeName)) this.#remove(key);
     this.#nominate(key, pod);
     if (isGone) return;
-    const known = this.#residents.get(key);
-    const resident = known ?? this.#residents.add(key, pod, workload, podSet);
-    const { occupant: before, isOwned: wasOwned } = resident;
-    if (nodeName) this.#occupy(resident, pod, occupantOf(pod, nodeName));
+    const known = this.#trackedPods.get(key);
+    const tracked = known ?? this.#trackedPods.add(key, pod, workload, podSet);
+    const { occupant: before, isOwned: wasOwned } = tracked;
+    if (nodeName) this.#occupy(tracked, pod, occupantOf(pod, nodeName));
     else {
-      this.#residents.update(resident, pod, schedulingGates?.length ? undefined : shapeOfPod(pod), undefined);
-      const set = known ? undefined : this.setOf(resident);
-      if (set) this.#filling.steered(set, resident);
+      this.#trackedPods.update(tracked, pod, schedulingGates?.length ? undefined : shapeOfPod(pod), undefined);
+      const set = known ? undefined : this.setOf(tracked);
+      if (set) this.#filling.steered(set, tracked);
     }
-    if (workload !== undefined && (resident.occupant !== before || (wasOwned && !resident.isOwned)))
+    if (workload !== undefined && (tracked.occupant !== before || (wasOwned && !tracked.isOwned)))
       this.#listener?.podChanged(workload, key);
   }
 
@@ -179,16 +179,16 @@ export class Occupancy {
     for (const node of nodes) this.#changes.reopened(node);
   }
 
-  pod(pod: string): Resident | undefined {
-    return this.#residents.get(pod);
+  pod(pod: string): TrackedPod | undefined {
+    return this.#trackedPods.get(pod);
   }
 
-  podsOf(workload: string): IteratorObject<Resident> {
-    return this.#residents.of(workload);
+  podsOf(workload: string): IteratorObject<TrackedPod> {
+    return this.#trackedPods.of(workload);
   }
 
   /** The pod set, if any, in which room is reserved for a pod. */
-  setOf({ workload, podSet }: Resident): SlotSet | undefined {
+  setOf({ workload, podSet }: TrackedPod): SlotSet | undefined {
     return this.reservations.of(workload)?.sets.find(({ name }) => name === podSet);
   }
 
@@ -207,7 +207,7 @@ export class Occupancy {
 
   /** Whether any of the Workload's pods is bound and is not being deleted. */
   isOnNodes(workload: string): boolean {
-    return this.#residents.isRunning(workload);
+    return this.#trackedPods.isRunning(workload);
   }
 
   /** Whether a slot that one of the Workload's pods is to be steered to has no node. */
@@ -230,18 +230,18 @@ export class Occupancy {
   }
 
   #remove(key: string): void {
-    const resident = this.#residents.get(key);
-    if (!resident) return;
-    const { workload, occupant } = resident;
-    this.#residents.delete(resident);
+    const tracked = this.#trackedPods.get(key);
+    if (!tracked) return;
+    const { workload, occupant } = tracked;
+    this.#trackedPods.delete(tracked);
     if (occupant) this.#vacate(occupant);
-    const set = this.setOf(resident);
-    if (set) this.#filling.gone(set, resident);
+    const set = this.setOf(tracked);
+    if (set) this.#filling.gone(set, tracked);
     if (workload !== undefined) this.#listener?.podChanged(workload, key);
   }
 
   #nominate(key: string, pod: Pod | undefined): void {
-    const { left, taken } = this.#nominees.set(key, pod) ?? {};
+    const { left, taken } = this.#nominatedPods.set(key, pod) ?? {};
     if (left) {
       this.#follow(left, -1, false);
       this.#changes.reopened(left.node);
@@ -252,11 +252,11 @@ export class Occupancy {
     if (node) this.rechecks.review(node);
   }
 
-  #occupy(resident: Resident, pod: Pod, latest: Occupant): void {
+  #occupy(tracked: TrackedPod, pod: Pod, latest: Occupant): void {
     const { ledger } = this.engine;
-    const { occupant: old, slot } = resident;
+    const { occupant: old, slot } = tracked;
     const occupant = old && isSameOccupant(old, latest) ? old : latest;
-    this.#residents.update(resident, pod, occupant.shape, occupant);
+    this.#trackedPods.update(tracked, pod, occupant.shape, occupant);
     if (occupant === old) return;
     if (old) this.#vacate(old);
     const isPlanned =
@@ -264,9 +264,9 @@ export class Occupancy {
     ledger.add(occupant);
     this.#follow(occupant, 1, isPlanned);
     this.#changes.occupantCame(occupant);
-    const set = this.setOf(resident);
-    const hasSlot = set && !old && this.#filling.bound(set, resident, occupant);
-    if (set && old && !old.terminating && occupant.terminating) this.#filling.terminates(set, resident, occupant.node);
+    const set = this.setOf(tracked);
+    const hasSlot = set && !old && this.#filling.bound(set, tracked, occupant);
+    if (set && old && !old.terminating && occupant.terminating) this.#filling.terminates(set, tracked, occupant.node);
     const node = ledger.node(occupant.node);
     // A pod that nobody planned for can spoil a slot through a port or an affinity, with room to spare.
     const isIntruder = !old && !hasSlot && !this.reservations.isEmpty;

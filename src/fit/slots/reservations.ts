@@ -6,9 +6,9 @@ import type { Filling } from './filling.ts';
 import { Hosts } from './hosts.ts';
 import { ObservedPods } from './observed-pods.ts';
 import type { Rechecks } from './rechecks.ts';
-import type { Resident } from './residents.ts';
 import { Gang, ROOMS_PER_CALL, type Run, SlotSet, type SlotSetSpec } from './slot-set.ts';
 import { type Slots, tallied } from './slots.ts';
+import type { TrackedPod } from './tracked-pods.ts';
 
 /** The slots to reserve for one pod set. */
 export interface PodSetSlots extends PodSetRequest {
@@ -24,7 +24,7 @@ interface Parts {
   readonly slots: Slots;
   readonly rechecks: Rechecks;
   readonly filling: Filling;
-  podsOf(workload: string): Iterable<Resident>;
+  podsOf(workload: string): Iterable<TrackedPod>;
 }
 
 /** The slots of each Workload, from when they are reserved until they are given back. It never runs out of work. */
@@ -73,7 +73,7 @@ export class Reservations {
         if (run && !isPutOff) slots.place(run, nodes.slice(first, first + count));
       }
       for (const pods of set.running.values()) filling.fill(set, pods);
-      for (const resident of unbound.get(set.name) ?? []) filling.steered(set, resident);
+      for (const tracked of unbound.get(set.name) ?? []) filling.steered(set, tracked);
       // An assignment keeps the ranks that have finished, and only the pods tell which those are.
       this.#shrink(set, needed, this.#overbooked(set));
     }

@@ -7,7 +7,7 @@ import type { Address, PodShape } from '../model/shape.ts';
 import type { Never, NotNow } from '../model/verdict.ts';
 import type { DomainAssignment } from './domain-assignment.ts';
 import { FULL_CREDIT } from './effort.ts';
-import type { Resident } from './residents.ts';
+import type { TrackedPod } from './tracked-pods.ts';
 
 /** A call that has made or dropped this many rooms leaves the gang's other pod sets to later calls. */
 export const ROOMS_PER_CALL = 8000;
@@ -23,7 +23,7 @@ export interface Run {
   /** Absent if they are unplaced, which is to say that they have no node, or if the taker is leaving. */
   room?: ReservedRoom | undefined;
   /** The pod that is on its way to the slot, or is leaving it. Slots without one are open. */
-  taker?: Resident | undefined;
+  taker?: TrackedPod | undefined;
   /** Whether the taker is terminating on its node, where it takes the room itself. */
   isLeaving?: boolean | undefined;
   /** Whether the taker can run on no other node. */

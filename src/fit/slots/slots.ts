@@ -2,7 +2,6 @@ import type { Changes } from '../engine/changes.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Ledger, NodeInfo, Occupant } from '../ledger/ledger.ts';
 import { Disturbances, isSpread } from './disturbances.ts';
-import type { Resident } from './residents.ts';
 import {
   copyOf,
   type Gang,
@@ -13,6 +12,7 @@ import {
   type SlotSet,
   shapeFor,
 } from './slot-set.ts';
+import type { TrackedPod } from './tracked-pods.ts';
 
 /** The ledger entry of a room leads back to it. */
 type SlotsOccupant = Occupant & { readonly room?: ReservedRoom };
@@ -123,7 +123,7 @@ export class Slots {
   }
 
   /** Gives one of a run's slots to a pod. The slot of a pod that is leaving needs a node again. */
-  take(run: Run, taker: Resident): Run {
+  take(run: Run, taker: TrackedPod): Run {
     if (run.isLeaving) this.displaced.add(run.set.gang);
     return this.#change(run, 1, { ...OPEN, taker });
   }

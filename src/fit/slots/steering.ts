@@ -25,15 +25,15 @@ export type Steering =
 
 /** Checks a gated pod's slot against the real pod, and takes the slot for it. It may be asked again. */
 export function steer(occupancy: Occupancy, podKey: string, now: number): Steering {
-  const resident = occupancy.pod(podKey);
-  const set = resident && occupancy.setOf(resident);
-  if (!resident || !set?.steered || resident.occupant) return { kind: 'free' };
+  const tracked = occupancy.pod(podKey);
+  const set = tracked && occupancy.setOf(tracked);
+  if (!tracked || !set?.steered || tracked.occupant) return { kind: 'free' };
   const { engine, slots, placer, rechecks } = occupancy;
-  const { pod } = resident;
+  const { pod } = tracked;
   // A patch that timed out may have pinned the pod, so it keeps the slot that it was given.
-  const run = resident.slot ?? (set.domainAssignment ? runByRank(set, pod) : nextRun(occupancy, set, now));
+  const run = tracked.slot ?? (set.domainAssignment ? runByRank(set, pod) : nextRun(occupancy, set, now));
   if (!run) return { kind: 'free' };
-  const slot = resident.slot ?? slots.take(run, resident);
+  const slot = tracked.slot ?? slots.take(run, tracked);
   const effort = new Effort(engine.ledger);
   const real = shapeOfPod(pod);
   const sharesDomain = !slot.domain && sharedDomainKey(engine, set, real) !== undefined;
@@ -62,22 +62,22 @@ export function steer(occupancy: Occupancy, podKey: string, now: number): Steeri
 
 /** The node selector of a pod that is placed by topology. It keeps to its assignment even when it has no room. */
 export function domainSelector(occupancy: Occupancy, podKey: string): Labels | undefined {
-  const resident = occupancy.pod(podKey);
-  const set = resident && occupancy.setOf(resident);
-  if (!resident || !set?.domainAssignment) return undefined;
-  const { pod, slot = runByRank(set, pod) } = resident;
+  const tracked = occupancy.pod(podKey);
+  const set = tracked && occupancy.setOf(tracked);
+  if (!tracked || !set?.domainAssignment) return undefined;
+  const { pod, slot = runByRank(set, pod) } = tracked;
   const domain = slot?.domain ?? set.domainAssignment.forRankOf(pod) ?? set.domainAssignment.ranks[0]?.domain;
   return domain && selectorFor(domain);
 }
 
 /** Whether a pod without a node is tied to a host that its Workload has given up. */
 export function isStranded(occupancy: Occupancy, podKey: string): boolean {
-  const resident = occupancy.pod(podKey);
-  const domainAssignment = resident && occupancy.setOf(resident)?.domainAssignment;
-  const selector = resident?.pod.spec.nodeSelector;
+  const tracked = occupancy.pod(podKey);
+  const domainAssignment = tracked && occupancy.setOf(tracked)?.domainAssignment;
+  const selector = tracked?.pod.spec.nodeSelector;
   return (
     !!domainAssignment?.isByHost &&
-    !resident?.occupant &&
+    !tracked?.occupant &&
     selector?.[HOSTNAME] !== undefined &&
     !domainAssignment.find(selector)
   );
@@ -85,10 +85,10 @@ export function isStranded(occupancy: Occupancy, podKey: string): boolean {
 
 /** Whether a pod belongs to a steered gang that has yet to get all its first pods onto nodes. */
 export function isStarting(occupancy: Occupancy, podKey: string): boolean {
-  const resident = occupancy.pod(podKey);
-  const set = resident && occupancy.setOf(resident);
-  if (!resident || !set?.steered) return false;
-  return resident.slot ? !resident.slot.used : !resident.occupant && set.openUnused > 0;
+  const tracked = occupancy.pod(podKey);
+  const set = tracked && occupancy.setOf(tracked);
+  if (!tracked || !set?.steered) return false;
+  return tracked.slot ? !tracked.slot.used : !tracked.occupant && set.openUnused > 0;
 }
 
 /** A gang starts whole or not at all, whereas a later pod needs only its own room. */

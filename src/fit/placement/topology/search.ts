@@ -7,7 +7,7 @@ import type { Refusal } from '../../model/verdict.ts';
 import type { Draft } from '../draft.ts';
 import { searchNodes } from '../node-search.ts';
 import { largestFirst } from '../open-set.ts';
-import type { Attempt } from '../plan.ts';
+import type { SearchResult } from '../plan.ts';
 import { Unit } from './unit.ts';
 
 /** Trying one more domain takes about as long as this many tests of a node, besides those of its own nodes. */
@@ -18,7 +18,7 @@ const INNER_SHARE = 1 / 8;
 const MAX_PODS_SEARCHED_FIRST = 1024;
 
 /** The draft must be empty. On `placed` it is complete. */
-export function* searchDomains(draft: Draft, gang: readonly Probe[], mostTests: number): Task<Attempt['kind']> {
+export function* searchDomains(draft: Draft, gang: readonly Probe[], mostTests: number): Task<SearchResult['kind']> {
   const units = yield* unitsOf(draft.view, gang);
   const free = gang.filter(({ request }) => !request.topology);
   // The bounds on the room are exact for pods that have no rules and the nodes to themselves.
@@ -60,7 +60,7 @@ function* searchChoices(
   units: readonly Unit[],
   free: readonly Probe[],
   mostTests: number,
-): Task<Attempt['kind']> {
+): Task<SearchResult['kind']> {
   const pace = new Pace(draft.view.ledger.budget);
   // Slices are dealt out by bounds on the room, so that failing with them proves nothing.
   const isSliced = units.some(({ rule }) => rule.slices.length > 0);

@@ -4,7 +4,7 @@ import type { Ledger, Occupant } from '../ledger/ledger.ts';
 import { shapeOfPod } from '../ledger/occupant.ts';
 
 /** Pods for which kube-scheduler keeps a node while their victims stop. It lets no pod of their priority take that room. */
-export class Nominees {
+export class NominatedPods {
   readonly #ledger: Ledger;
   readonly #byPod = new Map<string, Occupant>();
 

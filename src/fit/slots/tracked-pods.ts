@@ -6,7 +6,7 @@ import type { PodShape } from '../model/shape.ts';
 import type { Run } from './slot-set.ts';
 
 /** A pod that is bound, or belongs to a Workload, or both. */
-export interface Resident {
+export interface TrackedPod {
   readonly key: string;
   readonly workload: string | undefined;
   readonly podSet: string | undefined;
@@ -24,7 +24,7 @@ export interface Resident {
 }
 
 interface WorkloadPods {
-  readonly all: Set<Resident>;
+  readonly all: Set<TrackedPod>;
   /** The latest few sizes. */
   sizes: readonly { readonly podSet: string | undefined; readonly size: Amounts }[];
   /** How many are bound and not being deleted. */
@@ -35,15 +35,15 @@ interface WorkloadPods {
 const MAX_SIZES = 36;
 
 /** The pods by key and by Workload, with what a pass over all the pods of a large gang must not have to work out. */
-export class Residents {
-  readonly #byKey = new Map<string, Resident>();
+export class TrackedPods {
+  readonly #byKey = new Map<string, TrackedPod>();
   readonly #byWorkload = new Map<string | undefined, WorkloadPods>();
 
-  get(key: string): Resident | undefined {
+  get(key: string): TrackedPod | undefined {
     return this.#byKey.get(key);
   }
 
-  of(workload: string): IteratorObject<Resident> {
+  of(workload: string): IteratorObject<TrackedPod> {
     return (this.#byWorkload.get(workload)?.all ?? []).values();
   }
 
@@ -52,8 +52,8 @@ export class Residents {
   }
 
   /** `update` has to follow. */
-  add(key: string, pod: Pod, workload: string | undefined, podSet: string | undefined): Resident {
-    const resident: Resident = {
+  add(key: string, pod: Pod, workload: string | undefined, podSet: string | undefined): TrackedPod {
+    const tracked: TrackedPod = {
       key,
       workload,
       podSet,
@@ -64,32 +64,32 @@ export class Residents {
       occupant: undefined,
       slot: undefined,
     };
-    this.#byKey.set(key, resident);
-    if (workload === undefined) return resident;
+    this.#byKey.set(key, tracked);
+    if (workload === undefined) return tracked;
     const pods = this.#byWorkload.get(workload) ?? { all: new Set(), sizes: [], running: 0 };
     this.#byWorkload.set(workload, pods);
-    pods.all.add(resident);
-    return resident;
+    pods.all.add(tracked);
+    return tracked;
   }
 
-  update(resident: Resident, pod: Pod, shape: PodShape | undefined, occupant: Occupant | undefined): void {
-    const pods = this.#byWorkload.get(resident.workload);
+  update(tracked: TrackedPod, pod: Pod, shape: PodShape | undefined, occupant: Occupant | undefined): void {
+    const pods = this.#byWorkload.get(tracked.workload);
     if (pods) {
-      pods.running += Number(runs(occupant)) - Number(runs(resident.occupant));
-      if (shape !== resident.shape) resident.size = shape && sizeIn(pods, resident.podSet, shape.requests);
-      resident.isOwned = !pod.metadata.deletionTimestamp && controllerOf(pod.metadata) !== undefined;
+      pods.running += Number(runs(occupant)) - Number(runs(tracked.occupant));
+      if (shape !== tracked.shape) tracked.size = shape && sizeIn(pods, tracked.podSet, shape.requests);
+      tracked.isOwned = !pod.metadata.deletionTimestamp && controllerOf(pod.metadata) !== undefined;
     }
-    resident.pod = pod;
-    resident.shape = shape;
-    resident.occupant = occupant;
+    tracked.pod = pod;
+    tracked.shape = shape;
+    tracked.occupant = occupant;
   }
 
-  delete(resident: Resident): void {
-    this.#byKey.delete(resident.key);
-    const pods = this.#byWorkload.get(resident.workload);
-    if (!pods?.all.delete(resident)) return;
-    pods.running -= Number(runs(resident.occupant));
-    if (pods.all.size === 0) this.#byWorkload.delete(resident.workload);
+  delete(tracked: TrackedPod): void {
+    this.#byKey.delete(tracked.key);
+    const pods = this.#byWorkload.get(tracked.workload);
+    if (!pods?.all.delete(tracked)) return;
+    pods.running -= Number(runs(tracked.occupant));
+    if (pods.all.size === 0) this.#byWorkload.delete(tracked.workload);
   }
 }
 
