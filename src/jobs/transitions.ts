@@ -14,7 +14,7 @@ import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 import type { JobKind, Role } from './kind.ts';
-import { nonEmpty, overwrite } from './templates.ts';
+import { nonEmpty, overlaid, overwrite } from './templates.ts';
 import { filtered } from './workload.ts';
 
 const INJECTED = [POD_SET, LOCAL_QUEUE_NAME, CLUSTER_QUEUE_NAME, STEER, WORKLOAD];
@@ -74,6 +74,14 @@ export function switchedOff<J extends KubeObject>(kind: JobKind<J>, job: J): J {
 export function suspended<J extends KubeObject>(kind: JobKind<J>, job: J): J {
   const draft = switchedOff(kind, job);
   draft.metadata.annotations = { ...draft.metadata.annotations, [STOPPING]: 'true' };
+  return draft;
+}
+
+/** The job as if it had been started and stopped. Writing it makes the API server refuse a start on its way. */
+export function calledOff<J extends KubeObject>(kind: JobKind<J>, job: J, workload: Workload): J {
+  const draft = suspended(kind, job);
+  const annotations = { [WORKLOAD]: workload.metadata.name };
+  for (const role of kind.roles(draft)) write(role, overlaid(role.template, { annotations }));
   return draft;
 }
 

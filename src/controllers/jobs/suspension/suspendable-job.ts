@@ -5,6 +5,7 @@ import type { JobKind } from '../../../jobs/kind.ts';
 import { asksForQuota } from '../../../jobs/settings.ts';
 import type { Failure, Stop } from '../../../jobs/stop.ts';
 import {
+  calledOff,
   isAtRest,
   isStopping,
   type Launch,
@@ -59,8 +60,7 @@ export class SuspendableJob implements Job {
 
   async stop({ message }: Stop): Promise<boolean> {
     const { kind, starts } = this.#shared;
-    // Any write makes the API server refuse a start that is still on its way.
-    if (starts.isInDoubt(this.#job)) return this.#become(suspended(kind, this.#job));
+    if (this.workload && starts.isInDoubt(this.#job)) return this.#become(calledOff(kind, this.#job, this.workload));
     return (await this.#suspendWholly()) || this.#stepTowardsRest(message);
   }
 
