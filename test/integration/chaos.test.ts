@@ -142,7 +142,7 @@ describe.skipIf(BACKEND !== 'local')('under faults', () => {
     // An explanation is written after all urgent work, as a release would be.
     const marker = workload({ queue: 'blue', gpu: 100 });
     marker.metadata.ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Test', name: 'test', uid: 'test' }];
-    await waits(await api.create(marker));
+    await waits(await api.create(marker), /no node is large enough/);
     watch.cut();
     await shows(its, 'QuotaReserved', 'False');
     expect(await rulesBroken()).not.toContain('unadmitted');
