@@ -21,6 +21,8 @@ import { fewest, spare } from './fewest.ts';
 import { Trial } from './trial.ts';
 
 const MAX_BLOCKER_ROUNDS = 8;
+/** A busy cluster changes during every round, so the rounds have to end. */
+const MAX_SPARING_ROUNDS = 3;
 /** What it takes to see whether a Workload may be a victim, and to rank it. */
 const CANDIDATE_WORK = WORK_PER_MS / 2000;
 
@@ -56,15 +58,34 @@ export function withVictims<T>(
     const stillThere = budget.isResumed ? new Set(holders) : undefined;
     const candidates = stillThere ? found.filter((holder) => stillThere.has(holder) && !isLeaving(holder)) : found;
     for (const rules of rulesFor(contest, candidates)) {
+      const since = budget.step('version', () => state.waker.version);
       const chosen = trial.step(
         'victims',
         () => choose(trial, rules, rules.pool) ?? (gang.length > 0 ? chooseBlockersFirst(trial, rules) : undefined),
       );
-      const victims = chosen && budget.isResumed ? stillAllowed(trial, rules, chosen) : chosen;
+      const needed = chosen && stillNeeded(attempt, trial, rules, chosen, since);
+      const victims = needed && budget.isResumed ? stillAllowed(trial, rules, needed) : needed;
       if (victims) return trial.onNodes(() => then(victims));
     }
     return undefined;
   });
+}
+
+/** Jobs may end while victims are being chosen. So if anything has changed `since` that version, each is tried again. */
+function stillNeeded(
+  { state }: AdmissionAttempt,
+  trial: Trial,
+  rules: Rules,
+  chosen: Victim[],
+  since: number,
+): Victim[] | undefined {
+  let victims: Victim[] | undefined = chosen;
+  for (let round = 0, seen = since; victims && seen !== state.waker.version && round < MAX_SPARING_ROUNDS; round++) {
+    seen = trial.budget.step('version', () => state.waker.version);
+    const mayBorrow = rules.mayBorrow || victims.every(isOfOwnQueue);
+    victims = spare(trial, victims, () => trial.hasQuota(mayBorrow));
+  }
+  return victims;
 }
 
 /** Victims that were chosen over several slices must pass the rules, and free enough quota, as things are now. */

@@ -32,8 +32,10 @@ import { Turns } from './turns/turns.ts';
 const NOMINEE_RECHECK_MS = 10_000;
 /** A nominee is a preemptor whose victims have been evicted, so its decision is given up much later than another's. */
 const NOMINEE_WORK = 8 * DECISION_WORK;
-/** After a refusal that took this much work, a class is not judged again for a while. See `restAfter`. */
+/** Refusals of this much work or more may keep a fifth of a CPU busy for each class, and all of it for a few seconds. */
 const COSTLY_WORK = 50 * WORK_PER_MS;
+const COSTLY_FACTOR = 5;
+const COSTLY_ALLOWANCE_MS = 30_000;
 /** Holds and revisits go before the Workloads that wait until they have had this much more work than those. */
 const MAX_WORK_AHEAD_OF_TURNS = 20 * WORK_PER_MS;
 
@@ -50,6 +52,8 @@ export class Scheduler {
   readonly #holds: Holds;
   readonly #revisits: Revisits;
   readonly #retries: Retries<EquivalenceClass>;
+  /** Classes that are being judged again at once, after a refusal that the cluster changed under. */
+  readonly #repeating = new WeakSet<EquivalenceClass>();
   #nomineesDueAt = Infinity;
   /** How much more work holds and revisits have had of late than the Workloads that wait. */
   #workAheadOfTurns = 0;
@@ -222,8 +226,16 @@ export class Scheduler {
     // Whatever threw may be particular to this Workload, so the others in its class get their own turn.
     const decision = refuse(state, queue, hasFailed ? state.isolate(head) : eqClass, why, now);
     const parked = head.eqClass as EquivalenceClass;
-    if (ended.work >= COSTLY_WORK) parked.restsUntil = now + restAfter(ended.work);
-    this.#retries.after(parked, ended, now);
+    if (ended.kind === 'exhausted') parked.restsUntil = now + restAfter(ended.work);
+    else if (ended.work >= COSTLY_WORK) {
+      const from = Math.max(parked.restsUntil, now - COSTLY_ALLOWANCE_MS);
+      parked.restsUntil = from + (COSTLY_FACTOR * ended.work) / WORK_PER_MS;
+    }
+    // Room that came free during the search must not go to those behind it, so the first stale refusal is not final.
+    const isRepeated = !this.#repeating.delete(parked) && ended.kind === 'found' && ended.isStale;
+    if (isRepeated) this.#retries.at(parked, now);
+    else this.#retries.after(parked, ended, now);
+    if (isRepeated) this.#repeating.add(parked);
     if (why.missingRoom && !state.pendingReservations.of(parked)) this.#holds.consider(queue, parked, now);
     return hasFailed ? { kind: 'failed', workload: head.key, error: ended.error } : decision;
   }

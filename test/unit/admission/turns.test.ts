@@ -145,16 +145,48 @@ test('a search that needs more than its budget says so, and is tried again only 
   expect(tries()).toBe(3);
 });
 
-test('a Workload that is slow to refuse rests, and runs when its rest is over', () => {
-  const world = withCosts(
-    new World().put(node({ name: 'n', cpu: 8 }), pod({ name: 'full', node: 'n', cpu: 8 })).queue({ cpu: 99 }),
-  );
-  world.put(costing(100, { name: 'slow', cpu: 2 })).settle();
-  expect(world.remove('Pod', 'default/full').submit('quick', { cpu: 1 }).running).toEqual(['quick']);
-  expect(world.wait(2).running).toEqual(['quick', 'slow']);
+describe('a Workload that is slow to refuse', () => {
+  const slow = () => {
+    const world = new World().put(node({ name: 'n', cpu: 8 }), pod({ name: 'full', node: 'n', cpu: 8 }));
+    return withCosts(world.queue({ cpu: 99 }))
+      .put(costing(1000, { name: 'slow', cpu: 8 }))
+      .settle();
+  };
+
+  test('keeps its place', () => {
+    expect(slow().remove('Pod', 'default/full').submit('quick', { cpu: 1 }).running).toEqual(['slow']);
+  });
+
+  test('rests once it has been refused many times in a row, and runs when its rest is over', () => {
+    const world = slow();
+    for (let i = 0; i < 20; i++) world.queue({ cpu: 100 + i }).settle();
+    expect(Math.round(world.core.work / WORK_PER_MS / 1000)).toBe(6);
+    expect(world.remove('Pod', 'default/full').settle().running).toEqual([]);
+    expect(world.wait(5).running).toEqual(['slow']);
+  });
 });
 
-test('room that is freed in the middle of a refusal is not missed', () => {
+test('jobs that end during a search for victims spare as many others', () => {
+  const make = () => {
+    const world = cluster({}, { preemption: { withinClusterQueue: 'LowerPriority' } });
+    for (let i = 0; i < 4; i++) world.submit(`low-${i}`, { cpu: 8 });
+    return world.put(costing(30, { name: 'high', cpu: 8, count: 2, priority: 9 }));
+  };
+  for (const [ending, evictions] of [
+    [['low-0'], 1],
+    [['low-0', 'low-1'], 0],
+  ]) {
+    const world = make();
+    const start = world.core.work;
+    // The first 30 ms go into the refusal, and the next into the check with the victims lifted.
+    for (const _ of world.core.decide(world.now)) if (world.core.work - start > 40 * WORK_PER_MS) break;
+    for (const name of ending) world.remove('Workload', `default/${name}`);
+    expect(world.wait(0).wait(1).running).toContain('high');
+    expect(world.evictions).toHaveLength(evictions);
+  }
+});
+
+test('room that is freed in the middle of a refusal is not left to a later job', () => {
   const world = new World().put(
     flavor({ name: 'a', nodeLabels: { pool: 'a' } }),
     flavor({ name: 'b', nodeLabels: { pool: 'b' } }),
@@ -169,8 +201,7 @@ test('room that is freed in the middle of a refusal is not missed', () => {
   });
   withCosts(world.settle()).put(costing(20, { name: 'w', cpu: 1 }));
   for (const _ of world.core.decide(world.now)) if (world.core.work > 25 * WORK_PER_MS) break;
-  expect(world.remove('Pod', 'default/a').settle().running).toEqual([]);
-  expect(world.wait(2).running).toEqual(['w']);
+  expect(world.remove('Pod', 'default/a').submit('later', { cpu: 1 }).running).toEqual(['w']);
 });
 
 describe('a throw', () => {
