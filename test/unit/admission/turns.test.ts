@@ -71,6 +71,12 @@ describe.each([
     expect(Object.keys(admissions(world))).toEqual(['long']);
   });
 
+  test('does not take the room of one that stands behind a long search', () => {
+    const world = cluster().put(costing(500, { name: 'long', cpu: 5, count: 5, priority: 9 }));
+    world.put(workload({ name: 'fits', cpu: 8, count: 4, priority: 5 }), small());
+    expect(Object.keys(admissions(world))).toEqual(['fits']);
+  });
+
   test('does not take the room of one that stands behind many cheap refusals', () => {
     const world = cluster({}, { cpu: 99_999 });
     for (let i = 0; i < 1500; i++) world.put(workload({ name: `w${i}`, cpu: 5, count: 5 + i, priority: 9 }));

@@ -2,7 +2,7 @@
  * A Workload that is judged out of turn may take only what no Workload ahead of it could use. Whether one could is
  * judged without a search, and doubt counts for the one that is ahead.
  *
- * A namespace whose own searches keep others waiting loses that benefit of the doubt. Its search that is under way is
+ * A namespace whose own searches keep others waiting loses that benefit of the doubt. Its first few Workloads are
  * then still protected as far as counting quota and free resources can show, for as long as one decision may take.
  */
 import { OutOfWork, WORK_PER_MS } from '../../../fit/model/budget.ts';
@@ -21,6 +21,8 @@ const PATIENCE = 25 * WORK_PER_MS;
 const MAX_WORK = 20 * WORK_PER_MS;
 /** One look reads no more than this many Workloads for the first time. */
 const MAX_FIRST_READINGS = 500;
+/** And it counts resources for no more than this many whose search has not begun. They are about the first in order. */
+const MAX_COUNTED = 16;
 
 export interface Contention {
   readonly ranking: Ranking;
@@ -37,7 +39,8 @@ export function rivalsFor(run: WayToRun, { ranking, shares, searches }: Contenti
   const { budget } = state;
   const footprint = new Footprint(run);
   const limit = budget.spent + MAX_WORK;
-  let firstReadings = 0;
+  const countingEnd = budget.spent + MAX_WORK / 4;
+  let [firstReadings, counted] = [0, 0];
   // With `blockAdmission`, whoever is admitted keeps all the others waiting.
   const isExclusive = state.policy.config.waitForPodsReady.blockAdmission;
   for (const queue of state.queues.byName.values()) {
@@ -46,16 +49,18 @@ export function rivalsFor(run: WayToRun, { ranking, shares, searches }: Contenti
     const sharesQuota = queue.node.root === own.node.root;
     if (flavors.length === 0 && !sharesQuota && !isExclusive) continue;
     const isAhead = aheadOf(run, queue, ranking);
+    const mayLose = (eqClass: EquivalenceClass): boolean =>
+      (flavors.length > 0 && footprint.mayUseNodes(queue, eqClass)) ||
+      (sharesQuota && footprint.mayNeedQuota(queue, eqClass));
     const isRival = (eqClass: EquivalenceClass): boolean => {
       const delay = shares.delayOf(queue, eqClass);
-      if (delay >= PATIENCE)
-        return delay < DECISION_WORK && searches.isUnfinished(eqClass) && footprint.deprives(queue, eqClass, flavors);
-      if (footprint.read(eqClass)) firstReadings++;
-      return (
-        isExclusive ||
-        (flavors.length > 0 && footprint.mayUseNodes(queue, eqClass)) ||
-        (sharesQuota && footprint.mayNeedQuota(queue, eqClass))
-      );
+      if (delay >= DECISION_WORK) return false;
+      if (delay < PATIENCE) {
+        if (footprint.read(eqClass)) firstReadings++;
+        return isExclusive || mayLose(eqClass);
+      }
+      const isCounted = searches.isUnfinished(eqClass) || (counted++ < MAX_COUNTED && budget.spent < countingEnd);
+      return isCounted && footprint.deprives(queue, eqClass, flavors);
     };
     for (const eqClass of contendersIn(state, queue)) {
       budget.count(GLANCE_WORK);
