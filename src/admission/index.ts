@@ -122,7 +122,7 @@ export { inactivitiesOf, MULTIKUEUE_CONTROLLER, stopPolicyOf } from './catalog/a
 export { type Catalog, CatalogStore, type FitMode, type Policy } from './catalog/catalog.ts';
 export { checkNamesOf, checksFor, flavorNamesOf, provisioningOf } from './catalog/checks.ts';
 export { type Elasticity, elasticityOf } from './catalog/elasticity.ts';
-export { fitPolicy, isBinding } from './catalog/flavor-policy.ts';
+export { fitPolicy, needsRoom } from './catalog/flavor-policy.ts';
 export type { CoreEvent, CoreObjects, ObjectEvent } from './core/events.ts';
 export type { QueueRef, WorkloadFacts, WorkloadPods } from './core/facts.ts';
 export type { PodSteering } from './core/pods.ts';

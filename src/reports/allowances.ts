@@ -82,7 +82,7 @@ function chargeUnseenWorkloads(state: State): void {
         unseen.set(flavorResource, Math.max(0, amountOrZero(name, total) - seen));
       }
     }
-    queue.node.charge(unseen, 1);
+    queue.quotaNode.charge(unseen, 1);
     addUsage(queue.usage.reserved, unseen);
     state.clusterQueueChanged(queue);
   }

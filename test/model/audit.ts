@@ -328,7 +328,7 @@ function summaryOf({ state }: World): Json {
   return {
     cohorts: byName(state.queues.cohorts.values(), used),
     queues: byName(state.queues.byName.values(), (queue) => ({
-      used: used(queue.node),
+      used: used(queue.quotaNode),
       admitted: nonZero(queue.usage.admitted),
       holders: [...queue.usage.workloads].map(({ key }) => key).sort(),
       inLine: [...queue.pendingQueue.classes]

@@ -29,7 +29,7 @@ export function fitPolicy(
 }
 
 /** Whether lack of room keeps a pod set waiting, and its pods are steered. */
-export function isBinding({ mode, elasticity }: FitPolicy): boolean {
+export function needsRoom({ mode, elasticity }: FitPolicy): boolean {
   return mode === 'enforce' && elasticity.kind === 'fixed';
 }
 

@@ -53,7 +53,7 @@ export const UNDECIDED: Wait = {
 
 /**
  * What would happen to the head of a class if it were its turn. It changes nothing, and draws on the state's budget.
- * Pending reservations must be raised.
+ * Pending reservations must be enabled.
  */
 export function assess(state: State, queue: ClusterQueueInfo, eqClass: EquivalenceClass, now: number): Assessment {
   const attempt = attemptFor(state, queue, eqClass, now);

@@ -53,7 +53,7 @@ function againstQuotaAndNodes(
   budget.spend(QUOTA_WORK * (choices.length + 1) + (isComplete ? POD_SET_WORK * attempt.podSets.length : 0));
   const podSet = (choices.at(-1)?.request.podSets ?? attempt.podSets)[0]?.name ?? '';
   const usage = usageOfChoices(choices);
-  const short = queue.node.shortOf(usage);
+  const short = queue.quotaNode.shortOf(usage);
   const mayPreemptForQuota = short.every((cell) =>
     preemptionApplies(attempt, cell, usage.get(cell.flavorResource) ?? 0),
   );
@@ -110,7 +110,7 @@ function refused(...causes: Cause[]): FlavorResult {
 function borrowLevelOf({ queue }: AdmissionAttempt, usage: Usage): number {
   let level = 0;
   for (const [flavorResource, amount] of usage)
-    if (amount > 0) level = Math.max(level, queue.node.cell(flavorResource).borrowLevel(amount));
+    if (amount > 0) level = Math.max(level, queue.quotaNode.cell(flavorResource).borrowLevel(amount));
   return level;
 }
 
@@ -129,7 +129,7 @@ function preemptionApplies({ state, queue }: AdmissionAttempt, cell: QuotaCell, 
 /** Whether the free quota will be needed once the nominees have taken their victims' places. */
 function isNeededByNominees(attempt: AdmissionAttempt, usage: Usage): boolean {
   const { pendingReservations, queues, workloads, leaving } = attempt.state;
-  const nominations = pendingReservations.raisedIn(queues.inCohortTree(attempt.queue));
+  const nominations = pendingReservations.enabledNominationsIn(queues.inCohortTree(attempt.queue));
   if (nominations.length === 0) return false;
   const awaited = new Set(nominations.flatMap(({ victims }) => victims));
   const releasing = [...awaited].flatMap((key) => {
@@ -148,12 +148,12 @@ function isShortWith(
   going: readonly Charge[] = [],
 ): boolean {
   const swap = (added: readonly Charge[], removed: readonly Charge[]): void => {
-    for (const charge of removed) charge.queue.node.charge(charge.usage, -1);
-    for (const charge of added) charge.queue.node.charge(charge.usage, 1);
+    for (const charge of removed) charge.queue.quotaNode.charge(charge.usage, -1);
+    for (const charge of added) charge.queue.quotaNode.charge(charge.usage, 1);
   };
   swap(coming, going);
   try {
-    return attempt.queue.node.shortOf(usage).length > 0;
+    return attempt.queue.quotaNode.shortOf(usage).length > 0;
   } finally {
     swap(going, coming);
   }

@@ -117,7 +117,7 @@ function meritOf(
 ): Merit {
   const cells = earlier
     ? [...usageOfChoices(assignment.choices.slice(-1))].map(([flavorResource, amount]) => ({
-        cell: queue.node.cell(flavorResource),
+        cell: queue.quotaNode.cell(flavorResource),
         amount,
       }))
     : [];

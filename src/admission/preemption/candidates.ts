@@ -38,7 +38,7 @@ export function permitted({ state, queue, info }: AdmissionAttempt): ReservingWo
   const found: ReservingWorkload[] = [];
   for (const other of reclaimWithinCohort === 'Never' ? [queue] : state.queues.inCohortTree(queue)) {
     const policy = other === queue ? withinClusterQueue : reclaimWithinCohort;
-    const isBorrower = other === queue || other.node.isBorrowing;
+    const isBorrower = other === queue || other.quotaNode.isBorrowing;
     if (policy === 'Never' || other.inactivity || !isBorrower) continue;
     for (const holder of other.usage.workloads) {
       const isNewerPeer = holder.priority === info.priority && holder.queuedAt > info.queuedAt;
@@ -74,7 +74,9 @@ export function isBorrowed({ attempt, usage, short }: Contest, { reservation }: 
   const flavorResources = short.length > 0 ? short : [...usage.keys(), ...reservation.usage.keys()];
   const borrows = (node: QuotaNode): boolean =>
     flavorResources.some((flavorResource) => node.cells.get(flavorResource)?.isBorrowing);
-  return reservation.queue.node.path.every((node, depth) => node === attempt.queue.node.path[depth] || borrows(node));
+  return reservation.queue.quotaNode.path.every(
+    (node, depth) => node === attempt.queue.quotaNode.path[depth] || borrows(node),
+  );
 }
 
 /** The flavors' resources by which it is judged whether the preemptor borrows. */

@@ -47,7 +47,7 @@ export function classicRules(contest: Contest, candidates: readonly ReservingWor
 
   const ranks = new Set(classes.values());
   const isAtNominal = contested(contest).some(
-    (flavorResource) => queue.node.cell(flavorResource).used >= queue.node.cell(flavorResource).quota,
+    (flavorResource) => queue.quotaNode.cell(flavorResource).used >= queue.quotaNode.cell(flavorResource).quota,
   );
   if ((!ranks.has(Class.owed) && !ranks.has(Class.borrower)) || (policy === 'Never' && isAtNominal))
     return [rules(true)];
@@ -56,8 +56,8 @@ export function classicRules(contest: Contest, candidates: readonly ReservingWor
 
 function classOf({ attempt: { queue }, usage }: Contest, other: ClusterQueueInfo): number {
   if (other === queue) return Class.own;
-  const [{ height }] = branchesOf(queue.node, other.node);
+  const [{ height }] = branchesOf(queue.quotaNode, other.quotaNode);
   const fitsBelow = ([flavorResource, amount]: [string, number]): boolean =>
-    amount === 0 || (queue.node.cell(flavorResource).holder(amount)?.node.height ?? Infinity) <= height;
+    amount === 0 || (queue.quotaNode.cell(flavorResource).holder(amount)?.node.height ?? Infinity) <= height;
   return usage.entries().every(fitsBelow) ? Class.owed : Class.borrower;
 }

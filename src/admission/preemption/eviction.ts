@@ -14,6 +14,6 @@ export function evictionOf({ info, queue }: AdmissionAttempt, victim: Victim): E
   };
 }
 
-function pathOf({ node }: ClusterQueueInfo): string[] {
+function pathOf({ quotaNode: node }: ClusterQueueInfo): string[] {
   return node.path.map(({ name }) => name);
 }

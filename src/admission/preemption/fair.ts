@@ -24,7 +24,7 @@ export function fairRules(
   candidates: readonly ReservingWorkload[],
   [first, second]: readonly Strategy[],
 ): Rules {
-  const { node } = contest.attempt.queue;
+  const { quotaNode: node } = contest.attempt.queue;
   const usage = borrowedPartOf(contest);
   const counted: Counted = (ask) => node.charged(usage, 1, ask);
   const disputed = contested(contest).filter((flavorResource) => usage.has(flavorResource));
@@ -32,13 +32,15 @@ export function fairRules(
     counted(() => disputed.every((flavorResource) => !node.cell(flavorResource).isBorrowing));
 
   function allows(strategy: Strategy | undefined, { reservation }: ReservingWorkload): boolean {
-    const [ours, theirs] = branchesOf(node, reservation.queue.node);
+    const [ours, theirs] = branchesOf(node, reservation.queue.quotaNode);
     if (strategy === 'LessThanInitialShare') return counted(() => shareOf(ours) < shareOf(theirs));
-    return counted(() => shareOf(ours) <= reservation.queue.node.charged(reservation.usage, -1, () => shareOf(theirs)));
+    return counted(
+      () => shareOf(ours) <= reservation.queue.quotaNode.charged(reservation.usage, -1, () => shareOf(theirs)),
+    );
   }
 
   function reasonFor(holder: ReservingWorkload): PreemptionReason | undefined {
-    if (holder.reservation.queue.node === node) return 'InClusterQueue';
+    if (holder.reservation.queue.quotaNode === node) return 'InClusterQueue';
     if (isOwed()) return 'InCohortReclamation';
     return allows(first, holder) ? 'InCohortFairSharing' : undefined;
   }
@@ -65,8 +67,8 @@ export function fairRules(
 /** What the preemptor needs of that which its queue, or a cohort above it, would borrow. The rest is in no share. */
 function borrowedPartOf({ attempt: { queue }, usage }: Contest): Usage {
   const isBorrowing = ([flavorResource]: [FlavorResource, number]): boolean =>
-    queue.node.path.some((node) => node.cell(flavorResource).isBorrowing);
-  return queue.node.charged(usage, 1, () => new Map(usage.entries().filter(isBorrowing)));
+    queue.quotaNode.path.some((node) => node.cell(flavorResource).isBorrowing);
+  return queue.quotaNode.charged(usage, 1, () => new Map(usage.entries().filter(isBorrowing)));
 }
 
 /** A queue or a cohort with candidates under it. */
@@ -87,7 +89,7 @@ function* byShare(
   onePerQueue: boolean,
 ): Iterable<ReservingWorkload> {
   const { queue, state } = contest.attempt;
-  const root = branchOf(queue.node.root, pool.toReversed());
+  const root = branchOf(queue.quotaNode.root, pool.toReversed());
   while (root.children.size + root.holders.length > 0) {
     const path = counted(() => pathToHighest(root, state.budget));
     const target = path.at(-1) as Branch;
@@ -98,13 +100,16 @@ function* byShare(
       branch.share = undefined;
       if (branch.children.size + branch.holders.length === 0) path[depth - 1]?.children.delete(branch);
     }
-    if (target.node === queue.node || counted(() => isBorrowed(contest, holder))) yield holder;
+    if (target.node === queue.quotaNode || counted(() => isBorrowed(contest, holder))) yield holder;
   }
 }
 
 function branchOf(node: QuotaNode, holders: ReservingWorkload[]): Branch {
   if (node.height === 0) return { node, children: new Set(), holders, share: undefined };
-  const byChild = Map.groupBy(holders, ({ reservation }) => reservation.queue.node.path[node.path.length] as QuotaNode);
+  const byChild = Map.groupBy(
+    holders,
+    ({ reservation }) => reservation.queue.quotaNode.path[node.path.length] as QuotaNode,
+  );
   const children = new Set(byChild.entries().map(([child, under]) => branchOf(child, under)));
   return { node, children, holders: [], share: undefined };
 }

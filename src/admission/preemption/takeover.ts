@@ -16,12 +16,12 @@ const MAX_TAKEN_OVER = 8;
 export function nominationsToTakeOver(attempt: AdmissionAttempt, usage: Usage): Nomination[] {
   const rivals = nominationsOpenTo(attempt).filter((rival) => covers(usage, [rival]));
   if (rivals.length === 0) return [];
-  const { node } = attempt.queue;
+  const { quotaNode: node } = attempt.queue;
   const taken: Nomination[] = [];
   /** How far its side's share is above the attempt's, with both counted in. */
   const leadOf = (rival: Nomination): number => {
-    const [ours, theirs] = branchesOf(node, rival.queue.node);
-    const borrows = rival.queue.node.path
+    const [ours, theirs] = branchesOf(node, rival.queue.quotaNode);
+    const borrows = rival.queue.quotaNode.path
       .slice(theirs.path.length - 1)
       .every((each) => rival.usage.keys().some((flavorResource) => each.cell(flavorResource).isBorrowing));
     return borrows ? shareOf(theirs) - shareOf(ours) : 0;
@@ -36,10 +36,10 @@ export function nominationsToTakeOver(attempt: AdmissionAttempt, usage: Usage): 
             .sort((a, b) => b.lead - a.lead);
           if (!next || next.lead <= 0) break;
           taken.push(next.rival);
-          next.rival.queue.node.charge(next.rival.usage, -1);
+          next.rival.queue.quotaNode.charge(next.rival.usage, -1);
         }
       } finally {
-        for (const rival of taken) rival.queue.node.charge(rival.usage, 1);
+        for (const rival of taken) rival.queue.quotaNode.charge(rival.usage, 1);
       }
     }),
   );
@@ -57,7 +57,7 @@ export function nominationsOpenTo({ state, queue, info, now }: AdmissionAttempt)
   const { reclaimWithinCohort = 'Never' } = queue.spec.preemption ?? {};
   if (!state.policy.config.fairSharing || reclaimWithinCohort === 'Never') return [];
   const rivals = state.pendingReservations
-    .raisedIn(state.queues.inCohortTree(queue))
+    .enabledNominationsIn(state.queues.inCohortTree(queue))
     .filter(
       (rival) =>
         rival.queue !== queue &&

@@ -28,7 +28,9 @@ function isCalm({ leaving, pendingReservations, occupancy }: State): boolean {
 /** The Workloads on their way out whose quota or room a trial takes to be free. */
 export function countedOn({ state, queue }: AdmissionAttempt): WorkloadInfo[] {
   const all = [...state.leaving];
-  return isCalm(state) ? all : all.filter(({ reservation }) => reservation?.queue.node.root === queue.node.root);
+  return isCalm(state)
+    ? all
+    : all.filter(({ reservation }) => reservation?.queue.quotaNode.root === queue.quotaNode.root);
 }
 
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
@@ -52,9 +54,10 @@ export class Trial {
     this.#attempt = attempt;
     this.#usage = usage;
     this.#gang = gang;
-    this.#nominated = pendingReservations.raisedIn(queues.inCohortTree(attempt.queue));
-    for (const nomination of this.#nominated) nomination.queue.node.charge(nomination.usage, 1);
-    for (const info of leaving) if (info.reservation?.queue.node.root === attempt.queue.node.root) this.#lift(info);
+    this.#nominated = pendingReservations.enabledNominationsIn(queues.inCohortTree(attempt.queue));
+    for (const nomination of this.#nominated) nomination.queue.quotaNode.charge(nomination.usage, 1);
+    for (const info of leaving)
+      if (info.reservation?.queue.quotaNode.root === attempt.queue.quotaNode.root) this.#lift(info);
   }
 
   /** Most trials fail on quota, so the nodes are brought into play only when they are first asked. */
@@ -125,12 +128,12 @@ export class Trial {
 
   /** The flavors' resources of which there is too little. */
   get short(): FlavorResource[] {
-    return this.queue.node.shortOf(this.#usage).map(({ flavorResource }) => flavorResource);
+    return this.queue.quotaNode.shortOf(this.#usage).map(({ flavorResource }) => flavorResource);
   }
 
   hasQuota(mayBorrow: boolean): boolean {
     for (const [flavorResource, amount] of this.#usage) {
-      const cell = this.#attempt.queue.node.cell(flavorResource);
+      const cell = this.#attempt.queue.quotaNode.cell(flavorResource);
       if (amount > 0 && (amount > cell.available || (!mayBorrow && cell.used + amount > cell.quota))) return false;
     }
     return !this.isBarred;
@@ -162,7 +165,7 @@ export class Trial {
   #lift(info: WorkloadInfo): void {
     const { queue, usage } = info.reservation as QuotaReservation;
     this.budget.count(LIFT_WORK + CELL_WORK * (usage.size + this.#usage.size));
-    queue.node.charge(usage, -1);
+    queue.quotaNode.charge(usage, -1);
     this.#liftRoom(info);
   }
 
@@ -175,14 +178,14 @@ export class Trial {
     const occupants = this.#lifted.get(info);
     if (!occupants) return;
     const { queue, usage } = info.reservation as QuotaReservation;
-    queue.node.charge(usage, 1);
+    queue.quotaNode.charge(usage, 1);
     this.#nodes?.restore(occupants);
     this.#lifted.delete(info);
     this.#victims.delete(info);
   }
 
   close(): void {
-    for (const { queue, usage } of this.#nominated) queue.node.charge(usage, -1);
+    for (const { queue, usage } of this.#nominated) queue.quotaNode.charge(usage, -1);
     for (const info of this.#lifted.keys()) this.restore(info);
     this.#nodes?.close();
   }

@@ -37,7 +37,7 @@ export function withVictims<T>(
   then: (victims: readonly Victim[]) => T,
 ): T | undefined {
   const { state, info, queue, countsOn, now } = attempt;
-  const cells = [...usage].map(([flavorResource, amount]) => ({ cell: queue.node.cell(flavorResource), amount }));
+  const cells = [...usage].map(([flavorResource, amount]) => ({ cell: queue.quotaNode.cell(flavorResource), amount }));
   const isWithinNominal = cells.every(({ cell, amount }) => cell.borrowLevel(amount) === 0);
   const holders =
     countsOn === 'victims' ? state.displacements.safe(info, permitted(attempt), isWithinNominal, now) : [];

@@ -55,9 +55,9 @@ export interface Precedence extends Reserved {
 export type PendingReservation = Nomination | Hold | Precedence;
 
 /**
- * Pending reservations count only while they are raised, that is, while decisions are being made. At other times they
+ * Pending reservations count only while they are enabled, that is, while decisions are being made. At other times they
  * would take the room of the slots of jobs that are already running. Their room stays in the ledger, each in a layer
- * within one for its kind, so raising and lowering them takes time for each node but for no pod and no reservation.
+ * within one for its kind, so enabling and disabling them takes time for each node but for no pod and no reservation.
  */
 export class PendingReservations {
   readonly nominations = new Set<Nomination>();
@@ -118,11 +118,11 @@ export class PendingReservations {
     this.#nodesEver.delete(eqClass);
   }
 
-  raiseAll(): void {
+  enable(): void {
     for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, true);
   }
 
-  lowerAll(): void {
+  disable(): void {
     for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, false);
   }
 
@@ -145,8 +145,8 @@ export class PendingReservations {
     }
   }
 
-  get raisedNominations(): Nomination[] {
-    return [...this.nominations].filter((nomination) => this.#isRaised(nomination));
+  get enabledNominations(): Nomination[] {
+    return [...this.nominations].filter((nomination) => this.#isEnabled(nomination));
   }
 
   nominationsIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
@@ -156,9 +156,9 @@ export class PendingReservations {
     return found;
   }
 
-  /** The raised nominations of these queues. They are not charged to the tree: their victims still are. */
-  raisedIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
-    return this.nominationsIn(queues).filter((nomination) => this.#isRaised(nomination));
+  /** The enabled nominations of these queues. They are not charged to the tree: their victims still are. */
+  enabledNominationsIn(queues: readonly ClusterQueueInfo[]): Nomination[] {
+    return this.nominationsIn(queues).filter((nomination) => this.#isEnabled(nomination));
   }
 
   /** The reservations whose quota is kept from a Workload because they rank ahead of it. It is never a reason to preempt. */
@@ -166,14 +166,14 @@ export class PendingReservations {
     if (this.#ranked.size === 0) return [];
     return [...this.#ranked].filter(
       (other) =>
-        other.queue.node.root === queue.node.root &&
-        this.#isRaised(other) &&
+        other.queue.quotaNode.root === queue.quotaNode.root &&
+        this.#isEnabled(other) &&
         (other.kind === 'hold' || other.queue !== queue) &&
         (other.level - level || byQueueOrder(other.eqClass.head, info)) < 0,
     );
   }
 
-  #isRaised(reservation: PendingReservation): boolean {
+  #isEnabled(reservation: PendingReservation): boolean {
     return this.#layers.get(reservation)?.isVisible === true;
   }
 

@@ -37,14 +37,15 @@ export class ClusterQueueInfo implements Heaped {
   readonly localQueues = new Set<LocalQueueInfo>();
   object: ClusterQueue | undefined;
   inactivity: Inactivity | undefined = { reason: 'NotFound', message: "doesn't exist" };
-  node: QuotaNode;
+  /** Its place in its cohort tree, which keeps the account of its quota. */
+  quotaNode: QuotaNode;
   position = -1;
   /** Rises whenever its counts, usage or configuration may have changed. */
   version = 0;
 
   constructor(name: string, onPendingChange: (queue: ClusterQueueInfo) => void) {
     this.name = name;
-    this.node = new QuotaNode(name, undefined, new Map(), 1);
+    this.quotaNode = new QuotaNode(name, undefined, new Map(), 1);
     this.pendingQueue = new PendingQueue(() => onPendingChange(this));
   }
 
@@ -81,7 +82,7 @@ export class LocalQueueInfo {
   }
 }
 
-export function preempts({ spec: { preemption }, node }: ClusterQueueInfo): boolean {
+export function preempts({ spec: { preemption }, quotaNode: node }: ClusterQueueInfo): boolean {
   const reclaims = node.parent !== undefined && (preemption?.reclaimWithinCohort ?? 'Never') !== 'Never';
   return reclaims || (preemption?.withinClusterQueue ?? 'Never') !== 'Never';
 }

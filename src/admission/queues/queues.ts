@@ -94,7 +94,7 @@ export class Queues {
 
   /** The queues that share quota with this one, itself included. */
   inCohortTree(queue: ClusterQueueInfo): readonly ClusterQueueInfo[] {
-    return this.#byRoot.get(queue.node.root) ?? [queue];
+    return this.#byRoot.get(queue.quotaNode.root) ?? [queue];
   }
 
   /** Whether a tree is of the present configuration. */
@@ -149,23 +149,29 @@ export class Queues {
     };
     const mayMendCycle = editedCohorts.size > 0;
     for (const name of editedCohorts) touch(name);
-    for (const { node, spec } of edited) for (const name of [node.parent?.name, spec.cohortName]) if (name) touch(name);
+    for (const { quotaNode: node, spec } of edited)
+      for (const name of [node.parent?.name, spec.cohortName]) if (name) touch(name);
     const isTouched = (queue: ClusterQueueInfo): boolean =>
       edited.has(queue) ||
-      (queue.node.parent ? roots.has(queue.node.root.name) : mayMendCycle && Boolean(queue.spec.cohortName));
+      (queue.quotaNode.parent ? roots.has(queue.quotaNode.root.name) : mayMendCycle && Boolean(queue.spec.cohortName));
     // A queue that leaves a cycle of cohorts joins a tree that no edit need have named.
     for (const queue of mayMendCycle ? this.byName.values() : [])
-      if (!queue.node.parent && queue.spec.cohortName) touch(queue.spec.cohortName);
+      if (!queue.quotaNode.parent && queue.spec.cohortName) touch(queue.spec.cohortName);
     const queues = [...this.byName.values().filter(isTouched)];
     // Looking a cohort up makes it exist, so the trees are built apart from those look-ups.
     const next = new Cohorts(this.#catalog.cohorts);
     for (const queue of queues) {
       const { name, spec } = queue;
-      this.#byRoot.delete(queue.node.root);
-      queue.node = new QuotaNode(name, nodeOf(next, spec.cohortName), ownQuotasOf(spec), weightOf(spec.fairSharing));
+      this.#byRoot.delete(queue.quotaNode.root);
+      queue.quotaNode = new QuotaNode(
+        name,
+        nodeOf(next, spec.cohortName),
+        ownQuotasOf(spec),
+        weightOf(spec.fairSharing),
+      );
     }
-    for (const { node, usage } of queues) node.charge(usage.reserved, 1);
-    for (const [root, tree] of Map.groupBy(queues, ({ node }) => node.root)) this.#byRoot.set(root, tree);
+    for (const { quotaNode, usage } of queues) quotaNode.charge(usage.reserved, 1);
+    for (const [root, tree] of Map.groupBy(queues, ({ quotaNode }) => quotaNode.root)) this.#byRoot.set(root, tree);
     this.cohorts = new Map([
       ...this.cohorts.entries().filter(([, { root }]) => !roots.has(root.name)),
       ...next.nodes.entries().filter(([, { root }]) => roots.has(root.name)),
@@ -173,7 +179,10 @@ export class Queues {
     return queues;
   }
 
-  #inactivityOf({ object, spec, node }: ClusterQueueInfo, cohorts: Cohorts | undefined): Inactivity | undefined {
+  #inactivityOf(
+    { object, spec, quotaNode: node }: ClusterQueueInfo,
+    cohorts: Cohorts | undefined,
+  ): Inactivity | undefined {
     if (!object) return { reason: 'NotFound', message: "doesn't exist" };
     const above =
       spec.cohortName && !node.parent ? (cohorts ?? new Cohorts(this.#catalog.cohorts)).resolve(spec.cohortName) : node;
@@ -198,7 +207,7 @@ export class Queues {
 
   #forgetUnnamed(): void {
     for (const queue of this.#undefined) {
-      const { name, object, localQueues, usage, node } = queue;
+      const { name, object, localQueues, usage, quotaNode: node } = queue;
       if (!object && localQueues.size + usage.workloads.size > 0) continue;
       this.#undefined.delete(queue);
       if (object) continue;

@@ -10,7 +10,7 @@ import type { Placement } from '../../fit/model/shape.ts';
 import type { Never, NotNow, Verdict } from '../../fit/model/verdict.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, PodSetSlots } from '../../fit/slots/occupancy.ts';
-import { isBinding } from '../catalog/flavor-policy.ts';
+import { needsRoom } from '../catalog/flavor-policy.ts';
 import type { FitContext, PodSetFit } from './pod-set-fits.ts';
 
 export type NodeAnswer =
@@ -28,7 +28,7 @@ export type NodeRefusal = { readonly kind: 'refused'; readonly message: string }
 /** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
 export function partNeedingRoom(gang: readonly PodSetFit[]): PodSetFit[] {
   return gang.flatMap((podSetFit) => {
-    if (isBinding(podSetFit)) return podSetFit;
+    if (needsRoom(podSetFit)) return podSetFit;
     return podSetFit.mode === 'enforce' && podSetFit.shortfall ? { ...podSetFit, count: podSetFit.shortfall.pods } : [];
   });
 }
@@ -51,7 +51,7 @@ export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): Nod
   const part = isAll ? whole : engine.check(needingRoom);
   if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(context, needingRoom, part);
   // A pod that waits for a new node has first call on it.
-  const owed = gang.filter((podSetFit) => isBinding(podSetFit) || (podSetFit.mode === 'enforce' && !podSetFit.awaits));
+  const owed = gang.filter((podSetFit) => needsRoom(podSetFit) || (podSetFit.mode === 'enforce' && !podSetFit.awaits));
   const placement = owed.map(({ name }) => part.placement?.[needingRoom.findIndex((each) => each.name === name)] ?? []);
   const delayed = gang.filter(({ isDelayed }) => isDelayed).map(({ name }) => name);
   return {
@@ -85,7 +85,7 @@ export function slotsFor({ engine }: Occupancy, gang: readonly PodSetFit[], plac
     name: podSetFit.name,
     count: podSetFit.count,
     shape: podSetFit.expected,
-    steered: isBinding(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
+    steered: needsRoom(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
     nodes: placement?.[index],
     assignDomains: placement && domainAssignerOf(engine.ledger, podSetFit),
   }));

@@ -124,7 +124,7 @@ export function explain(state: State, eqClass: EquivalenceClass, wait: Wait, now
 
 /** A StrictFIFO head that cannot reclaim at will keeps what it is entitled to from later heads in its cohort. */
 function precedenceOf(
-  { spec, node }: ClusterQueueInfo,
+  { spec, quotaNode: node }: ClusterQueueInfo,
   { preemptible }: Wait,
 ): { usage: Usage; level: number } | undefined {
   const applies =

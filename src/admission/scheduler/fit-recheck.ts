@@ -12,7 +12,7 @@ import type { State } from '../state/state.ts';
 
 /**
  * Looks for room for the pods as the checks have changed them, and changes nothing. The function that it returns
- * reserves that room or gives the quota back, and makes no search. Pending reservations must be raised.
+ * reserves that room or gives the quota back, and makes no search. Pending reservations must be enabled.
  */
 export function planFitRecheck(state: State, info: WorkloadInfo, now: number): () => void {
   const { key, workload } = info;

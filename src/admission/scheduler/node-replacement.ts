@@ -17,7 +17,7 @@ import type { State } from '../state/state.ts';
 
 /**
  * Looks for other nodes for the pods of a failed one, and changes nothing. The function that it returns moves the slots
- * or evicts the Workload, and makes no search. Pending reservations must be raised.
+ * or evicts the Workload, and makes no search. Pending reservations must be enabled.
  */
 export function planNodeReplacement(state: State, info: WorkloadInfo, now: number): (() => void) | undefined {
   const { key, workload, reservation } = info;

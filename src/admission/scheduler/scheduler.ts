@@ -105,13 +105,13 @@ export class Scheduler {
       for (const { eqClass } of state.pendingReservations.nominations) eqClass.pendingQueue.wake(eqClass);
       this.#nomineesDueAt = Infinity;
     }
-    state.pendingReservations.raiseAll();
+    state.pendingReservations.enable();
     try {
       yield undefined;
       for (let step = this.#step(now); step; step = this.#step(now)) yield step === BUSY ? undefined : step;
       this.#turns.shares.reset();
     } finally {
-      state.pendingReservations.lowerAll();
+      state.pendingReservations.disable();
     }
   }
 

@@ -70,7 +70,7 @@ export class Displacements {
   #termsOf({ reservation, localQueue }: WorkloadInfo): string {
     const queue = reservation?.queue ?? localQueue.queue;
     if (!queue) return '';
-    const { root } = queue.node;
+    const { root } = queue.quotaNode;
     const known = this.#terms.get(root);
     if (known !== undefined) return known;
     const queues = this.#queues.inCohortTree(queue).map(({ name, spec }) => {

@@ -105,8 +105,8 @@ export function refresh(state: State, now = 0): Changes {
   configure(state);
   const { occupancy, pendingReservations } = state;
   // Slots that are still being placed were promised their room before any pending reservation.
-  const lowered = occupancy.hasSearchesLeft ? pendingReservations.all : [];
-  const changes = pendingReservations.without(lowered, () => occupancy.takeChanges());
+  const disabled = occupancy.hasSearchesLeft ? pendingReservations.all : [];
+  const changes = pendingReservations.without(disabled, () => occupancy.takeChanges());
   const hasNewRoom = changes.reshaped || changes.freed.size > 0;
   if (hasNewRoom) {
     state.dirty.hasNewRoom = true;
@@ -132,9 +132,9 @@ function podDefaultsChanged({ waker }: State, isConcerned: (spec: PodSpec) => bo
 /** While they are few, whatever is released anywhere is worth a look. The rest wait for the periodic one. */
 function wakeNominees(state: State, { freed }: Changes, withFreedQuota: readonly ClusterQueueInfo[]): void {
   const { nominations } = state.pendingReservations;
-  const roots = new Set(withFreedQuota.map(({ node }) => node.root));
+  const roots = new Set(withFreedQuota.map(({ quotaNode }) => quotaNode.root));
   for (const { eqClass, queue, room } of nominations) {
-    const isNear = roots.has(queue.node.root) || room.some(({ node }) => freed.has(node));
+    const isNear = roots.has(queue.quotaNode.root) || room.some(({ node }) => freed.has(node));
     if (isNear || nominations.size <= FEW_NOMINEES) eqClass.pendingQueue.wake(eqClass);
   }
 }

@@ -353,7 +353,7 @@ export class State implements FitContext {
   }
 
   #charge(info: WorkloadInfo, reservation: QuotaReservation, sign: 1 | -1): void {
-    reservation.queue.node.charge(reservation.usage, sign);
+    reservation.queue.quotaNode.charge(reservation.usage, sign);
     reservation.queue.usage.count(info, reservation, sign);
     info.localQueue.usage.count(info, reservation, sign);
     this.toRank.add(reservation.queue);
@@ -370,7 +370,7 @@ export class State implements FitContext {
   }
 
   #chargeLeftover({ queue, localQueue }: Account, usage: Usage, sign: 1 | -1): void {
-    queue.node.charge(usage, sign);
+    queue.quotaNode.charge(usage, sign);
     for (const { reserved, admitted } of [queue.usage, localQueue.usage]) {
       for (const total of [reserved, admitted]) addUsage(total, usage, sign);
     }

@@ -1,5 +1,5 @@
 import type { Core } from '../../admission/index.ts';
-import { fitPolicy, isBinding } from '../../admission/index.ts';
+import { fitPolicy, needsRoom } from '../../admission/index.ts';
 import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
 import { STEER, TOPOLOGY_GATE } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
@@ -22,7 +22,7 @@ export function launchesOf({ catalog, policy }: Core, workload: Workload): Map<s
     ];
     // A pod that is placed by topology has a gate from the start, so it needs no webhook.
     if (topologyAssignment) injections.push({ schedulingGates: [{ name: TOPOLOGY_GATE }] });
-    if (topologyAssignment || !isBinding(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
+    if (topologyAssignment || !needsRoom(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
       injections.push({ labels: { [STEER]: 'false' } });
     launches.set(name, { count, injections });
   }

@@ -32,7 +32,7 @@ export function refusalOf(question: Question): Findings | undefined {
   const { pendingReservations } = state;
   // The scheduler has just searched in vain, and a second search would take as long.
   if (eqClass.wait?.message === UNDECIDED.message) return undecided(question);
-  pendingReservations.raiseAll();
+  pendingReservations.enable();
   try {
     const assessment = assessWithin(state, queue, eqClass, now);
     if (assessment.kind === 'run') return undefined;
@@ -44,7 +44,7 @@ export function refusalOf(question: Question): Findings | undefined {
   } catch (error) {
     return { outlook: 'Unknown', summary: 'cannot be judged', details: [String(error)] };
   } finally {
-    pendingReservations.lowerAll();
+    pendingReservations.disable();
   }
 }
 

@@ -183,7 +183,7 @@ function enoughOnceGone(attempt: AdmissionAttempt, all: readonly Competitor[]): 
     if (!first) return runs(attempt);
     const reservation = first.info?.reservation;
     const ask = (): boolean => attempt.state.occupancy.engine.ledger.without(first.occupants, () => runsWithout(rest));
-    return reservation ? reservation.queue.node.charged(reservation.usage, -1, ask) : ask();
+    return reservation ? reservation.queue.quotaNode.charged(reservation.usage, -1, ask) : ask();
   };
   const enough = [
     ...competitors.map((competitor) => [competitor]),

@@ -107,7 +107,7 @@ export function describeMiss(miss: NearMiss, competitors: readonly Competitor[] 
 
 /** The nodes are not asked for room while quota is short, but more quota would be of no use without it. */
 function hiddenByQuota(attempt: AdmissionAttempt, causes: readonly Cause[]): Cause[] {
-  const { node } = attempt.queue;
+  const { quotaNode: node } = attempt.queue;
   const short = causes.flatMap((cause) => (cause.kind === 'quota' && !cause.isBeyondReach && cause.short) || []);
   if (short.length === 0) return [];
   const missing = new Map(
@@ -124,13 +124,14 @@ function identity(cause: Cause): string {
 
 /** Those whose end would free some: the queue's own and borrowers first, then the largest. */
 function holdersOf({ state, queue }: AdmissionAttempt, flavorResource: FlavorResource, amount: number): WorkloadInfo[] {
-  const { quota, own, used } = queue.node.cell(flavorResource);
+  const { quota, own, used } = queue.quotaNode.cell(flavorResource);
   const isAtLimit = used + amount > quota + own.borrowingLimit;
-  const lends = ({ node }: typeof queue): boolean => node.cell(flavorResource).used > node.cell(flavorResource).kept;
+  const lends = ({ quotaNode: node }: typeof queue): boolean =>
+    node.cell(flavorResource).used > node.cell(flavorResource).kept;
   const queues = state.queues.inCohortTree(queue).filter((other) => other === queue || (!isAtLimit && lends(other)));
   const share = ({ reservation }: WorkloadInfo): number => reservation?.usage.get(flavorResource) ?? 0;
   const isFirst = ({ reservation }: WorkloadInfo): number =>
-    Number(reservation?.queue === queue || reservation?.queue.node.cell(flavorResource).isBorrowing);
+    Number(reservation?.queue === queue || reservation?.queue.quotaNode.cell(flavorResource).isBorrowing);
   return queues
     .flatMap(({ usage }) => [...usage.workloads].filter(share))
     .sort((a, b) => isFirst(b) - isFirst(a) || share(b) - share(a) || (a.key < b.key ? -1 : 1));
@@ -144,7 +145,7 @@ function quotaShortage(
 ): QuotaShortage {
   const [flavor, resource] = splitFlavorResource(flavorResource);
   const show = (value: number): string => formatAmount(resource, Math.max(0, value));
-  const { available, ceiling } = queue.node.cell(flavorResource);
+  const { available, ceiling } = queue.quotaNode.cell(flavorResource);
   return {
     ...{ flavor, resource, needs: show(amount), free: show(available), most: show(ceiling) },
     isBeyondReach: amount > ceiling,
@@ -152,7 +153,7 @@ function quotaShortage(
       job: jobOf(workload),
       clusterQueue: reservation?.queue.name ?? '',
       amount: show(reservation?.usage.get(flavorResource) ?? 0),
-      borrows: reservation?.queue.node.cell(flavorResource).isBorrowing === true,
+      borrows: reservation?.queue.quotaNode.cell(flavorResource).isBorrowing === true,
     })),
     holderCount: holders.length,
   };

@@ -176,7 +176,7 @@ export class WorkloadExplainer {
       podSets,
       details: [
         ...(given < asked && isDraft ? [`It would get ${given} of its ${counted(asked, 'pod')}`] : []),
-        ...(usage.keys().some((flavorResource) => queue.node.cell(flavorResource).isBorrowing)
+        ...(usage.keys().some((flavorResource) => queue.quotaNode.cell(flavorResource).isBorrowing)
           ? ['It would borrow from its cohort']
           : []),
         ...(verdict && verdict.kind !== 'Fits' ? [describeVerdict(verdict)] : []),

@@ -99,7 +99,7 @@ function resourcesOf({ queues }: State, { metadata }: ResourceFlavor, nodes: rea
     nodes.flatMap(({ allocatable }) => [...allocatable].flatMap(([name, amount]) => (amount > 0 ? name : []))),
   );
   const covered = [...queues.byName.values()]
-    .flatMap(({ node }) => [...node.cells.keys()].map(splitFlavorResource))
+    .flatMap(({ quotaNode: node }) => [...node.cells.keys()].map(splitFlavorResource))
     .flatMap(([flavor, resource]) => (flavor === metadata.name && resource !== 'pods' ? resource : []));
   const others = covered.length > 0 ? covered : [...offered].filter(isExtendedResource);
   const all = new Set([...others.filter(isExtendedResource).sort(), 'cpu', 'memory', ...others]);

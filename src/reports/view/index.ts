@@ -94,13 +94,13 @@ class View {
 
   /** From the root down. */
   cohortsAbove(clusterQueue: string): string[] {
-    return this.#state.queues.byName.get(clusterQueue)?.node.parent?.path.map(({ name }) => name) ?? [];
+    return this.#state.queues.byName.get(clusterQueue)?.quotaNode.parent?.path.map(({ name }) => name) ?? [];
   }
 
   /** What could be taken now, by borrowing if need be. It is negative after quota was lowered. */
   available({ kind, name }: QueueName<'ClusterQueue' | 'Cohort'>, flavor: string, resource: string): number {
     const { byName, cohorts } = this.#state.queues;
-    const node = kind === 'Cohort' ? cohorts.get(name) : byName.get(name)?.node;
+    const node = kind === 'Cohort' ? cohorts.get(name) : byName.get(name)?.quotaNode;
     return node?.cell(flavorResourceOf(flavor, resource)).available ?? 0;
   }
 

@@ -111,7 +111,7 @@ export function clusterQueueView(
   queue: ClusterQueueInfo,
   waitingIn = (localQueue: LocalQueueInfo): WaitingCounts => waitingCountsOf(state, localQueue),
 ): ClusterQueueView {
-  const { name, object, inactivity, node, usage, version } = queue;
+  const { name, object, inactivity, quotaNode: node, usage, version } = queue;
   const localQueues = [...queue.localQueues];
   return {
     name,

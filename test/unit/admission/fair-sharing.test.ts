@@ -22,7 +22,7 @@ function submit(world, queue, sizes) {
   return world;
 }
 
-const share = (world, queue) => Math.ceil(weightedShare(world.state.queues.byName.get(queue).node));
+const share = (world, queue) => Math.ceil(weightedShare(world.state.queues.byName.get(queue).quotaNode));
 
 describe('a share', () => {
   test('is of the dominant resource, by weight, rounded up', () => {

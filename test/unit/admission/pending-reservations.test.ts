@@ -27,14 +27,14 @@ test('room has one occupant for a pod set on a node, and gives the pods back in 
   ]);
 });
 
-test('reservations take room only while raised, and not within a question without them, even one that throws', () => {
+test('reservations take room only while enabled, and not within a question without them, even one that throws', () => {
   const { reservations, all, taken } = reserved(['nomination', 1], ['nomination', 2], ['hold', 4], ['hold', 8]);
   const some = (bits) => all.filter((_, i) => bits & (1 << i));
   expect([taken(), reservations.without(all, taken), taken()]).toEqual([0, 0, 0]);
-  reservations.raiseAll();
+  reservations.enable();
   for (let outer = 0; outer < 16; outer++) {
     for (let inner = 0; inner < 16; inner++) {
-      const ask = () => [taken(), reservations.raisedNominations];
+      const ask = () => [taken(), reservations.enabledNominations];
       const left = 15 & ~(outer | inner);
       const answers = reservations.without(some(outer), () => [reservations.without(some(inner), ask), taken()]);
       expect(answers).toEqual([[left, some(left & 3)], 15 - outer]);
@@ -45,17 +45,17 @@ test('reservations take room only while raised, and not within a question withou
     expect(() => reservations.without(some(outer), fail)).toThrow('out of work');
     expect(taken()).toBe(15);
   }
-  reservations.lowerAll();
+  reservations.disable();
   expect(taken()).toBe(0);
 });
 
-test('raising and lowering take the same work however many reservations and pods a node has', () => {
+test('enabling and disabling take the same work however many reservations and pods a node has', () => {
   const work = (count, pods) => {
     const { ledger, reservations, all } = reserved(...Array(count).fill(['hold', pods]));
     const before = ledger.budget.spent;
-    reservations.raiseAll();
+    reservations.enable();
     reservations.without(all.slice(0, 1), () => {});
-    reservations.lowerAll();
+    reservations.disable();
     return ledger.budget.spent - before;
   };
   expect([work(1, 1), work(32, 1000)]).toEqual([12, 12]);

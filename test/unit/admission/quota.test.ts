@@ -3,7 +3,7 @@ import { clusterQueue, FLAVOR, GPU, KUEUE } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
 
 const roomy = (options = {}) => new World(options).nodes(1, { cpu: 1000, gpu: 8, resources: { 'vendor.io/nic': 8 } });
-const cpuOf = (world, queue) => world.state.queues.byName.get(queue).node.cell(`${FLAVOR}/cpu`);
+const cpuOf = (world, queue) => world.state.queues.byName.get(queue).quotaNode.cell(`${FLAVOR}/cpu`);
 
 function cohort(name, parentName?, cpu?) {
   const { resourceGroups } = clusterQueue({ cpu }).spec;

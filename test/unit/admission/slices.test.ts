@@ -11,14 +11,14 @@ import { World } from '../../model/world.ts';
 function inSlices(world, eqClass, between = (_slice) => {}, budget = new Budget(1e12, 1)) {
   const { state, now } = world;
   for (;;) {
-    state.pendingReservations.raiseAll();
+    state.pendingReservations.enable();
     try {
       const result = state.within(budget, () => assess(state, eqClass.head.localQueue.queue, eqClass, now));
       return { slices: budget.slice + 1, outcome: outcomeOf(result) };
     } catch (error) {
       if (!(error instanceof OutOfWork) || budget.slice > 100_000) throw error;
     } finally {
-      state.pendingReservations.lowerAll();
+      state.pendingReservations.disable();
     }
     budget.resume();
     between(budget.slice);

@@ -147,7 +147,7 @@ function treesIn({ state: { queues } }) {
   const defined = [...queues.byName.values()].filter(({ object }) => object);
   return Object.fromEntries([
     ...[...queues.cohorts].map(([name, root]) => [name, quotaOf(root)]),
-    ...defined.map((each) => [each.name, [quotaOf(each.node), each.inactivity, queues.inCohortTree(each).length]]),
+    ...defined.map((each) => [each.name, [quotaOf(each.quotaNode), each.inactivity, queues.inCohortTree(each).length]]),
   ]);
 }
 

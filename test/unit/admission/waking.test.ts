@@ -208,7 +208,7 @@ test("an edit leaves other cohorts' quota trees and other namespaces' requests a
   const world = backlog({ queue: { cohort: 'c' } });
   const { queues, workloads, requestsCache, catalog, policy } = world.state;
   const { sharedRequests, workload: object } = workloads.get('heavy/h0');
-  const kept = () => [queues.queue('heavy').node, requestsCache.of(sharedRequests, object, catalog, policy)];
+  const kept = () => [queues.queue('heavy').quotaNode, requestsCache.of(sharedRequests, object, catalog, policy)];
   const before = kept();
   world.put(clusterQueue({ name: 'far', cpu: 1, cohort: 'far' }), limitRange('default', '1')).settle();
   expect(kept().map((each, i) => each === before[i])).toEqual([true, true]);

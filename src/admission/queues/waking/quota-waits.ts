@@ -96,15 +96,15 @@ function always(): boolean {
 }
 
 function isAvailable(queue: ClusterQueueInfo, flavorResource: FlavorResource): Bucket['isMet'] {
-  return (amount) => queue.node.cell(flavorResource).available >= amount;
+  return (amount) => queue.quotaNode.cell(flavorResource).available >= amount;
 }
 
 function isBelow(queue: ClusterQueueInfo, flavorResource: FlavorResource, level: number): Bucket['isMet'] {
-  return (amount) => queue.node.cell(flavorResource).borrowLevel(amount) < level;
+  return (amount) => queue.quotaNode.cell(flavorResource).borrowLevel(amount) < level;
 }
 
 function mostBorrowed(
-  { node }: ClusterQueueInfo,
+  { quotaNode: node }: ClusterQueueInfo,
   usage: ReadonlyMap<FlavorResource, number>,
 ): [FlavorResource, number] | undefined {
   const levelOf = ([flavorResource, amount]: [FlavorResource, number]): number =>
@@ -124,12 +124,15 @@ function mayUseFreedQuota(eqClass: EquivalenceClass, bounds: UpperBounds): boole
   const { queue } = head.localQueue;
   if (!wait || !queue) return true;
   const { lacksQuota, shortOf, preemptible, missingRoom } = wait;
-  const isFree = ({ flavorResource, amount }: Shortage): boolean => queue.node.cell(flavorResource).available >= amount;
+  const isFree = ({ flavorResource, amount }: Shortage): boolean =>
+    queue.quotaNode.cell(flavorResource).available >= amount;
   if (lacksQuota && (!shortOf || (preemptible && bounds.mayHaveVictims(eqClass)))) return true;
   if (lacksQuota && shortOf?.some(isFree) && waysOut(queue, wait).some((way) => way.every(isFree))) return true;
   // Its place in its refusal group, and whom it may preempt, go by how far up the cohort tree it borrows.
   return (
     !!missingRoom?.level &&
-    missingRoom.usage.entries().every(([each, amount]) => queue.node.cell(each).borrowLevel(amount) < missingRoom.level)
+    missingRoom.usage
+      .entries()
+      .every(([each, amount]) => queue.quotaNode.cell(each).borrowLevel(amount) < missingRoom.level)
   );
 }

@@ -30,7 +30,7 @@ const lowestPriorities = new WeakMap<ClusterQueueInfo, { version: number; priori
 
 /**
  * Upper bounds on the room and the victims that a waiting Workload could get. It remembers its answers, so it is good
- * for one moment only. Pending reservations must be lowered.
+ * for one moment only. Pending reservations must be disabled.
  */
 export class UpperBounds {
   readonly engine: Engine;
@@ -108,7 +108,10 @@ export class UpperBounds {
   #lowestBorrowedIn(tree: readonly ClusterQueueInfo[]): number {
     const lowest =
       this.#lowestBorrowed.get(tree) ??
-      tree.reduce((least, each) => (each.node.isBorrowing ? Math.min(least, lowestPriorityIn(each)) : least), Infinity);
+      tree.reduce(
+        (least, each) => (each.quotaNode.isBorrowing ? Math.min(least, lowestPriorityIn(each)) : least),
+        Infinity,
+      );
     this.#lowestBorrowed.set(tree, lowest);
     return lowest;
   }
@@ -121,7 +124,7 @@ export class UpperBounds {
     const theirs = holder.reservation.queue;
     const { withinClusterQueue, reclaimWithinCohort } = queue?.spec.preemption ?? {};
     if (theirs === queue) return allows(withinClusterQueue, priority, holder.priority);
-    return theirs.node.root === queue?.node.root && allows(reclaimWithinCohort, priority, holder.priority);
+    return theirs.quotaNode.root === queue?.quotaNode.root && allows(reclaimWithinCohort, priority, holder.priority);
   }
 
   /** Placeholders yield to everyone. */

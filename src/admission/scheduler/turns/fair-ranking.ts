@@ -47,11 +47,11 @@ export class FairRanking implements Ranking {
   }
 
   update(queue: ClusterQueueInfo): void {
-    for (const node of queue.node.path) this.#contenders.delete(node);
+    for (const node of queue.quotaNode.path) this.#contenders.delete(node);
     this.#changed.add(queue);
     // After a reconfiguration the queue is in a new tree, and its old one has to go.
-    this.#stale.add(this.#rootOf.get(queue) ?? queue.node.root).add(queue.node.root);
-    this.#rootOf.set(queue, queue.node.root);
+    this.#stale.add(this.#rootOf.get(queue) ?? queue.quotaNode.root).add(queue.quotaNode.root);
+    this.#rootOf.set(queue, queue.quotaNode.root);
   }
 
   next(now: number): ClusterQueueInfo | typeof BUSY | undefined {
@@ -59,7 +59,7 @@ export class FairRanking implements Ranking {
     for (const queue of this.#changed) {
       if (heads++ === HEADS_AT_ONCE) return BUSY;
       this.#changed.delete(queue);
-      this.#contenderOf(queue.node, now);
+      this.#contenderOf(queue.quotaNode, now);
     }
     for (const root of this.#stale) {
       const old = this.#trees.get(root);
@@ -76,8 +76,9 @@ export class FairRanking implements Ranking {
   }
 
   aheadOf(turn: Turn, other: ClusterQueueInfo, now: number): (eqClass: EquivalenceClass) => boolean {
-    if (other.node.root !== turn.queue.node.root) return ({ head }) => byQueueOrder(head, turn.eqClass.head) < 0;
-    const [ours, theirs] = branchesOf(turn.queue.node, other.node);
+    if (other.quotaNode.root !== turn.queue.quotaNode.root)
+      return ({ head }) => byQueueOrder(head, turn.eqClass.head) < 0;
+    const [ours, theirs] = branchesOf(turn.queue.quotaNode, other.quotaNode);
     const head = this.#headOf({ queue: other, eqClass: other.pendingQueue.next as EquivalenceClass }, now);
     const isAhead = byShare(asContender(theirs, head), asContender(ours, this.#headOf(turn, now))) < 0;
     return () => isAhead;
@@ -93,7 +94,7 @@ export class FairRanking implements Ranking {
 
   #nextIn(node: QuotaNode, now: number): Head | undefined {
     const queue = this.#state.queues.byName.get(node.name);
-    const eqClass = queue?.node === node ? queue.pendingQueue.next : undefined;
+    const eqClass = queue?.quotaNode === node ? queue.pendingQueue.next : undefined;
     return queue && eqClass && this.#headOf({ queue, eqClass }, now);
   }
 
@@ -114,7 +115,7 @@ export class FairRanking implements Ranking {
 }
 
 function asContender(node: QuotaNode, best: Head): Contender {
-  return best.queue.node.charged(best.usage, 1, () => ({
+  return best.queue.quotaNode.charged(best.usage, 1, () => ({
     ...best,
     borrows: best.usage
       .entries()

@@ -43,7 +43,7 @@ export class Footprint {
     this.#state = state;
     this.#usage = usageOfChoices(run.assignment.choices);
     for (const [flavorResource, amount] of this.#usage)
-      if (amount > 0) this.#left.set(flavorResource, queue.node.cell(flavorResource).available - amount);
+      if (amount > 0) this.#left.set(flavorResource, queue.quotaNode.cell(flavorResource).available - amount);
     for (const { shape, nodes = [] } of run.assignment.nodes?.slots ?? []) {
       for (const [name, pods] of Map.groupBy(nodes, (node) => node)) {
         const node = name === undefined ? undefined : state.occupancy.engine.ledger.node(name);
@@ -115,9 +115,9 @@ export class Footprint {
     const needs = needsOf(attempt);
     const isCovered = (flavorResource: string): boolean =>
       (needs.get(splitFlavorResource(flavorResource)[1]) ?? 0) <=
-      (queue.node.cells.get(flavorResource)?.available ?? Infinity);
+      (queue.quotaNode.cells.get(flavorResource)?.available ?? Infinity);
     const covered = [...this.#left.keys()].filter(isCovered);
-    if (!this.#run.attempt.queue.node.charged(this.#usage, 1, () => covered.every(isCovered))) return true;
+    if (!this.#run.attempt.queue.quotaNode.charged(this.#usage, 1, () => covered.every(isCovered))) return true;
     return flavors.slice(0, MAX_FLAVORS).some((flavor) => {
       const podSets = attempt.podSets.map((resources) => ({ resources, flavors: [flavor] }));
       const gang = gangOf(this.#state, attempt.info.workload, queue.name, podSets);

@@ -84,7 +84,7 @@ export class ClassicRanking implements Ranking {
 
 /** The flavors that the head of a class in a cohort would get by quota alone. */
 export function likelyAssignment(state: State, { queue, eqClass }: Turn, now: number): FlavorAssignment | undefined {
-  if (!queue.node.parent) return undefined;
+  if (!queue.quotaNode.parent) return undefined;
   const budget = new Budget(RANK_WORK);
   try {
     const attempt = attemptFor(state, queue, eqClass, now);

@@ -46,7 +46,7 @@ export function rivalsFor(run: WayToRun, { ranking, shares, searches }: Contenti
   for (const queue of state.queues.byName.values()) {
     if (!queue.pendingQueue.next) continue;
     const flavors = footprint.flavorsOf(queue);
-    const sharesQuota = queue.node.root === own.node.root;
+    const sharesQuota = queue.quotaNode.root === own.quotaNode.root;
     if (flavors.length === 0 && !sharesQuota && !isExclusive) continue;
     const isAhead = aheadOf(run, queue, ranking);
     const mayLose = (eqClass: EquivalenceClass): boolean =>

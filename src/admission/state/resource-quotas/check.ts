@@ -22,7 +22,7 @@ export interface QuotaViolation {
 
 /**
  * The first ResourceQuota that stands in the way, a hopeless one before any other. With `gone`, the question is about
- * the time when those Workloads, and all that is leaving anyway, have left. Pending reservations count if they are raised.
+ * the time when those Workloads, and all that is leaving anyway, have left. Pending reservations count if they are enabled.
  */
 export function quotaViolationOf(attempt: AdmissionAttempt, gone?: Iterable<WorkloadInfo>): QuotaViolation | undefined {
   const { state, info, podSets } = attempt;
@@ -94,7 +94,7 @@ function takenOf(
 
 /** What each of the namespace's other preemptors will need. */
 function nominatedIn({ state, info }: AdmissionAttempt, account: Account): Map<string, number>[] {
-  return state.pendingReservations.raisedNominations.flatMap(({ eqClass: { head }, podSets }) => {
+  return state.pendingReservations.enabledNominations.flatMap(({ eqClass: { head }, podSets }) => {
     const isRival = head !== info && head.workload.metadata.namespace === info.workload.metadata.namespace;
     return isRival && !hasAllItsPods(head.workload) ? account.beyondExisting(head.key, account.usageOf(podSets)) : [];
   });
