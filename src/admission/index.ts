@@ -20,6 +20,7 @@ import { applyEvent, type CoreEvent } from './core/events.ts';
 import { factsOf, type WorkloadFacts, type WorkloadPods } from './core/facts.ts';
 import { type PodFacts, type PodSteering, podFactsOf, steerPod } from './core/pods.ts';
 import { restore, type Snapshot, snapshotOf } from './core/snapshot.ts';
+import type { WorkloadInfo } from './queues/workload-info.ts';
 import type { Decision } from './scheduler/decision.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 import { Dirty } from './state/dirty.ts';
@@ -113,7 +114,9 @@ export class Core {
 
   /** Whether an admission or an eviction has been decided that its Workload does not show yet. */
   get hasUnwrittenDecisions(): boolean {
-    return this[STATE].workloads.values().some(({ reservation, eviction }) => reservation?.assumed ?? eviction);
+    const isUnwritten = ({ reservation, eviction, fitRecheck }: WorkloadInfo): boolean =>
+      Boolean(reservation?.assumed || reservation?.isRevised || eviction || (fitRecheck && !fitRecheck.awaitsNodes));
+    return this[STATE].workloads.values().some(isUnwritten);
   }
 }
 

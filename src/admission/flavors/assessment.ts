@@ -62,6 +62,7 @@ export function assess(state: State, queue: ClusterQueueInfo, eqClass: Equivalen
     let result = assessOnce(attempt, eqClass);
     // The best way to run may have been found in an earlier slice. Then it is looked for again, with no other choice.
     while (result.kind === 'run' && result.assignment.slice < state.budget.slice) {
+      state.budget.extend();
       result = assessOnce(narrowed(attempt, result), eqClass);
     }
     if (result.kind === 'run' || !result.refusal?.attempt.only) return result;
@@ -246,7 +247,7 @@ function withPartialAdmission(attempt: AdmissionAttempt): Assessment {
   let best: Assessment = { kind: 'run', attempt: smallest, assignment: least };
   while (high - low > 1) {
     const middle = (low + high) >> 1;
-    const larger = wayToRun(sized(middle));
+    const larger = attempt.state.budget.optionalStep(`size ${middle}`, () => wayToRun(sized(middle)));
     if (larger) [best, low] = [larger, middle];
     else high = middle;
   }

@@ -92,8 +92,10 @@ function chooseFlavor(
     const flavor = attempt.state.catalog.flavors.get(name) as ResourceFlavor;
     const isBarred = excluded.some((choice) => choice.request === request && choice.flavor === flavor);
     if (isBarred || (attempt.only && attempt.only[choices.length] !== name)) continue;
-    const result =
+    const check = (): FlavorResult =>
       mismatchOf(attempt, request, flavor) ?? checkFlavors(attempt, [...choices, { request, flavor }], isLast);
+    const result = isLast && merits.length > 0 ? attempt.state.budget.optionalStep(`or ${name}`, check) : check();
+    if (!result) break;
     if (result.kind === 'refused') {
       causes.push(...result.causes);
       continue;

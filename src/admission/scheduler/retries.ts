@@ -7,19 +7,21 @@ import type { Ended } from './searches.ts';
 /** A search rests this many times as long as it took, so that it keeps only a small share of a CPU busy. */
 const REST_FACTOR = 20;
 const MAX_REST_MS = 30_000;
+const MAX_STALE_REST_MS = 600_000;
 const RETRY_FAILED_MS = 10_000;
 
 export function restAfter(work: number): number {
   return Math.min(Math.ceil((REST_FACTOR * work) / WORK_PER_MS), MAX_REST_MS);
 }
 
-export class Retries<K> {
+export class Retries<K extends object> {
   readonly #waker: Waker;
   readonly #timers = new Timers<K>();
   /** For those whose answer can differ only after a change, the waker's version when they last tried. */
   readonly #triedAt = new Map<K, number>();
   /** Those of them that have rested, and wait for the version to rise above `#version`. */
   readonly #rested = new Set<K>();
+  readonly #staleInARow = new WeakMap<K, number>();
   #version = 0;
 
   constructor(waker: Waker) {
@@ -47,8 +49,15 @@ export class Retries<K> {
 
   /** Arranges another try if a search's answer is missing, or may be out of date. */
   after(key: K, { kind, work, isStale }: Ended<unknown>, now: number): void {
+    const earlier = isStale ? (this.#staleInARow.get(key) ?? 0) : 0;
+    this.#staleInARow.set(key, isStale ? earlier + 1 : 0);
     if (kind === 'failed') this.at(key, now + RETRY_FAILED_MS);
-    else if (isStale) this.at(key, now + restAfter(work));
+    // Nothing else wakes a search that has no answer, so its rests do not grow.
+    else if (isStale && kind === 'exhausted') this.at(key, now + restAfter(work));
+    // Room that came free during the search must not go to those behind it, so the first repetition is at once.
+    else if (isStale && earlier === 0) this.at(key, now);
+    // On a busy cluster every long search is stale, and whatever could help it is seen by the waker soon enough.
+    else if (isStale) this.at(key, now + Math.min(restAfter(work) * 4 ** (earlier - 1), MAX_STALE_REST_MS));
     else if (kind === 'exhausted') this.afterChange(key, now + restAfter(work));
   }
 

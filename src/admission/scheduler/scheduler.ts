@@ -52,8 +52,6 @@ export class Scheduler {
   readonly #holds: Holds;
   readonly #revisits: Revisits;
   readonly #retries: Retries<EquivalenceClass>;
-  /** Classes that are being judged again at once, after a refusal that the cluster changed under. */
-  readonly #repeating = new WeakSet<EquivalenceClass>();
   #nomineesDueAt = Infinity;
   /** How much more work holds and revisits have had of late than the Workloads that wait. */
   #workAheadOfTurns = 0;
@@ -231,11 +229,7 @@ export class Scheduler {
       const from = Math.max(parked.restsUntil, now - COSTLY_ALLOWANCE_MS);
       parked.restsUntil = from + (COSTLY_FACTOR * ended.work) / WORK_PER_MS;
     }
-    // Room that came free during the search must not go to those behind it, so the first stale refusal is not final.
-    const isRepeated = !this.#repeating.delete(parked) && ended.kind === 'found' && ended.isStale;
-    if (isRepeated) this.#retries.at(parked, now);
-    else this.#retries.after(parked, ended, now);
-    if (isRepeated) this.#repeating.add(parked);
+    this.#retries.after(parked, ended, now);
     if (why.missingRoom && !state.pendingReservations.of(parked)) this.#holds.consider(queue, parked, now);
     return hasFailed ? { kind: 'failed', workload: head.key, error: ended.error } : decision;
   }

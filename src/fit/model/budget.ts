@@ -9,6 +9,11 @@
 /** The unit is about 20 ns, which is what it takes to test one node's free resources. */
 export const WORK_PER_MS = 50_000;
 
+/** An optional step may go on until this share of the budget is spent. */
+const OPTIONAL_SHARE = 0.75;
+/** One that begins later than that may still be quick, so it gets this share, up to the next. */
+const LATE_SHARE = 0.02;
+const MAX_LATE_SHARE = 0.9;
 const MAX_STRETCH = 4;
 
 /** Thrown by `Budget.spend`. Only whoever made the budget may catch it. */
@@ -28,6 +33,8 @@ export class Budget {
   readonly #total: number;
   readonly #perSlice: number;
   readonly #root: Step = { question: '', steps: [] };
+  /** The total, but less within an optional step and more once it is extended. */
+  #limit: number;
   #step = this.#root;
   #next = 0;
   #spent = 0;
@@ -38,6 +45,7 @@ export class Budget {
 
   constructor(total: number, perSlice = total) {
     this.#total = total;
+    this.#limit = total;
     this.#perSlice = perSlice;
   }
 
@@ -47,7 +55,7 @@ export class Budget {
 
   /** Whether the decision has to end unfinished. */
   get isExhausted(): boolean {
-    return this.#spent > this.#total;
+    return this.#spent > this.#limit;
   }
 
   /** Whether the cluster may have changed since some answers and notes were made. */
@@ -76,7 +84,7 @@ export class Budget {
   /** Counts work, and stops the decision if it has had its share. A slice never ends before it has got further. */
   spend(work: number): void {
     this.#spent += work;
-    if (this.#spent > this.#total || this.#spent > this.#sliceEnd) throw new OutOfWork();
+    if (this.#spent > this.#limit || this.#spent > this.#sliceEnd) throw new OutOfWork();
   }
 
   /**
@@ -109,6 +117,29 @@ export class Budget {
     const answer = this.step(question, compute);
     if (this.#perSlice < this.#total) this.#step.steps.length = --this.#next;
     return answer;
+  }
+
+  /** A step that could only improve on an answer in hand. Once most of the budget is spent, it gives up with nothing. */
+  optionalStep<T>(question: string, compute: () => T): T | undefined {
+    return this.step(question, () => {
+      const outer = this.#limit;
+      const share = Math.max(this.#spent / this.#total + LATE_SHARE, OPTIONAL_SHARE);
+      const { limit } = this.notes(() => ({ limit: Math.min(Math.min(share, MAX_LATE_SHARE) * this.#total, outer) }));
+      this.#limit = limit;
+      try {
+        return this.#spent > limit ? undefined : compute();
+      } catch (error) {
+        if (error instanceof OutOfWork && this.#spent > this.#limit) return undefined;
+        throw error;
+      } finally {
+        this.#limit = outer;
+      }
+    });
+  }
+
+  /** Call when an answer is in hand that has only to be verified. The decision then gets half as much work again. */
+  extend(): void {
+    this.#limit = 1.5 * this.#total;
   }
 
   /** What the present step keeps from one slice to the next, if it is too long for one. */

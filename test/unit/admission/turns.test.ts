@@ -151,6 +151,11 @@ test('a search that needs more than its budget says so, and is tried again only 
   expect(tries()).toBe(3);
 });
 
+test('a size that has been found is taken when the search for a larger one runs out of its budget', () => {
+  const world = cluster({}, { cpu: 9999 }).put(costing(400, { name: 'w', cpu: 1, count: 1000, minCount: 4 }));
+  expect(world.settle().assignments('w')).toMatchObject([{ count: 4 }]);
+});
+
 describe('a Workload that is slow to refuse', () => {
   const slow = () => {
     const world = new World().put(node({ name: 'n', cpu: 8 }), pod({ name: 'full', node: 'n', cpu: 8 }));
@@ -208,6 +213,17 @@ test('room that is freed in the middle of a refusal is not left to a later job',
   withCosts(world.settle()).put(costing(20, { name: 'w', cpu: 1 }));
   for (const _ of world.core.decide(world.now)) if (world.core.work > 25 * WORK_PER_MS) break;
   expect(world.remove('Pod', 'default/a').submit('later', { cpu: 1 }).running).toEqual(['w']);
+});
+
+test('a refusal that the cluster always changes under is repeated ever more rarely', () => {
+  const world = cluster().put(costing(20, { name: 'w', cpu: 5, count: 5 }));
+  for (let tick = 0; tick < 600; tick++) {
+    world.now += 100;
+    const end = world.core.work + 10 * WORK_PER_MS;
+    for (const _ of world.core.decide(world.now)) if (world.core.work > end) break;
+    world.put(pod({ name: `p${tick}`, node: 'node-0', cpu: 0 }));
+  }
+  expect(Math.round(world.core.work / WORK_PER_MS / 20)).toBe(6);
 });
 
 describe('a throw', () => {

@@ -15,6 +15,8 @@ const ORDINARY_TURN = WORK_PER_MS / 5;
 /** A namespace that had to give way sits out for this much work, or this many times that of its own search. */
 const SIT_OUT = 5 * WORK_PER_MS;
 const SIT_OUT_FACTOR = 4;
+/** A scheduler that is never idle forgets all the same, after this much work. */
+const MEMORY = 20_000 * WORK_PER_MS;
 /** What it takes to look at one queue or class. */
 const GLANCE_WORK = 5;
 
@@ -57,6 +59,7 @@ export class TimeShares {
 
   /** The turn to take in place of the one that is next in order, which may be that one. */
   next(inOrder: Turn): Turn {
+    if (this.#total > MEMORY) this.reset();
     const lead = this.#workOf(inOrder.queue) - LEAD;
     if (this.#credit <= 0 || lead < 0) return inOrder;
     this.#credit -= GLANCE_WORK * this.#queues.byName.size;
