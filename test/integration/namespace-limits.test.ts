@@ -154,8 +154,10 @@ test('a pod is admitted exactly if the API server takes it, and is charged what 
     const inDefault = objects.map((each) => ({ ...each, metadata: { ...each.metadata, namespace: 'default' } }));
     const world = new World().nodes(1, { cpu: 99, memory: '99Gi' }).queue({ cpu: 99, memory: '99Gi' });
     world.put(...classes, ...inDefault, workload({ name: 'w', podSpec })).decide();
-    const { grant } = world.state.workloads.get('default/w');
-    return grant ? grant.admission.podSetAssignments[0].resourceUsage : world.state.waitOf('default/w').message;
+    const { reservation } = world.state.workloads.get('default/w');
+    return reservation
+      ? reservation.admission.podSetAssignments[0].resourceUsage
+      : world.state.waitOf('default/w').message;
   }
 
   const perNamespace = Number(process.env.BERTH_PODS ?? 16);
