@@ -3,6 +3,7 @@ import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { uncoveredResource } from '../../api/phrases.ts';
 import { mismatch } from '../catalog/flavor-match.ts';
 import { hasPreempted } from '../preemption/victims.ts';
+import { preempts } from '../queues/queue-info.ts';
 import { type FlavorChoice, type GroupRequest, groupRequestsOf, usageOfChoices } from '../requests/group-requests.ts';
 import { topologyMismatch } from '../requests/topology.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
@@ -86,6 +87,17 @@ function chooseFlavor(
 ): FlavorResult {
   const { whenCanBorrow, whenCanPreempt = 'TryNextFlavor', preference } = attempt.queue.spec.flavorFungibility ?? {};
   const choices = earlier?.choices ?? [];
+  const byLevelFirst = preference === 'PreemptionOverBorrowing';
+  const maySeekVictims = (attempt.countsOn === 'victims' || attempt.countsOn === 'leaving') && preempts(attempt.queue);
+  const hasChoice = isLast && !attempt.only && !earlier?.victims && request.group.flavors.length > 1;
+  if (maySeekVictims && hasChoice && whenCanPreempt === 'TryNextFlavor') {
+    // A flavor that is free wins, so no victims are sought on those before it.
+    const free = attempt.state.budget.step('free', () =>
+      chooseFlavor({ ...attempt, countsOn: 'free' }, request, earlier, excluded, isLast),
+    );
+    const borrows = free.kind === 'assigned' && meritOf(attempt, free, earlier).level > 0;
+    if (free.kind === 'assigned' && !(borrows && byLevelFirst && whenCanBorrow === 'TryNextFlavor')) return free;
+  }
   const causes: Cause[] = [];
   const merits: Merit[] = [];
   for (const { name } of request.group.flavors) {
@@ -106,7 +118,6 @@ function chooseFlavor(
     if (!looksOn) return result;
     merits.push(merit);
   }
-  const byLevelFirst = preference === 'PreemptionOverBorrowing';
   merits.sort((a, b) => (byLevelFirst && a.level - b.level) || a.harm - b.harm || a.level - b.level);
   return merits[0]?.assignment ?? { kind: 'refused', causes };
 }

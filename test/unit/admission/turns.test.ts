@@ -101,6 +101,34 @@ test('a job does not take quota that a long search ahead of it needs', () => {
   expect(Object.keys(admissions(world))).toEqual(['long']);
 });
 
+test('room that comes free is not refilled by a job that the preemptor under way could evict', () => {
+  const world = cluster({}, { preemption: { withinClusterQueue: 'LowerPriority' } });
+  for (let i = 0; i < 4; i++) world.submit(`low-${i}`, { cpu: 8 });
+  world.put(costing(300, { name: 'high', cpu: 8, count: 3, priority: 9 }));
+  const start = world.core.work;
+  for (const _ of world.core.decide(world.now)) if (world.core.work - start > 400 * WORK_PER_MS) break;
+  world.remove('Workload', 'default/low-3').put(workload({ name: 'refill', cpu: 8, ...inOther }));
+  expect([world.wait(0).wait(10).running, world.evictions]).toEqual([
+    ['high', 'low-0'],
+    ['low-1', 'low-2'],
+  ]);
+});
+
+test('no victims are sought on a flavor that comes before a free one', () => {
+  const world = new World();
+  const flavors = ['a', 'b', 'c'].map((name) => ({ name, cpu: 9 }));
+  for (const { name } of flavors)
+    world.put(flavor({ name, nodeLabels: { pool: name } }), node({ name, labels: { pool: name } }));
+  world
+    .queue({ flavors, preemption: { withinClusterQueue: 'LowerPriority' } })
+    .submit('x', { cpu: 8 })
+    .submit('y', { cpu: 8 });
+  withCosts(world)
+    .put(costing(500, { name: 'high', cpu: 8, priority: 9 }))
+    .settle();
+  expect([world.assignments('high')[0].flavors, world.evictions]).toEqual([{ cpu: 'c' }, []]);
+});
+
 test('nobody passes the head of a StrictFIFO queue', () => {
   const world = cluster({}, { strategy: 'StrictFIFO' });
   world.put(costing(500, { name: 'long', cpu: 1, priority: 9 }), workload({ name: 'small', cpu: 1, ...inOther }));

@@ -116,13 +116,34 @@ export class Footprint {
     const isCovered = (flavorResource: string): boolean =>
       (needs.get(splitFlavorResource(flavorResource)[1]) ?? 0) <=
       (queue.quotaNode.cells.get(flavorResource)?.available ?? Infinity);
-    const covered = [...this.#left.keys()].filter(isCovered);
+    // A preemptor counts on all that is free besides its victims, and would only have to evict this Workload too.
+    const mayEvict = this.#mayBeVictimOf(attempt);
+    const covered = [...this.#left.keys()].filter((flavorResource) => mayEvict || isCovered(flavorResource));
     if (!this.#run.attempt.queue.quotaNode.charged(this.#usage, 1, () => covered.every(isCovered))) return true;
     return flavors.slice(0, MAX_FLAVORS).some((flavor) => {
       const podSets = attempt.podSets.map((resources) => ({ resources, flavors: [flavor] }));
       const gang = gangOf(this.#state, attempt.info.workload, queue.name, podSets);
-      return !('conflict' in gang) && this.#overloads(gang);
+      return !('conflict' in gang) && (mayEvict ? this.#displaces(gang) : this.#overloads(gang));
     });
+  }
+
+  #mayBeVictimOf({ queue, info }: AdmissionAttempt): boolean {
+    const { attempt, assignment } = this.#run;
+    if (!preempts(queue) || queue.quotaNode.root !== attempt.queue.quotaNode.root) return false;
+    return queue === attempt.queue ? attempt.info.priority < info.priority : assignment.level > 0;
+  }
+
+  /** Whether one of the nodes could take fewer of the gang's pods, either as it is or once it has been emptied. */
+  #displaces(gang: readonly PodSetRequest[]): boolean {
+    const { ledger, now } = this.#state.occupancy.engine;
+    return gang.some(({ shape }) =>
+      [ledger.room, ledger.floor].some((room) => {
+        const [site, capacityOn] = [now.sites.of(shape.spec), this.#capacityFor(shape.requests, room)];
+        return this.#taken
+          .entries()
+          .some(([node, taken]) => site.admits(node) && capacityOn(node.index, taken) < capacityOn(node.index));
+      }),
+    );
   }
 
   /** A pod set's load is its pods over those that its nodes have resources for. Each must be at most 1, and often their sum. */
@@ -149,8 +170,10 @@ export class Footprint {
   }
 
   /** Tells how many such pods a node has the free resources for, once it has given up `taken`. */
-  #capacityFor(requests: Amounts): (index: number, taken?: Amounts) => number {
-    const { room } = this.#state.occupancy.engine.ledger;
+  #capacityFor(
+    requests: Amounts,
+    room = this.#state.occupancy.engine.ledger.room,
+  ): (index: number, taken?: Amounts) => number {
     const columns = [...requests]
       .filter(([, amount]) => amount > 0)
       .map(([resource, amount]) => ({ resource, amount, free: room.column(resource) }));
