@@ -58,7 +58,7 @@ export function withVictims<T>(
     const stillThere = budget.isResumed ? new Set(holders) : undefined;
     const candidates = stillThere ? found.filter((holder) => stillThere.has(holder) && !isLeaving(holder)) : found;
     for (const rules of rulesFor(contest, candidates)) {
-      const since = budget.step('version', () => state.waker.version);
+      const since = budget.step('gains', () => state.waker.gains);
       const chosen = trial.step(
         'victims',
         () => choose(trial, rules, rules.pool) ?? (gang.length > 0 ? chooseBlockersFirst(trial, rules) : undefined),
@@ -71,7 +71,7 @@ export function withVictims<T>(
   });
 }
 
-/** Jobs may end while victims are being chosen. So if anything has changed `since` that version, each is tried again. */
+/** Jobs may end while victims are being chosen. So if anything has been gained `since` then, each is tried again. */
 function stillNeeded(
   { state }: AdmissionAttempt,
   trial: Trial,
@@ -80,8 +80,8 @@ function stillNeeded(
   since: number,
 ): Victim[] | undefined {
   let victims: Victim[] | undefined = chosen;
-  for (let round = 0, seen = since; victims && seen !== state.waker.version && round < MAX_SPARING_ROUNDS; round++) {
-    seen = trial.budget.step('version', () => state.waker.version);
+  for (let round = 0, seen = since; victims && seen !== state.waker.gains && round < MAX_SPARING_ROUNDS; round++) {
+    seen = trial.budget.step('gains', () => state.waker.gains);
     const mayBorrow = rules.mayBorrow || victims.every(isOfOwnQueue);
     victims = spare(trial, victims, () => trial.hasQuota(mayBorrow));
   }

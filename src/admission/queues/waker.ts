@@ -43,6 +43,7 @@ const MAX_EDIT_GAP_MS = 60_000;
 export class Waker {
   /** Rises whenever something has happened that could change any verdict. Changes to the nodes count from `wake`. */
   version = 0;
+  #arrivals = 0;
   readonly refusalGroups: RefusalGroups;
   readonly #context: WakingContext;
   readonly #candidates = new Candidates();
@@ -82,6 +83,11 @@ export class Waker {
       context.occupancy.engine.ledger,
       (fairSharing ?? admissionFairSharing) === undefined,
     );
+  }
+
+  /** As `version`, but it does not rise when pods only take room. */
+  get gains(): number {
+    return this.version - this.#arrivals;
   }
 
   get dueAt(): number {
@@ -195,6 +201,7 @@ export class Waker {
   #note(changes: Changes): void {
     const { occupancy, pendingReservations } = this.#context;
     this.version++;
+    if (changes.isArrivalOnly) this.#arrivals++;
     const isAwaited = changes.isArrivalOnly
       ? this.refusalGroups.awaitsArrivals
       : this.refusalGroups.size + this.#quotaWaits.lacking.size > 0;

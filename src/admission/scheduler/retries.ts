@@ -48,16 +48,16 @@ export class Retries<K extends object> {
   }
 
   /** Arranges another try if a search's answer is missing, or may be out of date. */
-  after(key: K, { kind, work, isStale }: Ended<unknown>, now: number): void {
+  after(key: K, { kind, work, isStale, mayHaveMissedRoom }: Ended<unknown>, now: number): void {
     const earlier = isStale ? (this.#staleInARow.get(key) ?? 0) : 0;
     this.#staleInARow.set(key, isStale ? earlier + 1 : 0);
     if (kind === 'failed') this.at(key, now + RETRY_FAILED_MS);
     // Nothing else wakes a search that has no answer, so its rests do not grow.
     else if (isStale && kind === 'exhausted') this.at(key, now + restAfter(work));
     // Room that came free during the search must not go to those behind it, so the first repetition is at once.
-    else if (isStale && earlier === 0) this.at(key, now);
+    else if (mayHaveMissedRoom && earlier === 0) this.at(key, now);
     // On a busy cluster every long search is stale, and whatever could help it is seen by the waker soon enough.
-    else if (isStale) this.at(key, now + Math.min(restAfter(work) * 4 ** (earlier - 1), MAX_STALE_REST_MS));
+    else if (isStale) this.at(key, now + Math.min(restAfter(work) * 4 ** Math.max(0, earlier - 1), MAX_STALE_REST_MS));
     else if (kind === 'exhausted') this.afterChange(key, now + restAfter(work));
   }
 

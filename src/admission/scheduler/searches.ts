@@ -7,18 +7,27 @@ const SLICE_WORK = 4 * WORK_PER_MS;
 /** What any turn takes, besides what the budget counts. */
 const TURN_WORK = WORK_PER_MS / 12.5;
 
-/** A search that has ended. `isStale` if it took several slices, and the cluster changed between them. */
-export type Ended<T> = { readonly work: number; readonly isStale: boolean } & (
-  | { readonly kind: 'found'; readonly value: T }
-  | { readonly kind: 'exhausted' }
-  | { readonly kind: 'failed'; readonly error: unknown }
-);
+interface Effort {
+  readonly work: number;
+  /** Whether it took several slices, and the cluster changed between them. */
+  readonly isStale: boolean;
+  /** Whether that change was more than the arrival of pods. */
+  readonly mayHaveMissedRoom: boolean;
+}
+
+/** A search that has ended. */
+export type Ended<T> = Effort &
+  (
+    | { readonly kind: 'found'; readonly value: T }
+    | { readonly kind: 'exhausted' }
+    | { readonly kind: 'failed'; readonly error: unknown }
+  );
 
 export class Searches {
   /** All the work that searches have done. */
   work = 0;
   readonly #state: State;
-  readonly #unfinished = new WeakMap<object, { budget: Budget; version: number }>();
+  readonly #unfinished = new WeakMap<object, { budget: Budget; version: number; gains: number }>();
 
   constructor(state: State) {
     this.#state = state;
@@ -38,19 +47,19 @@ export class Searches {
     const state = this.#state;
     const earlier = this.#unfinished.get(subject);
     const budget = earlier?.budget ?? new Budget(limit, SLICE_WORK);
-    const version = earlier?.version ?? state.waker.version;
-    const isStale = version !== state.waker.version;
+    const { version, gains } = earlier ?? state.waker;
+    const changed = { isStale: version !== state.waker.version, mayHaveMissedRoom: gains !== state.waker.gains };
     const before = budget.spent;
     if (earlier) budget.resume();
     this.#unfinished.delete(subject);
     budget.count(TURN_WORK);
     try {
       const value = state.within(budget, search);
-      return { kind: 'found', value, work: budget.spent, isStale };
+      return { kind: 'found', value, work: budget.spent, ...changed };
     } catch (error) {
-      if (!(error instanceof OutOfWork)) return { kind: 'failed', error, work: budget.spent, isStale };
-      if (budget.isExhausted) return { kind: 'exhausted', work: budget.spent, isStale };
-      this.#unfinished.set(subject, { budget, version });
+      if (!(error instanceof OutOfWork)) return { kind: 'failed', error, work: budget.spent, ...changed };
+      if (budget.isExhausted) return { kind: 'exhausted', work: budget.spent, ...changed };
+      this.#unfinished.set(subject, { budget, version, gains });
       return undefined;
     } finally {
       this.work += budget.spent - before;
