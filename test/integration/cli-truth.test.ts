@@ -114,7 +114,7 @@ test('a job that can never start has no place, and the next has the same one for
   await queues(cluster, { flavors: [{ name: 'preemptible', gpu: 8 }] });
   await api.create(priorityClass('high', 100));
   await runs(await api.create(job({ name: 'fills', gpu: 8 })));
-  await waits(await api.create(job({ name: 'large', gpu: 9, priorityClass: 'high' })));
+  await waits(await api.create(job({ name: 'large', gpu: 9, priorityClass: 'high' })), /no node is large enough/);
   await waits(await api.create(job({ name: 'mine', gpu: 1 })));
   for (const answer of await byBoth('explain job/mine job/large -o json'))
     expect(itemsOf(answer).map(({ outlook, place }) => [outlook, place?.position, place?.of])).toEqual([

@@ -13,7 +13,7 @@ import {
   useCluster,
   workloadOf,
 } from '../harness/vitest.ts';
-import { observe } from './observations.ts';
+import { LACKS_NODES, observe } from './observations.ts';
 
 const { cluster, api, berth } = useCluster({ berth: true, setup: (it) => it.api.create(priorityClass('high', 10)) });
 const { runs, shows, waits } = observe(cluster);
@@ -126,8 +126,8 @@ describe('preemption', () => {
       start('slow', { cpu: 2, terminateFor: 'forever' }),
     ]);
     const high = await submit('high', { cpu: 4, ...HIGH });
-    await Promise.all([waits(quick), runs(slow, 0)]);
-    await waits(await submit('newcomer', { cpu: 1 }));
+    await Promise.all([waits(quick, LACKS_NODES), runs(slow, 0)]);
+    await waits(await submit('newcomer', { cpu: 1 }), LACKS_NODES);
     await waits(high, /waiting for preempted Workloads to stop/);
     expect(await podsOf(cluster, high)).toEqual([]);
 
