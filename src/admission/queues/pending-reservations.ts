@@ -71,6 +71,7 @@ export class PendingReservations {
   readonly #ledger: Ledger;
   readonly #layers = new Map<PendingReservation, Layer>();
   readonly #byKind = { nomination: new Layer(), hold: new Layer(), precedence: new Layer() };
+  readonly #kindLayers = Object.values(this.#byKind);
   readonly #nodesEver = new Map<EquivalenceClass, Set<string>>();
   readonly #onEnd: (pendingReservation: PendingReservation, nodes: Iterable<string>) => void;
 
@@ -119,15 +120,16 @@ export class PendingReservations {
   }
 
   enable(): void {
-    for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, true);
+    for (const layer of this.#kindLayers) this.#ledger.show(layer, true);
   }
 
   disable(): void {
-    for (const layer of Object.values(this.#byKind)) this.#ledger.show(layer, false);
+    for (const layer of this.#kindLayers) this.#ledger.show(layer, false);
   }
 
   /** Answers a question as if these reservations did not exist. The question must not set or delete any. */
   without<T>(reservations: Iterable<PendingReservation>, ask: () => T): T {
+    if (this.#byClass.size === 0) return ask();
     const known = [...new Set(reservations)].filter((each) => this.#layers.has(each));
     if (known.length === 0) return ask();
     const { nominations, holds } = this;

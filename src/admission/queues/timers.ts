@@ -20,6 +20,7 @@ export class Timers<K> {
 
   /** Of two times for one key, the earlier stands. */
   set(key: K, at: number): void {
+    if (at === Infinity) return;
     const timer = this.#byKey.get(key) ?? { key, at, position: -1 };
     timer.at = Math.min(timer.at, at);
     this.#byKey.set(key, timer);

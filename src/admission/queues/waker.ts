@@ -171,7 +171,7 @@ export class Waker {
     const { queues } = this.#context;
     if (!changes.isEmpty) this.#note(changes);
     const withFreedQuota = this.#inCohortTrees(this.#quotaFreed);
-    for (const queue of withFreedQuota) this.#withFreedQuota.add(queue);
+    for (const queue of withFreedQuota) if (queue.pendingQueue.parked.size > 0) this.#withFreedQuota.add(queue);
     for (const { pendingQueue } of queues.takeReordered()) this.#candidates.queueChanged(pendingQueue);
     if (this.#hasWork || this.#edits.dueAt <= now) this.#withBounds(now, (bounds) => this.#work(bounds, now));
     this.#sweepsOwedSince ??= now;
@@ -299,7 +299,7 @@ export class Waker {
     const trees = new Set<readonly ClusterQueueInfo[]>();
     for (const queue of queues) trees.add(this.#context.queues.inCohortTree(queue));
     queues.clear();
-    return [...trees].flat();
+    return trees.size === 1 ? (trees.values().next().value ?? []) : [...trees].flat();
   }
 }
 

@@ -107,8 +107,10 @@ export function admissionOf(
     for (const [resource, amount] of totalsOf(podSet, queue)) {
       const choice = choices.find(({ request }) => request.podSets.includes(podSet) && request.amounts.has(resource));
       if (!choice) continue;
-      assignment.flavors = { ...assignment.flavors, [resource]: choice.flavor.metadata.name };
-      assignment.resourceUsage = { ...assignment.resourceUsage, [resource]: formatAmount(resource, amount) };
+      assignment.flavors ??= {};
+      assignment.resourceUsage ??= {};
+      assignment.flavors[resource] = choice.flavor.metadata.name;
+      assignment.resourceUsage[resource] = formatAmount(resource, amount);
     }
     return assignment;
   });

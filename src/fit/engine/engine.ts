@@ -58,10 +58,8 @@ export class Engine {
       if (!refusal && !this.ledger.budget.isResumed) throw new Error('a gang that fits has been refused');
       return refusal ?? this.check(gang);
     }
-    const reason = split.parts
-      .values()
-      .map((part) => this.#doubtOfPart(part))
-      .find((doubt) => doubt !== undefined);
+    let reason: string | undefined;
+    for (const part of split.parts) reason ??= this.#doubtOfPart(part);
     const placement = split.joined(placementOf(this.now, split.parts, attempt.plan));
     return reason ? { kind: 'Unknown', reason, placement } : { kind: 'Fits', placement };
   }

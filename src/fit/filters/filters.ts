@@ -36,10 +36,14 @@ export class Filters {
 
   /** `gang` has each shape of the gang once. */
   constructor(view: View, shape: PodShape, gang: readonly PodShape[], make?: FilterMaker) {
-    const made = (factories: readonly FilterFactory[]): NodeFilter[] =>
-      factories
-        .map((factory) => (make ? make(factory, shape, gang) : factory(shape, view, gang)))
-        .filter((filter) => filter !== undefined);
+    const made = (factories: readonly FilterFactory[]): NodeFilter[] => {
+      const filters: NodeFilter[] = [];
+      for (const factory of factories) {
+        const filter = make ? make(factory, shape, gang) : factory(shape, view, gang);
+        if (filter) filters.push(filter);
+      }
+      return filters;
+    };
     const before = made(BEFORE_RESOURCES);
     const after = made(AFTER_RESOURCES);
     this.shape = shape;

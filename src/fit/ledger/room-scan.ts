@@ -1,7 +1,8 @@
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import type { Ledger } from './ledger.ts';
-import { BLOCK_BITS, type Bounds, type Room } from './room.ts';
+import { BLOCK_BITS, BLOCK_SIZE, type Bounds, type Room } from './room.ts';
+import { Tightness } from './tightness.ts';
 
 interface Request extends Bounds {
   readonly resource: string;
@@ -11,6 +12,8 @@ interface Request extends Bounds {
 
 /** For a list of nodes, where each stretch of nodes of one block starts, and then its length. */
 const stretches = new WeakMap<Int32Array, number[]>();
+/** And for each stretch, a bit for each node of the block that is in it. */
+const stretchMasks = new WeakMap<Int32Array, Int32Array>();
 
 /**
  * Questions about the room that some nodes have for alike pods. It skips the blocks whose bounds settle the answer,
@@ -20,6 +23,7 @@ export class RoomScan {
   readonly #ledger: Ledger;
   readonly #room: Room;
   readonly #requests: Request[] = [];
+  readonly #amounts: Amounts;
   readonly #nodes: Int32Array;
   readonly #starts: readonly number[];
 
@@ -27,6 +31,7 @@ export class RoomScan {
   constructor({ ledger, room }: { ledger: Ledger; room: Room }, requests: Amounts, nodes: Int32Array) {
     this.#ledger = ledger;
     this.#room = room;
+    this.#amounts = requests;
     this.#nodes = nodes;
     this.#starts = stretchesOf(nodes);
     for (const [resource, amount] of requests) {
@@ -54,22 +59,26 @@ export class RoomScan {
   /** The index of the node with the least slack that has room for one, the first by name among equals. Otherwise -1. */
   tightest(except: readonly number[]): number {
     const [nodes, starts, { slack }, { ranks }] = [this.#nodes, this.#starts, this.#room, this.#ledger];
-    const { free, amount } = this.#requests[0] as Request;
-    let [best, least, rank, work] = [-1, Infinity, 0, starts.length];
-    for (let s = 0; s + 1 < starts.length; s++) {
-      const start = starts[s] as number;
-      if (this.#mostIn((nodes[start] as number) >> BLOCK_BITS) === 0) continue;
-      const end = starts[s + 1] as number;
-      work += end - start;
-      for (let i = start; i < end; i++) {
-        const index = nodes[i] as number;
+    const tightness = Tightness.of(this.#ledger, this.#room);
+    const { order } = tightness;
+    const masks = masksOf(nodes, starts);
+    const needed = this.#room.slackFor(this.#amounts);
+    let [best, least, rank, work] = [-1, Infinity, 0, 4 * starts.length];
+    for (let s = 0; s < masks.length; s++) {
+      const block = (nodes[starts[s] as number] as number) >> BLOCK_BITS;
+      const first = tightness.firstWith(block, needed);
+      const end = (block + 1) << BLOCK_BITS;
+      for (let position = first; position < end; position++, work++) {
+        const index = order[position] as number;
         const own = slack[index] as number;
-        if ((free[index] as number) < amount || own > least || (own === least && (ranks[index] as number) > rank))
+        if (own > least || (own === least && (ranks[index] as number) > rank)) break;
+        if (position === first && this.#mostIn(block) === 0) break;
+        if (((masks[s] as number) & bitOf(index)) === 0 || this.#capacity(index) === 0 || except.includes(index))
           continue;
-        if (this.#capacity(index) === 0 || except.includes(index)) continue;
         best = index;
         least = own;
         rank = ranks[index] as number;
+        break;
       }
     }
     this.#count(work);
@@ -145,4 +154,18 @@ function stretchesOf(nodes: Int32Array): readonly number[] {
   starts.push(nodes.length);
   stretches.set(nodes, starts);
   return starts;
+}
+
+function masksOf(nodes: Int32Array, starts: readonly number[]): Int32Array {
+  let masks = stretchMasks.get(nodes);
+  if (masks) return masks;
+  masks = Int32Array.from(starts.slice(1), (end, s) =>
+    nodes.subarray(starts[s], end).reduce((mask, index) => mask | bitOf(index), 0),
+  );
+  stretchMasks.set(nodes, masks);
+  return masks;
+}
+
+function bitOf(index: number): number {
+  return 1 << (index % BLOCK_SIZE);
 }

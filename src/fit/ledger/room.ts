@@ -32,6 +32,8 @@ interface Column {
  * scan of a few typed arrays, which can skip the blocks whose bounds rule them out.
  */
 export class Room {
+  /** By block, a number that rises with every change to one of its nodes. */
+  readonly versions: number[] = [0, 0];
   readonly #byResource = new Map<string, Column>();
   readonly #columns: Column[] = [];
   #slack: Float64Array = new Float64Array(2 * BLOCK_SIZE);
@@ -61,6 +63,17 @@ export class Room {
   /** How empty each node is, as one number. Packing fills the node with the least slack first. */
   get slack(): Float64Array {
     return this.#slack;
+  }
+
+  /** A node with less slack than this has no room for the requests. */
+  slackFor(requests: Amounts): number {
+    let slack = 0;
+    for (const [resource, amount] of requests) {
+      const column = this.#byResource.get(resource);
+      if (column) slack += Math.min(amount, column.cap) / column.unit;
+    }
+    // The same terms may round differently in another order.
+    return slack * (1 - 1e-9);
   }
 
   /** Makes a node empty, also in these layers. Returns whether it brought a resource that no node had before. */
@@ -147,6 +160,7 @@ export class Room {
     }
     this.#slack[index] = slack;
     const block = index >> BLOCK_BITS;
+    this.versions[block] = (this.versions[block] as number) + 1;
     if (this.#isStale[block]) return;
     this.#isStale[block] = true;
     this.#stale.push(block);
@@ -168,6 +182,7 @@ export class Room {
     }
     this.#slack = grown(this.#slack, blocks << BLOCK_BITS);
     while (this.#isStale.length < blocks) this.#isStale.push(false);
+    while (this.versions.length < blocks) this.versions.push(0);
   }
 }
 

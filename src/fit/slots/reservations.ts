@@ -56,10 +56,7 @@ export class Reservations {
       return { name, expected, shape, count: domainAssignment?.size ?? count, steered, domainAssignment };
     });
     const gang = this.begin(workload, specs, since);
-    const unbound = Map.groupBy(
-      Iterator.from(podsOf(workload)).filter(({ occupant }) => !occupant),
-      ({ podSet }) => podSet,
-    );
+    const unbound = Map.groupBy(podsOf(workload), ({ occupant, podSet }) => (occupant ? null : podSet));
     const full = slots.roomsMade + ROOMS_PER_CALL;
     const plan: Gang['plan'] = [];
     for (const [index, set] of gang.sets.entries()) {
