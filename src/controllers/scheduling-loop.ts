@@ -4,6 +4,7 @@ import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
 import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
 import type { Context } from './context.ts';
+import { Pace } from './pace.ts';
 import { runSlice } from './slice.ts';
 
 /**
@@ -15,6 +16,7 @@ export class SchedulingLoop {
   readonly #reconcile: (dirty: Dirty) => void;
   readonly #signal: AbortSignal;
   readonly #timer: WorkQueue;
+  readonly #pace = new Pace();
   #isDue = false;
   #isPaused = false;
 
@@ -36,14 +38,20 @@ export class SchedulingLoop {
   }
 
   wake(): void {
+    this.#runAfter(0);
+  }
+
+  #runAfter(ms: number): void {
     if (this.#isDue) return;
     this.#isDue = true;
-    setImmediate(() => {
+    const run = (): void => {
       this.#isDue = false;
       if (this.#signal.aborted) return;
       if (this.#mayDecide()) this.#run();
       this.#reconcile(this.#context.core.takeDirty());
-    });
+    };
+    if (ms > 0) setTimeout(run, ms);
+    else setImmediate(run);
   }
 
   #mayDecide(): boolean {
@@ -63,9 +71,15 @@ export class SchedulingLoop {
 
   #run(): void {
     const { core, now } = this.#context;
-    const isDone = runSlice(core.decide(now()), (decision, costMs) => this.#account(decision, costMs));
+    const began = performance.now();
+    const onDecision = (decision: Decision, costMs: number): void => {
+      this.#pace.decided(decision);
+      this.#account(decision, costMs);
+    };
+    const isDone = runSlice(core.decide(now()), onDecision, () => this.#pace.endsSlice);
+    const pauseMs = this.#pace.pauseAfter(performance.now() - began, isDone);
     const { dueAt } = core;
-    if (!isDone) this.wake();
+    if (!isDone) this.#runAfter(pauseMs);
     else if (dueAt < Infinity) this.#timer.addAfter('', WritePriority.decision, dueAt - now());
   }
 

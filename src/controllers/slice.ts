@@ -7,6 +7,7 @@ const SLICE_MS = 5;
 export function runSlice(
   pass: Iterable<Decision | undefined>,
   onDecision: (decision: Decision, costMs: number) => void,
+  endsEarly = (): boolean => false,
 ): boolean {
   let last = performance.now();
   // The first step only takes up what has happened since the last slice.
@@ -15,7 +16,7 @@ export function runSlice(
     const now = performance.now();
     end ??= now + SLICE_MS;
     if (decision) onDecision(decision, now - last);
-    if (now >= end) return false;
+    if (now >= end || endsEarly()) return false;
     last = now;
   }
   return true;

@@ -63,16 +63,17 @@ export class RoomScan {
     const { order } = tightness;
     const masks = masksOf(nodes, starts);
     const needed = this.#room.slackFor(this.#amounts);
-    let [best, least, rank, work] = [-1, Infinity, 0, 4 * starts.length];
+    let [best, least, rank, work] = [-1, Infinity, 0, starts.length];
     for (let s = 0; s < masks.length; s++) {
       const block = (nodes[starts[s] as number] as number) >> BLOCK_BITS;
+      if (this.#mostIn(block) === 0) continue;
+      work += 4;
       const first = tightness.firstWith(block, needed);
       const end = (block + 1) << BLOCK_BITS;
       for (let position = first; position < end; position++, work++) {
         const index = order[position] as number;
         const own = slack[index] as number;
         if (own > least || (own === least && (ranks[index] as number) > rank)) break;
-        if (position === first && this.#mostIn(block) === 0) break;
         if (((masks[s] as number) & bitOf(index)) === 0 || this.#capacity(index) === 0 || except.includes(index))
           continue;
         best = index;

@@ -54,14 +54,16 @@ function explainAll(world, access) {
 function insidesOf({ state }) {
   const { byName, cohorts, localQueues } = state.queues;
   return {
-    cells: [...byName.values().map(({ node }) => node), ...cohorts.values()].map(({ cells }) => [...cells.keys()]),
+    cells: [...byName.values().map(({ quotaNode }) => quotaNode), ...cohorts.values()].map(({ cells }) => [
+      ...cells.keys(),
+    ]),
     queues: [...byName.values(), ...localQueues.values()].map(({ version }) => version),
     requests: [...state.workloads.values()].map(({ sharedRequests }) => sharedRequests && { ...sharedRequests }),
   };
 }
 
 describe('reading', () => {
-  test('changes nothing: a core that is read all the time decides as one that never is', () => {
+  test('changes nothing: a core that is read all the time decides as one that never is', async () => {
     let decisions = 0;
     const property = fc.property(scenario, (given) => {
       const [read, unread] = [worldOf(given), worldOf(given)];
@@ -78,11 +80,11 @@ describe('reading', () => {
       expect(outcomeOf(read)).toEqual(outcomeOf(unread));
       decisions += read.decisions.length;
     });
-    fc.assert(property, { seed: 1, numRuns: 25, endOnFailure: true });
+    await fc.assert(property, { seed: 1, numRuns: 25, endOnFailure: true });
     expect(decisions).toBeGreaterThan(300);
   });
 
-  test('and explaining on a fork leave the snapshot as it was', () => {
+  test('and explaining on a fork leave the snapshot as it was', async () => {
     const property = fc.property(scenario, fc.boolean(), (given, isTenant) => {
       const world = worldOf(given);
       for (const [index, event] of given.events.entries()) play(world, given, event, index);
@@ -91,10 +93,10 @@ describe('reading', () => {
       explainAll(world, accessOf(isTenant ? { workloads: false, checks: false, namespaces: false } : {}));
       expect(structuredClone(world.core.snapshot())).toEqual(before);
     });
-    fc.assert(property, { seed: 1, numRuns: 20, endOnFailure: true });
+    await fc.assert(property, { seed: 1, numRuns: 20, endOnFailure: true });
   });
 
-  test('is never stale, and each count is that of the Workloads in its phase', () => {
+  test('is never stale, and each count is that of the Workloads in its phase', async () => {
     const phases = new Set();
     const property = fc.property(scenario, (given) => {
       const world = worldOf(given);
@@ -116,7 +118,7 @@ describe('reading', () => {
         expect(cached).toEqual(readAll(world));
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 25, endOnFailure: true });
+    await fc.assert(property, { seed: 1, numRuns: 25, endOnFailure: true });
     expect([...phases].sort()).toEqual(['Active', 'Admitted', 'Gated', 'Inadmissible', 'QuotaReserved', 'Stopped']);
   });
 });

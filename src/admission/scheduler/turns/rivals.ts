@@ -16,7 +16,7 @@ import type { Ranking } from './ranking.ts';
 import type { TimeShares } from './time-shares.ts';
 
 /** How long a namespace may delay others before it loses the benefit of the doubt. */
-const PATIENCE = 25 * WORK_PER_MS;
+const PATIENCE = 12 * WORK_PER_MS;
 /** Looking for a rival stops after this much work, and one is assumed. */
 const MAX_WORK = 20 * WORK_PER_MS;
 /** One look reads no more than this many Workloads for the first time. */
