@@ -49,6 +49,7 @@ const values = z.strictObject({
   }),
   replicas: z.int32().min(0),
   hostNetwork: z.boolean().optional(),
+  protectNodes: z.boolean().optional(),
   progressDeadlineSeconds: z.int32().min(1).optional(),
   resources: object.optional(),
   podSecurityContext: object.optional(),

@@ -26,6 +26,9 @@ config: {}
 # A Secret with tls.crt, tls.key and ca.crt, for berth-webhook.NAMESPACE.svc. If empty, Berth makes its own certificates.
 certificateSecret: ''
 
+# Lets Berth patch nodes, to keep an autoscaler from removing those whose room is promised or on hold.
+protectNodes: true
+
 crds:
   # False on a cluster that has Kueue's CRDs. Helm never deletes CRDs, whatever this says.
   install: true

@@ -65,6 +65,7 @@ export function requiredPermissions(config: Configuration): Permission[] {
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
     { ...on(RESOURCE_QUOTAS, WATCH), isOptional: true },
+    { ...on(NODES, ['patch']), isOptional: true },
     ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) =>
       on(resource, [...WATCH, 'patch']),
     ),

@@ -5,6 +5,7 @@ import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { controllerOf, type KubeObject, type ObjectMeta } from '../api/meta.ts';
 import { isExtendedResource } from '../api/pod-requests.ts';
+import { PROTECTION_ANNOTATIONS } from '../api/scale-down.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { type StorageKind, storageView } from '../api/storage.ts';
 import { is } from '../api/workload-state.ts';
@@ -28,7 +29,10 @@ export function metadataOnly<T extends KubeObject>({ metadata }: T): T {
 
 export function projectNode({ metadata, spec, status }: Node): Node {
   return {
-    metadata: identity(metadata),
+    metadata: {
+      ...identity(metadata),
+      annotations: filtered(metadata.annotations, (key) => PROTECTION_ANNOTATIONS.includes(key)),
+    },
     spec: { unschedulable: spec?.unschedulable, taints: spec?.taints },
     status: {
       capacity: Object.fromEntries(Object.entries(status?.capacity ?? {}).filter(([name]) => isExtendedResource(name))),

@@ -16,6 +16,7 @@ metadata:
   {{- template "berth.rule" list $kueue "admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status" "patch" }}
   {{- template "berth.rule" list $kueue "workloads/finalizers" "update" }}
   {{- template "berth.rule" list "" "limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, resourcequotas" "list, watch" }}
+  {{- if .Values.protectNodes }}{{ template "berth.rule" list "" "nodes" "patch" }}{{ end }}
   {{- template "berth.rule" list "" "pods" "list, watch, patch" }}
   {{- template "berth.rule" list "" "pods/status" "patch" }}
   {{- template "berth.rule" list "" "events" "create, patch" }}

@@ -61,3 +61,10 @@ test.for([
   const { serviceAccountName } = objects.find(({ kind }) => kind === 'Deployment').spec.template.spec;
   expect(lines(grantedTo(serviceAccountName, objects))).toEqual(lines(permissionsFor(parsed.config)));
 });
+
+test('protectNodes: false takes away the right to patch nodes, and no other', async () => {
+  const granted = async (protectNodes) =>
+    lines(grantedTo('berth', await renderChart({ protectNodes, crds: { install: false } }, 'queues')));
+  const [on, off] = [await granted(true), await granted(false)];
+  expect(on.filter((line) => !off.includes(line))).toEqual(['patch nodes. */*']);
+});
