@@ -4,7 +4,7 @@ import { Agent, request } from 'undici';
 import { describe, expect, test } from 'vitest';
 import { NODE_POOLS } from '../../src/api/karpenter.ts';
 import { jobSet } from '../../src/jobs/kinds/jobset.ts';
-import { Autoscaler, provisioningRequestCrd } from '../harness/autoscaler.ts';
+import { Autoscaler, provisioningRequestCrd } from '../harness/autoscalers/provisioning-requests.ts';
 import { CHART, helmOn, startInstalledBerth } from '../harness/helm.ts';
 import { SPECIMENS } from '../harness/kinds/specimens.ts';
 import { looseCrd } from '../harness/loose-crd.ts';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { expect, test } from 'vitest';
-import { Autoscaler } from '../harness/autoscaler.ts';
+import { Autoscaler } from '../harness/autoscalers/provisioning-requests.ts';
 import {
   BACKEND,
   condition,

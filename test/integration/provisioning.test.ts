@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Autoscaler, provisioningRequestCrd } from '../harness/autoscaler.ts';
+import { Autoscaler, provisioningRequestCrd } from '../harness/autoscalers/provisioning-requests.ts';
 import {
   condition,
   eventually,

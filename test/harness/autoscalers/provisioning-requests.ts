@@ -1,16 +1,11 @@
 import { join } from 'node:path';
-import { ignore, type Json } from './api.ts';
-import type { NodeOptions } from './builders.ts';
-import type { Cluster } from './cluster.ts';
-import { until } from './eventually.ts';
-import { looseCrd } from './loose-crd.ts';
-import { readManifests } from './manifests.ts';
-
-const STATUS = {
-  apiVersion: 'v1',
-  kind: 'ConfigMap',
-  metadata: { namespace: 'kube-system', name: 'cluster-autoscaler-status' },
-};
+import { ignore, type Json } from '../api.ts';
+import type { NodeOptions } from '../builders.ts';
+import type { Cluster } from '../cluster.ts';
+import { until } from '../eventually.ts';
+import { looseCrd } from '../loose-crd.ts';
+import { readManifests } from '../manifests.ts';
+import { STATUS } from './status-config-map.ts';
 
 /** Cluster Autoscaler's own CRD if $BERTH_UPSTREAM is set, and else a stand-in. */
 export function provisioningRequestCrd(): Json {
