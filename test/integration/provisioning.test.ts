@@ -215,26 +215,75 @@ test('a template that a crash left without its request is deleted', async () => 
   expect(await api.list('PodTemplate')).toHaveLength(1);
 });
 
-test('without its config or the CRD a check is inactive, says why, and holds no quota', async () => {
+test('a template that is deleted is made again, also while Berth is down and once the job runs', async () => {
+  await setUp();
+  const { train, request } = await submit();
+  const ofRequest = { metadata: { ownerReferences: [{ uid: request.metadata.uid }] } };
+  const first = await matches(await api.get('PodTemplate', request.spec.podSets[0].podTemplateRef.name), ofRequest);
+  const comesBack = () => matches(first, { ...ofRequest, template: first.template });
+  await api.delete(first);
+  await comesBack();
+
+  await berth.stop();
+  await api.delete(first);
+  await berth.restart();
+  await comesBack();
+
+  await autoscaler.provision(request, { nodes: [{ gpu: 8 }] });
+  await runs(train, 2);
+  await api.delete(first);
+  await comesBack();
+  expect((await autoscaler.requests()).map(({ metadata }) => metadata.uid)).toEqual([request.metadata.uid]);
+  await cluster.kubelet.finishJob(train);
+  await nothingIsLeft();
+});
+
+test('a pending request fails if its template cannot be made again', async () => {
+  await setUp({ retryStrategy: { backoffBaseSeconds: 600 } });
+  const { train, request } = await submit();
+  const hard = { 'count/podtemplates': '0' };
+  const quota = await api.create({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata: { name: 'none' },
+    spec: { hard },
+  });
+  await api.patchStatus(quota, { status: { hard, used: hard } });
+  const template = await api.get('PodTemplate', request.spec.podSets[0].podTemplateRef.name);
+  const probe = {
+    apiVersion: 'v1',
+    kind: 'PodTemplate',
+    metadata: { generateName: 'probe-' },
+    template: template.template,
+  };
+  await eventually(() => expect(api.create(probe)).rejects.toThrow('exceeded quota'));
+  await api.delete(template);
+  await shows(train, 'Evicted', 'True', 'AdmissionCheck', /PodTemplate .* exceeded quota/);
+  await gone(request);
+});
+
+test('without its config or the CRD a check is inactive, says why, holds no quota and spends no retry', async () => {
   const logged = berth.logs.length;
-  const { clusterQueue } = await setUp({ retryStrategy: {} });
+  const retryStrategy = { backoffLimitCount: 0 };
+  const { clusterQueue } = await setUp({ retryStrategy });
   const { train, workload } = await submit();
   await shows(CHECK, 'Active', 'True', 'Active');
 
   await api.delete(configOf());
   await shows(CHECK, 'Active', 'False', 'BadParametersRef', /config doesn't exist/);
   await shows(clusterQueue, 'Active', 'False', 'AdmissionCheckInactive', /config doesn't exist/);
-  await shows(train, 'QuotaReserved', 'False');
+  const { status } = await shows(train, 'QuotaReserved', 'False');
+  expect(status.admissionChecks[0].retryCount).toBeUndefined();
   await nothingIsLeft();
-  await api.create(configOf({ retryStrategy: {} }));
-  await autoscaler.requestOf(workload, 2);
+  await api.create(configOf({ retryStrategy }));
+  await autoscaler.requestOf(workload, 1);
 
   await api.delete(CRD);
   await gone(CRD);
   await shows(CHECK, 'Active', 'False', 'ProvisioningRequestsNotServed');
   await shows(train, 'QuotaReserved', 'False');
   await installCrds(api, [CRD]);
-  await autoscaler.provision(await autoscaler.requestOf(workload, 3), { nodes: [{ gpu: 8 }] });
+  await autoscaler.provision(await autoscaler.requestOf(workload, 1), { nodes: [{ gpu: 8 }] });
   await runs(train, 2);
   expect(berth.logs.slice(logged).filter(({ level }) => ['warn', 'error'].includes(level) || level >= 40)).toEqual([]);
 });

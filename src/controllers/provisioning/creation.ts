@@ -1,4 +1,4 @@
-/** Creating a request, after the templates that it names. */
+/** Creating a request, after the templates that it names, and creating those again if they are deleted. */
 import { POD_TEMPLATES, type PodTemplateObject, PROVISIONING_REQUESTS } from '../../api/autoscaling.ts';
 import { ownerReferenceTo } from '../../api/core.ts';
 import { MANAGED } from '../../api/keys.ts';
@@ -18,14 +18,31 @@ export type Creation =
 
 const CRD_TERMINATING = 'custom resource definition is terminating';
 
-export async function createRequest(
-  context: Context,
+export function createRequest(context: Context, workload: Workload, name: string, order: Order): Promise<Creation> {
+  return outcomeOf(create(context, workload, name, order));
+}
+
+/** They belong to the Workload, until the request takes them over as it did the first ones. */
+export function restoreTemplates(
+  { client }: Context,
   workload: Workload,
-  name: string,
+  request: string,
   order: Order,
 ): Promise<Creation> {
+  const restore = async (): Promise<Creation> => {
+    for (const { podSets, template } of order.items) {
+      const metadata = metadataFor(templateName(request, podSets[0]), workload, order);
+      // The cache may not show one that is new, and a ResourceQuota would refuse its twin before its name is looked at.
+      if (!(await client.get(POD_TEMPLATES, metadata))) await client.create(POD_TEMPLATES, { metadata, template });
+    }
+    return { kind: 'created' };
+  };
+  return outcomeOf(restore());
+}
+
+async function outcomeOf(creation: Promise<Creation>): Promise<Creation> {
   try {
-    return await create(context, workload, name, order);
+    return await creation;
   } catch (error) {
     if (isNotFound(error) || messageOf(error).includes(CRD_TERMINATING)) return { kind: 'later' };
     if (isRefusal(error)) return { kind: 'refused', message: messageOf(error) };
@@ -33,24 +50,27 @@ export async function createRequest(
   }
 }
 
-async function create({ client, caches }: Context, workload: Workload, name: string, order: Order): Promise<Creation> {
-  const metadataFor = (name: string): ObjectMeta => ({
+function metadataFor(name: string, workload: Workload, { digest }: Order): ObjectMeta {
+  return {
     name,
     namespace: workload.metadata.namespace,
     labels: { [MANAGED]: 'true' },
-    annotations: { [RESERVATION]: reservationOf(workload), [ORDER]: order.digest },
+    annotations: { [RESERVATION]: reservationOf(workload), [ORDER]: digest },
     ownerReferences: [ownerReferenceTo(WORKLOADS, workload.metadata)],
-  });
+  };
+}
+
+async function create({ client, caches }: Context, workload: Workload, name: string, order: Order): Promise<Creation> {
   const podSets = [];
   for (const { podSets: names, template, count } of order.items) {
-    const metadata = metadataFor(templateName(name, names[0]));
+    const metadata = metadataFor(templateName(name, names[0]), workload, order);
     const outcome = await createTemplate(client, { metadata, template }, workload, name, order);
     if (outcome.kind !== 'created') return outcome;
     podSets.push({ podTemplateRef: { name: metadata.name }, count });
   }
   const parameters = Object.keys(order.parameters).length > 0 ? order.parameters : undefined;
   const spec = { provisioningClassName: order.className, parameters, podSets };
-  const request = await client.create(PROVISIONING_REQUESTS, { metadata: metadataFor(name), spec });
+  const request = await client.create(PROVISIONING_REQUESTS, { metadata: metadataFor(name, workload, order), spec });
   caches.provisioningRequests.observe(request);
   return { kind: 'created' };
 }

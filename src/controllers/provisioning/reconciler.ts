@@ -12,7 +12,7 @@ import { follow } from '../../watch/follow.ts';
 import { owningWorkloadOf } from '../../watch/owner-keys.ts';
 import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
-import { type Creation, createRequest } from './creation.ts';
+import { type Creation, createRequest, restoreTemplates } from './creation.ts';
 import { planFor, templatesIn } from './plan.ts';
 
 const RETRY_MS = 2000;
@@ -41,8 +41,8 @@ export class RequestReconciler {
     await follow(caches.provisioningRequests, log, (_key, next, old) => {
       for (const key of new Set([owningWorkloadOf(next), owningWorkloadOf(old)])) if (key) this.#changed(key);
     });
-    await follow(caches.podTemplates, log, (_key, next) => {
-      const key = owningWorkloadOf(next);
+    await follow(caches.podTemplates, log, (_key, next, old) => {
+      const key = next ? owningWorkloadOf(next) : old && this.#workloadBehind(old);
       if (key) this.#queue.add(key, WritePriority.start);
     });
     await follow(caches.workloads, log, (key, next, old) => {
@@ -58,6 +58,15 @@ export class RequestReconciler {
         this.#changed(keyOf(workload.metadata));
       }
     }
+  }
+
+  /** The Workload that controls a template, itself or through its request. */
+  #workloadBehind(template: KubeObject): string | undefined {
+    const { kind, name = '' } = controllerOf(template.metadata) ?? {};
+    const key = keyOf({ namespace: template.metadata.namespace, name });
+    return owningWorkloadOf(
+      kind === PROVISIONING_REQUESTS.kind ? this.#context.caches.provisioningRequests.get(key) : template,
+    );
   }
 
   #changed(key: string): void {
@@ -88,9 +97,11 @@ export class RequestReconciler {
     const { client, caches } = this.#context;
     const workload = caches.workloads.get(key);
     if (!workload || !needsCapacity(workload)) this.#refusals.delete(key);
+    const hasTemplate = (name: string): boolean =>
+      caches.podTemplates.get(keyOf({ namespace: workload?.metadata.namespace, name })) !== undefined;
     const plan = planFor(
       workload,
-      { requests: caches.requestsOf(key), templates: caches.templatesOf(key) },
+      { requests: caches.requestsOf(key), templates: caches.templatesOf(key), hasTemplate },
       this.facts,
     );
     for (const request of plan.surplusRequests) await this.#withdraw(request);
@@ -103,6 +114,13 @@ export class RequestReconciler {
       // The Workload may have changed during the writes so far. If so, its event brings another reconcile.
       if (!workload || caches.workloads.get(key) !== workload) return;
       await this.#create(key, workload, name, order);
+    }
+    for (const { name, order } of plan.incomplete) {
+      if (!workload || caches.workloads.get(key) !== workload) return;
+      const outcome = await restoreTemplates(this.#context, workload, name, order);
+      if (outcome.kind === 'later') this.#queue.addAfter(key, WritePriority.start, RETRY_MS);
+      if (outcome.kind === 'refused')
+        this.#refuse(workload, name, `a PodTemplate of ProvisioningRequest ${name}`, outcome.message);
     }
   }
 
@@ -137,13 +155,14 @@ export class RequestReconciler {
         'ProvisioningRequestCreated',
         `Created ProvisioningRequest ${name}`,
       );
-    } else {
-      const reservation = reservationOf(workload);
-      const others = this.#refusals.get(key)?.filter((each) => each.reservation === reservation) ?? [];
-      this.#refusals.set(key, [...others, { request: name, reservation, message: outcome.message }]);
-      const text = `Cannot create ProvisioningRequest ${name}: ${outcome.message}`;
-      recorder.record(WORKLOADS, workload, 'Warning', 'FailedCreate', text);
-      this.#revisit(key);
-    }
+    } else this.#refuse(workload, name, `ProvisioningRequest ${name}`, outcome.message);
+  }
+
+  #refuse(workload: Workload, request: string, what: string, message: string): void {
+    const [key, reservation] = [keyOf(workload.metadata), reservationOf(workload)];
+    const others = this.#refusals.get(key)?.filter((each) => each.reservation === reservation) ?? [];
+    this.#refusals.set(key, [...others, { request, reservation, message }]);
+    this.#context.recorder.record(WORKLOADS, workload, 'Warning', 'FailedCreate', `Cannot create ${what}: ${message}`);
+    this.#revisit(key);
   }
 }

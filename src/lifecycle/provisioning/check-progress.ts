@@ -8,7 +8,7 @@ import { is } from '../../api/workload-state.ts';
 import { isCurrent, requestName, reservationOf } from './identity.ts';
 import { type ConfigSpec, type Need, needOf, type Surroundings } from './order.ts';
 
-/** A request that could not be created. It is kept in memory alone, since a new leader would be refused as well. */
+/** A request, or a template of one, that could not be created. It is kept in memory alone, since a new leader would be refused as well. */
 export interface Refusal {
   readonly request: string;
   readonly reservation: string;
@@ -28,7 +28,7 @@ export interface CheckProgress {
   readonly name: string;
   /** Undefined while the check is inactive. */
   readonly config: ConfigSpec | undefined;
-  /** Present only while the check is Pending: once it is answered, nothing more is asked. */
+  /** Present only while the check is Pending, or is inactive and has lost its request: once it is answered, nothing more is asked. */
   readonly need: Need | { readonly kind: 'inactive'; readonly message: string } | undefined;
   readonly request: ProvisioningRequest | undefined;
   readonly refusal: string | undefined;
@@ -44,17 +44,18 @@ export function progressOf(
   const setup = object && provisioningOf(object, facts.catalog);
   if (!setup) return undefined;
   const config = 'config' in setup ? setup.config.spec : undefined;
+  const message = 'message' in setup ? setup.message : 'Its ProvisioningRequestConfig has no spec';
   let need: CheckProgress['need'];
-  if (check.state === 'Pending') {
-    const message = 'message' in setup ? setup.message : 'Its ProvisioningRequestConfig has no spec';
-    need = config ? needOf(workload, config, facts) : { kind: 'inactive', message };
-  }
+  if (check.state === 'Pending') need = config ? needOf(workload, config, facts) : { kind: 'inactive', message };
   const name = requestName(workload, check);
   const found = facts.requests.get(keyOf({ namespace: workload.metadata.namespace, name }));
   const request =
     found && isCurrent(found, workload, need?.kind === 'order' ? need.digest : undefined) ? found : undefined;
   // The check was added to the queue while the job ran, on nodes that it has already.
   if (need && !request && is(workload, 'Admitted')) need = { kind: 'nothing' };
+  // Requests go with their CRD, which is no fault of the Workload's.
+  if (!config && !request && check.state === 'Ready' && check.podSetUpdates && !is(workload, 'Admitted'))
+    need = { kind: 'inactive', message };
   const refusal = facts.refusals
     .get(keyOf(workload.metadata))
     ?.find((each) => each.request === name && each.reservation === reservationOf(workload))?.message;

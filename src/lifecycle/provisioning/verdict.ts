@@ -23,11 +23,16 @@ export function verdictOn(progress: CheckProgress, isAdmitted: boolean): Verdict
   if (!need && !request && check.podSetUpdates && !isAdmitted)
     return failure(progress, `ProvisioningRequest ${name} was deleted before the job could start`);
   if (setback || !need) return setback;
-  if (need.kind === 'inactive') return { state: 'Retry', message: `The check is inactive: ${need.message}` };
+  if (need.kind === 'inactive') return { state: 'Pending', message: `The check is inactive: ${need.message}` };
   if (need.kind === 'impossible') return failure(progress, `Cannot ask for nodes: ${need.message}`);
   if (!request && refusal) return failure(progress, `ProvisioningRequest ${name} could not be created: ${refusal}`);
   const conditions = request?.status?.conditions;
   if (request && trueCondition(conditions, 'Provisioned')) return success(progress, need, request);
+  if (refusal)
+    return failure(
+      progress,
+      `A deleted PodTemplate of ProvisioningRequest ${name} could not be made again: ${refusal}`,
+    );
   if (!trueCondition(conditions, 'Accepted')) {
     return { state: 'Pending', message: `Waiting for an autoscaler to take up ProvisioningRequest ${name}` };
   }

@@ -11,12 +11,13 @@ function templateOf({ workload }, name = TEMPLATE, reservation = reservationOf(w
   return { metadata: { name, annotations: { [RESERVATION]: reservation }, ownerReferences } };
 }
 
-function writesOf({ workload, facts }, templates = []) {
-  const plan = planFor(workload, { requests: [...facts.requests.values()], templates }, facts);
+function writesOf({ workload, facts }, templates = [], hasTemplate = () => true) {
+  const plan = planFor(workload, { requests: [...facts.requests.values()], templates, hasTemplate }, facts);
   return [
     ...[...plan.surplusRequests, ...plan.surplusTemplates].map(({ metadata }) => `delete ${metadata.name}`),
     ...plan.handovers.map(({ template, to }) => `give ${template.metadata.name} to ${to.metadata.name}`),
     ...plan.missing.map(({ name }) => `create ${name}`),
+    ...plan.incomplete.map(({ name, order }) => `restore ${order.items.map(({ podSets }) => podSets)} of ${name}`),
   ];
 }
 
@@ -70,4 +71,19 @@ test('a request that was refused is not tried again under the same reservation',
   expect(writesOf(scene)).toEqual([]);
   refuse('earlier');
   expect(writesOf(scene)).toEqual([`create ${REQUEST}`]);
+});
+
+test('a deleted template is made again, before the answer and after it, unless that was refused', () => {
+  const scene = new Scene().answer(['Accepted']);
+  const writes = () => writesOf(scene, [], () => false);
+  expect(writes()).toEqual([`restore main of ${REQUEST}`]);
+  expect([scene.answer(['Provisioned']).step().state, writes()]).toEqual(['Ready', [`restore main of ${REQUEST}`]]);
+  const refusal = { request: REQUEST, reservation: reservationOf(scene.workload), message: 'forbidden' };
+  scene.facts.refusals.set('default/w', [refusal]);
+  expect([scene.step().state, writes()]).toEqual(['Ready', []]);
+});
+
+test('no template is made for a request that is being replaced', () => {
+  const scene = new Scene().answer([]).configure({ parameters: { a: '1' } });
+  expect(writesOf(scene, [], () => false)).toEqual([`delete ${REQUEST}`, `create ${REQUEST}`]);
 });

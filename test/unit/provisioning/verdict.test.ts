@@ -104,10 +104,43 @@ test('a refused creation counts as a failure of that reservation alone', () => {
   expect(scene.step()).toMatchObject({ ...saying('Retry', 'forbidden'), requeueAfterSeconds: 60 });
 });
 
-test('a check that turns inactive gives the quota back without a delay', () => {
+test('a pending request fails if a template of its own cannot be made again', () => {
   const scene = new Scene().answer(['Accepted']);
-  scene.check.requeueAfterSeconds = 60;
+  const refusal = { request: 'w-prov-1', reservation: reservationOf(scene.workload), message: 'forbidden' };
+  scene.facts.refusals.set('default/w', [refusal]);
+  expect(scene.step()).toMatchObject(saying('Retry', 'could not be made again: forbidden'));
+});
+
+test.each([
+  ['its config is deleted', ['Accepted'], (scene) => scene.catalog.provisioningConfigs.clear()],
+  [
+    'the CRD goes, with a request that was provisioned',
+    ['Provisioned'],
+    ({ catalog, facts }) => {
+      catalog.servesProvisioningRequests = false;
+      facts.requests.clear();
+    },
+  ],
+])('a check that turns inactive as %s gives the quota back, and spends no retry', (_, conditions, change) => {
+  const scene = new Scene();
+  scene.check.retryCount = 2;
+  scene.answer(conditions).step();
+  change(scene);
+  expect(scene.step()).toMatchObject({ ...saying('Pending', 'is inactive'), retryCount: 2 });
+  expect(scene.check.podSetUpdates).toBeUndefined();
+  expect(scene.workload.status).toMatchObject({
+    admission: undefined,
+    conditions: [{ type: 'QuotaReserved', status: 'False', reason: 'Inadmissible' }],
+  });
+});
+
+test.each([
+  ['whose job runs', ['Accepted'], [{ type: 'Admitted', status: 'True' }], 'Pending'],
+  ['whose request has failed', ['Failed'], [], 'Retry'],
+])('an inactive check leaves the quota to a Workload %s', (_, answer, conditions, state) => {
+  const scene = new Scene().answer(answer);
+  scene.workload.status.conditions.push(...conditions);
   scene.catalog.provisioningConfigs.clear();
-  expect(scene.step()).toMatchObject(saying('Retry', "doesn't exist"));
-  expect(scene.check.requeueAfterSeconds).toBeUndefined();
+  expect(scene.step().state).toBe(state);
+  expect(scene.workload.status.admission).toBeDefined();
 });
