@@ -1,6 +1,7 @@
 import { trueCondition } from '../../api/conditions.ts';
 import type { Node } from '../../api/core.ts';
 import { amountsOf } from '../../api/quantity.ts';
+import { isScaleDownCandidate } from '../../api/scale-down.ts';
 import { Budget } from '../model/budget.ts';
 import type { PodShape } from '../model/shape.ts';
 import { Directory } from './directory.ts';
@@ -132,6 +133,7 @@ export class Ledger {
     if (!info.present) this.#ranks = undefined;
     this.#inNameOrder.add(info);
     Object.assign(info, next);
+    this.room.setLastResort(info.index, isScaleDownCandidate(info.taints));
     this.#changed(info);
     if (this.#recount(info)) for (const other of this.#byName.values()) this.#recount(other);
     return true;
@@ -141,6 +143,7 @@ export class Ledger {
     const info = this.#byName.get(name);
     if (!info?.present) return;
     info.present = false;
+    this.room.setLastResort(info.index, false);
     this.#inNameOrder.delete(info);
     this.#changed(info);
     this.#dropIfUnused(info);

@@ -11,6 +11,8 @@ const GIB = 2 ** 30;
 const ACCELERATOR_WEIGHT = 4096;
 /** Devices advertised by the thousand are shares or tokens, and must not drown out the rest. */
 const MAX_ACCELERATORS = 16;
+/** Added to the slack of a node that is to be filled last. It outweighs any node's own, and leaves that its precision. */
+const LAST_RESORT = 2 ** 32;
 
 /** By block, the least and the most that one of its nodes has free of a resource. */
 export interface Bounds {
@@ -37,6 +39,7 @@ export class Room {
   readonly #byResource = new Map<string, Column>();
   readonly #columns: Column[] = [];
   #slack: Float64Array = new Float64Array(2 * BLOCK_SIZE);
+  readonly #lastResorts = new Set<number>();
   /** The blocks whose bounds are out of date, as flags and as a list. */
   readonly #isStale: boolean[] = [false, false];
   readonly #stale: number[] = [];
@@ -63,6 +66,22 @@ export class Room {
   /** How empty each node is, as one number. Packing fills the node with the least slack first. */
   get slack(): Float64Array {
     return this.#slack;
+  }
+
+  /** The indexes of the nodes that have more slack than all the others, however full they are. */
+  get lastResorts(): ReadonlySet<number> {
+    return this.#lastResorts;
+  }
+
+  setLastResort(index: number, isLastResort: boolean): void {
+    if (isLastResort) this.#lastResorts.add(index);
+    else this.#lastResorts.delete(index);
+    this.#changed(index);
+  }
+
+  /** A node's slack, whether or not it is a last resort. */
+  emptiness(index: number): number {
+    return (this.#slack[index] as number) - (this.#lastResorts.has(index) ? LAST_RESORT : 0);
   }
 
   /** A node with less slack than this has no room for the requests. */
@@ -158,7 +177,7 @@ export class Room {
       const amount = free[index] as number;
       if (amount > 0) slack += Math.min(amount, cap) / unit;
     }
-    this.#slack[index] = slack;
+    this.#slack[index] = this.#lastResorts.size > 0 && this.#lastResorts.has(index) ? slack + LAST_RESORT : slack;
     const block = index >> BLOCK_BITS;
     this.versions[block] = (this.versions[block] as number) + 1;
     if (this.#isStale[block]) return;

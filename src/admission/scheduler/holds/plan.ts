@@ -45,13 +45,16 @@ function bySoonestDrained(state: State, gang: readonly PodSetRequest[]): NodeInf
     probesFor(emptied, gang).flatMap((probe) => withRoom(emptied, probe).map(({ index }) => index)),
   );
   const emptiest = [...usable]
-    .sort((a, b) => (room.slack[b] as number) - (room.slack[a] as number))
+    .sort((a, b) => room.emptiness(b) - room.emptiness(a))
     .map((index) => nodes[index] as NodeInfo);
   const shortlist = emptiest.splice(0, SHORTLIST + 2 * gang.reduce((sum, { count }) => sum + count, 0));
   const endOf = endsIn(state);
   const ends = new Map(shortlist.map((node) => [node, Math.max(0, ...leaversOf(node).map(endOf))]));
   const reserves = emptiest.slice(0, RESERVES * shortlist.length);
-  return [...shortlist.sort((a, b) => (ends.get(a) as number) - (ends.get(b) as number)), ...reserves];
+  // A hold keeps a node from the autoscaler, so of nodes that drain alike, those that it means to remove come last.
+  const rank = ({ index }: NodeInfo): number => Number(room.lastResorts.has(index));
+  shortlist.sort((a, b) => (ends.get(a) as number) - (ends.get(b) as number) || rank(a) - rank(b));
+  return [...shortlist, ...reserves];
 }
 
 /** When each pod ends that has to leave a held node, if those that end soonest leave until there is room. */

@@ -16,22 +16,29 @@ export class Capacity {
   readonly #rule: TopologyRule;
   readonly #ofNode: Float64Array;
   readonly #ofDomain: Float64Array;
+  /** The same without the nodes that are a last resort, if any of those has room. */
+  readonly #preferred: Capacity | undefined;
 
   /** `ofNode` is the bound for each node, by index. */
-  constructor(tree: DomainTree, rule: TopologyRule, ofNode: Float64Array) {
+  constructor(tree: DomainTree, rule: TopologyRule, ofNode: Float64Array, lastResorts: readonly number[] = []) {
     this.#rule = rule;
     this.#ofNode = ofNode;
     this.#ofDomain = new Float64Array(tree.size);
     this.#add(tree.root);
+    if (lastResorts.length === 0) return;
+    const others = ofNode.slice();
+    for (const node of lastResorts) others[node] = 0;
+    this.#preferred = new Capacity(tree, rule, others);
   }
 
-  static *of({ ledger }: View, tree: DomainTree, probe: Probe): Task<Capacity> {
+  static *of({ ledger, room }: View, tree: DomainTree, probe: Probe): Task<Capacity> {
     const { filters, eligible, resources, request } = probe;
     const ofNode = new Float64Array(ledger.nodes.length);
     if (filters.rules.length === 0) for (const node of eligible) ofNode[node] = resources.capacity(node);
     else for (const [{ index }, pods] of (yield* capacitiesOf(probe)).capacity) ofNode[index] = pods;
-    ledger.budget.count(eligible.length * resources.work + 2 * tree.size);
-    return new Capacity(tree, request.topology as TopologyRule, ofNode);
+    const lastResorts = [...room.lastResorts].filter((node) => ofNode[node]);
+    ledger.budget.count(eligible.length * resources.work + (lastResorts.length > 0 ? 4 : 2) * tree.size);
+    return new Capacity(tree, request.topology as TopologyRule, ofNode, lastResorts);
   }
 
   of({ id }: Domain): number {
@@ -40,6 +47,11 @@ export class Capacity {
 
   ofNode(index: number): number {
     return this.#ofNode[index] ?? 0;
+  }
+
+  /** Whether a domain that holds this many pods does so only with nodes that are a last resort. */
+  needsLastResort(domain: Domain, count: number): boolean {
+    return this.#preferred !== undefined && this.#preferred.of(domain) < count;
   }
 
   /** Divides pods among the domains of the narrowest slices. The domain must hold them. */
@@ -52,7 +64,8 @@ export class Capacity {
 
   /** The nodes that this many pods would fill, in as few domains as will do at each level, and then the others. */
   order(domain: Domain, count: number): number[] {
-    return [...new Set([...this.#fill(domain, count), ...domain.nodes.filter((node) => this.ofNode(node) > 0)])];
+    const best = (this.needsLastResort(domain, count) ? this : (this.#preferred ?? this)).#fill(domain, count);
+    return [...new Set([...best, ...domain.nodes.filter((node) => this.ofNode(node) > 0)])];
   }
 
   #fill({ children, nodes }: Domain, count: number): number[] {

@@ -47,16 +47,18 @@ export class Unit {
     return podsOf(main) > main.request.count && this.roomiest >= podsOf(main) - size;
   }
 
-  /** The domains that may hold it, tightest first. A preference widens level by level. */
+  /** The domains that may hold it: tightest first, and those that need a node of last resort last. A preference widens level by level. */
   *domains(): Generator<Domain> {
     const { mode, depth: deepest } = this.rule;
     const [main] = this.#capacities;
+    const pods = podsOf(this.probes[0]);
+    const rank = (domain: Domain): number => Number(main.needsLastResort(domain, pods));
     for (let depth = deepest; depth >= (mode === 'required' ? deepest : 0); depth--) {
       const holders = this.#domainsAt(depth).filter((domain) =>
         this.probes.every((probe, index) => (this.#capacities[index] as Capacity).of(domain) >= podsOf(probe)),
       );
       this.#view.ledger.budget.count(2 * holders.length);
-      yield* holders.sort((a, b) => main.of(a) - main.of(b));
+      yield* holders.sort((a, b) => rank(a) - rank(b) || main.of(a) - main.of(b));
     }
   }
 
@@ -87,10 +89,12 @@ export class Unit {
   /** The tightest node that holds all the pods comes first, if there is one. Equal nodes keep the order of the tree. */
   #fullestFirst(domain: Domain): number[] {
     const [capacity] = this.#capacities;
-    const { slack } = this.#view.room;
+    const { slack, lastResorts } = this.#view.room;
     const compare = (a: number, b: number): number => (slack[a] as number) - (slack[b] as number);
     const roomy = domain.nodes.filter((node) => capacity.ofNode(node) > 0);
-    const whole = roomy.filter((node) => capacity.ofNode(node) >= this.probes[0].request.count);
+    const { count } = this.probes[0].request;
+    const mayUseAny = capacity.needsLastResort(domain, count);
+    const whole = roomy.filter((node) => capacity.ofNode(node) >= count && (mayUseAny || !lastResorts.has(node)));
     if (whole.length === 0) return roomy.sort(compare);
     const best = whole.reduce((least, node) => (compare(node, least) < 0 ? node : least));
     return [best, ...roomy.filter((node) => node !== best)];
