@@ -19,6 +19,7 @@ import type { Catalog, Policy } from './catalog/catalog.ts';
 import { applyEvent, type CoreEvent } from './core/events.ts';
 import { factsOf, type WorkloadFacts, type WorkloadPods } from './core/facts.ts';
 import { type PodFacts, type PodSteering, podFactsOf, steerPod } from './core/pods.ts';
+import { promisedNodes } from './core/promised-nodes.ts';
 import { restore, type Snapshot, snapshotOf } from './core/snapshot.ts';
 import type { WorkloadInfo } from './queues/workload-info.ts';
 import type { Decision } from './scheduler/decision.ts';
@@ -107,6 +108,11 @@ export class Core {
     return podFactsOf(this[STATE], pod);
   }
 
+  /** The nodes with room that is kept for pods which are not there yet, each with an id of its oldest such promise. */
+  promisedNodes(): Map<string, number> {
+    return promisedNodes(this[STATE]);
+  }
+
   /** The queues, flavors and other configuration that it has been given. */
   get catalog(): Catalog {
     return this[STATE].catalog;
@@ -129,6 +135,7 @@ export { fitPolicy, needsRoom } from './catalog/flavor-policy.ts';
 export type { CoreEvent, CoreObjects, ObjectEvent } from './core/events.ts';
 export type { QueueRef, WorkloadFacts, WorkloadPods } from './core/facts.ts';
 export type { PodSteering } from './core/pods.ts';
+export { PENDING } from './core/promised-nodes.ts';
 export type { Snapshot } from './core/snapshot.ts';
 export { Timers } from './queues/timers.ts';
 export { differsInSubstance, HOPELESS, type NodesFit, type Wait } from './queues/wait.ts';

@@ -1,7 +1,8 @@
 /**
  * The leader's wiring. The caches feed the core, the scheduling loop lets it decide, and the reconcilers write:
  * jobs/ makes Workloads and starts and stops their jobs, workloads/ writes their status, pods/ steers pods to their
- * nodes, provisioning/ asks for new nodes, and queues/ writes the status of queues.
+ * nodes, provisioning/ asks for new nodes, nodes/ keeps promised ones from scale-down, and queues/ writes the
+ * status of queues.
  */
 import { once } from 'node:events';
 import type { Logger } from 'pino';
@@ -15,6 +16,7 @@ import { Caches } from '../watch/caches.ts';
 import { feed } from '../watch/feed.ts';
 import type { Context } from './context.ts';
 import { Jobs } from './jobs/index.ts';
+import { ProtectionReconciler } from './nodes/reconciler.ts';
 import { SteeringReconciler } from './pods/steering.ts';
 import { CheckActivityReconciler } from './provisioning/activity.ts';
 import { RequestReconciler } from './provisioning/reconciler.ts';
@@ -119,15 +121,18 @@ function reconcilersFor(context: Context): { start(): Promise<void>; revisit(dir
   const workloads = new WorkloadReconciler(context, jobs, requests.facts);
   const queues = new QueueReconciler(context);
   const steering = new SteeringReconciler(context, workloads.queue);
+  const protection = new ProtectionReconciler(context);
   return {
     async start() {
-      for (const reconciler of [steering, jobs, workloads, requests, checks, queues]) await reconciler.start();
+      for (const reconciler of [steering, jobs, workloads, requests, checks, queues, protection])
+        await reconciler.start();
     },
     revisit(dirty) {
       workloads.revisit(dirty);
       for (const name of dirty.clusterQueues) queues.queueChanged(name);
       for (const key of dirty.localQueues) queues.localChanged(key);
       if (dirty.hasNewRoom) steering.roomChanged();
+      protection.coreChanged();
     },
   };
 }

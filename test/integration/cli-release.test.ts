@@ -50,6 +50,22 @@ test("once Berth has stopped, its webhooks and its gate go, and nobody else's", 
   expect(await cli(cluster.kubeconfig, ['release'])).toEqual({ code: 0, stdout: 'Nothing to release\n', stderr: '' });
 });
 
+test("nodes lose the protection from scale-down that Berth gave them, and keep a user's", async () => {
+  const [own, users] = ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'];
+  const annotations = { [users]: 'true' };
+  const nodes = await Promise.all([
+    cluster.addNode({ name: 'a', annotations: { ...annotations, [own]: 'true', 'berth.dev/protected-by': own } }),
+    cluster.addNode({ name: 'b', annotations }),
+  ]);
+  expect(await ask('release --dry-run')).toMatchObject({ code: 0, unprotectedNodes: 1 });
+  const { stdout } = await cli(cluster.kubeconfig, ['release']);
+  expect(stdout).toBe("Removed Berth's protection from scale-down of 1 Node(s)\n");
+  for (const node of nodes) {
+    const left = Object.keys((await api.get(node)).metadata.annotations);
+    expect(left.filter((key) => /karpenter|autoscaler|protected-by/.test(key))).toEqual([users]);
+  }
+});
+
 test('a RayService that waits is left as Kueue can resume it', async () => {
   const service = (name, spec) =>
     api.create({ apiVersion: 'ray.io/v1', kind: 'RayService', metadata: { name, namespace: 'default' }, spec });

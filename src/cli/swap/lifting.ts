@@ -1,9 +1,10 @@
-/** Takes gates and finalizers off objects, and leaves those of others. */
+/** Takes gates, finalizers and the protection from scale-down off objects, and leaves those of others. */
 import PQueue from 'p-queue';
-import { PODS, type Pod } from '../../api/core.ts';
+import { NODES, PODS, type Pod } from '../../api/core.ts';
 import { ELASTIC_JOB, IN_USE_FINALIZER, MANAGED, STEERING_GATE } from '../../api/keys.ts';
 import { KUEUE_RESOURCES } from '../../api/kueue/index.ts';
-import type { KubeObject, Resource } from '../../api/meta.ts';
+import type { KubeObject, ObjectRef, Resource } from '../../api/meta.ts';
+import { protectionPatch } from '../../api/scale-down.ts';
 import { GATES } from '../../jobs/pods/pod.ts';
 import type { KubeClient, Selection } from '../../kube/client.ts';
 import { hasStatus, isConflict, isNotFound, messageOf } from '../../kube/errors.ts';
@@ -42,6 +43,11 @@ interface Held extends KubeObject {
   spec?: Pick<Pod['spec'], 'schedulingGates'>;
 }
 
+/** A merge patch for each of some objects that needs one. */
+interface Edit<P> extends Pick<Lift, 'resource' | 'selection'> {
+  patchOf(object: Held): P | undefined;
+}
+
 export function liftsFor(all: boolean): Lift[] {
   if (!all) return [{ resource: PODS, selection: UNBOUND, gates: [STEERING_GATE] }];
   const selection = { metadataOnly: true };
@@ -51,36 +57,71 @@ export function liftsFor(all: boolean): Lift[] {
   ];
 }
 
-/** The list is read to its end first, as its pages would expire during a long run of writes. */
 export async function liftAll(reader: Reader, lift: Lift, dryRun: boolean, mishaps: FailedWrite[]): Promise<Tally> {
-  const { resource, selection } = lift;
-  const found = await reader.gather(resource, (object) => (patchFor(lift, object) ? [slim(object)] : []), selection);
-  const tally = { kind: resource.kind, gates: 0, finalizers: 0 };
-  const work = async (object: Held): Promise<void> => {
-    try {
-      const patch = dryRun ? patchFor(lift, object) : await liftOne(reader.session.client, lift, object);
-      if (patch?.spec) tally.gates++;
-      if (patch?.metadata.finalizers) tally.finalizers++;
-    } catch (error) {
-      mishaps.push({ object: titleOf({ resource, object }), message: messageOf(error) });
-    }
+  const patches = await patchAll(reader, { ...lift, patchOf: (object) => patchFor(lift, object) }, dryRun, mishaps);
+  return {
+    kind: lift.resource.kind,
+    gates: patches.filter(({ spec }) => spec).length,
+    finalizers: patches.filter(({ metadata }) => metadata.finalizers).length,
   };
-  await new PQueue({ concurrency: PARALLEL_WRITES }).addAll((found ?? []).map((object) => () => work(object)));
-  return tally;
 }
 
-/** Resolves to the patch that landed, if one was needed. */
-async function liftOne(client: KubeClient, lift: Lift, listed: Held): Promise<Held | undefined> {
-  let object: Held | undefined = listed;
-  for (let attempt = 1; object; attempt++) {
-    const patch = patchFor(lift, object);
+/** Returns how many nodes Berth had kept from their autoscaler. */
+export async function unprotectNodes(reader: Reader, dryRun: boolean, mishaps: FailedWrite[]): Promise<number> {
+  const patchOf = (node: Held): object | undefined => {
+    const annotations = protectionPatch(node, undefined);
+    return annotations && { metadata: { resourceVersion: node.metadata.resourceVersion, annotations } };
+  };
+  const edit = { resource: NODES as Resource, selection: { metadataOnly: true }, patchOf };
+  return (await patchAll(reader, edit, dryRun, mishaps)).length;
+}
+
+/**
+ * Resolves to the patches that landed. The list is read to its end first, as its pages would expire during a long run
+ * of writes.
+ */
+async function patchAll<P extends object>(
+  reader: Reader,
+  edit: Edit<P>,
+  dryRun: boolean,
+  mishaps: FailedWrite[],
+): Promise<P[]> {
+  const { resource, selection, patchOf } = edit;
+  const pick = (object: Held): [ObjectRef, P][] => {
+    const patch = patchOf(object);
+    return patch ? [[{ name: object.metadata.name, namespace: object.metadata.namespace }, patch]] : [];
+  };
+  const patches: P[] = [];
+  const work = async ([metadata, planned]: [ObjectRef, P]): Promise<void> => {
     try {
-      if (patch) await client.patch(lift.resource, object.metadata, patch);
+      const patch = dryRun ? planned : await patchOne(reader.session.client, edit, metadata, planned);
+      if (patch) patches.push(patch);
+    } catch (error) {
+      mishaps.push({ object: titleOf({ resource, object: { metadata } }), message: messageOf(error) });
+    }
+  };
+  const found = (await reader.gather(resource, pick, selection)) ?? [];
+  await new PQueue({ concurrency: PARALLEL_WRITES }).addAll(found.map((each) => () => work(each)));
+  return patches;
+}
+
+/** Resolves to the patch that landed, if one was still needed. */
+async function patchOne<P extends object>(
+  client: KubeClient,
+  edit: Edit<P>,
+  ref: ObjectRef,
+  planned: P,
+): Promise<P | undefined> {
+  let patch: P | undefined = planned;
+  for (let attempt = 1; patch; attempt++) {
+    try {
+      await client.patch(edit.resource, ref, patch);
       return patch;
     } catch (error) {
       if (attempt === ATTEMPTS || !(isConflict(error) || isNotFound(error) || isFromDeletedWebhook(error))) throw error;
       if (attempt > 1) await pause(backOff(attempt, 10, 500));
-      object = await client.get(lift.resource, listed.metadata);
+      const object = await client.get(edit.resource, ref);
+      patch = object && edit.patchOf(object);
     }
   }
   return undefined;
@@ -98,11 +139,6 @@ function patchFor({ gates, finalizer }: Lift, { metadata, spec }: Held): Held | 
 /** Undefined if there is nothing to take out. */
 function without<T>(items: readonly T[] | undefined, goes: (item: T) => boolean): T[] | undefined {
   return items?.some(goes) ? items.filter((item) => !goes(item)) : undefined;
-}
-
-function slim({ metadata: { name, namespace, resourceVersion, finalizers }, spec }: Held): Held {
-  const schedulingGates = spec?.schedulingGates;
-  return { metadata: { name, namespace, resourceVersion, finalizers }, spec: { schedulingGates } };
 }
 
 /** An API server goes on calling a webhook for a moment after its configuration is deleted. */

@@ -10,13 +10,16 @@ export interface Release extends Partial<StrandedJobs> {
   /** The configurations that were deleted. */
   readonly webhooks: readonly string[];
   readonly lifted: readonly Tally[];
+  /** How many nodes lost the annotation with which Berth kept an autoscaler from removing them. */
+  readonly unprotectedNodes: number;
   /** The suspended jobs that were changed so that Kueue can resume them. */
   readonly handedBack?: readonly string[];
   readonly failures: readonly FailedWrite[];
 }
 
 export function releaseLines(release: Release, isComplete: boolean): Line[] {
-  const { dryRun, webhooks, lifted, failures, handedBack = [], suspendedJobs = [], gatedTemplates = [] } = release;
+  const { dryRun, webhooks, lifted, unprotectedNodes, failures } = release;
+  const { handedBack = [], suspendedJobs = [], gatedTemplates = [] } = release;
   const [deleted, ungated, removed] = dryRun
     ? ['Would delete', 'Would lift', 'Would remove']
     : ['Deleted', 'Lifted', 'Removed'];
@@ -26,6 +29,7 @@ export function releaseLines(release: Release, isComplete: boolean): Line[] {
       ...(gates > 0 ? [`${ungated} the gates of ${gates} ${kind}(s)`] : []),
       ...(finalizers > 0 ? [`${removed} the finalizer of ${finalizers} ${kind}(s)`] : []),
     ]),
+    ...(unprotectedNodes > 0 ? [`${removed} Berth's protection from scale-down of ${unprotectedNodes} Node(s)`] : []),
     ...handedBack.map((title) => `${dryRun ? 'Would prepare' : 'Prepared'} ${title} for Kueue to resume`),
   ];
   return [

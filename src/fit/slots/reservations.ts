@@ -43,6 +43,10 @@ export class Reservations {
     return this.#gangs.size === 0;
   }
 
+  get all(): Iterable<Gang> {
+    return this.#gangs.values();
+  }
+
   of(workload: string | undefined): Gang | undefined {
     return workload === undefined ? undefined : this.#gangs.get(workload);
   }
