@@ -179,7 +179,7 @@ export interface Pod extends KubeObject {
 }
 
 export interface Node extends KubeObject {
-  spec?: { unschedulable?: boolean; taints?: Taint[] };
+  spec?: { unschedulable?: boolean; taints?: Taint[]; providerID?: string };
   status?: { capacity?: ResourceList; allocatable?: ResourceList; conditions?: StatusCondition[] };
 }
 

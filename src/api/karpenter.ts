@@ -1,6 +1,8 @@
-/** The parts of Karpenter's NodePool that Berth reads, as they are on the wire. */
-import type { Taint } from './core.ts';
+/** The parts of Karpenter's NodePool and NodeClaim that Berth reads, as they are on the wire. */
+import { findCondition } from './conditions.ts';
+import type { StatusCondition, Taint } from './core.ts';
 import type { KubeObject, Labels, Resource } from './meta.ts';
+import { clipped } from './printable.ts';
 import type { ResourceList } from './quantity.ts';
 import type { Requirement } from './selectors.ts';
 
@@ -20,6 +22,13 @@ export interface NodeTemplate {
   };
 }
 
+interface PoolCondition {
+  type: string;
+  status: string;
+  reason?: string | undefined;
+  lastTransitionTime?: string | undefined;
+}
+
 export interface NodePool extends KubeObject {
   spec?: {
     template?: NodeTemplate;
@@ -27,9 +36,11 @@ export interface NodePool extends KubeObject {
     limits?: ResourceList | undefined;
     /** Makes the pool static: it keeps this many nodes and launches none for pods. */
     replicas?: number | undefined;
+    /** Karpenter tries heavier pools first. */
+    weight?: number | undefined;
   };
   status?: {
-    conditions?: { type: string; status: string; reason?: string | undefined }[];
+    conditions?: PoolCondition[];
     /** The total capacity of the pool's nodes, those still launching included. */
     resources?: ResourceList;
   };
@@ -48,6 +59,7 @@ export function nodePoolView({ metadata, spec, status }: NodePool): NodePool {
   const { name, uid, resourceVersion, deletionTimestamp } = metadata;
   const { requirements, taints, nodeClassRef } = spec?.template?.spec ?? {};
   const ready = readyCondition(status);
+  const unhealthy = registrationFailure(status);
   const limited = Object.entries(status?.resources ?? {}).filter(([resource]) =>
     Object.hasOwn(spec?.limits ?? {}, resource),
   );
@@ -65,16 +77,62 @@ export function nodePoolView({ metadata, spec, status }: NodePool): NodePool {
       },
       limits: spec?.limits,
       replicas: spec?.replicas,
+      weight: spec?.weight,
     },
     status: {
-      conditions: ready ? [{ type: 'Ready', status: ready.status, reason: ready.reason }] : [],
+      conditions: [
+        ...(ready ? [{ type: 'Ready', status: ready.status, reason: ready.reason }] : []),
+        ...(unhealthy
+          ? [{ type: unhealthy.type, status: 'False', lastTransitionTime: unhealthy.lastTransitionTime }]
+          : []),
+      ],
       resources: Object.fromEntries(limited),
     },
   };
 }
 
-export function readyCondition(
-  status: NodePool['status'],
-): { status: string; reason?: string | undefined } | undefined {
-  return Array.isArray(status?.conditions) ? status.conditions.find((each) => each?.type === 'Ready') : undefined;
+export function readyCondition(status: NodePool['status']): PoolCondition | undefined {
+  return conditionIn(status, 'Ready');
+}
+
+/** Set while the pool's nodes are launched and do not join the cluster. Karpenter goes on launching them. */
+export function registrationFailure(status: NodePool['status']): PoolCondition | undefined {
+  const condition = conditionIn(status, 'NodeRegistrationHealthy');
+  return condition?.status === 'False' ? condition : undefined;
+}
+
+function conditionIn(status: NodePool['status'], type: string): PoolCondition | undefined {
+  return Array.isArray(status?.conditions) ? status.conditions.find((each) => each?.type === type) : undefined;
+}
+
+/** Once it is launched, its labels and its status describe the node to come. */
+export interface NodeClaim extends KubeObject {
+  status?: {
+    nodeName?: string | undefined;
+    capacity?: ResourceList | undefined;
+    allocatable?: ResourceList | undefined;
+    conditions?: StatusCondition[];
+  };
+}
+
+export const NODE_CLAIMS: Resource<NodeClaim> = { ...NODE_POOLS, kind: 'NodeClaim', plural: 'nodeclaims' };
+
+/** Of one whose node is initialized, nothing is kept: the node says it all. */
+export function nodeClaimView({ metadata, status = {} }: NodeClaim): NodeClaim {
+  const { name, uid, resourceVersion, labels, deletionTimestamp } = metadata;
+  const { nodeName, capacity, allocatable, conditions } = status;
+  if (deletionTimestamp || findCondition(conditions, 'Initialized')?.status === 'True')
+    return { metadata: { name, uid, resourceVersion } };
+  const launched = findCondition(conditions, 'Launched');
+  return {
+    metadata: { name, uid, resourceVersion, labels },
+    status: { nodeName, capacity, allocatable, conditions: launched ? [launched] : [] },
+  };
+}
+
+/** The provider's error, if Karpenter has tried to launch it and goes on trying. */
+export function launchError({ status }: NodeClaim): string | undefined {
+  const { status: state = 'True', reason, message } = findCondition(status?.conditions, 'Launched') ?? {};
+  const isError = state !== 'True' && reason !== undefined && reason !== 'AwaitingReconciliation';
+  return isError ? clipped([reason, message].filter(Boolean).join(': ')) : undefined;
 }

@@ -29,6 +29,8 @@ export const PROVISIONING_PREFIX = 'provreq.kueue.x-k8s.io/';
 export const FIT_MODE = 'berth.dev/fit';
 /** On a ResourceFlavor: `"true"` or `"false"`, overriding what Berth detects. */
 export const ELASTIC = 'berth.dev/elastic';
+/** On a ResourceFlavor: the names of Cluster Autoscaler's groups that add its nodes, with commas between and `*` for any text. */
+export const NODE_GROUPS = 'berth.dev/node-groups';
 /** Pod label: `"false"` keeps a pod of an admitted Workload away from the steering webhook. */
 export const STEER = 'berth.dev/steer';
 /** The scheduling gate that holds a pod until it has been pointed at its node. */

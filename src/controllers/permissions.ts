@@ -1,7 +1,8 @@
+import { AUTOSCALER_EVENTS } from '../api/autoscaler-events.ts';
 import { AUTOSCALER_STATUS, POD_TEMPLATES, PROVISIONING_REQUESTS } from '../api/autoscaling.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import { LIMIT_RANGES, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES } from '../api/core.ts';
-import { NODE_POOLS } from '../api/karpenter.ts';
+import { NODE_CLAIMS, NODE_POOLS } from '../api/karpenter.ts';
 import {
   ADMISSION_CHECKS,
   CLUSTER_QUEUES,
@@ -64,7 +65,10 @@ export function requiredPermissions(config: Configuration): Permission[] {
   const deletesJobs = config.objectRetentionPolicies.workloads.afterDeactivatedByKueue !== undefined;
   return [
     ...[...readOnly, LOCAL_QUEUES].map((resource) => on(resource, WATCH)),
-    { ...on(RESOURCE_QUOTAS, WATCH), isOptional: true },
+    ...[RESOURCE_QUOTAS, NODE_CLAIMS, AUTOSCALER_EVENTS].map((resource) => ({
+      ...on(resource, WATCH),
+      isOptional: true,
+    })),
     { ...on(NODES, ['patch']), isOptional: true },
     ...[CLUSTER_QUEUES, RESOURCE_FLAVORS, ADMISSION_CHECKS, TOPOLOGIES, PODS].map((resource) =>
       on(resource, [...WATCH, 'patch']),

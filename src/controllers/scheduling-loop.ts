@@ -1,6 +1,8 @@
 import type { Decision, Dirty } from '../admission/index.ts';
+import { AUTOSCALER_STATUS } from '../api/autoscaling.ts';
 import { formatDuration } from '../api/duration.ts';
 import { WORKLOADS, type Workload } from '../api/kueue/index.ts';
+import { keyOf, timestamp } from '../api/meta.ts';
 import { isReserved } from '../api/workload-state.ts';
 import { type WorkQueue, WritePriority } from '../kube/workers/work-queue.ts';
 import type { Context } from './context.ts';
@@ -48,7 +50,9 @@ export class SchedulingLoop {
       this.#isDue = false;
       if (this.#signal.aborted) return;
       if (this.#mayDecide()) this.#run();
-      this.#reconcile(this.#context.core.takeDirty());
+      const dirty = this.#context.core.takeDirty();
+      if (dirty.hasLostAutoscaler) this.#warnOfAutoscaler();
+      this.#reconcile(dirty);
     };
     if (ms > 0) setTimeout(run, ms);
     else setImmediate(run);
@@ -91,7 +95,24 @@ export class SchedulingLoop {
     else if (decision.kind === 'waits') log.debug({ workload, why: decision.wait.message }, 'waits');
     else if (decision.kind === 'preempts') log.info({ workload, victims: decision.victims.length }, 'preempts');
     else if (decision.kind === 'holds') log.info({ workload, nodes: decision.nodes.length }, 'holds nodes');
+    else if (decision.kind === 'stockOut') this.#warnOfStockOuts(decision);
     else if (decision.kind === 'lapsed') this.#announceLapse(workload, decision.slots);
+  }
+
+  #warnOfAutoscaler(): void {
+    const { log, settings } = this.#context;
+    log.warn(
+      { configMap: keyOf(AUTOSCALER_STATUS), timeout: formatDuration(settings.autoscalerTimeoutMs) },
+      'Cluster Autoscaler has not written its status in time, so its node groups are taken to be fixed',
+    );
+  }
+
+  #warnOfStockOuts({ workload, stockOuts }: Extract<Decision, { kind: 'stockOut' }>): void {
+    for (const { source, flavors, message, until } of stockOuts)
+      this.#context.log.warn(
+        { workload, source, flavors, why: message, until: timestamp(until) },
+        'avoiding a source that added no nodes',
+      );
   }
 
   #announceLapse(key: string, slots: number): void {

@@ -7,4 +7,6 @@ export interface Settings extends Policy {
   readonly raceTimeoutMs: number;
   /** The same, for a gang that has run. */
   readonly roomGraceMs: number;
+  /** How long a starting gang goes on waiting once its new nodes have been refused. */
+  readonly scaleUpGraceMs: number;
 }

@@ -31,6 +31,7 @@ export interface StatusFacts extends WorkloadFacts {
   readonly config: Configuration;
   readonly raceTimeoutMs: number;
   readonly roomGraceMs: number;
+  readonly scaleUpGraceMs: number;
   /** Whether a cache that its readiness or its room is read from is stale. */
   readonly hasStaleCache?: boolean;
   readonly job: JobReport | undefined;

@@ -46,7 +46,7 @@ export class Metrics {
   }
 
   attempted(decision: Decision, seconds: number): void {
-    if (decision.kind === 'holds' || decision.kind === 'lapsed') return;
+    if (decision.kind === 'holds' || decision.kind === 'lapsed' || decision.kind === 'stockOut') return;
     const labels = [decision.kind === 'admitted' ? 'success' : 'inadmissible'];
     this.#tallies.ofTerm.attempts.add('', labels, 1);
     this.#tallies.ofTerm.attemptTime.add('', labels, seconds);

@@ -23,7 +23,7 @@ export function readyForReports(core: Core, access: Access, now: number): void {
       core.apply({ kind: 'Workload', key, object: asFarAsSeen(workload, access) }, now);
     }
   }
-  refresh(state);
+  refresh(state, now);
   if (!access.workloads) chargeUnseenWorkloads(state);
   state.meter.sample(now);
 }

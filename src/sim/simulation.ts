@@ -11,7 +11,8 @@ import { holdsQuota, is, since } from '../api/workload-state.ts';
 import type { JobReport, StatusFacts } from '../lifecycle/facts.ts';
 import { nextStatus } from '../lifecycle/status.ts';
 
-export interface SimulationOptions extends Pick<StatusFacts, 'now' | 'raceTimeoutMs' | 'roomGraceMs'> {
+export interface SimulationOptions
+  extends Pick<StatusFacts, 'now' | 'raceTimeoutMs' | 'roomGraceMs' | 'scaleUpGraceMs'> {
   /** How long a Workload runs from its admission, in milliseconds. After an eviction it starts from the beginning. */
   runTimeOf(workload: Workload): number;
 }
@@ -34,7 +35,10 @@ export class Simulation {
   #now: number;
 
   constructor(snapshot: Snapshot, options: SimulationOptions) {
-    this.core = Core.from({ ...snapshot, policy: { ...snapshot.policy, slotLapseMs: Infinity } });
+    this.core = Core.from({
+      ...snapshot,
+      policy: { ...snapshot.policy, slotLapseMs: Infinity, autoscalerTimeoutMs: Infinity },
+    });
     this.#options = options;
     this.#now = options.now;
     for (const event of snapshot.events) this.#note(event);
@@ -82,7 +86,7 @@ export class Simulation {
     if (!seen) return undefined;
     const { core } = this;
     const now = this.#now;
-    const { raceTimeoutMs, roomGraceMs, runTimeOf } = this.#options;
+    const { raceTimeoutMs, roomGraceMs, scaleUpGraceMs, runTimeOf } = this.#options;
     const startedAt = holdsQuota(seen) && !is(seen, 'Evicted') ? since(seen, 'Admitted') : undefined;
     const endsAt = startedAt === undefined ? Infinity : startedAt + runTimeOf(seen);
     const isRunning = startedAt !== undefined && now < endsAt;
@@ -94,7 +98,15 @@ export class Simulation {
       reclaimable: seen.status?.reclaimablePods ?? [],
     };
     const { pods: _, ...facts } = core.factsOf(key);
-    const draft = nextStatus(seen, { ...facts, now, config: core.policy.config, raceTimeoutMs, roomGraceMs, job });
+    const draft = nextStatus(seen, {
+      ...facts,
+      now,
+      config: core.policy.config,
+      raceTimeoutMs,
+      roomGraceMs,
+      scaleUpGraceMs,
+      job,
+    });
     this.#due.set(key, Math.min(draft.wakeAt, isRunning ? endsAt : Infinity));
     if (sameJson(draft.status, seen.status)) return undefined;
     const next = withSpecFollowing(draft.workload);

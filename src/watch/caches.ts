@@ -1,5 +1,12 @@
 import type { Logger } from 'pino';
 import {
+  AUTOSCALER_EVENT_SELECTOR,
+  AUTOSCALER_EVENTS,
+  type AutoscalerEvent,
+  autoscalerEventView,
+} from '../api/autoscaler-events.ts';
+import { type AutoscalerStatus, autoscalerStatusOf } from '../api/autoscaler-status.ts';
+import {
   AUTOSCALER_STATUS,
   POD_TEMPLATES,
   type PodTemplateObject,
@@ -9,7 +16,6 @@ import {
 import type { Configuration } from '../api/configuration/index.ts';
 import {
   CONFIG_MAPS,
-  type ConfigMap,
   JOBS,
   LIMIT_RANGES,
   type LimitRange,
@@ -24,7 +30,14 @@ import {
   RUNTIME_CLASSES,
   type RuntimeClass,
 } from '../api/core.ts';
-import { NODE_POOLS, type NodePool, nodePoolView } from '../api/karpenter.ts';
+import {
+  NODE_CLAIMS,
+  NODE_POOLS,
+  type NodeClaim,
+  type NodePool,
+  nodeClaimView,
+  nodePoolView,
+} from '../api/karpenter.ts';
 import { MANAGED } from '../api/keys.ts';
 import {
   ADMISSION_CHECKS,
@@ -53,7 +66,7 @@ import { enabledKinds } from '../jobs/index.ts';
 import type { Find, JobKind } from '../jobs/kind.ts';
 import { queuesPods } from '../jobs/pods/serving.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Definitions } from '../kube/informers/definitions.ts';
+import { Definitions, onceAnyExists } from '../kube/informers/definitions.ts';
 import { type Cache, Informer, type InformerOptions } from '../kube/informers/informer.ts';
 import { GatedCaches } from './gated-caches.ts';
 import { Interner } from './interner.ts';
@@ -88,7 +101,10 @@ export class Caches {
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
   readonly gated: GatedCaches | undefined;
-  readonly autoscalerStatus: Informer<ConfigMap>;
+  readonly autoscalerStatus: Informer<AutoscalerStatus>;
+  /** These two are empty while Berth's role does not let it watch them. Events are watched only once there is an autoscaler. */
+  readonly nodeClaims: Informer<NodeClaim>;
+  readonly autoscalerEvents: Informer<AutoscalerEvent>;
   readonly storage: ReadonlyMap<StorageKind, Informer<KubeObject>>;
   readonly jobs: ReadonlyMap<JobKind, Informer<KubeObject>>;
   /** What jobs take their pods from, such as training runtimes. */
@@ -144,10 +160,20 @@ export class Caches {
       watchSeconds: ROOM_WATCH_SECONDS,
     });
     this.gated = queuesPods(config) ? new GatedCaches(config, watch, watchIfServed) : undefined;
-    this.autoscalerStatus = watch(CONFIG_MAPS, {
-      project: metadataOnly,
+    this.autoscalerStatus = watch(CONFIG_MAPS as Resource<AutoscalerStatus>, {
+      project: autoscalerStatusOf,
       namespace: AUTOSCALER_STATUS.namespace,
       fieldSelector: `metadata.name=${AUTOSCALER_STATUS.name}`,
+    });
+    this.nodeClaims = watchIfServed(NODE_CLAIMS, {
+      project: nodeClaimView,
+      ifForbidden: "Karpenter's launches are not followed; grant list and watch on nodeclaims",
+    });
+    this.autoscalerEvents = watch(AUTOSCALER_EVENTS, {
+      project: autoscalerEventView,
+      fieldSelector: AUTOSCALER_EVENT_SELECTOR,
+      definition: onceAnyExists([this.autoscalerStatus, this.nodePools]),
+      ifForbidden: "autoscalers' refusals of single pods are not seen; grant list and watch on events",
     });
     this.storage = new Map(
       STORAGE_RESOURCES.map((resource) => [
@@ -170,7 +196,7 @@ export class Caches {
     this.workloadsOwnedBy = this.workloads.index(byOwner);
     // No admission rests on these. One kind's broken conversion webhook must not stop the other kinds' jobs.
     const peripheral = new Set<Cache>([
-      ...[this.#definitions.cache, this.podTemplates, this.provisioningRequests],
+      ...[this.#definitions.cache, this.podTemplates, this.provisioningRequests, this.autoscalerEvents],
       ...[...this.jobs.values(), ...this.blueprints.values(), ...(this.gated?.parents.values() ?? [])],
     ]);
     const essential = this.all.filter((cache) => !peripheral.has(cache));

@@ -15,7 +15,7 @@ export async function feed(caches: Caches, apply: (event: CoreEvent) => void, lo
   const tellAutoscaling = (): void =>
     apply({
       kind: 'autoscaling',
-      hasAutoscaler: caches.autoscalerStatus.size > 0,
+      seesNodeClaims: caches.nodeClaims.isServed,
       servesProvisioningRequests: caches.provisioningRequests.isServed,
     });
 
@@ -32,11 +32,14 @@ export async function feed(caches: Caches, apply: (event: CoreEvent) => void, lo
   await feedKind('PriorityClass', caches.priorityClasses);
   await feedKind('Namespace', caches.namespaces);
   caches.provisioningRequests.onServed(tellAutoscaling);
-  caches.autoscalerStatus.onChange(tellAutoscaling);
+  caches.nodeClaims.onServed(tellAutoscaling);
   tellAutoscaling();
+  await feedKind('AutoscalerStatus', caches.autoscalerStatus);
+  await feedKind('NodeClaim', caches.nodeClaims);
   for (const [kind, informer] of caches.storage) await feedKind(kind, informer as Informer<CoreObjects[typeof kind]>);
   await feedKind('Node', caches.nodes);
   await feedKind('ResourceQuota', caches.resourceQuotas);
   await feedKind('Pod', caches.pods);
   await feedKind('Workload', caches.workloads);
+  await feedKind('AutoscalerEvent', caches.autoscalerEvents);
 }

@@ -1,4 +1,5 @@
 /** Objects are cut down as they arrive, to what decisions need. */
+import { GROUP_ANNOTATIONS } from '../admission/index.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { ContainerStatus, Node, Pod, PodTemplate } from '../api/core.ts';
 import { STEERED_TO, WORKLOAD } from '../api/keys.ts';
@@ -10,12 +11,14 @@ import { schedulingView } from '../api/scheduling-view.ts';
 import { type StorageKind, storageView } from '../api/storage.ts';
 import { is } from '../api/workload-state.ts';
 import { MIRROR_ANNOTATION } from '../fit/ledger/occupant.ts';
+import { NODE_POOL_LABEL } from '../fit/pools/label-keys.ts';
 import type { JobKind } from '../jobs/kind.ts';
 import { GROUP_NAME } from '../jobs/pods/keys.ts';
 import { filtered } from '../jobs/workload.ts';
 import type { Interner } from './interner.ts';
 
 const POD_ANNOTATIONS = [WORKLOAD, STEERED_TO, MIRROR_ANNOTATION, GROUP_NAME];
+const NODE_ANNOTATIONS = [...PROTECTION_ANNOTATIONS, ...GROUP_ANNOTATIONS];
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const POD_CONDITIONS = ['PodScheduled', 'PodResizePending'];
 
@@ -28,14 +31,18 @@ export function metadataOnly<T extends KubeObject>({ metadata }: T): T {
 }
 
 export function projectNode({ metadata, spec, status }: Node): Node {
+  // A NodePool's limits count all of a node's capacity.
+  const isCounted = (name: string): boolean =>
+    isExtendedResource(name) || metadata.labels?.[NODE_POOL_LABEL] !== undefined;
   return {
     metadata: {
       ...identity(metadata),
-      annotations: filtered(metadata.annotations, (key) => PROTECTION_ANNOTATIONS.includes(key)),
+      creationTimestamp: metadata.creationTimestamp,
+      annotations: filtered(metadata.annotations, (key) => NODE_ANNOTATIONS.includes(key)),
     },
-    spec: { unschedulable: spec?.unschedulable, taints: spec?.taints },
+    spec: { unschedulable: spec?.unschedulable, taints: spec?.taints, providerID: spec?.providerID },
     status: {
-      capacity: Object.fromEntries(Object.entries(status?.capacity ?? {}).filter(([name]) => isExtendedResource(name))),
+      capacity: Object.fromEntries(Object.entries(status?.capacity ?? {}).filter(([name]) => isCounted(name))),
       allocatable: status?.allocatable,
       conditions: [{ type: 'Ready', status: findCondition(status?.conditions, 'Ready')?.status ?? 'Unknown' }],
     },

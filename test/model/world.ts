@@ -50,6 +50,8 @@ export class World {
       holdAfterMs: 600_000,
       holdExpiryMs: 3_600_000,
       slotLapseMs: Infinity,
+      autoscalerTimeoutMs: 600_000,
+      stockOutBackoffMs: 60_000,
       ...policy,
       config: parsed.config,
     };

@@ -67,6 +67,8 @@ class Play {
       holdAfterMs: HOLD_AFTER_MS,
       holdExpiryMs: 3_600_000,
       slotLapseMs: Infinity,
+      autoscalerTimeoutMs: 600_000,
+      stockOutBackoffMs: 60_000,
     });
   }
 

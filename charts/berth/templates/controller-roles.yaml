@@ -19,12 +19,12 @@ metadata:
   {{- if .Values.protectNodes }}{{ template "berth.rule" list "" "nodes" "patch" }}{{ end }}
   {{- template "berth.rule" list "" "pods" "list, watch, patch" }}
   {{- template "berth.rule" list "" "pods/status" "patch" }}
-  {{- template "berth.rule" list "" "events" "create, patch" }}
+  {{- template "berth.rule" list "" "events" "list, watch, create, patch" }}
   {{- template "berth.rule" list "scheduling.k8s.io" "priorityclasses" "list, watch" }}
   {{- template "berth.rule" list "node.k8s.io" "runtimeclasses" "list, watch" }}
   {{- template "berth.rule" list "storage.k8s.io" "csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments" "list, watch" }}
   {{- template "berth.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "list, watch" }}
-  {{- template "berth.rule" list "karpenter.sh" "nodepools" "list, watch" }}
+  {{- template "berth.rule" list "karpenter.sh" "nodeclaims, nodepools" "list, watch" }}
   {{- template "berth.rule" list "autoscaling.x-k8s.io" "provisioningrequests" "list, watch, create, delete" }}
   {{- template "berth.rule" list "autoscaling.x-k8s.io" "provisioningrequests/finalizers" "update" }}
   {{- template "berth.rule" list "" "podtemplates" "get, list, watch, create, patch, delete" }}

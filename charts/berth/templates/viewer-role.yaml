@@ -11,7 +11,7 @@ rules:
   {{- template "berth.rule" list "scheduling.k8s.io" "priorityclasses" "list" }}
   {{- template "berth.rule" list "node.k8s.io" "runtimeclasses" "list" }}
   {{- template "berth.rule" list "storage.k8s.io" "csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments" "list" }}
-  {{- template "berth.rule" list "karpenter.sh" "nodepools" "list" }}
+  {{- template "berth.rule" list "karpenter.sh" "nodeclaims, nodepools" "list" }}
   {{- template "berth.rule" list "autoscaling.x-k8s.io" "provisioningrequests" "list" }}
   {{- template "berth.rule" list "" "configmaps" "list" "cluster-autoscaler-status" }}
   {{- template "berth.rule" list "" "configmaps" "get" "berth" }}

@@ -26,6 +26,10 @@ export interface Policy {
   readonly holdExpiryMs: number;
   /** How long room stays reserved for a gang that has no pod on a node. */
   readonly slotLapseMs: number;
+  /** How old Cluster Autoscaler's last status may be before it is taken to be gone. */
+  readonly autoscalerTimeoutMs: number;
+  /** How long a source of nodes is avoided after its first refusal. */
+  readonly stockOutBackoffMs: number;
   /** Whether the cluster gives pods a toleration for each extended resource that they request. */
   readonly assumesExtendedTolerations: boolean;
   /** Karpenter's own setting, which no object shows. */
@@ -50,15 +54,16 @@ export interface CatalogObjects {
 
 export type CatalogKind = keyof CatalogObjects;
 
-/** What is known of the cluster's autoscalers besides NodePools. */
+/** Which of the autoscalers' optional kinds there are. */
 export interface Autoscaling {
-  /** Whether Cluster Autoscaler's status ConfigMap exists. */
-  readonly hasAutoscaler: boolean;
+  readonly seesNodeClaims: boolean;
   readonly servesProvisioningRequests: boolean;
 }
 
 /** Those objects by key, to read. */
 export interface Catalog extends Autoscaling {
+  /** Whether Cluster Autoscaler has written its status lately. */
+  readonly hasAutoscaler: boolean;
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
   readonly topologies: ReadonlyMap<string, Topology>;
   readonly cohorts: ReadonlyMap<string, Cohort>;
@@ -85,6 +90,7 @@ export class CatalogStore implements Catalog {
   readonly namespaces: Map<string, Namespace>;
   readonly byKind: { readonly [K in CatalogKind]: Map<string, CatalogObjects[K]> };
   hasAutoscaler = false;
+  seesNodeClaims = false;
   servesProvisioningRequests = false;
 
   /** By namespace. The list of items stays the same object until one of the namespace's LimitRanges changes. */

@@ -1,5 +1,5 @@
 /** Which edits to the catalog can change a decision, and in which ClusterQueues. */
-import { ELASTIC, FIT_MODE } from '../../api/keys.ts';
+import { ELASTIC, FIT_MODE, NODE_GROUPS } from '../../api/keys.ts';
 import type { ClusterQueueSpec } from '../../api/kueue/index.ts';
 import type { KubeObject } from '../../api/meta.ts';
 import type { Catalog, CatalogKind } from './catalog.ts';
@@ -14,14 +14,15 @@ export function relevantPartOf(kind: CatalogKind, object: KubeObject | undefined
     ...object,
     metadata: {
       deletionTimestamp,
-      annotations: kind === 'ResourceFlavor' ? [annotations?.[ELASTIC], annotations?.[FIT_MODE]] : undefined,
+      annotations:
+        kind === 'ResourceFlavor' ? [ELASTIC, FIT_MODE, NODE_GROUPS].map((key) => annotations?.[key]) : undefined,
     },
     // An AdmissionCheck's status says whether its queues may admit.
     status: kind === 'AdmissionCheck' ? statusOf(object) : undefined,
   };
 }
 
-export function statusOf(object: object | undefined): unknown {
+function statusOf(object: object | undefined): unknown {
   return object && 'status' in object ? object.status : undefined;
 }
 

@@ -1,11 +1,14 @@
 /** Everything that can happen to the core from outside. */
+import type { AutoscalerEvent } from '../../api/autoscaler-events.ts';
+import type { AutoscalerStatus } from '../../api/autoscaler-status.ts';
 import type { Node, Pod } from '../../api/core.ts';
+import type { NodeClaim } from '../../api/karpenter.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import type { ResourceQuota } from '../../api/resource-quota.ts';
 import type { StorageKind, StorageObjects } from '../../api/storage.ts';
 import type { Autoscaling, CatalogKind, CatalogObjects } from '../catalog/catalog.ts';
 import type { Eviction } from '../queues/workload-info.ts';
-import { setAutoscaling, setInCatalog } from '../state/refresh.ts';
+import { followAutoscaler, setAutoscaling, setInCatalog } from '../state/refresh.ts';
 import type { State } from '../state/state.ts';
 
 /** How long a Workload stays out of its queue after the API server refused its admission. */
@@ -13,6 +16,9 @@ const RETRY_REFUSED_MS = 10_000;
 
 /** The kinds of object that the core follows. */
 export interface CoreObjects extends CatalogObjects, StorageObjects {
+  AutoscalerStatus: AutoscalerStatus;
+  AutoscalerEvent: AutoscalerEvent;
+  NodeClaim: NodeClaim;
   Node: Node;
   ResourceQuota: ResourceQuota;
   Pod: Pod;
@@ -40,7 +46,12 @@ export function applyEvent(state: State, event: CoreEvent, now: number): void {
     else state.deleteWorkload(event.key);
   } else if (event.kind === 'Pod') setPod(state, event.key, event.object, now);
   else if (event.kind === 'autoscaling') setAutoscaling(state, event);
-  else if (event.kind === 'admissionRefused') state.setAside(event.workload, event.message, now + RETRY_REFUSED_MS);
+  else if (event.kind === 'AutoscalerStatus') {
+    state.scaleUps.sources.autoscaler.set(event.object, now);
+    followAutoscaler(state);
+  } else if (event.kind === 'AutoscalerEvent') {
+    if (event.object?.answer) state.scaleUps.answered(event.object.answer);
+  } else if (event.kind === 'admissionRefused') state.setAside(event.workload, event.message, now + RETRY_REFUSED_MS);
   else if (event.kind === 'roomLost') state.evict(event.workload, event.eviction);
   else if (event.kind === 'jobEnding') state.expectEnd(event.workload);
   else setObject(state, event);
@@ -54,6 +65,7 @@ function setObject(state: State, event: ObjectEvent): void {
     return;
   }
   if (event.kind === 'ResourceQuota') resourceQuotas.setQuota(key, event.object);
+  else if (event.kind === 'NodeClaim') state.scaleUps.sources.setClaim(key, event.object);
   else if (event.kind !== 'Node') occupancy.setStorage(kind as StorageKind, key, object);
   else if (event.object) occupancy.setNode(event.object);
   else occupancy.deleteNode(key);
@@ -61,11 +73,13 @@ function setObject(state: State, event: ObjectEvent): void {
   else otherObjects.delete(`${kind}/${key}`);
 }
 
-function setPod({ occupancy, resourceQuotas }: State, key: string, pod: Pod | undefined, now: number): void {
+function setPod({ occupancy, resourceQuotas, scaleUps }: State, key: string, pod: Pod | undefined, now: number): void {
   const workload = occupancy.pod(key)?.workload;
   const wasOnNodes = workload !== undefined && occupancy.isOnNodes(workload);
   resourceQuotas.setPod(key, pod);
   if (pod) occupancy.setPod(pod);
   else occupancy.deletePod(key);
+  const owner = workload ?? occupancy.pod(key)?.workload;
+  if (owner !== undefined) scaleUps.changed(owner, key);
   if (wasOnNodes && !occupancy.isOnNodes(workload)) occupancy.renew(workload, now);
 }

@@ -5,6 +5,7 @@ import { type Loss, lossOf } from '../../fit/slots/loss.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import { type Eviction, type FitRecheck, isLeaving, type QuotaReservation } from '../queues/workload-info.ts';
+import type { ScaleUpRefusal } from '../state/scale-ups.ts';
 import type { State } from '../state/state.ts';
 
 /** A queue that something names. It need not exist. */
@@ -47,6 +48,11 @@ export interface WorkloadPods {
   lackNodes(): boolean;
   /** Room that they were promised and no longer have. */
   loss(): Loss | undefined;
+  /** Whether some of them wait for an autoscaler's nodes, and why those will not come, if they will not. */
+  awaitNodes(): boolean;
+  scaleUpRefusal(): ScaleUpRefusal | undefined;
+  /** Whether those of this pod set are sent to their slots. Undefined if it has none. */
+  areSteered(podSet: string): boolean | undefined;
 }
 
 export function factsOf(state: State, key: string): WorkloadFacts & { readonly pods: WorkloadPods } {
@@ -77,11 +83,14 @@ function refTo(queue: ClusterQueueInfo | undefined): QueueRef<ClusterQueue> {
   return { name: queue?.name ?? '', object: queue?.object };
 }
 
-function podsOf({ occupancy, leftovers }: State, key: string): WorkloadPods {
+function podsOf({ occupancy, leftovers, scaleUps }: State, key: string): WorkloadPods {
   return {
     all: () => occupancy.podsOf(key).map(({ pod }) => pod),
     leftovers: () => leftovers.podsOf(key),
     lackNodes: () => occupancy.lacksNodes(key),
     loss: () => lossOf(occupancy, key),
+    awaitNodes: () => scaleUps.awaitsNodes(key),
+    scaleUpRefusal: () => scaleUps.refusalOf(key),
+    areSteered: (podSet) => occupancy.setsOf(key).find(({ name }) => name === podSet)?.steered,
   };
 }

@@ -10,7 +10,8 @@ import type { PendingReservation } from '../queues/pending-reservations.ts';
 import type { Consumption } from '../queues/queue-info.ts';
 import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts';
 import type { SchedulerMemory } from '../scheduler/memory.ts';
-import { configure } from '../state/refresh.ts';
+import { configure, followAutoscaler } from '../state/refresh.ts';
+import type { ScaleUpsMemory } from '../state/scale-ups.ts';
 import type { State } from '../state/state.ts';
 import { applyEvent, type CoreEvent } from './events.ts';
 
@@ -28,6 +29,7 @@ export interface Snapshot {
   readonly consumption: ReadonlyMap<string, Consumption>;
   readonly formerVictims: ReadonlyMap<string, readonly string[]>;
   readonly endedWorkloads: number;
+  readonly scaleUps: ScaleUpsMemory;
   readonly scheduler: SchedulerMemory;
 }
 
@@ -83,6 +85,7 @@ export function snapshotOf(state: State, scheduler: SchedulerMemory): Snapshot {
     ),
     formerVictims: structuredClone(formerVictims.byPreemptor),
     endedWorkloads: displacements.ends,
+    scaleUps: state.scaleUps.memory,
     scheduler,
   };
 }
@@ -90,7 +93,10 @@ export function snapshotOf(state: State, scheduler: SchedulerMemory): Snapshot {
 /** The state must be new. */
 export function restore(state: State, snapshot: Snapshot): void {
   const { queues, formerVictims } = state;
+  state.scaleUps.sources.autoscaler.memory = snapshot.scaleUps.sources.autoscaler;
+  followAutoscaler(state);
   for (const event of snapshot.events) applyEvent(state, event, 0);
+  state.scaleUps.restore(snapshot.scaleUps);
   configure(state);
   for (const memory of snapshot.workloads) restoreWorkload(state, memory);
   for (const saved of snapshot.pendingReservations) restorePendingReservation(state, saved);
@@ -109,8 +115,8 @@ export function restore(state: State, snapshot: Snapshot): void {
 }
 
 function eventsOf({ catalog, otherObjects, resourceQuotas, workloads }: State): CoreEvent[] {
-  const { hasAutoscaler, servesProvisioningRequests } = catalog;
-  const events: unknown[] = [{ kind: 'autoscaling', hasAutoscaler, servesProvisioningRequests }];
+  const { seesNodeClaims, servesProvisioningRequests } = catalog;
+  const events: unknown[] = [{ kind: 'autoscaling', seesNodeClaims, servesProvisioningRequests }];
   for (const [kind, objects] of Object.entries(catalog.byKind))
     for (const [key, object] of objects) events.push({ kind, key, object });
   for (const event of otherObjects.values()) events.push(event);

@@ -26,7 +26,7 @@ export type Cause = {
       readonly kind: 'nodes';
       readonly text: string;
       readonly flavor: string | undefined;
-      readonly gang: RefusedGang;
+      readonly gang: RefusedGang & { readonly headroomAt?: number | undefined };
       readonly missingRoom: MissingRoom | undefined;
     }
 );
@@ -78,6 +78,7 @@ function waitForFlavors(causes: readonly Cause[]): Wait {
   const isNever = ofNodes.length > 0 && !lacksQuota && !lacksRoom;
   const texts = causes.map((cause) => (cause.kind === 'nodes' ? labelled(cause) : cause.text));
   const [only] = ofNodes;
+  const headroomAt = ofNodes.flatMap(({ gang }) => gang.headroomAt ?? []);
   const nodesFit: NodesFit | undefined =
     only && (isNever || lacksRoom)
       ? {
@@ -95,6 +96,7 @@ function waitForFlavors(causes: readonly Cause[]): Wait {
     shortOf: shortOf.length === ofQuota.length ? shortOf : undefined,
     preemptible: ofQuota.find(({ preemptible }) => preemptible)?.preemptible,
     refused: ofNodes.map(({ gang }) => gang),
+    headroomAt: headroomAt.length > 0 ? Math.min(...headroomAt) : undefined,
     missingRoom: ofNodes.find(({ missingRoom }) => missingRoom)?.missingRoom,
   };
 }

@@ -6,7 +6,14 @@ import { preempts } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import type { QuotaCell, Usage } from '../quota/quota-tree.ts';
 import { type FlavorChoice, flavorsByPodSet, usageOfChoices } from '../requests/group-requests.ts';
-import { checkNever, checkNodes, type NodeAnswer, type NodeRefusal, partNeedingRoom } from '../requests/node-check.ts';
+import {
+  checkNever,
+  checkNodes,
+  type NodeAnswer,
+  type NodeRefusal,
+  partAwaitingNodes,
+  partNeedingRoom,
+} from '../requests/node-check.ts';
 import { gangOf, type PodSetFit } from '../requests/pod-set-fits.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
@@ -69,8 +76,9 @@ function againstQuotaAndNodes(
     return assignment(undefined, short.length > 0 ? [] : undefined);
 
   const asksNodes = isComplete && attempt.countsOn !== 'rank';
-  const gang = asksNodes ? gangOf(state, info.workload, queue.name, flavorsByPodSet(attempt.podSets, choices)) : [];
-  if ('conflict' in gang) return refused({ kind: 'mismatch', podSet, text: gang.conflict });
+  const pods = asksNodes ? gangOf(state, info.workload, queue.name, flavorsByPodSet(attempt.podSets, choices)) : [];
+  if ('conflict' in pods) return refused({ kind: 'mismatch', podSet, text: pods.conflict });
+  const gang = state.scaleUps.withShortfalls(info, pods, attempt.now);
   const beyondMaximum = short.filter((cell) => (usage.get(cell.flavorResource) ?? 0) > cell.ceiling);
   const lacking = (cells: readonly QuotaCell[], preemptible?: Wait['preemptible']): FlavorResult =>
     refused(...cells.map((cell) => quotaCause(podSet, cell, usage.get(cell.flavorResource) ?? 0, preemptible)));
@@ -187,7 +195,7 @@ function nodeCause(
   const stuck = gang.find(({ name }) => name === nodes.verdict.refusal.podSet);
   const flavor = stuck?.flavors.map(({ metadata }) => metadata.name).join('+') || undefined;
   const missingRoom = isCurable(nodes)
-    ? { gang: partNeedingRoom(gang), usage, level: borrowLevelOf(attempt, usage) }
+    ? { gang: partNeedingRoom(gang), awaited: partAwaitingNodes(gang), usage, level: borrowLevelOf(attempt, usage) }
     : undefined;
   return { kind: 'nodes', podSet: stuck?.name ?? podSet, text: nodes.message, flavor, gang: nodes, missingRoom };
 }

@@ -1,6 +1,7 @@
 import { Layer } from '../../fit/ledger/layer.ts';
 import type { Ledger, Occupant } from '../../fit/ledger/ledger.ts';
 import type { Placement, PodSetRequest } from '../../fit/model/shape.ts';
+import type { Demand } from '../headroom/source.ts';
 import type { Usage } from '../quota/quota-tree.ts';
 import type { PodSetResources } from '../requests/pod-set-requests.ts';
 import { timeLimitMs } from '../requests/time-limit.ts';
@@ -18,6 +19,8 @@ interface Reserved {
   /** How far up the cohort tree it borrows. */
   readonly level: number;
   readonly room: readonly PodsOnNode[];
+  /** Its other pods, for which headroom is kept. */
+  readonly awaited?: readonly Demand[] | undefined;
 }
 
 /** A pod set's pods on one node. */
@@ -68,6 +71,7 @@ export class PendingReservations {
   readonly #nominationsOf = new WeakMap<ClusterQueueInfo, Set<Nomination>>();
   /** The holds and precedences. */
   readonly #ranked = new Set<PendingReservation>();
+  readonly #awaitingNodes = new Set<PendingReservation>();
   readonly #ledger: Ledger;
   readonly #layers = new Map<PendingReservation, Layer>();
   readonly #byKind = { nomination: new Layer(), hold: new Layer(), precedence: new Layer() };
@@ -105,6 +109,7 @@ export class PendingReservations {
       this.#nominationsOf.set(queue, (this.#nominationsOf.get(queue) ?? new Set<Nomination>()).add(reservation));
     } else this.#ranked.add(reservation);
     if (reservation.kind === 'hold') this.holds.set(queue, reservation);
+    if (reservation.awaited?.length) this.#awaitingNodes.add(reservation);
     const layer = new Layer(this.#byKind[reservation.kind]);
     this.#layers.set(reservation, layer);
     for (const occupant of room) this.#ledger.add(occupant, layer);
@@ -147,6 +152,11 @@ export class PendingReservations {
     }
   }
 
+  /** The pods for which the enabled reservations keep headroom. */
+  get awaited(): Demand[] {
+    return [...this.#awaitingNodes].flatMap((each) => (this.#isEnabled(each) ? (each.awaited ?? []) : []));
+  }
+
   get enabledNominations(): Nomination[] {
     return [...this.nominations].filter((nomination) => this.#isEnabled(nomination));
   }
@@ -182,6 +192,7 @@ export class PendingReservations {
   #remove(reservation: PendingReservation): void {
     for (const occupant of reservation.room) this.#ledger.remove(occupant);
     this.#layers.delete(reservation);
+    this.#awaitingNodes.delete(reservation);
     this.#byClass.delete(reservation.eqClass);
     if (reservation.kind === 'nomination') {
       this.nominations.delete(reservation);

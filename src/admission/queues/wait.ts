@@ -4,6 +4,7 @@ import type { Amounts } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import type { PodSetRequest } from '../../fit/model/shape.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
+import type { Demand } from '../headroom/source.ts';
 import type { FlavorResource, Usage } from '../quota/quota-tree.ts';
 import type { PodSetResources } from '../requests/pod-set-requests.ts';
 
@@ -14,7 +15,9 @@ export interface NodesFit {
 
 /** A way to run for which there is quota, but no room yet. */
 export interface MissingRoom {
+  /** The pods that need room on the nodes that exist, and those that count on new ones. */
   readonly gang: readonly PodSetRequest[];
+  readonly awaited: readonly Demand[];
   readonly usage: Usage;
   /** How far up the cohort tree it would borrow. */
   readonly level: number;
@@ -41,6 +44,8 @@ export interface Wait {
   readonly preemptible?: Pick<MissingRoom, 'usage' | 'level'> | undefined;
   /** Its pods, for each combination of flavors on which the nodes refused them. */
   readonly refused?: readonly RefusedGang[];
+  /** Set if more headroom could help: when that may come although nothing happens, or else Infinity. */
+  readonly headroomAt?: number | undefined;
   /** The pods that a ResourceQuota of its namespace would refuse. */
   readonly overResourceQuota?: readonly PodSetResources[] | undefined;
   readonly missingRoom?: MissingRoom | undefined;

@@ -53,6 +53,7 @@ export class Waker {
   readonly #reviews = new Sweep(REVIEW_GAP_MS);
   readonly #quotaWaits = new QuotaWaits();
   readonly #awaitingReadiness = new Set<EquivalenceClass>();
+  readonly #awaitingHeadroom = new Set<EquivalenceClass>();
   /** The classes that have been told that a hold is in their way, and the holds that there were then. */
   readonly #behindHolds = new Set<EquivalenceClass>();
   readonly #blamedHolds = new Set<Hold>();
@@ -112,6 +113,7 @@ export class Waker {
     this.refusalGroups.add(eqClass, wait, preempts(queue), holds.size === 0);
     this.#quotaWaits.add(eqClass, queue, wait);
     if (wait.reason === 'Waiting') this.#awaitingReadiness.add(eqClass);
+    if (wait.headroomAt !== undefined) this.#awaitingHeadroom.add(eqClass);
     if (!wait.holdNote) return;
     this.#behindHolds.add(eqClass);
     for (const hold of holds.values()) this.#blamedHolds.add(hold);
@@ -137,6 +139,13 @@ export class Waker {
   /** Every Workload that holds quota has ready pods now. */
   podsReady(): void {
     this.consider(this.#awaitingReadiness, () => this.#awaitingReadiness);
+  }
+
+  /** The autoscalers can add something else than before, or less of it is spoken for. */
+  headroomChanged(): void {
+    this.#hasNewRoom = true;
+    this.#hasOtherNodes = true;
+    this.consider(this.#awaitingHeadroom, () => [...this.#awaitingHeadroom]);
   }
 
   /** Something has changed that all of a queue's Workloads are judged by. */
@@ -195,6 +204,7 @@ export class Waker {
     this.#candidates.delete(eqClass);
     this.#quotaWaits.delete(eqClass);
     this.#awaitingReadiness.delete(eqClass);
+    this.#awaitingHeadroom.delete(eqClass);
     this.#behindHolds.delete(eqClass);
   }
 
@@ -253,7 +263,7 @@ export class Waker {
     for (const queue of withFreedQuota) yield* this.#quotaWaits.findHelped(queue, this.#candidates);
     if (events) {
       this.#hasNewRoom ||= events.openings.size + events.left.size > 0;
-      this.#hasOtherNodes ||= events.pools || events.nodes.values().some(({ isLasting }) => isLasting);
+      this.#hasOtherNodes ||= events.nodes.values().some(({ isLasting }) => isLasting);
       yield* this.refusalGroups.findHelped(events);
     }
     yield* this.#candidates.advance();

@@ -1,5 +1,5 @@
 import type { Admission, Workload } from '../../api/kueue/index.ts';
-import { is } from '../../api/workload-state.ts';
+import { conditionOf, is, since } from '../../api/workload-state.ts';
 import type { Verdict } from '../../fit/model/verdict.ts';
 
 import type { Usage } from '../quota/quota-tree.ts';
@@ -77,6 +77,9 @@ export interface FitRecheck {
 /** The underlying cause of an eviction for room that was planned and then lost. */
 export const ROOM_LOST = 'RoomLost';
 
+/** And of one for new nodes that did not come. */
+export const SCALE_UP_FAILED = 'ScaleUpFailed';
+
 export interface Eviction {
   readonly reason: string;
   readonly underlyingCause?: string;
@@ -95,6 +98,13 @@ export type Ranked = Pick<WorkloadInfo, 'priority' | 'queuedAt' | 'uid'>;
 /** Higher priority, then longer in the queue, then by UID. */
 export function byQueueOrder(a: Ranked, b: Ranked): number {
   return b.priority - a.priority || a.queuedAt - b.queuedAt || (a.uid < b.uid ? -1 : 1);
+}
+
+/** When it last joined its queue. It goes by what the Workload shows, so a restart does not set it back. */
+export function waitingSince({ workload, queuedAt }: WorkloadInfo, now: number): number {
+  // A drained Workload is back in its queue before its status says so.
+  const isJustBack = conditionOf(workload, 'Requeued')?.status === 'False';
+  return isJustBack ? now : (since(workload, 'Requeued') ?? queuedAt);
 }
 
 /** Whether a Workload that holds quota is being evicted, or is about to finish. */

@@ -11,6 +11,7 @@ import type { Never, NotNow, Verdict } from '../../fit/model/verdict.ts';
 import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, PodSetSlots } from '../../fit/slots/occupancy.ts';
 import { needsRoom } from '../catalog/flavor-policy.ts';
+import type { Demand } from '../headroom/source.ts';
 import type { FitContext, PodSetFit } from './pod-set-fits.ts';
 
 export type NodeAnswer =
@@ -20,16 +21,35 @@ export type NodeAnswer =
       readonly slots: readonly PodSetSlots[];
       /** The pod sets that are to be placed by topology later. */
       readonly delayed?: readonly string[];
+      /** The pods that count on new nodes. */
+      readonly awaited?: readonly Demand[];
     }
   | NodeRefusal;
 
-export type NodeRefusal = { readonly kind: 'refused'; readonly message: string } & RefusedGang;
+export interface NodeRefusal extends RefusedGang {
+  readonly kind: 'refused';
+  readonly message: string;
+  /** Set if more headroom could help: when that may come although nothing happens, or else Infinity. */
+  readonly headroomAt: number | undefined;
+}
 
-/** The pods that can hold a Workload back: those that must find room on the nodes that exist. */
-export function partNeedingRoom(gang: readonly PodSetFit[]): PodSetFit[] {
-  return gang.flatMap((podSetFit) => {
-    if (needsRoom(podSetFit)) return podSetFit;
-    return podSetFit.mode === 'enforce' && podSetFit.shortfall ? { ...podSetFit, count: podSetFit.shortfall.pods } : [];
+/**
+ * The pods that can hold a Workload back: those that must find room on the nodes that exist. With `lasting`, those that
+ * must however much the autoscalers add.
+ */
+export function partNeedingRoom(gang: readonly PodSetFit[], which: 'pods' | 'lasting' = 'pods'): PodSetFit[] {
+  return gang.flatMap((set) => {
+    const count = needsRoom(set) ? set.count : (set.shortfall?.[which] ?? 0);
+    if (count === set.count) return set;
+    return count > 0 ? { ...set, count, topology: undefined } : [];
+  });
+}
+
+/** The other pods, as far as they count on headroom. */
+export function partAwaitingNodes(gang: readonly PodSetFit[]): Demand[] {
+  return gang.flatMap(({ name, shape, flavors, count, shortfall, mode, elasticity }) => {
+    const pods = mode === 'enforce' && elasticity.kind === 'headroom' ? count - (shortfall?.pods ?? 0) : 0;
+    return pods > 0 ? { name, shape, flavors, count: pods } : [];
   });
 }
 
@@ -43,13 +63,17 @@ export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): Nod
     ? { kind: 'Unknown', reason: `AdmissionCheck ${awaited} asks an autoscaler for the nodes` }
     : engine.check(gang);
   if (!awaited && (whole.kind === 'Fits' || whole.kind === 'Unknown')) {
-    return { kind: 'go', verdict: whole, slots: slotsFor(occupancy, gang, whole.placement) };
+    return { kind: 'go', verdict: whole, slots: slotsFor(occupancy, gang, whole.placement, true) };
   }
   const needingRoom = partNeedingRoom(gang);
-  const isAll =
-    needingRoom.length === gang.length && needingRoom.every(({ count }, index) => count === gang[index]?.count);
-  const part = isAll ? whole : engine.check(needingRoom);
-  if (part.kind === 'NotNow' || part.kind === 'Never') return refusal(context, needingRoom, part);
+  const part = isSame(needingRoom, gang) ? whole : engine.check(needingRoom);
+  if (part.kind === 'NotNow' || part.kind === 'Never') {
+    if (part.kind === 'NotNow' || isSame(partNeedingRoom(gang, 'lasting'), needingRoom))
+      return refusal(context, gang, needingRoom, part);
+    // It needs nodes that may yet come. As when nodes are out of service, the end of other pods cannot help.
+    const later: NotNow = { kind: 'NotNow', refusal: { ...part.refusal, outages: [] } };
+    return checkNever(context, gang) ?? refusal(context, gang, needingRoom, later);
+  }
   // A pod that waits for a new node has first call on it.
   const owed = gang.filter((podSetFit) => needsRoom(podSetFit) || (podSetFit.mode === 'enforce' && !podSetFit.awaits));
   const placement = owed.map(({ name }) => part.placement?.[needingRoom.findIndex((each) => each.name === name)] ?? []);
@@ -59,7 +83,12 @@ export function checkNodes(context: FitContext, gang: readonly PodSetFit[]): Nod
     verdict: allowingForAutoscaler(gang, whole),
     slots: slotsFor(occupancy, owed, placement),
     delayed,
+    awaited: partAwaitingNodes(gang),
   };
+}
+
+function isSame(part: readonly PodSetFit[], gang: readonly PodSetFit[]): boolean {
+  return part.length === gang.length && part.every(({ count }, index) => count === gang[index]?.count);
 }
 
 /** A lack of room that new nodes may cure is no refusal. */
@@ -74,18 +103,25 @@ function allowingForAutoscaler(gang: readonly PodSetFit[], verdict: Verdict): Ve
 
 /** For a Workload that lacks quota anyway: whether the nodes could never hold it. */
 export function checkNever(context: FitContext, gang: readonly PodSetFit[]): NodeRefusal | undefined {
-  const needingRoom = partNeedingRoom(gang);
+  const needingRoom = partNeedingRoom(gang, 'lasting');
   const never = needingRoom.length > 0 ? context.occupancy.engine.never(needingRoom) : undefined;
-  return never && refusal(context, needingRoom, never);
+  return never && refusal(context, gang, needingRoom, never);
 }
 
-/** Without a placement, the slots are given nodes afresh. */
-export function slotsFor({ engine }: Occupancy, gang: readonly PodSetFit[], placement?: Placement): PodSetSlots[] {
+/** Without a placement, the slots are given nodes afresh. `isWhole` says that the gang counts on no new node. */
+export function slotsFor(
+  { engine }: Occupancy,
+  gang: readonly PodSetFit[],
+  placement?: Placement,
+  isWhole = false,
+): PodSetSlots[] {
+  const isFixed = (set: PodSetFit): boolean =>
+    needsRoom(set) || set.shortfall?.pods === set.count || (isWhole && set.isContested);
   return gang.map((podSetFit, index) => ({
     name: podSetFit.name,
     count: podSetFit.count,
     shape: podSetFit.expected,
-    steered: needsRoom(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
+    steered: isFixed(podSetFit) && (podSetFit.topology !== undefined || engine.doubt(podSetFit.shape) === undefined),
     nodes: placement?.[index],
     assignDomains: placement && domainAssignerOf(engine.ledger, podSetFit),
   }));
@@ -95,18 +131,27 @@ function domainAssignerOf(ledger: Ledger, { topology, topologyRequest }: PodSetF
   return topology && ((nodes) => DomainAssignment.of(ledger, assignedLevels(topology.levels), nodes, topologyRequest));
 }
 
-function refusal({ occupancy, catalog }: FitContext, gang: readonly PodSetFit[], verdict: NotNow | Never): NodeRefusal {
+function refusal(
+  { occupancy, catalog }: FitContext,
+  whole: readonly PodSetFit[],
+  gang: readonly PodSetFit[],
+  verdict: NotNow | Never,
+): NodeRefusal {
+  const shortfalls = whole.flatMap(({ shortfall }) => shortfall ?? []);
   const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
   const notes = [describeVerdict(verdict)];
   if (stuck && stuck.shape !== stuck.expected)
     notes.push('its real pods differed from the template when it last started');
-  if (stuck?.shortfall) notes.unshift(stuck.shortfall.why);
+  if (stuck?.shortfall?.why) notes.unshift(stuck.shortfall.why);
   const bare =
-    verdict.kind === 'Never' && !stuck?.shortfall && stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
+    verdict.kind === 'Never' &&
+    !stuck?.shortfall?.why &&
+    stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
   if (bare && stuck?.topology)
     notes.push(`flavor ${bare.metadata.name} has no nodes, and only a provisioning check adds them for a topology`);
   else if (bare) {
-    const pools = catalog.nodePools.size > 0 ? ', and no NodePool can launch one with its labels' : '';
+    const sources = [catalog.hasAutoscaler && 'node group', catalog.nodePools.size > 0 && 'NodePool'].filter(Boolean);
+    const pools = sources.length > 0 ? `, and no ${sources.join(' or ')} can launch one with its labels` : '';
     notes.push(
       `flavor ${bare.metadata.name} has no nodes${pools}: if ${pools ? 'another' : 'an'} autoscaler adds them, annotate it ${ELASTIC}: "true"`,
     );
@@ -119,6 +164,7 @@ function refusal({ occupancy, catalog }: FitContext, gang: readonly PodSetFit[],
     counts: gang.map(({ count }) => count),
     topologies: gang.map(({ topology }) => topology),
     message: notes.join('; '),
+    headroomAt: shortfalls.length > 0 ? Math.min(...shortfalls.map(({ retryAt }) => retryAt)) : undefined,
   };
 }
 

@@ -10,12 +10,12 @@ import type { ResourceFlavor, Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf, type Labels } from '../../api/meta.ts';
 import { asksForTopology, type TopologyRequest } from '../../api/topology.ts';
 import { is, isReserved, podSetsOf } from '../../api/workload-state.ts';
-import { type PodSetRequest, type PodShape, shapeOf } from '../../fit/model/shape.ts';
+import { type PodSetRequest, type PodShape, shapeOf, type TopologyRule } from '../../fit/model/shape.ts';
 import type { Occupancy } from '../../fit/slots/occupancy.ts';
 import type { Catalog, Policy } from '../catalog/catalog.ts';
 import { type FitPolicy, fitPolicy } from '../catalog/flavor-policy.ts';
+import type { Shortfall } from '../headroom/shortfall.ts';
 import type { PodSetResources } from './pod-set-requests.ts';
-import { type Shortfall, shortfallsOf } from './shortfall.ts';
 import { ruleOn } from './topology.ts';
 
 /** A pod set with its flavors. */
@@ -28,8 +28,12 @@ export interface PodSetFit extends PodSetRequest, FitPolicy {
   /** The shape that the template gives, whatever its real pods turned out to be. */
   readonly expected: PodShape;
   readonly flavors: readonly ResourceFlavor[];
-  /** Set where NodePools could add nodes, but not for all of its pods. */
+  /** Set by `withShortfall` where an autoscaler's headroom is too little for its pods. */
   readonly shortfall: Shortfall | undefined;
+  /** Whether it is steered, as on a fixed flavor, if the whole gang has room on the nodes that exist. */
+  readonly isContested: boolean;
+  /** The topology that it did not ask for, and gets only if no new node can take any of its pods. */
+  readonly topologyIfFixed: TopologyRule | undefined;
   /** The check that has yet to get it nodes. Until then it takes no room, or its booking would count twice. */
   readonly awaits: string | undefined;
   /** It is to be placed by topology once it has them. */
@@ -61,9 +65,12 @@ export function gangOf(
     if (podSetFit && 'conflict' in podSetFit) return podSetFit;
     if (podSetFit) gang.push(podSetFit);
   }
-  if (context.catalog.nodePools.size === 0) return gang;
-  const shortfalls = shortfallsOf(gang, context.occupancy.engine, context.policy);
-  return gang.map((podSetFit, index) => ({ ...podSetFit, shortfall: shortfalls[index] }));
+  return gang;
+}
+
+export function withShortfall(set: PodSetFit, shortfall: Shortfall | undefined, isContested: boolean): PodSetFit {
+  const topology = shortfall?.pods === set.count ? set.topologyIfFixed : undefined;
+  return { ...set, shortfall, isContested, topology };
 }
 
 function podSetFitOf(
@@ -111,6 +118,8 @@ function podSetFitOf(
     mode,
     elasticity,
     shortfall: undefined,
+    isContested: false,
+    topologyIfFixed: isPlaced ? undefined : rule,
     awaits,
     isDelayed,
     topologyRequest,

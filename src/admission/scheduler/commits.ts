@@ -5,7 +5,7 @@ import type { WayToRun } from '../flavors/assessment.ts';
 import { evictionOf } from '../preemption/eviction.ts';
 import { countedOn } from '../preemption/trial.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
-import { roomOf } from '../queues/pending-reservations.ts';
+import { type Hold, roomOf } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { differsInSubstance, isRefusedByPods, type Wait } from '../queues/wait.ts';
 import type { Usage } from '../quota/quota-tree.ts';
@@ -61,6 +61,7 @@ export function nominate({ attempt, assignment, takesOver = [] }: WayToRun): Dec
       sets,
       sets.map(({ nodes = [] }) => nodes.filter((node) => node !== undefined)),
     ),
+    awaited: nodes?.awaited,
     victims: [...new Set([...state.formerVictims.of(info), ...awaited, ...keys])],
     flavors: choices.map(({ flavor }) => flavor.metadata.name),
     podSets,
@@ -87,12 +88,19 @@ export function refuse(
   const eqClass = isOwn ? state.isolate(refused.head) : refused;
   if (pendingReservations.of(eqClass)?.kind === 'nomination') resourceQuotas.changed(eqClass.namespace);
   // A hold outlasts a passing lack of quota, which a job that used the held room may have caused.
-  if (pendingReservations.of(eqClass)?.kind !== 'hold' || !wait.blocks || wait.overResourceQuota) {
+  const own = pendingReservations.of(eqClass);
+  if (own?.kind !== 'hold' || !wait.blocks || wait.overResourceQuota || isOutdated(own, wait)) {
     const precedence = precedenceOf(queue, wait);
     if (precedence) pendingReservations.set({ kind: 'precedence', eqClass, queue, room: [], ...precedence });
     else pendingReservations.delete(eqClass);
   }
   return park(state, queue, eqClass, wait, now);
+}
+
+/** With other headroom than it had, a gang needs more or fewer of the nodes that exist. */
+function isOutdated({ awaited = [] }: Hold, { missingRoom }: Wait): boolean {
+  const podsIn = (part: readonly { count: number }[]): number => part.reduce((sum, { count }) => sum + count, 0);
+  return missingRoom !== undefined && podsIn(missingRoom.awaited) !== podsIn(awaited);
 }
 
 /** Takes a class out of the order until something wakes it. */

@@ -19,7 +19,7 @@ export function planFitRecheck(state: State, info: WorkloadInfo, now: number): (
   const { occupancy } = state;
   const { admission } = info.reservation as QuotaReservation;
   const terms = checkStatesOf(workload);
-  const gang = reservedGangOf(state, workload, admission);
+  const gang = state.scaleUps.withShortfalls(info, reservedGangOf(state, workload, admission), now);
   const { ledger } = occupancy.engine;
   // Only the search for other room takes more than one slice.
   const answer = ledger.without(
@@ -76,6 +76,6 @@ function onReservedRoom(
   return {
     kind: 'go',
     verdict: { kind: 'Fits', placement },
-    slots: slotsFor(occupancy, gang, placement),
+    slots: slotsFor(occupancy, gang, placement, true),
   };
 }

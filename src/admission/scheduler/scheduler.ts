@@ -72,9 +72,9 @@ export class Scheduler {
 
   /** When a pass is needed even if nothing happens. */
   get dueAt(): number {
-    const { meter, waker, slotLapses, retries } = this.#state;
+    const { meter, waker, slotLapses, retries, scaleUps } = this.#state;
     const timed = [this.#holds, this.#revisits, this.#retries, meter, waker, slotLapses, retries];
-    return Math.min(this.#nomineesDueAt, ...timed.map(({ dueAt }) => dueAt));
+    return Math.min(this.#nomineesDueAt, scaleUps.sources.autoscaler.dueAt, ...timed.map(({ dueAt }) => dueAt));
   }
 
   /** Unless it is at rest, some event may yet wake a parked class, so a fork judges them all again. */
@@ -125,6 +125,8 @@ export class Scheduler {
     this.#takeUpEvents(now);
     const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
+    const stockOut = state.scaleUps.begun.pop();
+    if (stockOut) return { kind: 'stockOut', ...stockOut };
     if (waker.isBusy || occupancy.isRestoring) return BUSY;
     for (const eqClass of this.#retries.takeDue(now))
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
@@ -229,6 +231,7 @@ export class Scheduler {
       const from = Math.max(parked.restsUntil, now - COSTLY_ALLOWANCE_MS);
       parked.restsUntil = from + (COSTLY_FACTOR * ended.work) / WORK_PER_MS;
     }
+    if ((why.headroomAt ?? Infinity) < Infinity) this.#retries.at(parked, why.headroomAt as number);
     this.#retries.after(parked, ended, now);
     if (why.missingRoom && !state.pendingReservations.of(parked)) this.#holds.consider(queue, parked, now);
     return hasFailed ? { kind: 'failed', workload: head.key, error: ended.error } : decision;

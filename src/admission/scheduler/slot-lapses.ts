@@ -3,12 +3,17 @@ import type { State } from '../state/state.ts';
 import type { Decision } from './decision.ts';
 
 /** Gives back the room of pods that have not come in time. */
-export function* lapseSlots({ slotLapses, workloads, occupancy, policy }: State, now: number): Generator<Decision> {
+export function* lapseSlots(
+  { slotLapses, workloads, occupancy, policy, scaleUps }: State,
+  now: number,
+): Generator<Decision> {
   for (let key = slotLapses.take(now); key !== undefined; key = slotLapses.take(now)) {
     const info = workloads.get(key);
     if (!info?.reservation) continue;
     // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
-    if (!info.reservation.isAdmitted && !is(info.workload, 'Evicted')) {
+    const isChecked = !info.reservation.isAdmitted && !is(info.workload, 'Evicted');
+    // Pods that have come, and wait for a slow autoscaler, keep their first call on its nodes.
+    if (isChecked || (scaleUps.awaitsNodes(key) && occupancy.podsOf(key).some(({ shape }) => shape))) {
       slotLapses.set(key, now + Math.max(1, policy.slotLapseMs));
       continue;
     }

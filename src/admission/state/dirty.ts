@@ -2,7 +2,7 @@
 export class Dirty {
   /** Workloads for which an admission, an eviction or new nodes have been decided. */
   readonly decided = new Set<string>();
-  /** Workloads whose queue has been stopped, restarted or given other checks. */
+  /** Workloads whose queue has been stopped, restarted or given other checks, or whose new nodes have been refused. */
   readonly changed = new Set<string>();
   /** Workloads for which only the reason for waiting, or the list of checks, is new. */
   readonly explained = new Set<string>();
@@ -11,4 +11,6 @@ export class Dirty {
   readonly localQueues = new Set<string>();
   /** Whether room was given back on some node, or the nodes changed. */
   hasNewRoom = false;
+  /** Whether Cluster Autoscaler's status has just become too old to count. */
+  hasLostAutoscaler = false;
 }

@@ -127,8 +127,12 @@ export function planAdmittedRoom(
   at: number,
 ): () => void {
   const { occupancy } = context;
-  const gang = reservedGangOf(context, workload, admission).filter(({ awaits }) => !awaits);
-  const sets = slotsFor(occupancy, gang).map((set, index): PodSetSlots => {
+  // Whether there was headroom at its start is not recorded. A gang that had room keeps it as on a fixed flavor.
+  const isWhole = is(workload, 'NodesFit') !== undefined;
+  const gang = reservedGangOf(context, workload, admission)
+    .filter(({ awaits }) => !awaits)
+    .map((set) => (set.mode === 'enforce' && set.elasticity.kind === 'headroom' ? { ...set, isContested: true } : set));
+  const sets = slotsFor(occupancy, gang, undefined, isWhole).map((set, index): PodSetSlots => {
     const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
     const domainAssignment = assigned && domainAssignmentOf(assigned, gang[index]?.topologyRequest);
     if (!domainAssignment) return set;

@@ -7,7 +7,8 @@ import { conditionOf } from '../../api/workload-state.ts';
 import type { Changes } from '../../fit/engine/changes.ts';
 import { stopPolicyOf } from '../catalog/activity.ts';
 import type { Autoscaling, CatalogKind, CatalogObjects } from '../catalog/catalog.ts';
-import { dependsOn, relevantPartOf, statusOf } from '../catalog/relevance.ts';
+import { dependsOn, relevantPartOf } from '../catalog/relevance.ts';
+import { titleOfPool } from '../headroom/node-pools.ts';
 import type { ClusterQueueInfo, LocalQueueInfo, QueueUsage } from '../queues/queue-info.ts';
 import { namespaceIn } from '../queues/queues.ts';
 import { podSpecsOf } from '../requests/pod-set-requests.ts';
@@ -23,12 +24,12 @@ export function setInCatalog<K extends CatalogKind>(
   key: string,
   object: CatalogObjects[K] | undefined,
 ): void {
-  const { catalog, queues, waker, occupancy } = state;
+  const { catalog, queues, waker, occupancy, scaleUps } = state;
   const defaultPriority = catalog.defaultPriority?.metadata.name;
   const old = catalog.set(kind, key, object);
   if (kind === 'ClusterQueue') clusterQueueChanged(state, key, object as ClusterQueue, old as ClusterQueue);
   if (kind === 'LocalQueue') localQueueChanged(state, key, object as LocalQueue, old as LocalQueue);
-  if (kind === 'NodePool' && !sameJson(statusOf(object), statusOf(old))) occupancy.changes.pools = true;
+  if (kind === 'NodePool') scaleUps.sources.outdated();
   if (sameJson(relevantPartOf(kind, object), relevantPartOf(kind, old))) return;
   switch (kind) {
     case 'ClusterQueue':
@@ -56,18 +57,29 @@ export function setInCatalog<K extends CatalogKind>(
       break;
     }
     default:
-      if (kind === 'ResourceFlavor') state.requestsCache.flavorsChanged();
+      if (kind === 'ResourceFlavor') {
+        state.requestsCache.flavorsChanged();
+        scaleUps.sources.flavorsChanged();
+      }
+      if (kind === 'NodePool') scaleUps.stockOuts.forget(titleOfPool(key));
       dependencyChanged(state, ({ spec }) => dependsOn(spec, kind, key, catalog));
   }
 }
 
-export function setAutoscaling(state: State, autoscaling: Autoscaling): void {
-  const { catalog } = state;
-  const { hasAutoscaler, servesProvisioningRequests } = autoscaling;
-  if (catalog.hasAutoscaler === hasAutoscaler && catalog.servesProvisioningRequests === servesProvisioningRequests)
-    return;
-  Object.assign(catalog, { hasAutoscaler, servesProvisioningRequests });
-  dependencyChanged(state, () => true);
+export function setAutoscaling(state: State, { seesNodeClaims, servesProvisioningRequests }: Autoscaling): void {
+  const { catalog, scaleUps } = state;
+  if (catalog.servesProvisioningRequests !== servesProvisioningRequests) dependencyChanged(state, () => true);
+  Object.assign(catalog, { seesNodeClaims, servesProvisioningRequests });
+  scaleUps.sources.outdated();
+}
+
+/** Call when Cluster Autoscaler's status has changed. Its coming or going changes how every flavor is judged. */
+export function followAutoscaler(state: State): void {
+  const { catalog, scaleUps } = state;
+  const hasAutoscaler = scaleUps.sources.autoscaler.status !== undefined;
+  if (catalog.hasAutoscaler !== hasAutoscaler) dependencyChanged(state, () => true);
+  catalog.hasAutoscaler = hasAutoscaler;
+  scaleUps.sources.outdated();
 }
 
 /** Makes the queues follow the edits to the catalog. */
@@ -102,11 +114,17 @@ export function configure(state: State): void {
  * nothing that has been put off falls due.
  */
 export function refresh(state: State, now = 0): Changes {
+  const { occupancy, pendingReservations, scaleUps } = state;
+  if (scaleUps.sources.autoscaler.expire(now)) {
+    state.dirty.hasLostAutoscaler = true;
+    followAutoscaler(state);
+  }
   configure(state);
-  const { occupancy, pendingReservations } = state;
   // Slots that are still being placed were promised their room before any pending reservation.
   const disabled = occupancy.hasSearchesLeft ? pendingReservations.all : [];
   const changes = pendingReservations.without(disabled, () => occupancy.takeChanges());
+  if (changes.reshaped) scaleUps.sources.outdated();
+  if (!occupancy.isRestoring) scaleUps.refresh(now);
   const hasNewRoom = changes.reshaped || changes.freed.size > 0;
   if (hasNewRoom) {
     state.dirty.hasNewRoom = true;

@@ -35,6 +35,7 @@ import { Overuse } from './overuse.ts';
 import { isCharged, reservationFor } from './quota-reservation.ts';
 import { configure } from './refresh.ts';
 import { ResourceQuotas } from './resource-quotas/ledger.ts';
+import { ScaleUps } from './scale-ups.ts';
 
 /** The key under which a core keeps its state. Only `admission/` and the read model import it. */
 export const STATE = Symbol('state');
@@ -45,17 +46,20 @@ export class State implements FitContext {
   /** The nodes, and the pods and slots that take room on them. */
   readonly occupancy = new Occupancy({
     podChanged: (workload, pod) => this.#podChanged(workload, pod),
+    unplacedChanged: (workload) => this.scaleUps.slotsChanged(workload),
     slotsUnused: (workload, since) => this.slotLapses.set(workload, since + this.policy.slotLapseMs),
   });
   /** Queues, flavors and other configuration, as the watch gave them. */
   readonly catalog = new CatalogStore(this.occupancy.engine.namespaces);
   readonly workloads = new Map<string, WorkloadInfo>();
-  /** Nodes, storage and ResourceQuotas as they were given. Only a snapshot reads them. */
+  /** Nodes, NodeClaims, storage and ResourceQuotas as they were given. */
   readonly otherObjects = new Map<string, { kind: string; key: string; object: KubeObject }>();
   /** ClusterQueues whose next Workload, or whose quota, has changed since the scheduler last looked. */
   readonly toRank = new Set<ClusterQueueInfo>();
   readonly queues = new Queues(this.catalog, (queue) => this.toRank.add(queue));
   readonly waker: Waker;
+  /** What the autoscalers can still add, and who counts on it. */
+  readonly scaleUps: ScaleUps;
   readonly requestsCache = new RequestsCache();
   readonly pendingReservations = new PendingReservations(this.occupancy.engine.ledger, (pendingReservation, nodes) =>
     this.#pendingReservationEnded(pendingReservation, nodes),
@@ -87,6 +91,7 @@ export class State implements FitContext {
   constructor(policy: Policy) {
     this.policy = policy;
     this.waker = new Waker(this);
+    this.scaleUps = new ScaleUps(this);
     this.meter = new ConsumptionMeter(policy.config.admissionFairSharing, this.queues, (localQueue) =>
       this.localQueueChanged(localQueue),
     );
@@ -270,11 +275,12 @@ export class State implements FitContext {
     this.#countsChanged(info.localQueue);
   }
 
-  #pendingReservationEnded({ kind, queue, room }: PendingReservation, nodes: Iterable<string>): void {
+  #pendingReservationEnded({ kind, queue, room, awaited }: PendingReservation, nodes: Iterable<string>): void {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     this.occupancy.changes.liftedRules(room);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
+    if (awaited?.length) this.waker.headroomChanged();
   }
 
   #newInfo(key: string, workload: Workload): WorkloadInfo {
@@ -338,6 +344,7 @@ export class State implements FitContext {
   /** Keeps the Workload in those of the sets `leaving`, `toRecheck`, `awaitingNodes` and `#unready` that apply to it. */
   #updateIndexes(info: WorkloadInfo): void {
     this.resourceQuotas.track(info);
+    this.scaleUps.changed(info.key);
     const { reservation, workload } = info;
     if (reservation && isLeaving(info)) this.leaving.add(info);
     else this.leaving.delete(info);

@@ -54,6 +54,7 @@ export async function readCluster(session: Session, policy: KnownPolicy, withNod
     hasNodes && sees(...caches.storage.values()),
     queues && sees(caches.limitRanges, ...(hasNodes ? [caches.resourceQuotas] : [])),
     queues && sees(caches.autoscalerStatus, caches.nodePools, caches.provisioningRequests),
+    hasNodes && sees(caches.nodeClaims),
   ]);
   const access: Access = {
     ...{ queues, namespaces, checks, topologies, priorities, runtimes, storage, limits, autoscalers },

@@ -39,6 +39,21 @@ export const TUNING: Record<keyof Tuning, Option> = {
     '30s',
   ),
   roomGraceMs: duration('--room-grace <duration>', 'requeue a running gang that has lost room for this long', '1m'),
+  scaleUpGraceMs: duration(
+    '--scale-up-grace <duration>',
+    'requeue a starting gang whose new nodes have been refused for this long',
+    '20s',
+  ),
+  stockOutBackoffMs: duration(
+    '--stock-out-backoff <duration>',
+    'after that, avoid the node group or NodePool for this long, and longer each time',
+    '1m',
+  ),
+  autoscalerTimeoutMs: duration(
+    '--autoscaler-timeout <duration>',
+    'take Cluster Autoscaler to be gone once its status is this old',
+    '10m',
+  ),
   slotLapseMs: duration(
     '--slot-lapse <duration>',
     'free the room of a gang that has had no pod on a node for this long',

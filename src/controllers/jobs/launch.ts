@@ -3,10 +3,13 @@ import { fitPolicy, needsRoom } from '../../admission/index.ts';
 import { checkInjections, flavorInjection, type Injection, identityInjection } from '../../api/injection.ts';
 import { STEER, TOPOLOGY_GATE } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
 import type { Launch } from '../../jobs/transitions.ts';
 
 /** What each pod set of an admitted Workload starts with, or a flavor that has gone missing. */
-export function launchesOf({ catalog, policy }: Core, workload: Workload): Map<string, Launch> | { missing: string } {
+export function launchesOf(core: Core, workload: Workload): Map<string, Launch> | { missing: string } {
+  const { catalog, policy } = core;
+  const { pods } = core.factsOf(keyOf(workload.metadata));
   const { admission, admissionChecks = [] } = workload.status ?? {};
   const launches = new Map<string, Launch>();
   for (const { name = 'main', count, flavors: assigned = {}, topologyAssignment } of admission?.podSetAssignments ??
@@ -22,8 +25,9 @@ export function launchesOf({ catalog, policy }: Core, workload: Workload): Map<s
     ];
     // A pod that is placed by topology has a gate from the start, so it needs no webhook.
     if (topologyAssignment) injections.push({ schedulingGates: [{ name: TOPOLOGY_GATE }] });
-    if (topologyAssignment || !needsRoom(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)))
-      injections.push({ labels: { [STEER]: 'false' } });
+    const isSteered =
+      needsRoom(fitPolicy(flavors, admission?.clusterQueue ?? '', catalog, policy)) || pods.areSteered(name);
+    if (topologyAssignment || !isSteered) injections.push({ labels: { [STEER]: 'false' } });
     launches.set(name, { count, injections });
   }
   return launches;

@@ -97,7 +97,7 @@ export class WorkloadReconciler {
 
   #factsOf(key: string, workload: Workload, job: JobReport | undefined): StatusFacts {
     const { caches, core, settings, now } = this.#context;
-    const { config, raceTimeoutMs, roomGraceMs } = settings;
+    const { config, raceTimeoutMs, roomGraceMs, scaleUpGraceMs } = settings;
     const owner = this.#jobs.ownerOf(workload);
     // This may tell the core that the job is ending, so it comes before the core is asked.
     const confirmed = job && owner ? this.#podWatch.confirmed(key, workload, job) : job;
@@ -111,6 +111,7 @@ export class WorkloadReconciler {
       now: now(),
       config,
       raceTimeoutMs,
+      scaleUpGraceMs,
       roomGraceMs,
     };
   }

@@ -21,8 +21,6 @@ export class Changes {
   isPartial = false;
   /** A claim, a volume or something that provides them changed. */
   storage = false;
-  /** A NodePool can grow by another amount than before. */
-  pools = false;
   /** A namespace was relabelled, which may change the pods that an affinity term covers. */
   namespaces = false;
 
@@ -54,7 +52,7 @@ export class Changes {
 
   /** Whether the nodes would be different even if every Workload left. */
   get reshaped(): boolean {
-    return this.nodes.size + this.floors.size > 0 || this.pools;
+    return this.nodes.size + this.floors.size > 0;
   }
 
   get isArrivalOnly(): boolean {

@@ -43,15 +43,12 @@ export function canLaunch(pool: NodePool, nodeLabels: Labels | undefined): boole
   return !template || !wanted || !conflict(template, wanted);
 }
 
-/**
- * Lasting causes come first, so `not-ready` and `limit` mean that the pool suits the pod otherwise. `spokenFor` counts
- * against the limits as if it were in use.
- */
-export function judgePool(pool: NodePool, shape: PodShape, policy: MinValuesPolicy, spokenFor?: Amounts): PoolVerdict {
+/** Lasting causes come first, so `not-ready` and `limit` mean that the pool suits the pod otherwise. */
+export function judgePool(pool: NodePool, shape: PodShape, policy: MinValuesPolicy): PoolVerdict {
   const template = templateOf(pool);
   const cause = whyRetired(pool) ?? (template && (whyUnsuited(template, shape, policy) ?? whyUnready(pool)));
   if (cause) return { kind: 'refuted', cause };
-  return template ? roomUnderLimits(template, shape.requests, spokenFor) : UNBOUNDED;
+  return template ? roomUnderLimits(template, shape.requests) : UNBOUNDED;
 }
 
 function whyRetired({ metadata, spec }: NodePool): PoolRefutation | undefined {
@@ -102,10 +99,9 @@ function tooFewValues({ requirements }: NodeTemplate, wanted: Requirements): Poo
  * Limits cap capacity, and a node is at least as large as its pods' requests. A pool that is over any limit launches
  * nothing. A limit on `nodes` bounds no number of pods until it is reached, since a node may be of any size.
  */
-function roomUnderLimits({ limits }: NodeTemplate, requests: Amounts, spokenFor: Amounts | undefined): PoolVerdict {
+function roomUnderLimits({ limits }: NodeTemplate, requests: Amounts): PoolVerdict {
   let tightest: Extract<PoolVerdict, { kind: 'possible' }> = { kind: 'possible', pods: Number.POSITIVE_INFINITY };
-  for (const { resource, limit, used: inUse } of limits) {
-    const used = inUse + (spokenFor?.get(resource) ?? 0);
+  for (const { resource, limit, used } of limits) {
     const needed = resource === 'nodes' ? 1 : (requests.get(resource) ?? 0);
     const cause: PoolRefutation = { kind: 'limit', resource, limit, used, needed };
     const room = limit - used;

@@ -22,6 +22,8 @@ export type { PodSetSlots, TrackedPod };
 export interface OccupancyListener {
   /** A Workload's pod has gone or been orphaned, or the room that it takes has changed. */
   podChanged(workload: string, pod: string): void;
+  /** A Workload may have more or fewer slots without a node. */
+  unplacedChanged(workload: string): void;
   /** A Workload may have slots that have been waiting for their first pod since that time. */
   slotsUnused(workload: string, since: number): void;
 }
@@ -32,7 +34,11 @@ export interface OccupancyListener {
  */
 export class Occupancy {
   readonly engine = new Engine();
-  readonly slots = new Slots(this.engine, () => this.#changes);
+  readonly slots = new Slots(
+    this.engine,
+    () => this.#changes,
+    ({ workload }) => this.#listener?.unplacedChanged(workload),
+  );
   readonly rechecks = new Rechecks(this.engine, this.slots);
   readonly placer = new Placer(this.engine, this.slots);
   readonly #filling = new Filling(this.engine.ledger, this.slots, this.rechecks);

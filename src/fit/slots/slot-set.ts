@@ -80,7 +80,7 @@ export class Gang {
   readonly sets: SlotSet[] = [];
   /** Since when its unused slots have been waiting for pods. */
   since: number;
-  /** The runs that have no node, taken or not, and how many unused slots are in them. */
+  /** The runs that have no node, taken or not, and how many unused slots of steered pod sets are in them. */
   readonly unplaced = new Set<Run>();
   unusedUnplaced = 0;
   /** The work that its searches may still do. See `Effort`. */
@@ -113,7 +113,7 @@ export class SlotSet {
   /** How many pods have quota. Once slots have lapsed, there are fewer slots. */
   count: number;
   /** Whether its pods are pointed at their slots. */
-  readonly steered: boolean;
+  steered: boolean;
   readonly domainAssignment: DomainAssignment | undefined;
   /** The rules of its real pods so far and two of those pods, or `mixed` once they are known to differ. */
   sample: { readonly rules: string; readonly pods: Set<string> } | 'mixed' | undefined;
@@ -142,6 +142,13 @@ export class SlotSet {
     this.steered = spec.steered;
     this.domainAssignment = spec.domainAssignment;
     gang.sets.push(this);
+  }
+
+  /** From now on, kube-scheduler places the pods that have not been steered yet. */
+  stopSteering(): void {
+    for (const { set, used, count } of this.steered ? this.gang.unplaced : [])
+      if (set === this && !used) this.gang.unusedUnplaced -= count;
+    this.steered = false;
   }
 
   /** Without a domain, the whole pod set. */
@@ -217,7 +224,7 @@ export class SlotSet {
     if (used) return;
     this.unused += change;
     if (!taker) this.openUnused += change;
-    if (isUnplaced(run)) this.gang.unusedUnplaced += change;
+    if (this.steered && isUnplaced(run)) this.gang.unusedUnplaced += change;
   }
 }
 

@@ -33,9 +33,12 @@ export class Slots {
   readonly displaced = new Set<Gang>();
   readonly #ledger: Ledger;
   readonly #changes: () => Changes;
+  readonly #onUnplaced: (gang: Gang) => void;
   #serial = 0;
 
-  constructor(engine: Engine, changes: () => Changes) {
+  /** `onUnplaced` is told of each change to a gang that has unplaced slots, or had some until then. */
+  constructor(engine: Engine, changes: () => Changes, onUnplaced: (gang: Gang) => void) {
+    this.#onUnplaced = onUnplaced;
     this.disturbances = new Disturbances(engine.now);
     this.#ledger = engine.ledger;
     this.#changes = changes;
@@ -189,6 +192,7 @@ export class Slots {
   }
 
   #track(gang: Gang): void {
+    if (gang.unplaced.size > 0 || this.incomplete.has(gang)) this.#onUnplaced(gang);
     if (gang.unplaced.size > 0) {
       this.incomplete.add(gang);
       return;

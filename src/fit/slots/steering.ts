@@ -100,7 +100,7 @@ function wait(occupancy: Occupancy, effort: Effort, slot: Run): Steering {
   const { gang } = slot.set;
   const own = slot.used ? [{ ...slot }] : undefined;
   if (!slot.ownShape) occupancy.slots.open(slot);
-  const missing = (): Run[] => own ?? [...gang.unplaced].filter(({ used }) => !used);
+  const missing = (): Run[] => own ?? [...gang.unplaced].filter(({ used, set }) => !used && set.steered);
   const verdict = verdictOn(occupancy, effort, gang, () => requestsFor(missing()));
   if (verdict === 'fits' || gang.isGivenUp) return { kind: 'free' };
   // One pod's own rules prove nothing about the pods of the next attempt.

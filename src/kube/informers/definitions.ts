@@ -49,3 +49,16 @@ export class Definitions {
     };
   }
 }
+
+/** Puts off a watch that is of no use until one of these caches has an object. */
+export function onceAnyExists(caches: readonly Pick<Informer<KubeObject>, 'size' | 'onChange'>[]): Definition {
+  const changes = new EventEmitter();
+  const exists = (): boolean => caches.some(({ size }) => size > 0);
+  for (const cache of caches) cache.onChange(() => changes.emit('change'));
+  return {
+    exists,
+    async worthTrying(signal) {
+      while (!exists()) await once(changes, 'change', { signal });
+    },
+  };
+}

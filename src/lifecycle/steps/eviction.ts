@@ -1,5 +1,5 @@
 /** The way out and back in: mark, stop, release, requeue. */
-import { type Eviction, ROOM_LOST } from '../../admission/index.ts';
+import { type Eviction, ROOM_LOST, SCALE_UP_FAILED } from '../../admission/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { conditionOf, is, isActive, isForfeited, isReserved, since } from '../../api/workload-state.ts';
 import type { StatusDraft } from '../draft.ts';
@@ -34,7 +34,7 @@ export function evict(
   const next = { reason, underlyingCause, count: (old?.count ?? 0) + 1 };
   draft.status.schedulingStats = { evictions: old ? counts.map((c) => (c === old ? next : c)) : [...counts, next] };
   // One loss is bad luck. More suggest a cause that Berth does not model, which the next attempt would meet again.
-  if (underlyingCause === ROOM_LOST && next.count > 1) {
+  if ([ROOM_LOST, SCALE_UP_FAILED].includes(underlyingCause) && next.count > 1) {
     backOff(draft, next.count - 1, { baseMs: draft.facts.raceTimeoutMs, maxMs: MAX_ROOM_BACKOFF_MS });
   }
   return shown;

@@ -23,11 +23,8 @@ export function assignmentsOf({ occupancy }: State, { key, reservation }: Worklo
 }
 
 /** Kueue, or Berth where it only advises, admits a job that fits no node. Nodes may have come or gone since. */
-export function strandingOf(
-  state: State,
-  { key, workload, reservation }: WorkloadInfo,
-  told: Summary,
-): Partial<Explanation> {
+export function strandingOf(state: State, info: WorkloadInfo, told: Summary): Partial<Explanation> {
+  const { key, workload, reservation } = info;
   if (!reservation?.isAdmitted || is(workload, 'PodsReady') || (told.outlook !== 'Admitted' && !isStranded(told)))
     return {};
   const gang = reservedGangOf(state, workload, reservation.admission).map((podSetFit) => ({
@@ -37,7 +34,9 @@ export function strandingOf(
   const bound = [...state.occupancy.podsOf(key)].filter(({ occupant }) => occupant).length;
   const lacksPods = bound < gang.reduce((sum, { count }) => sum + count, 0);
   const limit = new WorkLimit(state);
-  const never = lacksPods ? limit.ask(() => checkNever(state, gang)) : undefined;
+  const never = lacksPods
+    ? limit.ask(() => checkNever(state, state.scaleUps.withShortfalls(info, gang, reservation.reservedAt)))
+    : undefined;
   if (limit.isReached) return {};
   if (!never) return isStranded(told) ? { outlook: 'Admitted', summary: 'is admitted', details: [] } : {};
   const { podSet } = never.verdict.refusal;

@@ -19,6 +19,8 @@ export class Rig {
     holdAfterMs: 600_000,
     holdExpiryMs: 3_600_000,
     slotLapseMs: Infinity,
+    autoscalerTimeoutMs: 600_000,
+    stockOutBackoffMs: 60_000,
   });
   readonly state = this.core[STATE];
   readonly counts: Record<Decision['kind'], number> = {

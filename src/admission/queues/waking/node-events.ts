@@ -34,14 +34,12 @@ export class NodeEvents {
   /** The two sets are incomplete. */
   isAnyPod = false;
   storage = false;
-  pools = false;
   namespaces = false;
 
   /** Call as soon as the changes are taken. `reserved` are the nodes on which pending reservations have room. */
   add(changes: Changes, ledger: Ledger, reserved: ReadonlySet<string>): void {
     this.isAnyPod ||= changes.isPartial;
     this.storage ||= changes.storage;
-    this.pools ||= changes.pools;
     this.namespaces ||= changes.namespaces;
     for (const { shape } of changes.came) this.#note(this.came, shape);
     for (const { shape, node } of changes.left)

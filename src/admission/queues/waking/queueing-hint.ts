@@ -81,7 +81,6 @@ export class QueueingHint {
   /** Whether the events bear on what the nodes could ever hold of it, other than through the nodes that it may use. */
   isAlteredBy(events: NodeEvents): boolean {
     return (
-      events.pools ||
       (events.storage && this.hasVolumes) ||
       (events.namespaces && this.selectsNamespaces) ||
       (events.nodes.size > 0 && this.spreads) ||

@@ -178,8 +178,6 @@ export class RefusalGroups {
       if (isAltered || (isVacated && events.nodes.size > 0)) this.#reviewGroup(group);
       if (isAltered) group.nodeChanges = OUTDATED;
       if (this.#needsOtherNodes(group, hint)) continue;
-      // NodePools change how many of its pods have to fit, so what it was short of says nothing.
-      if (events.pools) return () => true;
       if ((isVacated || usable.length > 0) && (group.preempts || !hint.isShort(bounds)))
         leads.push({ hint, usable, domains });
     }

@@ -55,7 +55,6 @@ export class RefusalIndex<T> {
 
   /** The members that the events may concern other than by the room on a node. One may come more than once. */
   concernedBy(events: NodeEvents): Iterable<T>[] {
-    if (events.pools) return [this.#entries.keys()];
     if (this.#byTopic.size === 0) return [];
     const topics = new Set<string>();
     if (events.storage) topics.add('volumes');

@@ -1,5 +1,4 @@
 /** Lets a job that has quota but no room keep nodes as they drain, so that small jobs cannot starve it. */
-import { conditionOf, since } from '../../../api/workload-state.ts';
 import type { Changes } from '../../../fit/engine/changes.ts';
 import type { Occupant } from '../../../fit/ledger/ledger.ts';
 import type { Placement } from '../../../fit/model/shape.ts';
@@ -7,7 +6,7 @@ import { byPendingOrder, type EquivalenceClass } from '../../queues/pending-queu
 import { type Hold, roomOf } from '../../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../../queues/queue-info.ts';
 import type { MissingRoom } from '../../queues/wait.ts';
-import { byQueueOrder, type WorkloadInfo } from '../../queues/workload-info.ts';
+import { byQueueOrder, type WorkloadInfo, waitingSince } from '../../queues/workload-info.ts';
 import type { State } from '../../state/state.ts';
 import { BUSY, type Step } from '../decision.ts';
 import { Retries, restAfter } from '../retries.ts';
@@ -143,12 +142,8 @@ export class Holds {
       .map((eqClass) => ({ ...(eqClass.wait?.missingRoom as MissingRoom), eqClass }));
   }
 
-  /** It counts from times that the Workload shows, so a restart does not set it back. */
   #eligibleAt(info: WorkloadInfo, now: number): number {
-    // A drained Workload is back in its queue before its status says so.
-    const isJustBack = conditionOf(info.workload, 'Requeued')?.status === 'False';
-    const waitingSince = isJustBack ? now : (since(info.workload, 'Requeued') ?? info.queuedAt);
-    return Math.max(waitingSince + this.#state.policy.holdAfterMs, info.holdBackoff?.until ?? 0);
+    return Math.max(waitingSince(info, now) + this.#state.policy.holdAfterMs, info.holdBackoff?.until ?? 0);
   }
 
   #plan(candidate: Candidate, now: number): Step {
@@ -176,7 +171,7 @@ export class Holds {
   }
 
   #begin(
-    { eqClass: { head }, usage, level }: Candidate,
+    { eqClass: { head }, usage, level, awaited }: Candidate,
     queue: ClusterQueueInfo,
     room: Hold['room'],
     now: number,
@@ -186,7 +181,7 @@ export class Holds {
     if (old) pendingReservations.delete(old.eqClass);
     const eqClass = this.#state.isolate(head);
     const progress = { startsBy: now, blockers: Infinity, progressedAt: now, expiresAt: now + policy.holdExpiryMs };
-    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, ...progress };
+    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, awaited, ...progress };
     pendingReservations.set(hold);
     this.#measure(hold, now);
     eqClass.pendingQueue.wake(eqClass);

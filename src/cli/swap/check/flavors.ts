@@ -35,7 +35,7 @@ export async function flavorRows(
     const selector = { matchLabels: flavor.spec?.nodeLabels };
     const nodes = nodeLabels?.filter((labels) => matchesSelector(selector, labels)).length ?? null;
     const capacityIn = (queue: string): Capacity =>
-      hasAllAutoscalers ? capacityOf(elasticityOf([flavor], queue, catalog), flavor) : UNSEEN;
+      hasAllAutoscalers ? capacityOf(elasticityOf([flavor], queue, catalog), flavor, catalog) : UNSEEN;
     const users = [...catalog.clusterQueues].flatMap(([queue, { spec = {} }]) =>
       flavorNamesOf(spec).includes(name) ? queue : [],
     );
@@ -64,17 +64,15 @@ export function flavorFindings({ shell }: CheckContext, { catalog }: Setup, rows
   );
 }
 
-function capacityOf(elasticity: Elasticity, { metadata }: ResourceFlavor): Capacity {
+function capacityOf(elasticity: Elasticity, { metadata }: ResourceFlavor, catalog: Setup['catalog']): Capacity {
   const capacity = elasticity.kind === 'fixed' ? 'fixed' : 'elastic';
-  if (elasticity.kind === 'pools') {
-    const names = elasticity.pools.map((pool) => pool.metadata.name).join(', ');
-    return { capacity, reason: 'karpenter', message: `Karpenter can launch its nodes from NodePool ${names}` };
-  }
+  if (elasticity.kind === 'headroom')
+    return catalog.hasAutoscaler
+      ? { capacity, reason: 'cluster-autoscaler', message: `ConfigMap ${keyOf(AUTOSCALER_STATUS)} exists` }
+      : { capacity, reason: 'karpenter', message: 'Karpenter can launch its nodes' };
   const reason = elasticity.by;
   if (reason === 'annotation')
     return { capacity, reason, message: `annotated ${ELASTIC}=${metadata.annotations?.[ELASTIC]}` };
-  if (reason === 'cluster-autoscaler')
-    return { capacity, reason, message: `ConfigMap ${keyOf(AUTOSCALER_STATUS)} exists` };
   if (elasticity.kind === 'open')
     return { capacity, reason: 'check', message: `AdmissionCheck ${elasticity.provisioner} provisions its nodes` };
   return { capacity, reason: 'default', message: 'no autoscaler was found for it' };

@@ -1,0 +1,291 @@
+/**
+ * Follows the gangs that have started and wait for new nodes. Their pods that have no node are what is booked of the
+ * headroom, so a new leader finds the same bookings. A gang whose nodes are refused is told so, and is then requeued by
+ * lifecycle/steps/room.ts.
+ */
+import type { ScaleUpAnswer } from '../../api/autoscaler-events.ts';
+import type { Node, Pod } from '../../api/core.ts';
+import { probeFor } from '../../fit/filters/probe.ts';
+import { isPinned } from '../../fit/slots/pins.ts';
+import type { Gang, SlotSet } from '../../fit/slots/slot-set.ts';
+import { fitPolicy } from '../catalog/flavor-policy.ts';
+import { Bookings } from '../headroom/bookings.ts';
+import { Prospects } from '../headroom/prospects.ts';
+import { shortfallsOf } from '../headroom/shortfall.ts';
+import { createdAt } from '../headroom/siblings.ts';
+import type { Demand } from '../headroom/source.ts';
+import { Sources, type SourcesMemory } from '../headroom/sources.ts';
+import { type Avoidance, type StockOut, StockOuts, type StockOutsMemory } from '../headroom/stock-outs.ts';
+import { isLeaving, type WorkloadInfo, waitingSince } from '../queues/workload-info.ts';
+import { type PodSetFit, withShortfall } from '../requests/pod-set-fits.ts';
+import type { State } from './state.ts';
+
+/** Why a pod that is pending will get no new node. */
+export interface ScaleUpRefusal {
+  readonly pod: Pod;
+  readonly message: string;
+}
+
+export interface ScaleUpsMemory {
+  readonly sources: SourcesMemory;
+  readonly stockOuts: StockOutsMemory;
+  readonly answers: ReadonlyMap<string, ReadonlyMap<string, PodAnswer>>;
+}
+
+interface PodAnswer extends ScaleUpAnswer {
+  /** The fewest pods that nodes were on their way for since then. A rise shows that the autoscaler has changed its mind. */
+  arriving?: number;
+}
+
+interface Awaiting {
+  readonly gang: Gang;
+  /** For each pod set, the pods that have no node. */
+  readonly demands: readonly Demand[];
+  readonly refusal: ScaleUpRefusal | undefined;
+}
+
+export class ScaleUps {
+  readonly sources: Sources;
+  readonly stockOuts: StockOuts;
+  /** The stock-outs that have begun, and have yet to be reported. */
+  readonly begun: { readonly workload: string; readonly stockOuts: readonly Avoidance[] }[] = [];
+  readonly #state: State;
+  readonly #awaiting = new Map<string, Awaiting>();
+  readonly #toReview = new Set<string>();
+  /** By Workload and pod, an autoscaler's last word on each pod that is pending. */
+  #answers = new Map<string, Map<string, PodAnswer>>();
+  /** Made when it is next needed. */
+  #bookings: Bookings | undefined;
+
+  constructor(state: State) {
+    const { catalog, policy, occupancy } = state;
+    this.#state = state;
+    this.sources = new Sources({
+      catalog,
+      policy,
+      ledger: occupancy.engine.ledger,
+      nodeNamed: (name) => this.#node(name),
+    });
+    this.stockOuts = new StockOuts(policy.stockOutBackoffMs);
+  }
+
+  get memory(): ScaleUpsMemory {
+    return { sources: this.sources.memory, stockOuts: this.stockOuts.memory, answers: structuredClone(this.#answers) };
+  }
+
+  restore({ sources, stockOuts, answers }: ScaleUpsMemory): void {
+    this.sources.restore(sources);
+    this.stockOuts.restore(stockOuts);
+    this.#answers = structuredClone(answers) as Map<string, Map<string, PodAnswer>>;
+    for (const key of [...stockOuts.suspected.keys(), ...answers.keys()]) this.#toReview.add(key);
+  }
+
+  /** What started gangs count on. */
+  get bookings(): Bookings {
+    this.#bookings ??= this.#bookingsWithout(undefined);
+    return this.#bookings;
+  }
+
+  awaitsNodes(workload: string): boolean {
+    return this.#awaiting.has(workload);
+  }
+
+  refusalOf(workload: string): ScaleUpRefusal | undefined {
+    return this.#awaiting.get(workload)?.refusal;
+  }
+
+  /** Call when a Workload has got, or no longer has, slots without a node. */
+  slotsChanged(workload: string): void {
+    if (this.sources.all.length > 0 || this.#awaiting.has(workload)) this.#toReview.add(workload);
+  }
+
+  /** Call when a Workload, or one of its pods, has changed. */
+  changed(workload: string, pod?: string): void {
+    const answers = this.#answers.get(workload);
+    const tracked = pod === undefined ? undefined : this.#state.occupancy.pod(pod);
+    if (pod !== undefined && (!tracked || tracked.occupant) && answers?.delete(pod) && answers.size === 0)
+      this.#answers.delete(workload);
+    if (answers || this.#awaiting.has(workload)) this.#toReview.add(workload);
+  }
+
+  answered(answer: ScaleUpAnswer): void {
+    const { kind, subject, uid, at } = answer;
+    if (kind === 'outOfStock') {
+      this.sources.noteOutOfStock(answer);
+      return;
+    }
+    const { workload, occupant, pod } = this.#state.occupancy.pod(subject) ?? {};
+    if (workload === undefined || occupant || (uid && uid !== pod?.metadata.uid)) return;
+    const answers = this.#answers.get(workload) ?? new Map<string, PodAnswer>();
+    if (at < (answers.get(subject)?.at ?? 0)) return;
+    this.#answers.set(workload, answers.set(subject, { ...answer }));
+    this.#toReview.add(workload);
+  }
+
+  /** Takes up what has changed. Slots must have been given the nodes that there are. */
+  refresh(now: number): void {
+    const { waker, occupancy } = this.#state;
+    if (this.sources.refresh()) {
+      this.#bookings = undefined;
+      for (const key of [...this.#awaiting.keys(), ...this.#answers.keys()]) this.#toReview.add(key);
+      for (const { workload } of occupancy.slots.incomplete) this.#toReview.add(workload);
+      waker.headroomChanged();
+    }
+    if (this.#toReview.size === 0) return;
+    for (const key of this.#toReview) this.#review(key, now);
+    this.#toReview.clear();
+  }
+
+  /** The gang, with the part of each pod set that new nodes cannot take. */
+  withShortfalls(info: WorkloadInfo, gang: readonly PodSetFit[], now: number): readonly PodSetFit[] {
+    const sets = gang.filter(({ mode, elasticity }) => mode === 'enforce' && elasticity.kind === 'headroom');
+    if (sets.length === 0) return gang;
+    const { pendingReservations, occupancy } = this.#state;
+    const { sources, stockOuts } = this;
+    const started = this.#awaiting.has(info.key) ? this.#bookingsWithout(info.key) : this.bookings;
+    const bookings = new Bookings(sources, started);
+    for (const demand of pendingReservations.awaited) bookings.add(demand);
+    const context = {
+      engine: occupancy.engine,
+      sources,
+      bookings,
+      stockOuts,
+      waitingSince: waitingSince(info, now),
+      now,
+    };
+    const shortfalls = shortfallsOf(context, sets);
+    // Pods that are not steered would go to the emptiest nodes, which are the very ones that are kept for others.
+    const isContested =
+      shortfalls.some(Boolean) || pendingReservations.holds.size + pendingReservations.nominations.size > 0;
+    return gang.map((set) =>
+      sets.includes(set) ? withShortfall(set, shortfalls[sets.indexOf(set)], isContested) : set,
+    );
+  }
+
+  #bookingsWithout(workload: string | undefined): Bookings {
+    const bookings = new Bookings(this.sources);
+    const gangs = [...this.#awaiting.values()].filter(({ gang, refusal }) => !refusal && gang.workload !== workload);
+    for (const { demands } of gangs.sort((a, b) => a.gang.since - b.gang.since))
+      for (const demand of demands) bookings.add(demand);
+    return bookings;
+  }
+
+  #review(key: string, now: number): void {
+    const { workloads, occupancy, dirty, waker } = this.#state;
+    const [old, info, gang] = [this.#awaiting.get(key), workloads.get(key), occupancy.reservations.of(key)];
+    const isLive = info?.reservation !== undefined && gang !== undefined && !isLeaving(info);
+    const hasGivenUp = !isLive || (old !== undefined && old.gang !== gang);
+    const begun = hasGivenUp ? this.stockOuts.confirm(key, now) : [];
+    if (begun.length > 0) this.begun.push({ workload: key, stockOuts: begun });
+    const { stockOuts = [], ...next } = (isLive && this.#judge(info, gang, now)) || { gang: undefined };
+    const awaiting = next.gang && next;
+    if (awaiting) this.#awaiting.set(key, awaiting);
+    else this.#awaiting.delete(key);
+    const wasSuspected = this.stockOuts.suspect(key, stockOuts, now);
+    const isSupplied = old !== undefined && !hasGivenUp && this.#noteSupplied(old, awaiting);
+    if (old?.refusal?.message !== awaiting?.refusal?.message) dirty.changed.add(key);
+    const [before, after] = [bookedBy(old), bookedBy(awaiting)];
+    const isSame =
+      before.length === after.length &&
+      before.every((each, i) => each.shape === after[i]?.shape && each.count === after[i]?.count);
+    if (before.length === 0) for (const demand of after) this.#bookings?.add(demand);
+    else if (!isSame) this.#bookings = undefined;
+    if ((before.length > 0 && !isSame) || isSupplied || (wasSuspected && stockOuts.length === 0))
+      waker.headroomChanged();
+  }
+
+  /** Undefined if none of its pods depends on a new node. */
+  #judge(info: WorkloadInfo, gang: Gang, now: number): (Awaiting & { stockOuts: StockOut[] }) | undefined {
+    const { occupancy, dirty } = this.#state;
+    const { engine } = occupancy;
+    const timing = { waitingSince: waitingSince(info, now), startedAt: gang.since, now };
+    const demands: Demand[] = [];
+    const stockOuts: StockOut[] = [];
+    let refusal: ScaleUpRefusal | undefined;
+    for (const set of gang.sets) {
+      const unplaced = gang.unplaced.values().reduce((sum, run) => sum + (run.set === set ? run.count : 0), 0);
+      const refused = set.steered ? [] : this.#refusedPodsOf(set);
+      const flavors = unplaced + refused.length > 0 ? this.#flavorsToGrow(info, set) : undefined;
+      if (!flavors) continue;
+      const demand = { name: set.name, shape: set.shape, count: Math.max(unplaced, 1), flavors };
+      const prospects = new Prospects(demand, this.sources.offersTo(demand), timing);
+      if (set.steered && !prospects.areEnough) continue;
+      // A steered gang has lost room that an autoscaler can make up for, once it sees the pods.
+      if (set.steered) dirty.changed.add(info.key);
+      dirty.hasNewRoom ||= set.steered;
+      set.stopSteering();
+      const answer = refused.find(({ answer }) => stands(answer, prospects.arriving, demand.count));
+      if (unplaced > 0 || answer) demands.push(demand);
+      const pod = answer?.pod ?? (unplaced > 0 && !prospects.areEnough ? this.#pendingPodOf(set) : undefined);
+      if (!pod) continue;
+      const said = answer?.answer.message;
+      const causes = [!prospects.areEnough && prospects.why, said].filter(Boolean).join('; ');
+      refusal ??= { pod, message: `no node is coming for pod set ${JSON.stringify(set.name)}: ${causes}` };
+      stockOuts.push(...prospects.stockOuts(said, () => probeFor(engine.emptied, demand).scan().total(1) > 0));
+    }
+    return demands.length > 0 ? { gang, demands, refusal, stockOuts } : undefined;
+  }
+
+  /** The pod set's flavors, if what can be added to them is known. That includes nothing, once their autoscaler has gone. */
+  #flavorsToGrow({ key, reservation }: WorkloadInfo, set: SlotSet): Demand['flavors'] | undefined {
+    const { catalog, policy } = this.#state;
+    const assignment = reservation?.admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name);
+    const flavors = [...new Set(Object.values(assignment?.flavors ?? {}))].flatMap(
+      (name) => catalog.flavors.get(name) ?? [],
+    );
+    const { mode, elasticity } = fitPolicy(flavors, reservation?.queue.name ?? '', catalog, policy);
+    const wasAwaited = this.#awaiting.get(key)?.demands.some(({ name }) => name === set.name);
+    const isAbandoned = wasAwaited && elasticity.kind === 'fixed' && elasticity.by === 'default';
+    return mode === 'enforce' && !set.domainAssignment && (elasticity.kind === 'headroom' || isAbandoned)
+      ? flavors
+      : undefined;
+  }
+
+  #refusedPodsOf({ gang, name }: SlotSet): { pod: Pod; answer: PodAnswer }[] {
+    return [...(this.#answers.get(gang.workload) ?? [])].flatMap(([key, answer]) => {
+      const tracked = answer.kind === 'refused' ? this.#state.occupancy.pod(key) : undefined;
+      return tracked?.podSet === name && !isPinned(tracked.pod) ? { pod: tracked.pod, answer } : [];
+    });
+  }
+
+  #pendingPodOf({ gang, name }: SlotSet): Pod | undefined {
+    return this.#state.occupancy
+      .podsOf(gang.workload)
+      .find(({ podSet, shape, occupant }) => podSet === name && shape && !occupant)?.pod;
+  }
+
+  /** A pod set that has become whole with a node that is newer than its start ends the stock-outs for its kind. */
+  #noteSupplied({ gang, demands }: Awaiting, next: Awaiting | undefined): boolean {
+    const isNew = (name: string): boolean => {
+      const node = this.#node(name);
+      return node !== undefined && createdAt({ node }) + 1000 > gang.since;
+    };
+    let isNews = false;
+    for (const demand of demands) {
+      const set = gang.sets.find(({ name }) => name === demand.name);
+      if (!set || next?.demands.some(({ name }) => name === set.name)) continue;
+      if (![...set.rooms.keys(), ...set.running.keys()].some(isNew)) continue;
+      const sources = this.sources.offersTo(demand).filter(({ offer }) => offer.isLikely);
+      isNews =
+        this.stockOuts.supplied(
+          sources.map(({ source }) => source.title),
+          demand,
+        ) || isNews;
+    }
+    return isNews;
+  }
+
+  #node(name: string): Node | undefined {
+    return this.#state.otherObjects.get(`Node/${name}`)?.object;
+  }
+}
+
+function bookedBy(awaiting: Awaiting | undefined): readonly Demand[] {
+  return awaiting && !awaiting.refusal ? awaiting.demands : [];
+}
+
+/** The Event that would take a refusal back may be dropped, so it also ends once enough more nodes are on their way. */
+function stands(answer: PodAnswer, arriving: number, needed: number): boolean {
+  answer.arriving = Math.min(answer.arriving ?? Infinity, arriving);
+  return arriving < needed || arriving <= answer.arriving;
+}
