@@ -3619,6 +3619,9 @@ spec:
             - --hold-expiry=1h
             - --race-timeout=30s
             - --room-grace=1m
+            - --scale-up-grace=20s
+            - --stock-out-backoff=1m
+            - --autoscaler-timeout=10m
             - --slot-lapse=10m
             - --log-level=info
           ports:

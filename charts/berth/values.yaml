@@ -14,6 +14,9 @@ holdAfter: 10m
 holdExpiry: 1h
 raceTimeout: 30s
 roomGrace: 1m
+scaleUpGrace: 20s
+stockOutBackoff: 1m
+autoscalerTimeout: 10m
 slotLapse: 10m
 logLevel: info
 

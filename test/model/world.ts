@@ -182,12 +182,18 @@ export class World {
     const reclaimable = seen.status?.reclaimablePods ?? [];
     const job = { end: undefined, isStopped: this.podsOf(name).length === 0, isReady: mayRun, reclaimable };
     const { core, now, policy } = this;
-    const facts = { ...core.factsOf(key), pods: undefined, now, config: policy.config, raceTimeoutMs: 30_000, job };
+    const known = { ...core.factsOf(key), now, config: policy.config, raceTimeoutMs: 30_000, job };
+    const facts = { ...known, ...this.moreFacts(name, known) };
     const status = JSON.parse(JSON.stringify(nextStatus(seen, facts).status));
     if (JSON.stringify(status) === JSON.stringify(seen.status)) return;
     const next = { ...seen, status };
     if (is(next, 'Evicted') && !is(seen, 'Evicted')) this.evictions.push(name);
     this.put(next);
+  }
+
+  /** Here every pod that is meant to run is taken to be ready, and to have its room. */
+  moreFacts(_name: string, _known: Json): Json {
+    return { pods: undefined };
   }
 
   all(kind: string): Json[] {

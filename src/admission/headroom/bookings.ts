@@ -10,11 +10,10 @@ export const BOOKING_WORK = 150;
 export class Bookings {
   readonly #sources: Sources;
   readonly #accounts = new Map<NodeSource, Account>();
-  readonly #demands: Demand[] = [];
   readonly #base: Bookings | undefined;
-  /** The kinds of the first `#kindsRead` demands. Only a stock-out needs them. */
-  readonly #kinds = new Set<string>();
-  #kindsRead = 0;
+  /** Kinds are seldom asked for, so they are worked out only then. */
+  readonly #byKind = new Map<string, Demand[]>();
+  readonly #unread: Demand[] = [];
 
   /** With a `base`, it adds to that and leaves it as it is. */
   constructor(sources: Sources, base?: Bookings) {
@@ -39,7 +38,7 @@ export class Bookings {
     for (const answer of offers) if (answer.source.coming.values().some((amount) => amount > 0)) take(answer, false);
     for (const isLikely of [true, false])
       for (const answer of offers) if (answer.offer.isLikely === isLikely && !answer.source.halt) take(answer, true);
-    this.#demands.push(demand);
+    this.#unread.push(demand);
   }
 
   /** An account for one more gang, to be drawn on within the source's `spare`. */
@@ -47,11 +46,13 @@ export class Bookings {
     return this.#accountOf(source).less(source.coming);
   }
 
-  /** Whether pods of this kind, by `kindOf`, are waiting for nodes. */
-  has(kind: string): boolean {
-    for (; this.#kindsRead < this.#demands.length; this.#kindsRead++)
-      this.#kinds.add(kindOf(this.#demands[this.#kindsRead] as Demand));
-    return this.#kinds.has(kind) || this.#base?.has(kind) === true;
+  /** Whether pods of this kind, by `kindOf`, that pass the test are waiting for nodes. */
+  has(kind: string, test: (demand: Demand) => boolean): boolean {
+    for (const demand of this.#unread.splice(0)) {
+      const own = kindOf(demand);
+      if (!this.#byKind.get(own)?.push(demand)) this.#byKind.set(own, [demand]);
+    }
+    return this.#byKind.get(kind)?.some(test) === true || this.#base?.has(kind, test) === true;
   }
 
   #accountOf(source: NodeSource): Account {

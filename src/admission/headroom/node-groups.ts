@@ -174,11 +174,13 @@ export class NodeGroup implements NodeSource {
       ever: new Map([[NODES, Math.max(0, status.maxSize - this.#present)]]),
     } as const;
     if (sizes.length > 0) return { ...offer, isLikely: true, tryAfterMs: Infinity };
+    const hasNamesake = (): boolean => all.some(({ ties }) => ties.tieTo(flavors, nodeSelector) === 'named');
+    if (tie === 'namedElsewhere' && hasNamesake()) return UNSUITED;
     // A flavor that has nodes or groups of its own for the pod is unlikely to have this group as well.
     const hasOthers = (): boolean =>
       flavors.some(({ spec }) => Object.keys(spec?.nodeLabels ?? {}).length > 0) &&
       (existing.some((each) => holds(each, shape)) ||
-        all.some((other) => other.basis === 'none' && other.ties.tieTo(flavors, nodeSelector) === 'named'));
+        all.some(({ basis, ties }) => basis === 'none' && ties.tieTo(flavors, nodeSelector) === 'named'));
     const isLikely =
       tie === 'listed' || (this.basis === 'none' && (tie === 'named' || (tie === 'unknown' && !hasOthers())));
     return isLikely

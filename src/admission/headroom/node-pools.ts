@@ -42,6 +42,7 @@ const INSTANCE_TYPE = 'node.kubernetes.io/instance-type';
 const REGISTRATION_MS = 15 * 60_000;
 /** The providers pass over an offering for about this long once it has been out of stock. */
 const OUT_OF_STOCK_MS = 3 * 60_000;
+const USUAL_MAX_PODS = 110;
 const NOT_REGISTERING = 'its nodes do not register';
 
 export interface PoolFacts {
@@ -181,7 +182,7 @@ export function titleOfPool(name: string): string {
 }
 
 function nodeToCome({ metadata, status }: NodeClaim): Sibling {
-  const allocatable = amountsOf(status?.allocatable);
+  const allocatable = new Map([['pods', USUAL_MAX_PODS], ...amountsOf(status?.allocatable)]);
   return sibling(
     metadata.labels ?? {},
     allocatable,

@@ -5,7 +5,7 @@ import { Account } from './account.ts';
 import { BOOKING_WORK, type Bookings } from './bookings.ts';
 import type { Demand, NodeSource, Offer } from './source.ts';
 import type { Answer, Sources } from './sources.ts';
-import { kindOf, type StockOuts } from './stock-outs.ts';
+import { concerns, kindOf, type StockOut, type StockOuts } from './stock-outs.ts';
 
 const MAX_SOURCES_NAMED = 3;
 
@@ -41,10 +41,10 @@ interface Lead extends Answer<Offer> {
 
 /** For each pod set of a gang. */
 export function shortfallsOf(context: ShortfallContext, gang: readonly Demand[]): (Shortfall | undefined)[] {
-  const { engine, sources, bookings } = context;
+  const { engine, bookings } = context;
   const accounts = new Map<NodeSource, Account>();
   const sets = gang.map((demand) => {
-    const leads = sources.offersTo(demand).map((answer) => leadOf(context, demand, answer));
+    const leads = leadsFor(context, demand);
     engine.ledger.budget.spend(BOOKING_WORK * (1 + leads.length));
     return { demand, leads, left: demand.count };
   });
@@ -71,23 +71,30 @@ export function shortfallsOf(context: ShortfallContext, gang: readonly Demand[])
   });
 }
 
-function leadOf(context: ShortfallContext, demand: Demand, { source, offer }: Answer<Offer>): Lead {
-  const { bookings, stockOuts, waitingSince, now } = context;
-  const stockOut = stockOuts.find(source.title, demand, now);
-  const isAvoided = stockOut !== undefined && now < stockOut.until;
-  const isProbed = stockOut !== undefined && bookings.has(kindOf(demand));
-  const outcome = isAvoided ? 'so it is avoided for a while' : 'and another job is trying it again';
-  const triesAt = waitingSince + offer.tryAfterMs;
-  return {
-    source,
-    offer,
-    bar:
-      source.halt?.why ??
-      (isAvoided || isProbed ? `it added no nodes for such pods (${stockOut.message}), ${outcome}` : undefined),
-    mayTry: (offer.tryAfterMs === 0 || now >= triesAt) && !bookings.open(source).isBooked,
-    isRuledOut: isAvoided && !stockOut.isPassing,
-    retryAt: isAvoided ? stockOut.until : now < triesAt && offer.tryAfterMs > 0 ? triesAt : Infinity,
-  };
+function leadsFor({ sources, bookings, stockOuts, waitingSince, now }: ShortfallContext, demand: Demand): Lead[] {
+  const offers = sources.offersTo(demand);
+  const refusals = offers.map(({ source }) => stockOuts.find(source.title, demand, now));
+  const avoidedUntil = refusals.reduce((latest, each) => Math.max(latest, each?.until ?? 0), 0);
+  const isAwaited = (stockOut?: StockOut): boolean =>
+    bookings.has(kindOf(demand), (other) => !stockOut || concerns(stockOut, other));
+  return offers.map(({ source, offer }, index) => {
+    const stockOut = refusals[index];
+    const isAvoided = stockOut !== undefined && now < stockOut.until;
+    const outcome = isAvoided ? 'so it is avoided for a while' : 'and another job is trying it again';
+    const isBarred = stockOut !== undefined && (isAvoided || isAwaited(stockOut));
+    // Pods cannot be sent to one source, so a try at one would be a try at those that are avoided as well.
+    const triesAt = offer.tryAfterMs > 0 ? Math.max(waitingSince + offer.tryAfterMs, avoidedUntil) : 0;
+    return {
+      source,
+      offer,
+      bar:
+        source.halt?.why ??
+        (isBarred ? `it added no nodes for such pods (${stockOut.message}), ${outcome}` : undefined),
+      mayTry: now >= triesAt && !bookings.open(source).isBooked && (triesAt === 0 || !isAwaited()),
+      isRuledOut: isAvoided && !stockOut.isPassing,
+      retryAt: isAvoided ? stockOut.until : now < triesAt ? triesAt : Infinity,
+    };
+  });
 }
 
 function podsEver({ shape, count }: Demand, offer: Offer): number {

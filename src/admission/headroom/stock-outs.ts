@@ -67,10 +67,8 @@ export class StockOuts {
     const suspected = this.#suspected
       .values()
       .flatMap((some) => some.filter((each) => now < each.until && keyOf(each) === key));
-    const { requests, namespace } = demand.shape;
     return [...(this.#confirmed.get(key) ?? []), ...suspected]
-      .filter((each) => (each.namespace ?? namespace) === namespace && now < each.until + MEMORY_MS)
-      .filter((each) => each.isForAnySize || isAtLeast(requests, each.requests))
+      .filter((each) => now < each.until + MEMORY_MS && concerns(each, demand))
       .sort((a, b) => b.until - a.until)[0];
   }
 
@@ -133,6 +131,13 @@ export class StockOuts {
   #keep(isKept: (avoidance: Avoidance) => boolean): void {
     this.#confirmed = Map.groupBy(this.memory.confirmed.filter(isKept), keyOf);
   }
+}
+
+/** For pods that are of its kind. */
+export function concerns(stockOut: StockOut, { shape: { requests, namespace } }: Pick<Demand, 'shape'>): boolean {
+  return (
+    (stockOut.namespace ?? namespace) === namespace && (stockOut.isForAnySize || isAtLeast(requests, stockOut.requests))
+  );
 }
 
 const rules = new WeakMap<PodSpec, string>();
