@@ -5,12 +5,7 @@ import { Account } from './account.ts';
 import type { Demand, Offer } from './source.ts';
 import type { Answer } from './sources.ts';
 import { kindOf, type StockOut } from './stock-outs.ts';
-
-/** How the autoscalers word a lack of stock, and any other reason that passes. */
-const OUT_OF_STOCK = /backoff|insufficient ?(instance)?capacity|required offering/i;
-const PASSING = /backoff|capacity|offering|limit|quota|max (total|cluster)|not ready/i;
-/** And how they word that some of their nodes do not suit the pod. */
-const UNSUITED = /insufficient (?!(instance)?capacity)|didn't match|taint|enough resources/i;
+import { isAboutStock, mayPass } from './wording.ts';
 
 export interface Timing {
   readonly waitingSince: number;
@@ -73,15 +68,15 @@ export class Prospects {
       const failed = failure ?? (source.halt?.isStockOut ? source.halt.why : undefined);
       const message = failed ?? (more > 0 ? refusal : undefined);
       if (message === undefined) return [];
-      const isAboutStock = failed !== undefined || (OUT_OF_STOCK.test(message) && !UNSUITED.test(message));
+      const lacksStock = failed !== undefined || isAboutStock(message);
       // Pods without devices come in all sizes, of which a pool may lack only the largest.
       const isPlain = source.autoscaler === 'karpenter' && !requests.keys().some(isExtendedResource);
       return {
         ...{ source: source.title, kind: kindOf(demand), flavors, message, requests },
-        isForAnySize: offer.sizes.length > 0 || (isAboutStock && !isPlain) || fitsSomeNode(),
+        isForAnySize: offer.sizes.length > 0 || (lacksStock && !isPlain) || fitsSomeNode(),
         // A tenant may write Events, so one that the autoscaler's status belies concerns nobody else.
         namespace: failed === undefined && this.arriving >= demand.count ? namespace : undefined,
-        isPassing: isAboutStock || offer.sizes.length > 0 || PASSING.test(message),
+        isPassing: lacksStock || offer.sizes.length > 0 || mayPass(message, source.autoscaler),
       };
     });
   }

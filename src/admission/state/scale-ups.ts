@@ -6,10 +6,10 @@
 import type { ScaleUpAnswer } from '../../api/autoscaler-events.ts';
 import type { Node, Pod } from '../../api/core.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
-import { isPinned } from '../../fit/slots/pins.ts';
 import type { Gang, SlotSet } from '../../fit/slots/slot-set.ts';
 import { fitPolicy } from '../catalog/flavor-policy.ts';
 import { Bookings } from '../headroom/bookings.ts';
+import { PodAnswers, type PodAnswersMemory } from '../headroom/pod-answers.ts';
 import { Prospects } from '../headroom/prospects.ts';
 import { shortfallsOf } from '../headroom/shortfall.ts';
 import { createdAt } from '../headroom/siblings.ts';
@@ -29,12 +29,7 @@ export interface ScaleUpRefusal {
 export interface ScaleUpsMemory {
   readonly sources: SourcesMemory;
   readonly stockOuts: StockOutsMemory;
-  readonly answers: ReadonlyMap<string, ReadonlyMap<string, PodAnswer>>;
-}
-
-interface PodAnswer extends ScaleUpAnswer {
-  /** The fewest pods that nodes were on their way for since then. A rise shows that the autoscaler has changed its mind. */
-  arriving?: number;
+  readonly answers: PodAnswersMemory;
 }
 
 interface Awaiting {
@@ -42,6 +37,8 @@ interface Awaiting {
   /** For each pod set, the pods that have no node. */
   readonly demands: readonly Demand[];
   readonly refusal: ScaleUpRefusal | undefined;
+  /** The sources that are to blame for it. */
+  readonly stockOuts: readonly StockOut[];
 }
 
 export class ScaleUps {
@@ -52,14 +49,14 @@ export class ScaleUps {
   readonly #state: State;
   readonly #awaiting = new Map<string, Awaiting>();
   readonly #toReview = new Set<string>();
-  /** By Workload and pod, an autoscaler's last word on each pod that is pending. */
-  #answers = new Map<string, Map<string, PodAnswer>>();
+  readonly #answers: PodAnswers;
   /** Made when it is next needed. */
   #bookings: Bookings | undefined;
 
   constructor(state: State) {
     const { catalog, policy, occupancy } = state;
     this.#state = state;
+    this.#answers = new PodAnswers(occupancy);
     this.sources = new Sources({
       catalog,
       policy,
@@ -70,13 +67,17 @@ export class ScaleUps {
   }
 
   get memory(): ScaleUpsMemory {
-    return { sources: this.sources.memory, stockOuts: this.stockOuts.memory, answers: structuredClone(this.#answers) };
+    return {
+      sources: this.sources.memory,
+      stockOuts: this.stockOuts.memory,
+      answers: structuredClone(this.#answers.byWorkload),
+    };
   }
 
   restore({ sources, stockOuts, answers }: ScaleUpsMemory): void {
     this.sources.restore(sources);
     this.stockOuts.restore(stockOuts);
-    this.#answers = structuredClone(answers) as Map<string, Map<string, PodAnswer>>;
+    this.#answers.byWorkload = structuredClone(answers);
     for (const key of [...stockOuts.suspected.keys(), ...answers.keys()]) this.#toReview.add(key);
   }
 
@@ -101,25 +102,14 @@ export class ScaleUps {
 
   /** Call when a Workload, or one of its pods, has changed. */
   changed(workload: string, pod?: string): void {
-    const answers = this.#answers.get(workload);
-    const tracked = pod === undefined ? undefined : this.#state.occupancy.pod(pod);
-    if (pod !== undefined && (!tracked || tracked.occupant) && answers?.delete(pod) && answers.size === 0)
-      this.#answers.delete(workload);
-    if (answers || this.#awaiting.has(workload)) this.#toReview.add(workload);
+    if (pod !== undefined) this.#answers.podChanged(workload, pod);
+    if (this.#awaiting.has(workload) || this.#answers.byWorkload.has(workload)) this.#toReview.add(workload);
   }
 
   answered(answer: ScaleUpAnswer): void {
-    const { kind, subject, uid, at } = answer;
-    if (kind === 'outOfStock') {
-      this.sources.noteOutOfStock(answer);
-      return;
-    }
-    const { workload, occupant, pod } = this.#state.occupancy.pod(subject) ?? {};
-    if (workload === undefined || occupant || (uid && uid !== pod?.metadata.uid)) return;
-    const answers = this.#answers.get(workload) ?? new Map<string, PodAnswer>();
-    if (at < (answers.get(subject)?.at ?? 0)) return;
-    this.#answers.set(workload, answers.set(subject, { ...answer }));
-    this.#toReview.add(workload);
+    if (answer.kind === 'outOfStock') this.sources.noteOutOfStock(answer);
+    const workload = answer.kind === 'outOfStock' ? undefined : this.#answers.note(answer);
+    if (workload !== undefined) this.#toReview.add(workload);
   }
 
   /** Takes up what has changed. Slots must have been given the nodes that there are. */
@@ -127,7 +117,7 @@ export class ScaleUps {
     const { waker, occupancy } = this.#state;
     if (this.sources.refresh()) {
       this.#bookings = undefined;
-      for (const key of [...this.#awaiting.keys(), ...this.#answers.keys()]) this.#toReview.add(key);
+      for (const key of [...this.#awaiting.keys(), ...this.#answers.byWorkload.keys()]) this.#toReview.add(key);
       for (const { workload } of occupancy.slots.incomplete) this.#toReview.add(workload);
       waker.headroomChanged();
     }
@@ -171,14 +161,20 @@ export class ScaleUps {
   }
 
   #review(key: string, now: number): void {
-    const { workloads, occupancy, dirty, waker } = this.#state;
+    const { workloads, occupancy, dirty, waker, failures } = this.#state;
     const [old, info, gang] = [this.#awaiting.get(key), workloads.get(key), occupancy.reservations.of(key)];
     const isLive = info?.reservation !== undefined && gang !== undefined && !isLeaving(info);
     const hasGivenUp = !isLive || (old !== undefined && old.gang !== gang);
     const begun = hasGivenUp ? this.stockOuts.confirm(key, now) : [];
     if (begun.length > 0) this.begun.push({ workload: key, stockOuts: begun });
-    const { stockOuts = [], ...next } = (isLive && this.#judge(info, gang, now)) || { gang: undefined };
-    const awaiting = next.gang && next;
+    let awaiting: Awaiting | undefined;
+    try {
+      awaiting = isLive ? this.#judge(info, gang, now) : undefined;
+    } catch (error) {
+      // It runs on without a booking, and is looked at again when it next changes.
+      failures.push({ workload: key, error });
+    }
+    const stockOuts = awaiting?.stockOuts ?? [];
     if (awaiting) this.#awaiting.set(key, awaiting);
     else this.#awaiting.delete(key);
     const wasSuspected = this.stockOuts.suspect(key, stockOuts, now);
@@ -195,7 +191,7 @@ export class ScaleUps {
   }
 
   /** Undefined if none of its pods depends on a new node. */
-  #judge(info: WorkloadInfo, gang: Gang, now: number): (Awaiting & { stockOuts: StockOut[] }) | undefined {
+  #judge(info: WorkloadInfo, gang: Gang, now: number): Awaiting | undefined {
     const { occupancy, dirty } = this.#state;
     const { engine } = occupancy;
     const timing = { waitingSince: waitingSince(info, now), startedAt: gang.since, now };
@@ -204,8 +200,8 @@ export class ScaleUps {
     let refusal: ScaleUpRefusal | undefined;
     for (const set of gang.sets) {
       const unplaced = gang.unplaced.values().reduce((sum, run) => sum + (run.set === set ? run.count : 0), 0);
-      const refused = set.steered ? [] : this.#refusedPodsOf(set);
-      const flavors = unplaced + refused.length > 0 ? this.#flavorsToGrow(info, set) : undefined;
+      const isAnswered = !set.steered && this.#answers.byWorkload.has(info.key);
+      const flavors = unplaced > 0 || isAnswered ? this.#flavorsToGrow(info, set) : undefined;
       if (!flavors) continue;
       const demand = { name: set.name, shape: set.shape, count: Math.max(unplaced, 1), flavors };
       const prospects = new Prospects(demand, this.sources.offersTo(demand), timing);
@@ -214,11 +210,11 @@ export class ScaleUps {
       if (set.steered) dirty.changed.add(info.key);
       dirty.hasNewRoom ||= set.steered;
       set.stopSteering();
-      const answer = refused.find(({ answer }) => stands(answer, prospects.arriving, demand.count));
+      const answer = this.#answers.refusalOf(set, unplaced, prospects.arriving);
       if (unplaced > 0 || answer) demands.push(demand);
       const pod = answer?.pod ?? (unplaced > 0 && !prospects.areEnough ? this.#pendingPodOf(set) : undefined);
       if (!pod) continue;
-      const said = answer?.answer.message;
+      const said = answer?.message;
       const causes = [!prospects.areEnough && prospects.why, said].filter(Boolean).join('; ');
       refusal ??= { pod, message: `no node is coming for pod set ${JSON.stringify(set.name)}: ${causes}` };
       stockOuts.push(...prospects.stockOuts(said, () => probeFor(engine.emptied, demand).scan().total(1) > 0));
@@ -241,13 +237,6 @@ export class ScaleUps {
       : undefined;
   }
 
-  #refusedPodsOf({ gang, name }: SlotSet): { pod: Pod; answer: PodAnswer }[] {
-    return [...(this.#answers.get(gang.workload) ?? [])].flatMap(([key, answer]) => {
-      const tracked = answer.kind === 'refused' ? this.#state.occupancy.pod(key) : undefined;
-      return tracked?.podSet === name && !isPinned(tracked.pod) ? { pod: tracked.pod, answer } : [];
-    });
-  }
-
   #pendingPodOf({ gang, name }: SlotSet): Pod | undefined {
     return this.#state.occupancy
       .podsOf(gang.workload)
@@ -265,12 +254,10 @@ export class ScaleUps {
       const set = gang.sets.find(({ name }) => name === demand.name);
       if (!set || next?.demands.some(({ name }) => name === set.name)) continue;
       if (![...set.rooms.keys(), ...set.running.keys()].some(isNew)) continue;
-      const sources = this.sources.offersTo(demand).filter(({ offer }) => offer.isLikely);
-      isNews =
-        this.stockOuts.supplied(
-          sources.map(({ source }) => source.title),
-          demand,
-        ) || isNews;
+      const sources = this.sources
+        .offersTo(demand)
+        .flatMap(({ source, offer }) => (offer.isLikely ? source.title : []));
+      if (this.stockOuts.supplied(sources, demand)) isNews = true;
     }
     return isNews;
   }
@@ -282,10 +269,4 @@ export class ScaleUps {
 
 function bookedBy(awaiting: Awaiting | undefined): readonly Demand[] {
   return awaiting && !awaiting.refusal ? awaiting.demands : [];
-}
-
-/** The Event that would take a refusal back may be dropped, so it also ends once enough more nodes are on their way. */
-function stands(answer: PodAnswer, arriving: number, needed: number): boolean {
-  answer.arriving = Math.min(answer.arriving ?? Infinity, arriving);
-  return arriving < needed || arriving <= answer.arriving;
 }

@@ -96,3 +96,11 @@ test('a refusal that the status belies concerns its own namespace alone', () => 
   refuse(it, 'w');
   expect(it.state.scaleUps.stockOuts.memory.confirmed.map(({ namespace }) => namespace)).toEqual(['default']);
 });
+
+test('a gang whose nodes are on their way is left alone, although other pods have got its pods refused', () => {
+  const it = world(['spot'])
+    .submit('w', GANG)
+    .groups(groups({ max: 2, target: 2, ready: 0 }));
+  it.event('w', 'NotTriggerScaleUp', '1 in backoff after failed scale-up, 1 max node group size reached').wait(300);
+  expect([it.evictions, it.reason('w', 'NodesFit')]).toEqual([[], 'Unknown']);
+});
