@@ -6,6 +6,7 @@ import {
   protectionPatch,
   SCALE_DOWN_DISABLED,
 } from '../../api/scale-down.ts';
+import { NODE_POOL_LABEL } from '../../fit/pools/label-keys.ts';
 import { hasStatus, messageOf } from '../../kube/errors.ts';
 import { type WorkQueue, WritePriority } from '../../kube/workers/work-queue.ts';
 import { follow } from '../../watch/follow.ts';
@@ -13,7 +14,6 @@ import type { Context } from '../context.ts';
 import { patchObserved } from '../patching.ts';
 import { ProtectedNodes } from './protected-nodes.ts';
 
-const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 /** However much the core changes, its promises are looked at no more often than this. */
 const SURVEY_MS = 1000;
 const FORBIDDEN_RETRY_MS = 60_000;
