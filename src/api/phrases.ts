@@ -186,3 +186,64 @@ export function overResourceQuota(name: string, objection: string): string {
 export function resourceQuotaIn(message: string): string | undefined {
   return /^ResourceQuota \S+/.exec(message)?.[0];
 }
+
+// Waiting for an autoscaler.
+
+const SHORTFALL = String.raw`(?:no new node can take it|new nodes can take at most \d+ of its \d+ pods): `;
+const LACKS_HEADROOM = new RegExp(`(?:^|: )${SHORTFALL}`);
+const BY_FLAVOR = new RegExp(`[:,] flavor (${NAME}): `);
+const STOCK_OUT =
+  /(?:: |; )(node group \S+(?: in \S+)?|NodePool \S+|Cluster Autoscaler): it added no nodes for such pods \((.*?)\), (?:so it is avoided until (\S+Z)|and another job is trying it again)/gs;
+
+export function tooFewNewNodes(taken: number, count: number, causes: string): string {
+  return `${taken > 0 ? `new nodes can take at most ${taken} of its ${count} pods` : 'no new node can take it'}: ${causes}`;
+}
+
+export function lacksHeadroom(message: string): boolean {
+  return LACKS_HEADROOM.test(message);
+}
+
+/** Follows the title of a source and a colon. Without `until`, that time is over. */
+export function outOfStock(message: string, until: string | undefined): string {
+  const outcome = until === undefined ? 'and another job is trying it again' : `so it is avoided until ${until}`;
+  return `it added no nodes for such pods (${message}), ${outcome}`;
+}
+
+export interface ToldStockOut {
+  readonly flavors: readonly string[];
+  /** The source's title. */
+  readonly source: string;
+  readonly message: string;
+  readonly until: string | undefined;
+  /** All that is said of those flavors. */
+  readonly cause: string;
+}
+
+/** In the causes for which no flavor can take a pod set. */
+export function stockOutsIn(text: string): ToldStockOut[] {
+  const [, ...parts] = text.includes('it added no nodes for such pods') ? text.split(BY_FLAVOR) : [];
+  return parts.flatMap((cause, index) =>
+    (index % 2 === 1 ? [...cause.matchAll(STOCK_OUT)] : []).map(([, source = '', message = '', until]) => ({
+      flavors: parts[index - 1]?.split('+') ?? [],
+      ...{ source, message, until, cause },
+    })),
+  );
+}
+
+export const AWAITING_AUTOSCALER = 'The job waits for an autoscaler to add nodes';
+
+export function mayGetNodes(refusal: string): string {
+  return `an autoscaler may add nodes; for now ${refusal}`;
+}
+
+export function countsOnNewNodes(message: string): boolean {
+  return message === AWAITING_AUTOSCALER || message.includes(mayGetNodes(''));
+}
+
+export function noNodeComing(podSet: string, causes: string): string {
+  return `no node is coming for pod set ${JSON.stringify(podSet)}: ${causes}`;
+}
+
+export function isRefusedNodes(message: string): boolean {
+  return /: no node is coming for pod set "/.test(message);
+}

@@ -1,6 +1,7 @@
 import { ELASTIC, FIT_MODE } from '../../api/keys.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import type { FieldError } from '../../api/meta.ts';
+import { nodeGroupsErrors } from '../../api/validation/resource-flavor.ts';
 import type { Catalog, FitMode, Policy } from './catalog.ts';
 import { type Elasticity, elasticityOf } from './elasticity.ts';
 
@@ -33,11 +34,12 @@ export function needsRoom({ mode, elasticity }: FitPolicy): boolean {
   return mode === 'enforce' && elasticity.kind === 'fixed';
 }
 
-export function annotationErrors({ metadata }: ResourceFlavor): FieldError[] {
+export function annotationErrors(flavor: ResourceFlavor): FieldError[] {
   const allowed: Record<string, readonly string[]> = { [FIT_MODE]: MODES, [ELASTIC]: ['true', 'false'] };
-  return Object.entries(allowed).flatMap(([key, values]) => {
-    const value = metadata.annotations?.[key];
+  const errors = Object.entries(allowed).flatMap(([key, values]) => {
+    const value = flavor.metadata.annotations?.[key];
     if (value === undefined || values.includes(value)) return [];
     return { path: `metadata.annotations[${key}]`, message: `must be one of ${values.join(', ')}` };
   });
+  return [...errors, ...nodeGroupsErrors(flavor)];
 }

@@ -26,7 +26,10 @@ export type Cause = {
       readonly kind: 'nodes';
       readonly text: string;
       readonly flavor: string | undefined;
-      readonly gang: RefusedGang & { readonly headroomAt?: number | undefined };
+      readonly gang: RefusedGang & {
+        readonly headroomAt?: number | undefined;
+        readonly shortfall?: string | undefined;
+      };
       readonly missingRoom: MissingRoom | undefined;
     }
 );

@@ -8,7 +8,7 @@ import { kindOf } from './stock-outs.ts';
 export const BOOKING_WORK = 150;
 
 export class Bookings {
-  readonly #sources: Sources;
+  readonly #sources: Pick<Sources, 'offersTo'>;
   readonly #accounts = new Map<NodeSource, Account>();
   readonly #base: Bookings | undefined;
   /** Kinds are seldom asked for, so they are worked out only then. */
@@ -16,7 +16,7 @@ export class Bookings {
   readonly #unread: Demand[] = [];
 
   /** With a `base`, it adds to that and leaves it as it is. */
-  constructor(sources: Sources, base?: Bookings) {
+  constructor(sources: Pick<Sources, 'offersTo'>, base?: Bookings) {
     this.#sources = sources;
     this.#base = base;
   }

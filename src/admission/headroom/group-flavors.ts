@@ -1,7 +1,7 @@
 /** Whether one of Cluster Autoscaler's groups adds nodes to a flavor, as far as names tell. */
-import { NODE_GROUPS } from '../../api/keys.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { type Labels, own } from '../../api/meta.ts';
+import { nodeGroupsListedBy } from '../../api/validation/resource-flavor.ts';
 import { type GroupName, hasPoolLabel } from './group-names.ts';
 
 /** `listed` and `ruledOut` are sure. The others are hints. */
@@ -34,11 +34,15 @@ export class GroupFlavors {
     return this.#alike.length > 0 && this.#alike.every(conflicts) ? 'namedElsewhere' : 'unknown';
   }
 
-  /** Undefined for a flavor without the annotation. */
-  #isListedBy({ metadata }: ResourceFlavor): boolean | undefined {
+  /** Whether one entry of a flavor's annotation stands for the group. */
+  answersTo(pattern: string): boolean {
     const { short, pool } = this.#name;
-    const patterns = metadata.annotations?.[NODE_GROUPS]?.split(/[\s,]+/);
-    return patterns?.some((pattern) => [this.#id, short, pool].some((name) => matchesGlob(pattern, name)));
+    return [this.#id, short, pool].some((name) => matchesGlob(pattern, name));
+  }
+
+  /** Undefined for a flavor without the annotation. */
+  #isListedBy(flavor: ResourceFlavor): boolean | undefined {
+    return nodeGroupsListedBy(flavor)?.some((pattern) => this.answersTo(pattern));
   }
 
   #isNamedIn(flavors: readonly ResourceFlavor[], labels: Labels): boolean {

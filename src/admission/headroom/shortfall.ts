@@ -1,4 +1,6 @@
 /** How far new nodes fall short of a gang that has yet to start. */
+import { timestamp } from '../../api/meta.ts';
+import { outOfStock, tooFewNewNodes } from '../../api/phrases.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
 import { Account } from './account.ts';
@@ -80,16 +82,14 @@ function leadsFor({ sources, bookings, stockOuts, waitingSince, now }: Shortfall
   return offers.map(({ source, offer }, index) => {
     const stockOut = refusals[index];
     const isAvoided = stockOut !== undefined && now < stockOut.until;
-    const outcome = isAvoided ? 'so it is avoided for a while' : 'and another job is trying it again';
+    const until = isAvoided ? timestamp(Math.ceil(stockOut.until / 1000) * 1000) : undefined;
     const isBarred = stockOut !== undefined && (isAvoided || isAwaited(stockOut));
     // Pods cannot be sent to one source, so a try at one would be a try at those that are avoided as well.
     const triesAt = offer.tryAfterMs > 0 ? Math.max(waitingSince + offer.tryAfterMs, avoidedUntil) : 0;
     return {
       source,
       offer,
-      bar:
-        source.halt?.why ??
-        (isBarred ? `it added no nodes for such pods (${stockOut.message}), ${outcome}` : undefined),
+      bar: source.halt?.why ?? (isBarred ? outOfStock(stockOut.message, until) : undefined),
       mayTry: now >= triesAt && !bookings.open(source).isBooked && (triesAt === 0 || !isAwaited()),
       isRuledOut: isAvoided && !stockOut.isPassing,
       retryAt: isAvoided ? stockOut.until : now < triesAt ? triesAt : Infinity,
@@ -126,7 +126,5 @@ function explain(
   const causes = [...new Set([...ofLeads, ...ofOthers])];
   if (causes.length === 0) return '';
   const more = causes.length > MAX_SOURCES_NAMED ? [`and ${causes.length - MAX_SOURCES_NAMED} more`] : [];
-  const head =
-    pods < count ? `new nodes can take at most ${count - pods} of its ${count} pods` : 'no new node can take it';
-  return `${head}: ${[...causes.slice(0, MAX_SOURCES_NAMED), ...more].join('; ')}`;
+  return tooFewNewNodes(count - pods, count, [...causes.slice(0, MAX_SOURCES_NAMED), ...more].join('; '));
 }

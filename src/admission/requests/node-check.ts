@@ -2,6 +2,7 @@
 
 import { ELASTIC } from '../../api/keys.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
+import { mayGetNodes } from '../../api/phrases.ts';
 import { assignedLevels } from '../../api/topology.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import type { Ledger } from '../../fit/ledger/ledger.ts';
@@ -31,6 +32,8 @@ export interface NodeRefusal extends RefusedGang {
   readonly message: string;
   /** Set if more headroom could help: when that may come although nothing happens, or else Infinity. */
   readonly headroomAt: number | undefined;
+  /** Why new nodes cannot take the pod set that was refused. The message starts with it. */
+  readonly shortfall: string | undefined;
 }
 
 /**
@@ -97,7 +100,7 @@ function allowingForAutoscaler(gang: readonly PodSetFit[], verdict: Verdict): Ve
   const mayGrow = gang.some(
     ({ elasticity, shortfall, count }) => elasticity.kind !== 'fixed' && shortfall?.pods !== count,
   );
-  const reason = `an autoscaler may add nodes; for now ${describeRefusal(verdict.refusal)}`;
+  const reason = mayGetNodes(describeRefusal(verdict.refusal));
   return mayGrow ? { kind: 'Unknown', reason } : verdict;
 }
 
@@ -164,6 +167,7 @@ function refusal(
     counts: gang.map(({ count }) => count),
     topologies: gang.map(({ topology }) => topology),
     message: notes.join('; '),
+    shortfall: stuck?.shortfall?.why || undefined,
     headroomAt: shortfalls.length > 0 ? Math.min(...shortfalls.map(({ retryAt }) => retryAt)) : undefined,
   };
 }

@@ -5,6 +5,7 @@
  */
 import type { ScaleUpAnswer } from '../../api/autoscaler-events.ts';
 import type { Node, Pod } from '../../api/core.ts';
+import { noNodeComing } from '../../api/phrases.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
 import type { Gang, SlotSet } from '../../fit/slots/slot-set.ts';
 import { fitPolicy } from '../catalog/flavor-policy.ts';
@@ -89,6 +90,12 @@ export class ScaleUps {
 
   awaitsNodes(workload: string): boolean {
     return this.#awaiting.has(workload);
+  }
+
+  /** The pods that are booked: those of one Workload, or of all, the oldest gang first. */
+  booked(workload?: string): Demand[] {
+    if (workload !== undefined) return [...bookedBy(this.#awaiting.get(workload))];
+    return [...this.#awaiting.values()].sort((a, b) => a.gang.since - b.gang.since).flatMap(bookedBy);
   }
 
   refusalOf(workload: string): ScaleUpRefusal | undefined {
@@ -216,7 +223,7 @@ export class ScaleUps {
       if (!pod) continue;
       const said = answer?.message;
       const causes = [!prospects.areEnough && prospects.why, said].filter(Boolean).join('; ');
-      refusal ??= { pod, message: `no node is coming for pod set ${JSON.stringify(set.name)}: ${causes}` };
+      refusal ??= { pod, message: noNodeComing(set.name, causes) };
       stockOuts.push(...prospects.stockOuts(said, () => probeFor(engine.emptied, demand).scan().total(1) > 0));
     }
     return demands.length > 0 ? { gang, demands, refusal, stockOuts } : undefined;

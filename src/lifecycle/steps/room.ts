@@ -6,6 +6,7 @@ import { type Eviction, type NodesFit, ROOM_LOST, SCALE_UP_FAILED } from '../../
 import type { Pod } from '../../api/core.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { controllerOf } from '../../api/meta.ts';
+import { AWAITING_AUTOSCALER } from '../../api/phrases.ts';
 import { conditionOf, hasLostRoom, is, LOST_ROOM } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import { isIrreplaceable } from '../../fit/slots/pins.ts';
@@ -32,8 +33,7 @@ export function trackRoom(draft: StatusDraft): void {
   // Room that no pod needs, such as that of a step which has ended, is no loss.
   if (!lack || !(lack.pod || isRecovering)) {
     if (!hasLostRoom(workload)) return;
-    if (facts.pods?.awaitNodes())
-      draft.set('NodesFit', 'Unknown', 'Unknown', 'The job waits for an autoscaler to add nodes');
+    if (facts.pods?.awaitNodes()) draft.set('NodesFit', 'Unknown', 'Unknown', AWAITING_AUTOSCALER);
     else draft.set('NodesFit', 'True', 'Fits', 'The job has room again');
     return;
   }

@@ -117,3 +117,17 @@ test.for([
 ])('a ResourceFlavor with %j', ([options, expected]) => {
   expect(paths(validateResourceFlavor(flavor(options)))).toEqual(expected);
 });
+
+test.each([
+  ['gpu-a, gpu-b*', []],
+  ['', [/at least one node group/]],
+  [' , ', [/at least one node group/]],
+  ['gpu,'.repeat(2000), [/at most 4096 characters/]],
+])('a flavor must list some node groups, and not too many (%#)', (value, messages) => {
+  const annotated = flavor({ annotations: { 'berth.dev/node-groups': value } });
+  const path = 'metadata.annotations[berth.dev/node-groups]';
+  expect(validateResourceFlavor(annotated)).toEqual(
+    messages.map((it) => ({ path, message: expect.stringMatching(it) })),
+  );
+  expect(validateResourceFlavor(annotated, annotated)).toEqual([]);
+});
