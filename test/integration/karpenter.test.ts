@@ -1,88 +1,41 @@
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { looseCrd } from '../harness/loose-crd.ts';
-import {
-  condition,
-  GPU,
-  installCrds,
-  job,
-  nodePool,
-  podsOf,
-  queues,
-  readManifests,
-  startBerth,
-  until,
-  useCluster,
-} from '../harness/vitest.ts';
-import { observe } from './observations.ts';
+import { karpenterCrds } from '../harness/autoscalers/karpenter.ts';
+import { condition, until, useCluster } from '../harness/vitest.ts';
+import { autoscaled, group, karpenter } from './autoscaled.ts';
+import { autoscaledScenarios } from './autoscaled-scenarios.ts';
 
-const { cluster, api } = useCluster();
-const { admitted, gone, runs, shows, waits } = observe(cluster);
+const { cluster, api } = useCluster({ definitions: karpenterCrds() });
+const { begin, evictionsOf, flavorOf, queueOn, submit, waitsWhole, whole } = autoscaled(cluster);
 
-const ZONE = 'topology.kubernetes.io/zone';
-const { BERTH_UPSTREAM } = process.env;
-const [CRD] = BERTH_UPSTREAM
-  ? readManifests(join(BERTH_UPSTREAM, 'crds/autoscaling/karpenter.sh_nodepools.yaml'))
-  : [looseCrd({ group: 'karpenter.sh', version: 'v1', kind: 'NodePool', plural: 'nodepools', namespaced: false })];
+autoscaledScenarios(cluster, karpenter);
 
-async function addPool(options) {
-  const { status, ...pool } = nodePool(options);
-  return api.patchStatus(await api.create(pool), { status });
+async function setUp(pools) {
+  await Promise.all([karpenter(cluster, pools), queueOn(pools)]);
+  await begin();
 }
 
-/** Karpenter launches a node only for a pod that is Unschedulable, and ignores one that is pinned by name. */
-async function launchFor(owner, node) {
-  const isPending = (pod) => condition(pod, 'PodScheduled')?.reason === 'Unschedulable';
-  const pending = await until(async () => (await podsOf(cluster, owner)).find(isPending));
-  expect(pending.spec.affinity).toBeUndefined();
-  await cluster.addNode(node);
-}
-
-test('scales from zero through a NodePool whose CRD comes and goes', async () => {
-  const berth = await startBerth(cluster);
-  await queues(cluster, { gpu: 64 });
-  const first = await api.create(job({ name: 'first', gpu: 8 }));
-  await shows(first, 'NodesFit', 'False', 'Never');
-
-  await installCrds(api, [CRD]);
-  const pool = await addPool({ limits: { [GPU]: '8' } });
-  await shows(first, 'NodesFit', 'Unknown');
-  await launchFor(first, { gpu: 8 });
-  await runs(first);
-
-  await api.patchStatus(pool, { status: { resources: { [GPU]: '8' } } });
-  // Pools and Jobs are watched apart, so the test first sees that the new usage is known.
-  await until(async () => {
-    const probe = await api.create(job({ name: `probe-${Date.now()}`, gpu: 8 }));
-    const { status } = await until(() =>
-      shows(probe, 'PodsReady', 'False').then((it) => condition(it, 'NodesFit') && it),
-    );
-    await api.delete(probe);
-    return !status.admission;
-  });
-  const second = await api.create(job({ name: 'second', gpu: 8 }));
-  await waits(second, /NodePool default: .*example.com\/gpu/);
-  await api.patchStatus(pool, { status: { resources: { [GPU]: '0' } } });
-  await admitted(second);
-
-  await api.delete(CRD);
-  await gone(CRD);
-  await until(() => berth.logs.some(({ msg }) => msg === 'the kind is no longer served'));
-  await shows(await api.create(job({ name: 'third', gpu: 16 })), 'NodesFit', 'False', 'Never');
-  expect(berth.logs.filter(({ level }) => level === 'warn' || level === 'error')).toEqual([]);
+test('a gang that a pool at its limit could hold once that is raised or freed is NotNow', async () => {
+  await setUp([group('gpu', 2, { size: 2 })]);
+  await whole(await submit('resident', 2, 8));
+  await waitsWhole(await submit('pair', 2, 8), 'NotNow', /NodePool gpu/);
+  await waitsWhole(await submit('triple', 3, 8), 'Never');
 });
 
-test('C3: a pod that leaves fewer values than minValues waits, unless the policy is best effort', async () => {
-  await installCrds(api, [CRD]);
-  await addPool({ requirements: [{ key: ZONE, operator: 'In', values: ['a', 'b'], minValues: 2 }] });
-  const strict = await startBerth(cluster);
-  await queues(cluster, { gpu: 8 });
-  const train = await api.create(job({ gpu: 1, nodeSelector: { [ZONE]: 'a' } }));
-  const { status } = await waits(train, /NodePool default: topology.kubernetes.io\/zone .* 2 .* 1/);
-  expect(status.admission).toBeUndefined();
+test('a pool whose nodes never register has no headroom', async () => {
+  await setUp([group('gpu', 4, { stallAt: 'launched', registrationMs: 500 })]);
+  const first = await submit('first', 1, 8);
+  await until(async () => condition(await api.get('NodePool', 'gpu'), 'NodeRegistrationHealthy').status === 'False');
+  await until(() => evictionsOf(first).length > 0);
+  await waitsWhole(await submit('second', 1, 4), 'NotNow', /NodePool gpu/);
+});
 
-  await strict.stop();
-  await startBerth(cluster, { args: ['--min-values-policy', 'best-effort'] });
-  await launchFor(train, { gpu: 1, labels: { [ZONE]: 'a' } });
-  await runs(train);
+test.each([
+  ['a NodeClaim that cannot be launched', { launchError: 'the subnet is full' }, 'the subnet is full'],
+  ['a refusal that only an Event shows', { node: { gpu: 4, labels: { pool: 'spot' } } }, 'no instance type has enough'],
+])('%s moves the gang to the next flavor', async (_, fault, reason) => {
+  await setUp([group('spot', 4, fault), group('on-demand', 4)]);
+  const gang = await submit('gang', 2, 8);
+  await whole(gang);
+  expect(await flavorOf(gang)).toBe('on-demand');
+  expect(evictionsOf(gang)[0]).toMatchObject({ reason: 'NodeFailures', message: expect.stringContaining(reason) });
 });
