@@ -169,7 +169,7 @@ export function autoscaledScenarios(cluster, simulate) {
 
   test('a scale-up that outlasts every time-out is left alone, and keeps its nodes', async () => {
     const gpu = group('gpu', 2, { stallAt: 'launched' });
-    await setUp([gpu], ['--slot-lapse', '1s', '--race-timeout', '1s', '--room-grace', '1s']);
+    const { autoscaler } = await setUp([gpu], ['--slot-lapse', '1s', '--race-timeout', '1s', '--room-grace', '1s']);
     const slow = await submit('slow', 2, 8);
     await calls(slow);
     const late = await submit('late', 1, 8);
@@ -177,6 +177,7 @@ export function autoscaledScenarios(cluster, simulate) {
     gpu.stallAt = undefined;
     await whole(slow);
     await waitsWhole(late);
+    expect(autoscaler.cloud.launches).toHaveLength(2);
     expect([everPods(slow).length, evictionsOf(slow)]).toEqual([2, []]);
   });
 

@@ -30,7 +30,11 @@ test('a pool whose nodes never register has no headroom', async () => {
 });
 
 test.each([
-  ['a NodeClaim that cannot be launched', { launchError: 'the subnet is full' }, 'the subnet is full'],
+  [
+    'a NodeClaim that cannot be launched',
+    { launchError: 'the subnet is full', registrationMs: 5000 },
+    'the subnet is full',
+  ],
   ['a refusal that only an Event shows', { node: { gpu: 4, labels: { pool: 'spot' } } }, 'no instance type has enough'],
 ])('%s moves the gang to the next flavor', async (_, fault, reason) => {
   await setUp([group('spot', 4, fault), group('on-demand', 4)]);

@@ -48,6 +48,7 @@ export interface Scan {
 export interface Removal {
   candidate?: string;
   draining: string;
+  cordons?: boolean;
   optOut: string;
 }
 
@@ -160,7 +161,7 @@ export class Cloud<T extends Template> {
 
   /** Marks and then removes empty nodes, other than `needed` ones, down to `minOf` nodes of each template. */
   async scaleDown(scan: Scan, needed: Set<string>, minOf: (template: T) => number): Promise<void> {
-    const { candidate, draining, optOut } = this.#removal;
+    const { candidate, draining, cordons, optOut } = this.#removal;
     for (const machine of this.machines) {
       const { name, template } = machine;
       const current = scan.nodes.get(name);
@@ -179,7 +180,8 @@ export class Cloud<T extends Template> {
       if (candidate && machine.emptySince) taints.push({ key: candidate, effect: 'PreferNoSchedule' });
       if (isDue) taints.push({ key: draining, effect: 'NoSchedule' });
       if (taints.length === before.length) continue;
-      const patch = { metadata: { resourceVersion: current.metadata.resourceVersion }, spec: { taints } };
+      const spec = { taints, unschedulable: cordons && isDue };
+      const patch = { metadata: { resourceVersion: current.metadata.resourceVersion }, spec };
       if (await this.#cluster.api.patch(current, patch).catch(ignore(404, 409))) machine.isDraining = isDue;
     }
   }

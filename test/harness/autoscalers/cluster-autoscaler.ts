@@ -39,6 +39,7 @@ export interface ClusterAutoscalerOptions {
 const REMOVAL = {
   candidate: 'DeletionCandidateOfClusterAutoscaler',
   draining: 'ToBeDeletedByClusterAutoscaler',
+  cordons: true,
   optOut: 'cluster-autoscaler.kubernetes.io/scale-down-disabled',
 };
 const PRIORITY_CUTOFF = -10;

@@ -68,6 +68,7 @@ export class Karpenter {
   readonly #claims = new Map<Machine<Pool>, Claim>();
   readonly #unavailableSince = new Map<Pool, number>();
   readonly #timeouts = new Map<Pool, number>();
+  readonly #generations = new Map<string, number>();
   #countedAt = 0;
 
   constructor(cluster: Cluster, pools: Pool[]) {
@@ -95,8 +96,11 @@ export class Karpenter {
   async #loop(scan: Scan): Promise<void> {
     const objects = new Map((await this.#cluster.api.list('NodePool')).map((it) => [it.metadata.name, it]));
     await Promise.all([...this.#claims].map(([machine, claim]) => this.#reconcile(machine, claim)));
-    const needed = await this.#provision(scan, objects);
-    await this.cloud.scaleDown(scan, needed, () => 0);
+    // One NodeClaim that is not launched holds up every pool.
+    if (this.#claims.values().every(({ isLaunched }) => isLaunched)) {
+      await this.cloud.scaleDown(scan, await this.#provision(scan, objects), () => 0);
+    }
+    for (const object of objects.values()) await this.#revalidate(object);
     await this.cloud.advance(scan, (machine) => !this.#claims.get(machine)?.isLaunched);
     if (Date.now() - this.#countedAt < COUNT_MS) return;
     this.#countedAt = Date.now();
@@ -153,6 +157,8 @@ export class Karpenter {
       metadata: { name, labels: machine.labels, ownerReferences },
     });
     this.#claims.set(machine, { object, isLaunched: false });
+    const conditions = [stated('Launched', 'Unknown', 'AwaitingReconciliation', 'object is awaiting reconciliation')];
+    await this.#cluster.api.patchStatus(object, { status: { conditions } });
     return machine;
   }
 
@@ -190,6 +196,17 @@ export class Karpenter {
     const launched = claim.isLaunched && { providerID: `sim:///${name}`, capacity, allocatable };
     const status = { conditions, ...launched, nodeName: stage === 'launched' ? undefined : name };
     await api.patchStatus(claim.object, { status }).catch(ignore(404));
+  }
+
+  /** An edit of a pool's spec leaves `Ready` Unknown for a moment. */
+  async #revalidate(object: Json): Promise<void> {
+    const { uid, generation } = object.metadata;
+    if ((this.#generations.get(uid) ?? 1) === generation) return;
+    this.#generations.set(uid, generation);
+    const others = object.status.conditions.filter(({ type }: Json) => type !== 'Ready');
+    for (const ready of [stated('Ready', 'Unknown', 'ReconcilingDependents'), condition(object, 'Ready')]) {
+      await this.#cluster.api.patchStatus(object, { status: { conditions: [ready, ...others] } }).catch(ignore(404));
+    }
   }
 
   /** The status is written only when it changes. */

@@ -53,15 +53,15 @@ function asYaml(status: Status | undefined, time: string, at: Date): string {
   const probed = { lastProbeTime: at.toISOString(), lastTransitionTime: at.toISOString() };
   const sections = (it: Omit<GroupStatus, 'name' | 'min' | 'max' | 'target'>, bounds = {}): Json => {
     const { ready, notStarted, resourceUnready, unregistered, longUnregistered } = it.counts;
-    const unready = resourceUnready ? { total: resourceUnready, resourceUnready } : undefined;
+    const unready = { total: resourceUnready, resourceUnready };
     const nodeCounts = {
-      registered: { total: registered(it.counts), ready, notStarted, unready },
+      registered: { total: registered(it.counts), ready, notStarted, suspended: 0, unready },
       longUnregistered,
       unregistered,
     };
     return {
       health: { status: health(it.isHealthy), nodeCounts, ...bounds, ...probed },
-      scaleUp: { status: it.scaleUp, backoffInfo: it.backoffInfo, ...probed },
+      scaleUp: { status: it.scaleUp, backoffInfo: it.backoffInfo ?? {}, ...probed },
       scaleDown: { status: scaleDown(it.candidates), candidates: it.candidates || undefined, ...probed },
     };
   };
