@@ -47,10 +47,10 @@ export class AutoscaledWorld extends World {
   }
 
   /** A NodeClaim of the pool `default`. With GPUs it has been launched. */
-  claim(name: string, { gpu, cpu = 64, conditions = [] }: Json = {}): this {
+  claim(name: string, { gpu, cpu = 64, conditions = [], nodeName }: Json = {}): this {
     const capacity = gpu && { [GPU]: String(gpu), cpu: String(cpu), memory: '256Gi' };
     const metadata = { name, labels: { 'karpenter.sh/nodepool': 'default' } };
-    const claim = nodeClaimView({ metadata, status: { capacity, allocatable: capacity, conditions } });
+    const claim = nodeClaimView({ metadata, status: { capacity, allocatable: capacity, conditions, nodeName } });
     return this.put({ ...claim, kind: 'NodeClaim' }).settle();
   }
 

@@ -13,6 +13,7 @@ import {
   holds,
   isInService,
   isLeaving,
+  lacksDevices,
   type Member,
   type Sibling,
   siblingsOf,
@@ -76,7 +77,9 @@ export function nodeGroupsOf(cluster: Cluster): NodeSource[] {
     const basis = (['members', 'untied', 'likely'] as const).find((each) => choices[each].length > 0);
     const arrived = members.length > 0 ? members : undefined;
     const facts = { status, name, arrived, unreported, existing, all: groups };
-    groups.push(new NodeGroup(cluster, { ...facts, basis: basis ?? 'none', siblings: basis ? choices[basis] : [] }));
+    // The first nodes are in use before the status has them. They size the pods that they hold, and rule out no others.
+    const siblings = basis ? choices[basis] : siblingsOf(members.filter(isInService), ledger);
+    groups.push(new NodeGroup(cluster, { ...facts, basis: basis ?? 'none', siblings }));
   }
   const unlisted = read.some(({ name }) => isAutoProvisioned(name)) ? [unknownGroups('GKE may create node pools')] : [];
   return [...groups, ...unlisted];
@@ -145,7 +148,9 @@ export class NodeGroup implements NodeSource {
     this.halt = haltOf(status, report);
     this.#awaited = this.halt ? notStarted : Math.max(0, target - ready - unready - beingDeleted - longUnregistered);
     this.#present = Math.min(staying?.length ?? Infinity, target - this.#awaited);
-    const inService = staying?.filter(isInService).length ?? ready + Math.max(0, unreported);
+    const hasStarted = (member: Member): boolean =>
+      isInService(member) && !siblings.some(({ capacity }) => lacksDevices(member, capacity));
+    const inService = staying?.filter(hasStarted).length ?? ready + Math.max(0, unreported);
     this.spare = new Map([[NODES, Math.max(0, maxSize - target)]]);
     this.coming = new Map([[NODES, Math.max(0, Math.min(this.#awaited, target - inService))]]);
     this.standing =
@@ -156,7 +161,7 @@ export class NodeGroup implements NodeSource {
     this.basis = basis;
     this.ties = new GroupFlavors(status.name, name, flavors);
     const figures = [maxSize, target, this.#awaited, this.#present, this.coming.get(NODES)];
-    const bearing = basis === 'none' ? facts.existing : siblings;
+    const bearing = basis === 'none' ? [...facts.existing, ...siblings] : siblings;
     this.fingerprint = JSON.stringify([this.title, figures, this.halt, basis]) + fingerprintOf(bearing);
   }
 

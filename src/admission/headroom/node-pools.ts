@@ -20,6 +20,7 @@ import {
   holds,
   isInService,
   isLeaving,
+  lacksDevices,
   type Member,
   type Sibling,
   sibling,
@@ -78,10 +79,13 @@ export class PoolSource implements NodeSource {
     this.#facts = facts;
     this.name = pool.metadata.name;
     this.title = titleOfPool(this.name);
-    const starting = new Set(claims?.map(({ status }) => status?.nodeName));
+    const starting = new Map(claims?.map(({ status }) => [status?.nodeName, amountsOf(status?.allocatable)]));
     const staying = members.filter((member) => !isLeaving(member));
     const launched = claims?.filter(({ status }) => status?.allocatable) ?? [];
-    this.#arrived = staying.filter((member) => !starting.has(member.info.name) || isInService(member));
+    this.#arrived = staying.filter((member) => {
+      const promised = starting.get(member.info.name);
+      return !promised || (isInService(member) && !lacksDevices(member, promised));
+    });
     this.#launched = launched.map(nodeToCome);
     const isThere = new Set(this.#arrived.map(({ info }) => info.name));
     const [arrived, coming]: [Amounts, Amounts] = [new Map(), new Map()];

@@ -1,6 +1,7 @@
 /** What a new node will be like, going by the nodes that exist. */
 import type { Node, Taint } from '../../api/core.ts';
 import type { Labels } from '../../api/meta.ts';
+import { isExtendedResource } from '../../api/pod-requests.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import { untolerated } from '../../api/taints.ts';
 import { HOSTNAME } from '../../api/topology.ts';
@@ -69,6 +70,13 @@ export function holds({ labels, taints, room }: Sibling, { spec, requests }: Pod
 
 export function isInService({ info }: Member): boolean {
   return info.isReady && !info.unschedulable && !info.taints.some(isPassing);
+}
+
+/** A node is Ready some time before it shows its devices: for minutes, if it has to install their drivers. */
+export function lacksDevices({ info }: Member, expected: Amounts): boolean {
+  return expected
+    .entries()
+    .some(([name, amount]) => amount > 0 && isExtendedResource(name) && !info.allocatable.get(name));
 }
 
 /** Whether an autoscaler is taking it away, and no longer counts it. */

@@ -81,6 +81,12 @@ describe('headroom', () => {
     expect(it.put(node({ name: `${name}-1`, gpu: 8 })).settle().running).toEqual(['a', 'b']);
   });
 
+  test('is not booked a second time while a new node is Ready without its devices', () => {
+    const it = submitAll(world(1, { max: 3 }), ['a', 'b'], { gpu: 8 });
+    it.put(node({ name: 'gpu-1' })).groups([{ max: 3, target: 2, ready: 1 }]);
+    expect(submitAll(it, ['c', 'd'], { gpu: 8 }).running).toEqual(['a', 'b', 'c']);
+  });
+
   test('is counted in siblings, less DaemonSets, and gangs share a node to come', () => {
     const it = world(1, { max: 2 }).put(daemon('d', 'gpu-0', 2));
     expect(submitAll(it, ['a', 'b', 'c', 'd', 'e'], { gpu: 3 }).running).toEqual(['a', 'b', 'c', 'd']);
@@ -150,6 +156,13 @@ describe('a group at zero', () => {
     expect([it.running, it.why('b')]).toEqual([['a'], expect.stringMatching(/size of its nodes is not known/)]);
     it.nodes(1, { name: 'gpu', gpu: 8 }).groups([{ max: 2, target: 1 }]);
     expect(it.running).toEqual(['a', 'b', 'c', 'd']);
+  });
+
+  test('takes the size from a first node that is in use before the status has it', () => {
+    const it = world(0, { max: 4 }).submit('small', { gpu: 2 });
+    it.groups([{ max: 4, target: 1, ready: 0 }]).submit('all', { pods: 4, gpu: 8 });
+    expect(it.put(node({ name: 'gpu-0', gpu: 8 })).settle().running).toEqual(['small']);
+    expect(it.submit('rest', { pods: 3, gpu: 8 }).running).toEqual(['rest', 'small']);
   });
 
   test('starts as many pods as it can have nodes', () => {
@@ -279,6 +292,13 @@ describe('a gang that has started', () => {
     it.submit('b', { gpu: 8 }).wait(120);
     it.groups([{ max: 2, target: 2, ready: 0 }]).wait(400);
     expect([it.evictions, it.running]).toEqual([[], ['a']]);
+  });
+
+  test('keeps the nodes of a slow scale-up until kube-scheduler has bound its pods', () => {
+    const it = world(0, { max: 1 }, {}, { slotLapseMs: 60_000 }).submit('a', { gpu: 8 }).submit('b', { gpu: 8 });
+    it.groups([{ max: 1, target: 1, ready: 0 }]).wait(50);
+    it.put(node({ name: 'gpu-0', gpu: 8 })).decide();
+    expect([it.wait(15).running, it.pending('a')]).toEqual([['a'], []]);
   });
 
   test('waits for the node that replaces one which it has lost', () => {

@@ -118,6 +118,12 @@ test('a launched node counts once, whether the pool, its NodeClaim or the node i
   }
 });
 
+test('a node that is Ready without its devices is still on its way', () => {
+  const world = watched({ limits: { [GPU]: '16' }, used: { [GPU]: '8' } }).submit('a', { gpu: 8 });
+  world.put(node({ name: 'new', labels: OF_POOL })).claim('default-1', { gpu: 8, nodeName: 'new' });
+  expect(submitAll(world, ['b', 'c'], { gpu: 8 }).running).toEqual(['a', 'b']);
+});
+
 test('at its limit a pool is NotNow, and Never only for a gang that the whole limit could not hold', () => {
   const world = pooled({ limits: { [GPU]: '16' }, used: { [GPU]: '16' } });
   world.submit('later', { pods: 2, gpu: 8 }).submit('never', { pods: 3, gpu: 8 });
