@@ -53,8 +53,8 @@ function countsOf(machines: Machine<NodeGroup>[]): NodeCounts {
   const longUnregistered = machines.filter(isOverdue).length;
   return {
     ready: at('initialized'),
-    notStarted: at('registered'),
-    resourceUnready: at('ready'),
+    notStarted: at('registered') + at('ready'),
+    resourceUnready: 0,
     unregistered: at('launched') - longUnregistered,
     longUnregistered,
   };

@@ -13,7 +13,7 @@ export type StatusFormat = 'yaml' | 'text';
 export interface NodeCounts {
   ready: number;
   notStarted: number;
-  /** Ready, but still without their GPUs. */
+  /** Still without their GPUs after 15 minutes. Until then they are `notStarted`. */
   resourceUnready: number;
   unregistered: number;
   longUnregistered: number;
