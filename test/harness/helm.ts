@@ -32,7 +32,7 @@ export async function renderChart(values: Json = {}, namespace = 'kueue-system',
 export async function startInstalledBerth(
   cluster: Cluster,
   namespace: string,
-  { command }: BerthOptions = {},
+  { command, args: more = [] }: BerthOptions = {},
 ): Promise<Berth> {
   const { serviceAccountName, containers, volumes } = (await cluster.api.get('Deployment', 'berth', namespace)).spec
     .template.spec;
@@ -46,7 +46,7 @@ export async function startInstalledBerth(
     command,
     kubeconfig: await cluster.kubeconfigFor({ serviceAccount: serviceAccountName, namespace }),
     config: parse(data[basename(file)]),
-    args: args.slice(1).filter((arg: string) => !isConfig(arg)),
+    args: [...args.slice(1).filter((arg: string) => !isConfig(arg)), ...more],
   });
 }
 

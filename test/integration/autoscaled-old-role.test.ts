@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { karpenterCrds } from '../harness/autoscalers/karpenter.ts';
-import { helmOn } from '../harness/helm.ts';
+import { helmOn, startInstalledBerth } from '../harness/helm.ts';
 import { unpackRelease } from '../harness/release.ts';
 import { BERTH_NAMESPACE, useCluster } from '../harness/vitest.ts';
 import { autoscaled, clusterAutoscaler, group, karpenter } from './autoscaled.ts';
@@ -18,7 +18,7 @@ const { begin, calls, evictionsOf, flavorOf, queueOn, submit, waitsWhole, whole 
 
 async function setUp(simulate, groups) {
   await Promise.all([simulate(cluster, groups), queueOn(groups)]);
-  return begin([], { kubeconfig: await cluster.kubeconfigFor({ serviceAccount: 'berth' }) });
+  return begin([], (options) => startInstalledBerth(cluster, BERTH_NAMESPACE, options));
 }
 
 const errorsOf = (berth) => berth.logs.filter(({ level }) => level === 'error');

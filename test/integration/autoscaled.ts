@@ -84,9 +84,9 @@ export function autoscaled(cluster) {
     flavorOf: async (gang) => (await workloadOf(cluster, gang)).status.admission?.podSetAssignments[0].flavors[GPU],
 
     /** Each test has a Berth of its own, which has seen all that was set up, and remembers no other test's autoscaler. */
-    async begin(args: string[] = [], options = {}) {
+    async begin(args: string[] = [], start = (options) => startBerth(cluster, options)) {
       await record();
-      return startBerth(cluster, { args: ['--scale-up-grace', '1s', ...args], ...options });
+      return start({ args: ['--scale-up-grace', '1s', ...args] });
     },
 
     /** The queue `main`, with ample quota on a flavor for each group, in this order. */

@@ -168,7 +168,7 @@ export class ScaleUps {
   }
 
   #review(key: string, now: number): void {
-    const { workloads, occupancy, dirty, waker, failures, slotLapses, policy } = this.#state;
+    const { workloads, occupancy, dirty, waker, failures } = this.#state;
     const [old, info, gang] = [this.#awaiting.get(key), workloads.get(key), occupancy.reservations.of(key)];
     const isLive = info?.reservation !== undefined && gang !== undefined && !isLeaving(info);
     const hasGivenUp = !isLive || (old !== undefined && old.gang !== gang);
@@ -187,8 +187,7 @@ export class ScaleUps {
     const wasSuspected = this.stockOuts.suspect(key, stockOuts, now);
     const isSupplied = old !== undefined && !hasGivenUp && this.#noteSupplied(old, awaiting);
     // However slow its nodes were, kube-scheduler has only now got the chance to bind its pods.
-    if (old && !awaiting && !hasGivenUp && slotLapses.get(key) !== undefined)
-      slotLapses.set(key, now + policy.slotLapseMs);
+    if (old && !awaiting && !hasGivenUp && occupancy.unusedSince(key) !== undefined) occupancy.renew(key, now);
     if (old?.refusal?.message !== awaiting?.refusal?.message) dirty.changed.add(key);
     const [before, after] = [bookedBy(old), bookedBy(awaiting)];
     const isSame =
