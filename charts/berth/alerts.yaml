@@ -61,3 +61,21 @@ groups:
         annotations:
           summary: ClusterQueue {{ $labels.cluster_queue }} keeps requeueing jobs whose pods do not get ready.
           description: Look for pods that cannot pull their image, mount a volume or get a node.
+      - alert: BerthAutoscalerStatusStale
+        expr: max(berth_autoscaler_status_age_seconds{job="berth-metrics"}) > 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Cluster Autoscaler has not written its status for ten minutes.
+          description: Berth then starts only jobs that fit the nodes that exist. If the autoscaler was removed, delete the ConfigMap kube-system/cluster-autoscaler-status.
+      - alert: BerthStockOut
+        expr: |
+          max by (autoscaler, source) (avg_over_time(berth_headroom_avoided{job="berth-metrics"}[15m])) > 0.5
+          or max by (autoscaler, source) (avg_over_time(berth_headroom_halted{job="berth-metrics", reason="stock-out"}[15m])) > 0.5
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: For half an hour, {{ $labels.source }} has not added the nodes that jobs need.
+          description: Those jobs wait, or take another flavor. The log of deployment/berth and `berth nodes` give the autoscaler's reason.

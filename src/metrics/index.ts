@@ -7,6 +7,7 @@ import type { KubeObject } from '../api/meta.ts';
 import { since } from '../api/workload-state.ts';
 import { groupNameOf } from '../jobs/pods/pod.ts';
 import { Gauges, type Measure } from './gauges.ts';
+import { headroomGauges } from './headroom-gauges.ts';
 import { nodeGauges } from './node-gauges.ts';
 import { queueGauges } from './queue-gauges.ts';
 import { quotaGauges } from './quota-gauges.ts';
@@ -35,7 +36,7 @@ export class Metrics {
     this.#tallies = new Tallies(registry, source, role);
     const gauges = new Gauges(registry, source);
     gauges.register({ ...queueGauges(config), ...quotaGauges(config) }, role);
-    gauges.register({ ...nodeGauges, berth_leader: LEADER });
+    gauges.register({ ...nodeGauges, ...headroomGauges, berth_leader: LEADER });
     this.vitals = new Vitals(registry);
   }
 
@@ -46,6 +47,8 @@ export class Metrics {
   }
 
   attempted(decision: Decision, seconds: number): void {
+    for (const { source, flavors } of decision.kind === 'stockOut' ? decision.stockOuts : [])
+      for (const flavor of flavors) this.#tallies.stockOuts.add(`${flavor}\n${source}`, [], 1);
     if (decision.kind === 'holds' || decision.kind === 'lapsed' || decision.kind === 'stockOut') return;
     const labels = [decision.kind === 'admitted' ? 'success' : 'inadmissible'];
     this.#tallies.ofTerm.attempts.add('', labels, 1);

@@ -85,6 +85,6 @@ function sample(
   return [[...before, flavor, resource], inUnits(resource, amount)];
 }
 
-function inUnits(resource: string, amount: number): number {
+export function inUnits(resource: string, amount: number): number {
   return resource === 'cpu' ? amount / 1000 : amount;
 }

@@ -1,10 +1,12 @@
 /** All that the gauges of one scrape show. Whatever takes longer the more Workloads there are is read in slices. */
+import type { Core } from '../admission/index.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { Amounts } from '../api/quantity.ts';
 import { is, localQueueKey } from '../api/workload-state.ts';
 import { TimeSlice } from '../kube/pacing.ts';
 import type { NodeRefusals, Steps } from '../reports/view/backlog.ts';
-import { viewOf } from '../reports/view/index.ts';
+import type { AutoscalerStatusView, FlavorHeadroom, SourceView } from '../reports/view/headroom.ts';
+import { type View, viewOf } from '../reports/view/index.ts';
 import type { QueuesView } from '../reports/view/queues.ts';
 import { isMeasured, type Source } from './source.ts';
 
@@ -15,6 +17,10 @@ export interface Reading extends QueuesView {
   readonly nodeRefusals: ReadonlyMap<string, readonly NodeRefusals[]>;
   /** By LocalQueue, how many finished Workloads still exist. */
   readonly finished: ReadonlyMap<string, number>;
+  readonly sources: readonly SourceView[];
+  /** By flavor. It is empty without an autoscaler. */
+  readonly headroom: ReadonlyMap<string, FlavorHeadroom>;
+  readonly autoscalerStatus: AutoscalerStatusView | undefined;
 }
 
 export async function read(source: Source): Promise<Reading> {
@@ -38,7 +44,22 @@ function* stepsOf({ core, workloads }: Source): Steps<Reading> {
     nodeRefusals.set(name, yield* view.nodeRefusals(name));
   }
   const finished = yield* finishedAmong([...workloads.values()]);
-  return { clusterQueues, localQueues, cohorts: all.cohorts, requests, nodeRefusals, finished };
+  const autoscalers = yield* autoscalersIn(view, core);
+  return { clusterQueues, localQueues, cohorts: all.cohorts, requests, nodeRefusals, finished, ...autoscalers };
+}
+
+function* autoscalersIn(
+  view: View,
+  { catalog }: Core,
+): Steps<Pick<Reading, 'sources' | 'headroom' | 'autoscalerStatus'>> {
+  const all = yield* view.headroom();
+  const sources = all.sources();
+  const headroom = new Map<string, FlavorHeadroom>();
+  for (const [name, flavor] of sources.length > 0 ? [...catalog.flavors] : []) {
+    headroom.set(name, all.of(flavor) as FlavorHeadroom);
+    yield;
+  }
+  return { sources, headroom, autoscalerStatus: view.autoscalerStatus() };
 }
 
 function* finishedAmong(workloads: readonly Workload[]): Steps<Map<string, number>> {

@@ -4,7 +4,7 @@ import type { Labels } from '../api/meta.ts';
 export interface SeriesSpec {
   readonly name: string;
   readonly help: string;
-  /** Besides those that name the owner, and `replica_role`. */
+  /** Besides those that name the owner, and `replica_role` if the series has a role. */
   readonly labels: readonly string[];
   /** A histogram has them, and a counter does not. */
   readonly buckets?: readonly number[] | undefined;
@@ -27,13 +27,13 @@ export class Series {
   readonly #metric: Counter | Histogram;
   readonly #labelNames: string[];
   readonly #owners: Owners;
-  readonly #role: () => string;
+  readonly #role: (() => string) | undefined;
   readonly #byOwner = new Map<string, Map<string | undefined, Labels>>();
   /** A scrape sweeps. So does growth, as nobody may be scraping. */
   #sweepSize = MIN_SWEEP_SIZE;
 
-  constructor(registry: Registry, { name, help, labels, buckets }: SeriesSpec, owners: Owners, role: () => string) {
-    this.#labelNames = [...owners.labels, ...labels, 'replica_role'];
+  constructor(registry: Registry, { name, help, labels, buckets }: SeriesSpec, owners: Owners, role?: () => string) {
+    this.#labelNames = [...owners.labels, ...labels, ...(role ? ['replica_role'] : [])];
     this.#owners = owners;
     this.#role = role;
     const spec = {
@@ -52,7 +52,7 @@ export class Series {
     const key = values.length > 1 ? JSON.stringify(values) : values[0];
     let labels = known.get(key);
     if (!labels) {
-      labels = labelled(this.#labelNames, [...this.#owners.labelsOf(owner), ...values, this.#role()]);
+      labels = labelled(this.#labelNames, [...this.#owners.labelsOf(owner), ...values, this.#role?.() ?? '']);
       known.set(key, labels);
     }
     if (this.#metric instanceof Counter) this.#metric.inc(labels, value);

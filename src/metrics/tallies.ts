@@ -1,7 +1,9 @@
 /** The counters and histograms, by what their series belong to. */
+
 import { exponentialBuckets, type Registry } from 'prom-client';
 import type { Core } from '../admission/index.ts';
 import { viewOf } from '../reports/view/index.ts';
+import { SOURCE_LABELS } from './headroom-gauges.ts';
 import { type Owners, Series, type SeriesSpec } from './series.ts';
 import { isMeasured, localLabels, type Source } from './source.ts';
 
@@ -60,6 +62,8 @@ const OF_TERM = {
   ),
 };
 
+const STOCK_OUTS = spec('stock_outs_total', 'Times that a node group or NodePool has begun to be avoided.', []);
+
 export type Twin = keyof typeof TWINS;
 
 export class Tallies {
@@ -69,6 +73,8 @@ export class Tallies {
   readonly ofCohort: Record<keyof typeof OF_COHORT, Series>;
   /** Their one owner is ''. */
   readonly ofTerm: Record<keyof typeof OF_TERM, Series>;
+  /** Its owners are a flavor and the title of a source, with a line break between. */
+  readonly stockOuts: Series;
   readonly #all: Series[] = [];
 
   constructor(registry: Registry, source: () => Source | undefined, role: () => string) {
@@ -97,11 +103,24 @@ export class Tallies {
       owners(['cohort'], (core, name) => viewOf(core, Date.now()).cohort(name) !== undefined),
     );
     this.ofTerm = define(OF_TERM, { ...owners([], () => true), labelsOf: () => [] });
+    this.stockOuts = new Series(registry, STOCK_OUTS, {
+      ...owners([...SOURCE_LABELS, 'flavor'], (core, owner) => supplierLabels(core, owner) !== undefined),
+      prefix: 'berth_',
+      labelsOf: (owner) => supplierLabels(source()?.core, owner) ?? [],
+    });
+    this.#all.push(this.stockOuts);
   }
 
   clear(): void {
     for (const series of this.#all) series.clear();
   }
+}
+
+/** Undefined once the flavor or the source has gone. */
+function supplierLabels(core: Core | undefined, owner: string): string[] | undefined {
+  const [flavor = '', ...title] = owner.split('\n');
+  const source = core?.catalog.flavors.has(flavor) ? viewOf(core, Date.now()).source(title.join('\n')) : undefined;
+  return source && [source.autoscaler, source.name, flavor];
 }
 
 /** A Workload that finishes without quota counts under an empty name. */

@@ -1,4 +1,5 @@
 /** How to judge a cluster that is seen only in part. What is unseen is never held against a job. */
+
 import { type Core, checkNamesOf, flavorNamesOf } from '../admission/index.ts';
 import { addUsage, flavorResourceOf, type Usage } from '../admission/quota/quota-tree.ts';
 import { refresh } from '../admission/state/refresh.ts';
@@ -8,6 +9,7 @@ import type { AdmissionCheck, Workload } from '../api/kueue/index.ts';
 import { amountOrZero } from '../api/quantity.ts';
 import { podSetsOf } from '../api/workload-state.ts';
 import { type Access, isWhole } from './access.ts';
+import { learnStockOuts } from './told-stock-outs.ts';
 
 /**
  * Readies a core that has been given what a user may see, so that it can be viewed and explained without deciding
@@ -23,9 +25,16 @@ export function readyForReports(core: Core, access: Access, now: number): void {
       core.apply({ kind: 'Workload', key, object: asFarAsSeen(workload, access) }, now);
     }
   }
-  refresh(state, now);
+  readySources(core, now);
+  learnStockOuts(state, now);
   if (!access.workloads) chargeUnseenWorkloads(state);
   state.meter.sample(now);
+}
+
+/** The sources of nodes are surveyed only once the gangs that have started have their room again. */
+export function readySources(core: Core, now: number): void {
+  do refresh(core[STATE], now);
+  while (core[STATE].occupancy.isRestoring);
 }
 
 /** The Workload without what only unseen objects could satisfy. */

@@ -1,6 +1,8 @@
 /** What `berth explain` says of one Workload. `-o json` prints this, so fields may be added but never changed. */
+
 import type { Outage, Tally } from '../fit/model/verdict.ts';
 import type { JobRef } from './job-ref.ts';
+import type { FlavorSource } from './view/headroom.ts';
 
 export type Outlook =
   /** It holds quota, and may run. */
@@ -36,6 +38,8 @@ export interface Explanation extends Summary {
   readonly place?: Place | undefined;
   readonly quota?: readonly QuotaShortage[] | undefined;
   readonly nodes?: readonly NodeShortage[] | undefined;
+  /** Why new nodes fall short or, for a job that starts, which of its pods need them. */
+  readonly headroom?: readonly PodSetHeadroom[] | undefined;
   readonly victims?: readonly Victim[] | undefined;
   readonly podSets?: readonly Assignment[] | undefined;
   /** Its last preemption, and then its last eviction if that was of another kind. */
@@ -99,6 +103,14 @@ export interface NodeShortage {
   readonly nearestMiss: Miss | undefined;
   /** Set if no room is enough until some of these nodes are back in service. */
   readonly outages?: readonly Outage[] | undefined;
+}
+
+export interface PodSetHeadroom {
+  readonly flavor: string | undefined;
+  readonly podSet: string;
+  readonly message: string;
+  /** Those that could add nodes for such pods. */
+  readonly sources: readonly FlavorSource[];
 }
 
 export interface Miss {

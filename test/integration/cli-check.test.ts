@@ -208,7 +208,7 @@ test('each flavor is fixed or elastic, for a reason', async () => {
   const metadata = { namespace: 'kube-system', name: 'cluster-autoscaler-status' };
   await api.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
   const after = await check();
-  expect(after.findings).toEqual([]);
+  expect(after.ids).toEqual(['warning autoscaler-status-unreadable']);
   expect(rows(after).slice(2)).toEqual([
     'empty elastic annotation 0',
     'owned elastic cluster-autoscaler 1',

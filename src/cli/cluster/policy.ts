@@ -49,7 +49,7 @@ export function lenientConfig(): Configuration {
 }
 
 /** A controller with a flag that this version cannot read still has the default. */
-function tuningOf(args: readonly string[]): Tuning {
+export function tuningOf(args: readonly string[]): Tuning {
   const settings = Object.entries(TUNING).map(([setting, { long = '', parseArg, defaultValue }]) => {
     const text = flagValue(args, long);
     try {

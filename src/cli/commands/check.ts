@@ -2,6 +2,7 @@ import { FRAMEWORKS } from '../../api/configuration/schema.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode } from '../failure.ts';
 import { readConfigFile } from '../settings/config-file.ts';
+import { autoscalerFindings, readAutoscalers } from '../swap/check/autoscalers.ts';
 import { definitionFindings } from '../swap/check/crds.ts';
 import { type CheckContext, SEVERITIES } from '../swap/check/finding.ts';
 import { flavorFindings, flavorRows } from '../swap/check/flavors.ts';
@@ -24,18 +25,20 @@ export async function run(session: Session): Promise<ExitCode> {
   const [controllers, setup] = await Promise.all([presences(reader), readSetup(reader)]);
   const context: CheckContext = { ...controllers, reader, shell: new Shell(session.flags) };
   const settings = await judgeSettings(context, given);
-  const [flavors, ...found] = await Promise.all([
-    flavorRows(context, setup),
+  const [autoscalers, ...found] = await Promise.all([
+    readAutoscalers(context, setup),
     leftoverFindings(context),
     definitionFindings(context),
     multiKueueFindings(context, setup),
     jobFindings(context, settings.config?.integrations.frameworks ?? FRAMEWORKS),
   ]);
+  const flavors = flavorRows(setup, autoscalers);
   const findings = [
     ...settings.findings,
     ...found.flat(),
     ...queueFindings(setup),
     ...flavorFindings(context, setup, flavors),
+    ...autoscalerFindings(context, setup, autoscalers),
   ];
   findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 
@@ -46,6 +49,7 @@ export async function run(session: Session): Promise<ExitCode> {
     configuration: settings.source ?? null,
     findings,
     flavors,
+    autoscalerStatus: autoscalers.status ?? null,
     failures: [...reader.errors].map(([object, message]) => ({ object, message })),
   };
   await session.answer(report, () => checkLines(report));

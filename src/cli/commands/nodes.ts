@@ -3,6 +3,7 @@ import { policyOf } from '../cluster/policy.ts';
 import { readCluster } from '../cluster/reading.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { statusLine } from '../views/headroom.ts';
 import { roomLines } from '../views/nodes.ts';
 
 export async function run(session: Session, names: string[]): Promise<ExitCode> {
@@ -16,7 +17,15 @@ export async function run(session: Session, names: string[]): Promise<ExitCode> 
   const missing = names.find((name) => !core.catalog.flavors.has(name));
   if (missing !== undefined)
     throw new Failure(`there is no flavor ${missing}${access.queues ? '' : ' that you may see'}`);
-  const items = viewOf(core, Date.now()).flavors(names.length > 0 ? names : undefined);
-  await session.answer({ items }, () => roomLines(items, names.length > 0));
+  const view = viewOf(core, Date.now());
+  // Where one autoscaler is unseen, what the other can add is not the whole answer.
+  const items = view
+    .flavors(names.length > 0 ? names : undefined)
+    .map((room) => (access.autoscalers ? room : { ...room, headroom: undefined }));
+  const autoscalerStatus = view.autoscalerStatus();
+  await session.answer({ items, autoscalerStatus }, () => [
+    ...roomLines(items, names.length > 0),
+    ...(autoscalerStatus ? [[], statusLine(autoscalerStatus)] : []),
+  ]);
   return EXIT.ok;
 }

@@ -1,9 +1,11 @@
 /** What `berth check` found, as text. */
 
+import type { AutoscalerStatusView } from '../../reports/view/headroom.ts';
 import type { Finding, Severity } from '../swap/check/finding.ts';
 import type { FlavorRow } from '../swap/check/flavors.ts';
 import type { Presence, Product } from '../swap/presence.ts';
 import { columns, type Line, type Style } from '../terminal.ts';
+import { statusLine } from './headroom.ts';
 import { firstOf } from './listing.ts';
 
 export interface CheckReport {
@@ -13,6 +15,7 @@ export interface CheckReport {
   readonly configuration: string | null;
   readonly findings: readonly Finding[];
   readonly flavors: readonly FlavorRow[];
+  readonly autoscalerStatus: AutoscalerStatusView | null;
   /** What could not be read, for another reason than permission. */
   readonly failures: readonly { object: string; message: string }[];
 }
@@ -22,13 +25,14 @@ const STATES: Record<Presence['state'], string> = { running: 'runs', stopped: 'd
 const SHOWN_QUEUES = 3;
 
 export function checkLines(report: CheckReport): Line[] {
-  const { controllers, configuration, findings, flavors, failures } = report;
+  const { controllers, configuration, findings, flavors, autoscalerStatus, failures } = report;
   return [
     [
       `Kueue ${STATES[controllers.kueue]}. Berth ${STATES[controllers.berth]}. Configuration: ${configuration ?? 'none seen'}`,
     ],
     ...findings.flatMap(findingLines),
     ...flavorLines(flavors),
+    ...(autoscalerStatus?.state === 'current' ? [statusLine(autoscalerStatus)] : []),
     [],
     ...failures.map(({ object, message }): Line => [['red', 'Could not read'], ` ${object}: ${message}`]),
     verdictLine(report),

@@ -4,14 +4,17 @@ import type {
   NodeShortage,
   Outlook,
   PastEviction,
+  PodSetHeadroom,
   QuotaShortage,
   Victim,
 } from '../../reports/explanation.ts';
 import { counted, label, some } from '../../reports/job-ref.ts';
 import { columns, type Line, type Span, type Style } from '../terminal.ts';
 import { readable } from './amounts.ts';
+import { sourceText } from './headroom.ts';
 
 const MAX_ROWS = 4;
+const MAX_SOURCES = 8;
 const MAX_VICTIMS = 10;
 
 const COLOURS: Record<Outlook, Style> = {
@@ -55,6 +58,7 @@ export function explanationLines(items: readonly Explanation[], here: string): L
 
 function rowsOf(explanation: Explanation): Line[] {
   const { job, quota = [], nodes = [], victims = [], podSets = [], details = [], remedies = [] } = explanation;
+  const { headroom = [] } = explanation;
   const here = job.namespace;
   const section = (title: string, texts: readonly string[], most = MAX_ROWS): Line[] => {
     const shown =
@@ -72,7 +76,11 @@ function rowsOf(explanation: Explanation): Line[] {
       'Quota',
       quota.map((shortage) => quotaText(shortage, explanation)),
     ),
-    ...section('Nodes', nodes.map(nodesText)),
+    ...section('Headroom', headroom.flatMap(headroomTexts), MAX_SOURCES),
+    ...section(
+      'Nodes',
+      nodes.map((shortage) => nodesText(shortage, headroom)),
+    ),
     ...section('Nearest', [
       ...new Set(nodes.flatMap(({ nearestMiss: miss, verdict }) => (miss ? missText(miss, verdict, here) : []))),
     ]),
@@ -117,8 +125,15 @@ function quotaText(shortage: QuotaShortage, { job, clusterQueue }: Explanation):
   return `${flavor}: needs ${needs} ${resource}, with ${free} of ${most} free${held}`;
 }
 
-function nodesText({ flavor, message }: NodeShortage): string {
-  return flavor ? `${flavor}: ${message}` : message;
+/** What it says of new nodes has a row of its own. */
+function nodesText({ flavor, message }: NodeShortage, headroom: readonly PodSetHeadroom[]): string {
+  const told = headroom.find((each) => each.flavor === flavor && message.startsWith(`${each.message}; `));
+  const rest = told ? message.slice(told.message.length + 2) : message;
+  return flavor ? `${flavor}: ${rest}` : rest;
+}
+
+function headroomTexts({ flavor, message, sources }: PodSetHeadroom): string[] {
+  return [flavor ? `${flavor}: ${message}` : message, ...sources.map((source) => `  ${sourceText(source)}`)];
 }
 
 function missText(miss: Miss, verdict: NodeShortage['verdict'], here: string): string {

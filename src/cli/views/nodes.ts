@@ -3,12 +3,14 @@ import type { FlavorRoom, NodeRoom, Size } from '../../reports/view/flavor-room.
 import { columns, type Line } from '../terminal.ts';
 import { readable } from './amounts.ts';
 import { bar } from './bar.ts';
+import { headroomLines } from './headroom.ts';
 
 export function roomLines(flavors: readonly FlavorRoom[], withNodes: boolean): Line[] {
   return flavors.flatMap((room, index) => [...(index > 0 ? [[]] : []), ...flavorLines(room, withNodes)]);
 }
 
-function flavorLines({ flavor, resources, largestPod, largestEver, nodes }: FlavorRoom, withNodes: boolean): Line[] {
+function flavorLines(room: FlavorRoom, withNodes: boolean): Line[] {
+  const { flavor, resources, largestPod, largestEver, nodes, headroom } = room;
   const unusable = nodes.filter(({ obstacle }) => obstacle);
   const why = some(
     unusable.map(({ name, obstacle }) => `${name} ${obstacle}`),
@@ -38,6 +40,7 @@ function flavorLines({ flavor, resources, largestPod, largestEver, nodes }: Flav
   ]);
   const body = [
     ...(unusable.length < nodes.length ? [...columns(totals), ...columns(largest)] : []),
+    ...(headroom ? headroomLines(headroom) : []),
     ...(withNodes && nodes.length > 0 ? [[], ...columns([titles, ...nodes.map(nodeRow)])] : []),
   ];
   return [head, ...body.map((line) => ['  ', ...line])];

@@ -1,5 +1,6 @@
 /** What to say when the cluster is seen only in part. A Workload's status then counts for more than the judgement. */
 
+import { lacksHeadroom } from '../../api/phrases.ts';
 import { type Access, isWhole } from '../access.ts';
 import type { Explanation, Summary } from '../explanation.ts';
 import { UNTOLD } from '../status/summary.ts';
@@ -15,8 +16,17 @@ export function ofDraft(judged: Findings | undefined, access: Access): Findings 
   return { ...judged, outlook: 'Unknown', summary: judged.summary.replace('cannot start', 'seems unable to start') };
 }
 
-export function ofSubmitted(judged: Findings | undefined, told: Summary, access: Access): Findings {
+/** `isAvoiding` is whether its status names a source of nodes that is still avoided. */
+export function ofSubmitted(
+  judged: Findings | undefined,
+  told: Summary,
+  access: Access,
+  isAvoiding: boolean,
+): Findings {
   if (!judged) return told;
+  // A status names only the first few sources, so the core may not have learnt of all that are avoided.
+  if (isAvoiding && (judged.outlook === 'Starts' || judged.outlook === 'Preempts')) return told;
+  if (!access.autoscalers && !judged.quota?.length && told.details?.some(lacksHeadroom)) return told;
   const said = (told.details ?? []).map((detail) => `The controller says: ${detail}`);
   const withTold = { ...judged, details: [...(judged.details ?? []), ...said] };
   // The defaults may charge a job more, or let it preempt where the controller's settings do not.

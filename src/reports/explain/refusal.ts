@@ -66,6 +66,7 @@ function findingsOf(question: Question, wait: Wait, { attempt, causes }: Refusal
     summary: awaited ? `${isDraft ? 'would wait' : 'waits'} for ${awaited}` : whyNever(queue, shortages),
     quota: shortages.quota,
     nodes: shortages.nodes,
+    headroom: shortages.headroom.length > 0 ? shortages.headroom : undefined,
     details: [
       ...outages,
       ...shortages.others,

@@ -15,6 +15,7 @@ import { mergeTolerations, taintText } from '../../api/taints.ts';
 import { shapeOf } from '../../fit/model/shape.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
 import { obstacleOn, outageRemedy } from '../node-obstacles.ts';
+import { headroomRemedies } from './new-nodes.ts';
 import type { Competitor, Shortages } from './shortages.ts';
 import type { WorkLimit } from './work-limit.ts';
 
@@ -52,6 +53,7 @@ export function remediesFor(refusal: Refusal, limit: WorkLimit): string[] {
   return [
     ...new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.flatMap(outageRemedy))),
     ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? found(() => enoughOnceGone(free, shortages.competitors)) : []),
+    ...headroomRemedies(shortages.headroom, attempt.now),
     ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
     ...beyond
       .slice(0, 1)

@@ -11,9 +11,10 @@ import { formatAmount } from '../../api/quantity.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import { type NearMiss, nearestMiss } from '../../fit/engine/near-miss.ts';
 import type { Occupant } from '../../fit/ledger/ledger.ts';
-import type { Miss, NodeShortage, QuotaShortage } from '../explanation.ts';
+import type { Miss, NodeShortage, PodSetHeadroom, QuotaShortage } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { obstacleOn } from '../node-obstacles.ts';
+import { shortfallOf } from './new-nodes.ts';
 import type { WorkLimit } from './work-limit.ts';
 
 const MAX_HOLDERS = 20;
@@ -28,6 +29,9 @@ export interface Competitor {
 export interface Shortages {
   readonly quota: QuotaShortage[];
   readonly nodes: NodeShortage[];
+  readonly headroom: PodSetHeadroom[];
+  /** Whether each refusal by the nodes that can pass needs nodes that do not exist yet. */
+  needsNewNodes: boolean;
   /** Why flavors are of no use to it at all. */
   readonly others: string[];
   /** The one in its way, as `ResourceQuota NAME`. What it lacks is among `others`. */
@@ -38,13 +42,23 @@ export interface Shortages {
 
 export function shortagesOf(attempt: AdmissionAttempt, causes: readonly Cause[], limit: WorkLimit): Shortages {
   const { state } = attempt;
-  const found: Shortages = { quota: [], nodes: [], others: [], misses: [], competitors: [] };
+  const found: Shortages = {
+    quota: [],
+    nodes: [],
+    headroom: [],
+    needsNewNodes: true,
+    others: [],
+    misses: [],
+    competitors: [],
+  };
   const all = [...causes, ...(limit.ask(() => hiddenByQuota(attempt, causes)) ?? [])];
   for (const cause of new Map(all.map((it) => [identity(it), it])).values()) {
     if (cause.kind === 'nodes') {
       const miss = limit.ask(() => missOf(state, cause.gang));
       const competitors = miss && cause.gang.verdict.kind === 'NotNow' ? competitorsOn(state, miss) : [];
       found.nodes.push(nodeShortage(cause, miss && describeMiss(miss, competitors)));
+      found.headroom.push(...(limit.ask(() => shortfallOf(state, cause, attempt.now)) ?? []));
+      found.needsNewNodes &&= cause.gang.verdict.kind === 'Never' || needsNewNodes(cause.gang);
       found.misses.push(...(miss ? [miss] : []));
       found.competitors.push(...competitors);
     } else if (cause.kind === 'quota' && cause.short) {
@@ -75,14 +89,20 @@ export function nodeShortage(
     placed: verdict.refusal.placed,
     refusals: verdict.refusal.tallies,
     nearestMiss: nearest,
-    outages: verdict.refusal.outages,
+    outages: verdict.refusal.outages?.length ? verdict.refusal.outages : undefined,
   };
 }
 
-/** A lack of closeness has no one node to blame, and nodes that are out of service are named as such. */
-export function missOf({ occupancy }: State, { names, shapes, counts, verdict }: RefusedGang): NearMiss | undefined {
+/** The nodes that exist would not be enough even if they were empty, but an autoscaler may yet add more. */
+function needsNewNodes({ verdict, shortfall }: RefusedGang & { shortfall?: string | undefined }): boolean {
+  return shortfall !== undefined && verdict.refusal.outages?.length === 0;
+}
+
+/** A lack of closeness or of new nodes has no one node to blame, and nodes that are out of service are named as such. */
+export function missOf({ occupancy }: State, refused: RefusedGang): NearMiss | undefined {
+  const { names, shapes, counts, verdict } = refused;
   const { confinement, outages, placed, podSet } = verdict.refusal;
-  if (confinement || outages?.length) return undefined;
+  if (confinement || outages?.length || needsNewNodes(refused)) return undefined;
   const { engine } = occupancy;
   const gang = shapes.map((shape, index) => ({ name: names[index] ?? '', shape, count: counts[index] ?? 0 }));
   if (verdict.kind === 'NotNow') return nearestMiss(engine.now, gang, podSet);

@@ -12,15 +12,18 @@ import { refresh } from '../../admission/state/refresh.ts';
 import { STATE, type State } from '../../admission/state/state.ts';
 import type { Workload, WorkloadPriorityClass } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
-import { isEligible, podSetsOf } from '../../api/workload-state.ts';
+import { countsOnNewNodes } from '../../api/phrases.ts';
+import { is, isEligible, podSetsOf } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import { type Access, isWhole } from '../access.ts';
 import { asFarAsSeen } from '../allowances.ts';
-import type { Explanation, Victim } from '../explanation.ts';
+import type { Explanation, Summary, Victim } from '../explanation.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
-import { summaryOf } from '../status/summary.ts';
+import { AWAITS_NODES, summaryOf } from '../status/summary.ts';
+import { isAvoiding } from '../told-stock-outs.ts';
 import { type View, viewOf } from '../view/index.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
+import { awaitedBy } from './new-nodes.ts';
 import { type Findings, ofDraft, ofSubmitted } from './partial-access.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
 import { refusalOf } from './refusal.ts';
@@ -121,14 +124,23 @@ export class WorkloadExplainer {
     if (!info) return { ...subject, ...told };
     if (info.reservation && !info.reservation.assumed) {
       const stranding = this.#access.nodes && this.#access.autoscalers ? strandingOf(state, info, told) : undefined;
-      return { ...subject, ...told, podSets: assignmentsOf(state, info), ...stranding };
+      return { ...subject, ...told, podSets: assignmentsOf(state, info), ...this.#awaiting(info, told), ...stranding };
     }
     const obstacle = obstacleBefore(state, this.#access, info, isDraft);
     if (obstacle || !isEligible(workload)) return { ...subject, ...(obstacle ?? told) };
     const judged = this.#access.queues ? this.#judge(info, isDraft) : undefined;
-    const findings = isDraft ? ofDraft(judged, this.#access) : ofSubmitted(judged, told, this.#access);
+    const findings = isDraft
+      ? ofDraft(judged, this.#access)
+      : ofSubmitted(judged, told, this.#access, isAvoiding(workload, this.#now));
     const place = isDraft && findings.outlook === 'Never' ? undefined : this.#view.workload(info.key)?.place;
     return { ...subject, ...findings, place };
+  }
+
+  #awaiting(info: WorkloadInfo, { outlook, details = [] }: Summary): Partial<Findings> {
+    const isStarting = outlook === 'Admitted' && !is(info.workload, 'PodsReady') && this.#access.nodes;
+    const headroom = isStarting ? awaitedBy(this.#state, info, this.#now) : [];
+    if (headroom.length === 0) return {};
+    return { summary: AWAITS_NODES, headroom, details: details.filter((detail) => !countsOnNewNodes(detail)) };
   }
 
   #judge(info: WorkloadInfo, isDraft: boolean): Findings {
@@ -168,18 +180,21 @@ export class WorkloadExplainer {
     const checks = checksFor(queue.spec, admission);
     const asked = podSetsOf(info.workload).reduce((sum, { count }) => sum + count, 0);
     const given = podSets.reduce((sum, { count }) => sum + count, 0);
-    const start = checks.length > 0 ? `get quota now, and then wait for AdmissionCheck ${some(checks)}` : 'start now';
+    const headroom = awaitedBy(this.#state, info, this.#now);
+    const unchecked = headroom.length > 0 ? 'start now, and then wait for new nodes' : 'start now';
+    const start = checks.length > 0 ? `get quota now, and then wait for AdmissionCheck ${some(checks)}` : unchecked;
     const verdict = assumed?.verdict;
     return {
       outlook: 'Starts',
       summary: `${isDraft ? 'would' : 'can'} ${start}`,
       podSets,
+      headroom: headroom.length > 0 ? headroom : undefined,
       details: [
         ...(given < asked && isDraft ? [`It would get ${given} of its ${counted(asked, 'pod')}`] : []),
         ...(usage.keys().some((flavorResource) => queue.quotaNode.cell(flavorResource).isBorrowing)
           ? ['It would borrow from its cohort']
           : []),
-        ...(verdict && verdict.kind !== 'Fits' ? [describeVerdict(verdict)] : []),
+        ...(verdict && verdict.kind !== 'Fits' && headroom.length === 0 ? [describeVerdict(verdict)] : []),
       ],
     };
   }

@@ -18,6 +18,8 @@ import { some } from '../job-ref.ts';
 
 export const UNTOLD = 'waits; the controller has yet to say why';
 export const NODES_IN_SERVICE = 'nodes that are out of service';
+export const ROOM_OR_NEW_NODES = 'room on the nodes, or for new ones';
+export const AWAITS_NODES = 'is admitted, and waits for new nodes';
 export const STRANDED = 'is admitted, but fits no node';
 
 export function summaryOf(workload: Workload, now: number): Summary {
@@ -73,12 +75,15 @@ function withQuota(workload: Workload, now: number): Summary {
   const age = `Admitted ${span(now - admittedAt)} ago`;
   if (fit && hasLostRoom(workload))
     return waits(
-      'has lost room on the nodes',
+      words.isRefusedNodes(fit.message) ? 'was refused the new nodes that it needs' : 'has lost room on the nodes',
       fit.message,
       `That began ${span(now - Date.parse(fit.lastTransitionTime))} ago`,
     );
   if (is(workload, 'PodsReady')) return { outlook: 'Admitted', summary: 'is running', details: [age] };
   if (fit?.reason === 'Never') return { outlook: 'Never', summary: STRANDED, details: doubts };
+  // The condition may outlast the wait.
+  if (doubts.some(words.countsOnNewNodes))
+    return { outlook: 'Admitted', summary: 'is admitted, and counts on new nodes', details: [age, ...doubts] };
   const summary = conditionOf(workload, 'PodsReady') ? 'is admitted, and not all its pods are ready' : 'is admitted';
   return { outlook: 'Admitted', summary, details: [age, ...doubts] };
 }
@@ -123,10 +128,8 @@ export function whileQueued(workload: Workload): Summary {
   if (resourceQuota) return waits(`waits for ${resourceQuota}`, message);
   if (words.lacksQuota(message)) return waits('waits for quota', message);
   if (fit?.reason !== 'NotNow') return waits('waits', message);
-  return waits(
-    `waits for ${words.awaitsNodesInService(fit.message) ? NODES_IN_SERVICE : 'room on the nodes'}`,
-    fit.message,
-  );
+  const room = words.lacksHeadroom(fit.message) ? ROOM_OR_NEW_NODES : 'room on the nodes';
+  return waits(`waits for ${words.awaitsNodesInService(fit.message) ? NODES_IN_SERVICE : room}`, fit.message);
 }
 
 function waits(summary: string, ...details: (string | undefined)[]): Summary {

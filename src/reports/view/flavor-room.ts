@@ -1,4 +1,5 @@
 /** What `berth nodes` shows. `-o json` prints this, so fields may be added but never changed. */
+
 import { splitFlavorResource } from '../../admission/quota/quota-tree.ts';
 import type { State } from '../../admission/state/state.ts';
 import type { PodSpec } from '../../api/core.ts';
@@ -11,6 +12,7 @@ import type { NodeInfo } from '../../fit/ledger/ledger.ts';
 import type { Room } from '../../fit/ledger/room.ts';
 import { futurePod } from '../../fit/model/future-pod.ts';
 import { obstacleOn } from '../node-obstacles.ts';
+import type { FlavorHeadroom, Headroom } from './headroom.ts';
 
 /** Kubernetes quantities, accelerators first. */
 export type Size = readonly { readonly resource: string; readonly amount: string }[];
@@ -29,6 +31,8 @@ export interface FlavorRoom {
   /** The same, if every job left. */
   readonly largestEver: Size | undefined;
   readonly nodes: readonly NodeRoom[];
+  /** Absent if there is no autoscaler. */
+  readonly headroom: FlavorHeadroom | undefined;
 }
 
 export interface NodeRoom {
@@ -40,7 +44,7 @@ export interface NodeRoom {
 }
 
 /** Room that is promised to an admitted job is not free. */
-export function roomOf(state: State, flavor: ResourceFlavor): FlavorRoom {
+export function roomOf(state: State, flavor: ResourceFlavor, headroom: Headroom): FlavorRoom {
   const { ledger } = state.occupancy.engine;
   const members = ledger.nodes
     .filter(({ present, labels }) => present && matchesSelector({ matchLabels: flavor.spec?.nodeLabels }, labels))
@@ -85,6 +89,7 @@ export function roomOf(state: State, flavor: ResourceFlavor): FlavorRoom {
         allocatable: sizeOf((resource) => node.allocatable.get(resource) ?? 0),
       };
     }),
+    headroom: headroom.of(flavor),
   };
 }
 

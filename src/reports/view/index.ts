@@ -4,6 +4,7 @@
  * It answers in plain data and never changes the core. So it shows an edit of the configuration only once the core has
  * taken that up.
  */
+
 import type { Core } from '../../admission/index.ts';
 import type { LocalQueueInfo } from '../../admission/queues/queue-info.ts';
 import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
@@ -15,8 +16,15 @@ import type { Access } from '../access.ts';
 import type { Outlook, Place } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { isSettled, summaryOf } from '../status/summary.ts';
-import { type NodeRefusals, nodeRefusalsIn, requestsIn, type Steps } from './backlog.ts';
+import { allOf, type NodeRefusals, nodeRefusalsIn, requestsIn, type Steps } from './backlog.ts';
 import { type FlavorRoom, roomOf } from './flavor-room.ts';
+import {
+  type AutoscalerStatusView,
+  autoscalerStatusView,
+  type Headroom,
+  headroomOf,
+  type SourceView,
+} from './headroom.ts';
 import { type Phase, phaseOf } from './phases.ts';
 import { Places, waitingIn } from './queue-order.ts';
 import {
@@ -129,9 +137,25 @@ class View {
   /** The room on the nodes of these flavors, or of each. A cluster without flavors is shown as one. */
   flavors(names?: readonly string[]): FlavorRoom[] {
     const { flavors } = this.#state.catalog;
-    if (!names && flavors.size === 0) return [roomOf(this.#state, ALL_NODES)];
+    const headroom = allOf(this.headroom());
+    if (!names && flavors.size === 0) return [roomOf(this.#state, ALL_NODES, headroom)];
     const chosen = (names ?? [...flavors.keys()].sort()).flatMap((name) => flavors.get(name) ?? []);
-    return chosen.map((flavor) => roomOf(this.#state, flavor));
+    return chosen.map((flavor) => roomOf(this.#state, flavor, headroom));
+  }
+
+  /** What the node groups and NodePools can still add. */
+  headroom(): Steps<Headroom> {
+    return headroomOf(this.#state, this.#now);
+  }
+
+  autoscalerStatus(): AutoscalerStatusView | undefined {
+    return autoscalerStatusView(this.#state, this.#now);
+  }
+
+  /** The node group or NodePool that sentences name by this title. */
+  source(title: string): Pick<SourceView, 'autoscaler' | 'name'> | undefined {
+    const source = this.#state.scaleUps.sources.all.find((each) => each.title === title);
+    return source && { autoscaler: source.autoscaler, name: source.name };
   }
 
   /** The quota that a ClusterQueue's `Active` and `Inadmissible` Workloads ask for. */

@@ -32,7 +32,11 @@ export type FindingId =
   | 'visibility-api'
   | 'berth-not-ready'
   | 'berth-leftovers'
-  | 'flavor-without-nodes';
+  | 'flavor-without-nodes'
+  | 'autoscaler-status-stale'
+  | 'autoscaler-status-unreadable'
+  | 'node-group-untied'
+  | 'node-group-unknown';
 
 /** A step is a part of the swap that is still to come, and does no harm while Kueue runs. */
 export const SEVERITIES = ['blocker', 'step', 'warning'] as const;

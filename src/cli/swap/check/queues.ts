@@ -1,5 +1,7 @@
 /** The queues, and what they refer to. */
+
 import { type Catalog, CatalogStore, inactivitiesOf, MULTIKUEUE_CONTROLLER } from '../../../admission/index.ts';
+import { type AutoscalerStatus, autoscalerStatusOf } from '../../../api/autoscaler-status.ts';
 import { AUTOSCALER_STATUS, PROVISIONING_REQUESTS } from '../../../api/autoscaling.ts';
 import { trueCondition } from '../../../api/conditions.ts';
 import { CONFIG_MAPS } from '../../../api/core.ts';
@@ -11,7 +13,9 @@ import { CRDS, crdName } from './crds.ts';
 import { type Finding, finding } from './finding.ts';
 
 export interface Setup {
+  /** It does not say whether Cluster Autoscaler runs, which depends on the age of its status. */
   readonly catalog: Catalog;
+  readonly autoscalerStatus: AutoscalerStatus | undefined;
   /** Whether an object that the catalog lacks is absent, rather than unseen. */
   readonly hasAllReferences: boolean;
   /** Whether all that makes a flavor elastic was seen. */
@@ -44,12 +48,12 @@ export async function readSetup(reader: Reader): Promise<Setup> {
     file(kueue.TOPOLOGIES, catalog.topologies),
     file(kueue.PROVISIONING_REQUEST_CONFIGS, catalog.provisioningConfigs),
   ]);
-  catalog.hasAutoscaler = Boolean(status?.length);
   catalog.servesProvisioningRequests = Boolean(
     requests?.[0]?.spec.versions.some(({ name, served }) => served && name === PROVISIONING_REQUESTS.version),
   );
   return {
     catalog,
+    autoscalerStatus: status?.map(autoscalerStatusOf)[0],
     hasAllReferences: [requests, checks, ...others].every(Boolean),
     hasAllAutoscalers: [status, pools, queues, checks].every(Boolean),
   };
