@@ -174,10 +174,10 @@ class Headroom {
   }
 }
 
-/** A pool that has used up its accelerators may still add nodes without any, unless it has only ever had them. */
+/** A pool that may have no more accelerators can still add nodes without any, unless all its nodes have them. */
 function canGrow({ spare, siblings }: NodeSource): boolean {
   const isOptional = (resource: string): boolean =>
-    isExtendedResource(resource) && siblings.some(({ capacity }) => !capacity.get(resource));
+    isExtendedResource(resource) && (siblings.length === 0 || siblings.some(({ capacity }) => !capacity.get(resource)));
   return spare.entries().every(([resource, amount]) => amount > 0 || (amount === 0 && isOptional(resource)));
 }
 

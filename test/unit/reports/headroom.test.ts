@@ -72,6 +72,14 @@ describe('a flavor', () => {
     `);
   });
 
+  test('can grow from a pool that may have no accelerators, but not from one that has all that it may', () => {
+    const world = new AutoscaledWorld().put(nodePool({ limits: { [GPU]: '0' } })).settle();
+    const canGrow = () => rooms(world)[0].headroom.sources[0].canGrow;
+    expect(canGrow()).toBe(true);
+    world.put(nodePool({ limits: { [GPU]: '8' } }), node({ gpu: 8, labels: { 'karpenter.sh/nodepool': 'default' } }));
+    expect(canGrow()).toBe(false);
+  });
+
   test('says how each of its groups is known', () => {
     const world = tiers('a', 'b', 'c', 'd', 'e');
     world.put(node({ name: 'one-0', labels: { tier: 'a' } }), node({ name: 'own', labels: { tier: 'e' } }));
