@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-worst bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-worst bench-autoscaled bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -65,7 +65,7 @@ test-chaos: test-behaviour ## Run test-behaviour, then inject seeded faults unde
 test-swap: tools ## Swap the real Kueue and Berth under live jobs (needs KUEUE_BIN and BERTH_UPSTREAM; SWAPS, CASES)
 	$(NODE) test/swap/main.ts
 
-test-peers: tools ## Run the operators' scenarios against the real programs (needs BERTH_UPSTREAM, and JOBSET_BIN, LWS_BIN or others)
+test-peers: tools ## Run scenarios against real operators and autoscalers (needs JOBSET_BIN, KARPENTER_BIN or others)
 	BERTH_OPERATORS=real $(INTEGRATION) --reporter=verbose test/peers $(ARGS)
 
 soak: tools ## Run a long stream of Jobs and check that memory stays flat
@@ -79,6 +79,9 @@ bench-core: tools ## Measure the core alone, in memory
 
 bench-worst: tools ## Search for the inputs that hold the core longest (SEED, CASES, LIMIT, PROFILE; INPUT replays one)
 	$(NODE) test/bench/worst/main.ts
+
+bench-autoscaled: build ## Run a stream of gangs under the real autoscalers, beside Kueue (AUTOSCALERS, SETUPS, SEED)
+	$(NODE) test/bench/autoscaled.ts
 
 bench-cli: build ## Measure the commands on a large cluster, beside kubectl
 	$(NODE) test/bench/cli.ts

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { Child } from '../harness/child.ts';
-import { BERTH_NAMESPACE, type Cluster, claimPort, type Json } from '../harness/index.ts';
+import { BERTH_NAMESPACE, type Cluster, claimPort, type Json, merge } from '../harness/index.ts';
 import { prepareKueue } from './kueue.ts';
 
 export interface ControllerOptions {
@@ -11,6 +11,8 @@ export interface ControllerOptions {
   /** Where Berth was built. */
   checkout: string;
   hasDefaultLease: boolean;
+  /** Merged over the Configuration. */
+  config?: Json;
   kubeconfig: string;
   logFile: string;
   /** Called if the process ends without having been stopped. */
@@ -114,7 +116,7 @@ export async function prepareController(cluster: Cluster, o: ControllerOptions):
   const ports = await Promise.all([claimPort(), claimPort(), claimPort()]);
   const certDir = join(cluster.dir, 'serving-certs');
   const configPath = join(cluster.dir, 'configuration.yaml');
-  writeFileSync(configPath, stringify(configuration(ports, certDir, o.hasDefaultLease)));
+  writeFileSync(configPath, stringify(merge(configuration(ports, certDir, o.hasDefaultLease), o.config)));
   const origin = `https://127.0.0.1:${ports[0]}`;
   const readyUrl = `http://127.0.0.1:${ports[1]}/readyz`;
   const metricsOrigin = `https://127.0.0.1:${ports[2]}`;

@@ -26,7 +26,7 @@ export interface Options {
   notes: string[];
 }
 
-function choose<T extends string>(variable: string, text: string | undefined, known: readonly T[]): T[] {
+export function choose<T extends string>(variable: string, text: string | undefined, known: readonly T[]): T[] {
   if (!text) return [...known];
   const names = text.split(',').map((name) => name.trim());
   const unknown = names.find((name) => !known.includes(name as T));

@@ -37,7 +37,7 @@ export function judge(scenario: Scenario, results: Results): Judgement[] {
   );
 }
 
-function digits(value: number | undefined): string {
+export function digits(value: number | undefined): string {
   if (value === undefined || Number.isNaN(value)) return '-';
   return value.toFixed(Number.isInteger(value) || value >= 100 ? 0 : value >= 10 ? 1 : 2);
 }
@@ -92,12 +92,16 @@ function profileRows(all: Result[]): string[][] {
 }
 
 export function table(scenario: Scenario, results: Results): string {
-  const rows = [
+  return aligned([
     ['', ...Object.keys(results)],
     ...figureRows(scenario, results),
     [],
     ...profileRows(Object.values(results)),
-  ];
+  ]);
+}
+
+/** Each row is a label and its figures. */
+export function aligned(rows: string[][]): string {
   const width = Math.max(...rows.map(([label = '']) => label.length));
   return rows
     .map(([label = '', ...cells]) => (label.padEnd(width) + cells.map((cell) => cell.padStart(13)).join('')).trimEnd())

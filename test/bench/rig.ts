@@ -40,6 +40,8 @@ export interface RigOptions extends Options {
   /** Adds the controller manager, kube-scheduler and simulated kubelets. */
   runsPods: boolean;
   hasDefaultLease: boolean;
+  /** Merged over the controller's Configuration. */
+  config?: Json;
   logFile: string;
 }
 
@@ -97,11 +99,12 @@ export async function withRig<T>(o: RigOptions, run: (rig: Rig) => Promise<T>): 
     const kubeconfig = writeKubeconfig(join(cluster.dir, 'controller.kubeconfig'), access.controller);
     const kueueBin = o.subject === 'kueue' ? o.kueueBin : undefined;
     const checkout = o.subject === 'before' ? o.baseline : ROOT;
-    const { hasDefaultLease, logFile } = o;
+    const { hasDefaultLease, config, logFile } = o;
     controller = await prepareController(cluster, {
       kueueBin,
       checkout,
       hasDefaultLease,
+      config,
       kubeconfig,
       logFile,
       onDeath: fail,
