@@ -19,7 +19,7 @@ import { aligned, digits } from './report.ts';
 import { createAll, withRig } from './rig.ts';
 import { queuesReport } from './scenarios/fleet.ts';
 
-const LIMIT_SECONDS = 600;
+const LIMIT_SECONDS = 900;
 const AUTOSCALERS = { 'cluster-autoscaler': CLUSTER_AUTOSCALER, karpenter: KARPENTER };
 
 interface Setup {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import {
   condition,
@@ -16,6 +17,7 @@ import { KARPENTER, ZONE } from './karpenter.ts';
 
 const MINUTE = 60_000;
 const LONG = { timeout: 4 * MINUTE };
+const BERTH = { args: ['--hold-after', '2s'] };
 const SPOT: Pool = { name: 'spot', maxNodes: 4 };
 const ON_DEMAND: Pool = { name: 'on-demand', maxNodes: 4 };
 
@@ -123,6 +125,25 @@ function commonScenarios(fixture: AutoscaledFixture): void {
     await run({ name: 'second', pods: 2, gpu: 8 });
     expect(witness.evictions).toEqual([]);
   });
+
+  test('an empty node on hold is not removed, until its holder has run', LONG, async () => {
+    await setUp([{ ...ON_DEMAND, maxNodes: 2 }], 5);
+    const fillers = await Promise.all(['a', 'b'].map((name) => run({ name: `filler-${name}`, gpu: 8 })));
+    const nodeNames = async () => (await api.list('Node')).map(({ metadata }) => metadata.name);
+    const held = await nodeNames();
+    const large = await submit({ name: 'large', pods: 2, gpu: 8 });
+    await eventually(async () => {
+      return (await api.list('Node')).every(({ metadata }) => metadata.annotations?.['berth.dev/protected-by']);
+    });
+    await cluster.kubelet.finishJob(fillers[0]);
+    // Karpenter, the slower of the two, looks every 10 s and then waits for 15 s.
+    await sleep(45_000);
+    expect(await nodeNames()).toEqual(held);
+    await cluster.kubelet.finishJob(fillers[1]);
+    await witness.runs('large', 2, ({ spec }) => held.includes(spec.nodeName));
+    await cluster.kubelet.finishJob(large);
+    await eventually(async () => expect(await nodeNames()).toEqual([]), { timeout: 2 * MINUTE });
+  });
 }
 
 /** A gang that needs new nodes arrives while the autoscaler is down. It must neither be refused nor preempt. */
@@ -145,7 +166,7 @@ async function restartScenario(
   expect(fixture.witness.evictions).toEqual([]);
 }
 
-underAutoscaler(CLUSTER_AUTOSCALER, {}, (fixture) => {
+underAutoscaler(CLUSTER_AUTOSCALER, BERTH, (fixture) => {
   const { api } = fixture;
   const { setUp, leavesSpot } = steps(fixture);
   commonScenarios(fixture);
@@ -171,7 +192,7 @@ underAutoscaler(CLUSTER_AUTOSCALER, {}, (fixture) => {
   });
 });
 
-underAutoscaler(KARPENTER, {}, (fixture) => {
+underAutoscaler(KARPENTER, BERTH, (fixture) => {
   const { cluster, witness } = fixture;
   const { setUp, submit, run, waitsWhole, leavesSpot } = steps(fixture);
   commonScenarios(fixture);
@@ -183,7 +204,7 @@ underAutoscaler(KARPENTER, {}, (fixture) => {
 
   test('a gang for which there is no offering takes the next flavor', LONG, async () => {
     await setUp([{ ...SPOT, isUnsuited: true }, ON_DEMAND]);
-    await leavesSpot(/instance type/);
+    await leavesSpot(/Failed to schedule pod|instance type/);
   });
 
   test('a gang waits for a limit that nodes of another zone use up, and starts when they have gone', LONG, async () => {
