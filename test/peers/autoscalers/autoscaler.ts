@@ -6,8 +6,6 @@ import type { Command } from '../program.ts';
 
 export const POOL_LABEL = 'example.com/pool';
 export const NODE_SIZE = { cpu: 64, memory: '512Gi', gpu: 8 };
-/** From the autoscaler's request for a node until that node is Ready. */
-export const BOOT_SECONDS = 5;
 export const NOT_READY = { key: 'node.kubernetes.io/not-ready', effect: 'NoSchedule' };
 
 /** A node group or a NodePool. It starts with no nodes. */
@@ -20,6 +18,8 @@ export interface Pool {
 
 export interface Cloud {
   pools: Pool[];
+  /** From the autoscaler's request for a node until that node is Ready. */
+  bootSeconds: number;
   /** How long a node is unneeded before the autoscaler removes it. */
   idleSeconds: number;
 }
@@ -30,8 +30,8 @@ export interface Autoscaler {
   variable: string;
   /** Other variables without which it cannot run. */
   needs: string[];
-  /** The part of the boot that comes after the provider has made the Node. */
-  unreadySeconds: number;
+  /** Whether the provider waits out the boot before it makes the Node. If not, the Node is unready meanwhile. */
+  delaysNodes: boolean;
   crds(): Json[];
   /** Creates the pools. Each port that the command opens is on loopback. */
   prepare(cluster: Cluster, cloud: Cloud): Promise<Command>;
@@ -89,7 +89,7 @@ export async function startAutoscaler(
   cloud: Cloud,
 ): Promise<RunningAutoscaler> {
   const { args, env } = await autoscaler.prepare(cluster, cloud);
-  const stopBooting = await bootNodes(cluster.api, autoscaler.unreadySeconds);
+  const stopBooting = await bootNodes(cluster.api, autoscaler.delaysNodes ? 0 : cloud.bootSeconds);
   const lines: string[] = [];
   let child: Child;
   const start = async (): Promise<void> => {

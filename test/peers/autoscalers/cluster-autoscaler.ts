@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import { type Api, claimPort, eventually, ignore, type Json, merge, node } from '../../harness/index.ts';
-import { type Autoscaler, BOOT_SECONDS, NODE_SIZE, NOT_READY, POOL_LABEL, type Pool } from './autoscaler.ts';
+import { type Autoscaler, NODE_SIZE, NOT_READY, POOL_LABEL, type Pool } from './autoscaler.ts';
 
 const NAMESPACE = 'kube-system';
 export const STATUS = ['ConfigMap', 'cluster-autoscaler-status', NAMESPACE] as const;
@@ -22,7 +22,7 @@ export const CLUSTER_AUTOSCALER: Autoscaler = {
   name: 'Cluster Autoscaler',
   variable: 'CLUSTER_AUTOSCALER_BIN',
   needs: [],
-  unreadySeconds: BOOT_SECONDS,
+  delaysNodes: false,
   crds: () => [],
 
   async prepare({ api, kubeconfig }, { pools, idleSeconds }) {

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { claimPort, condition, GPU, type Json, readCrds } from '../../harness/index.ts';
-import { type Autoscaler, BOOT_SECONDS, NODE_SIZE, POOL_LABEL, type Pool } from './autoscaler.ts';
+import { type Autoscaler, NODE_SIZE, POOL_LABEL, type Pool } from './autoscaler.ts';
 
 export const ZONE = 'topology.kubernetes.io/zone';
 const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
@@ -39,12 +39,12 @@ export const KARPENTER: Autoscaler = {
   name: 'Karpenter',
   variable: 'KARPENTER_BIN',
   needs: ['KARPENTER_CRDS'],
-  unreadySeconds: 0,
+  delaysNodes: true,
   crds: () => readCrds(process.env.KARPENTER_CRDS ?? false),
 
-  async prepare({ api, dir }, { pools, idleSeconds }) {
+  async prepare({ api, dir }, { pools, bootSeconds, idleSeconds }) {
     const { group, kind, name } = NODE_CLASS;
-    const spec = { nodeRegistrationDelay: `${BOOT_SECONDS}s` };
+    const spec = { nodeRegistrationDelay: `${bootSeconds}s` };
     await api.create({ apiVersion: `${group}/v1alpha1`, kind, metadata: { name }, spec });
     for (const pool of pools) await api.create(nodePool(pool, idleSeconds));
     const instanceTypes = join(dir, 'instance-types.json');

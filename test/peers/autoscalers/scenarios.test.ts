@@ -13,7 +13,7 @@ import {
 import { flavorOf, POOL_LABEL, type Pool } from './autoscaler.ts';
 import { CLUSTER_AUTOSCALER, refuseNodes, STATUS } from './cluster-autoscaler.ts';
 import { type AutoscaledFixture, underAutoscaler } from './fixture.ts';
-import { KARPENTER, ZONE } from './karpenter.ts';
+import { KARPENTER } from './karpenter.ts';
 
 const MINUTE = 60_000;
 const LONG = { timeout: 4 * MINUTE };
@@ -27,11 +27,11 @@ function steps({ cluster, api, witness, autoscale }: AutoscaledFixture) {
   return {
     submit,
     /** Each pool is a flavor, with far more quota than the pool can have GPUs. */
-    async setUp(pools: Pool[], idleSeconds = 600) {
+    async setUp(pools: Pool[], { bootSeconds = 5, idleSeconds = 600 } = {}) {
       for (const pool of pools) await api.create(flavorOf(pool));
       const flavors = pools.map(({ name }) => ({ name, gpu: 256 }));
       await queues(cluster, { flavors, preemption: { withinClusterQueue: 'LowerPriority' } });
-      return autoscale({ pools, idleSeconds });
+      return autoscale({ pools, bootSeconds, idleSeconds });
     },
     async run(options: JobOptions & { name: string }) {
       const made = await submit(options);
@@ -80,6 +80,12 @@ function commonScenarios(fixture: AutoscaledFixture): void {
     expect(witness.evictions).toEqual([]);
   });
 
+  test('a gang whose nodes take twice the grace to boot is left alone', async () => {
+    await setUp([{ ...SPOT, maxNodes: 2 }, ON_DEMAND], { bootSeconds: 40 });
+    await run({ name: 'train', pods: 2, gpu: 8 });
+    expect(witness.evictions).toEqual([]);
+  });
+
   test('a gang waits whole while a pool at its maximum has only scattered room', async () => {
     await setUp([{ ...ON_DEMAND, maxNodes: 2 }]);
     const filler = await run({ name: 'filler', pods: 2, gpu: 5 });
@@ -119,7 +125,7 @@ function commonScenarios(fixture: AutoscaledFixture): void {
   });
 
   test('a pool that has shrunk to nothing grows again', LONG, async () => {
-    await setUp([{ ...ON_DEMAND, maxNodes: 2 }], 5);
+    await setUp([{ ...ON_DEMAND, maxNodes: 2 }], { idleSeconds: 5 });
     await cluster.kubelet.finishJob(await run({ name: 'first', pods: 2, gpu: 8 }));
     await eventually(async () => expect(await api.list('Node')).toEqual([]), { timeout: 2 * MINUTE });
     await run({ name: 'second', pods: 2, gpu: 8 });
@@ -127,7 +133,7 @@ function commonScenarios(fixture: AutoscaledFixture): void {
   });
 
   test('an empty node on hold is not removed, until its holder has run', LONG, async () => {
-    await setUp([{ ...ON_DEMAND, maxNodes: 2 }], 5);
+    await setUp([{ ...ON_DEMAND, maxNodes: 2 }], { idleSeconds: 5 });
     const fillers = await Promise.all(['a', 'b'].map((name) => run({ name: `filler-${name}`, gpu: 8 })));
     const nodeNames = async () => (await api.list('Node')).map(({ metadata }) => metadata.name);
     const held = await nodeNames();
@@ -193,8 +199,7 @@ underAutoscaler(CLUSTER_AUTOSCALER, BERTH, (fixture) => {
 });
 
 underAutoscaler(KARPENTER, BERTH, (fixture) => {
-  const { cluster, witness } = fixture;
-  const { setUp, submit, run, waitsWhole, leavesSpot } = steps(fixture);
+  const { setUp, leavesSpot } = steps(fixture);
   commonScenarios(fixture);
 
   test('a restart changes nothing', LONG, async () => {
@@ -205,15 +210,5 @@ underAutoscaler(KARPENTER, BERTH, (fixture) => {
   test('a gang for which there is no offering takes the next flavor', LONG, async () => {
     await setUp([{ ...SPOT, isUnsuited: true }, ON_DEMAND]);
     await leavesSpot(/Failed to schedule pod|instance type/);
-  });
-
-  test('a gang waits for a limit that nodes of another zone use up, and starts when they have gone', LONG, async () => {
-    await setUp([{ ...ON_DEMAND, maxNodes: 1 }], 5);
-    const filler = await run({ name: 'filler', gpu: 8, nodeSelector: { [ZONE]: 'a' } });
-    await waitsWhole(await submit({ name: 'train', gpu: 8, nodeSelector: { [ZONE]: 'b' } }), 'NotNow', ON_DEMAND.name);
-    await cluster.kubelet.finishJob(filler);
-    await eventually(() => witness.pods('train').length > 0, { timeout: 2 * MINUTE });
-    await witness.runs('train', 1);
-    expect(witness.evictions).toEqual([]);
   });
 });

@@ -6,7 +6,7 @@ import { Dice } from '../../oracle/dice.ts';
 import { type Cloud, flavorOf, NODE_SIZE, type Pool } from './autoscaler.ts';
 
 export const POOL: Pool = { name: 'gpu', maxNodes: 8 };
-export const CLOUD: Cloud = { pools: [POOL], idleSeconds: 60 };
+export const CLOUD: Cloud = { pools: [POOL], bootSeconds: 5, idleSeconds: 60 };
 export const GANGS = 100;
 export const CAP = POOL.maxNodes * NODE_SIZE.gpu;
 
