@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { NODE_POOLS } from '../../src/api/karpenter.ts';
 import { jobSet } from '../../src/jobs/kinds/jobset.ts';
 import { Autoscaler, provisioningRequestCrd } from '../harness/autoscalers/provisioning-requests.ts';
+import { statusConfigMap } from '../harness/autoscalers/status-config-map.ts';
 import { CHART, helmOn, startInstalledBerth } from '../harness/helm.ts';
 import { SPECIMENS } from '../harness/kinds/specimens.ts';
 import { looseCrd } from '../harness/loose-crd.ts';
@@ -172,11 +173,21 @@ describe("as the chart's service account, Berth", () => {
       const { statusCode, body } = await request(`${berth.urls.metrics}/metrics`, { dispatcher, headers });
       return [statusCode, await body.text()];
     };
+    const counts = { ready: 0, notStarted: 0, resourceUnready: 0, unregistered: 0, longUnregistered: 0 };
+    const full = { name: 'gpu', min: 0, max: 0, target: 0, counts, isHealthy: true, candidates: 0 };
+    await api.create(statusConfigMap({ isHealthy: true, counts, groups: [{ ...full, scaleUp: 'NoActivity' }] }));
+    await eventually(async () => expect((await scrape('prometheus'))[1]).toMatch(/^berth_headroom\{/m));
     const [[status, text], [strangers]] = await Promise.all(['prometheus', 'stranger'].map(scrape));
     await dispatcher.close();
     expect([status, strangers]).toEqual([200, 403]);
     const used = readFileSync(join(CHART, 'alerts.yaml'), 'utf8').match(/\b(kueue|berth)_\w+(?=\{)/g);
-    const labelOf = { berth_cache_stale_seconds: 'resource', berth_reconcile_failing_seconds: 'reconciler' };
+    const labelOf = {
+      berth_cache_stale_seconds: 'resource',
+      berth_reconcile_failing_seconds: 'reconciler',
+      berth_autoscaler_status_age_seconds: 'autoscaler',
+      berth_headroom_avoided: 'source',
+      berth_headroom_halted: 'reason',
+    };
     for (const name of used) {
       const series = new RegExp(`^${name}\\{.*${labelOf[name] ?? 'cluster_queue'}=`, 'm');
       expect(text).toMatch(name === 'berth_leader' ? /^berth_leader 1$/m : series);

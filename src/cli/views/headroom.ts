@@ -1,5 +1,6 @@
 /** Node groups and NodePools, as text. */
 import { ELASTIC, NODE_GROUPS } from '../../api/keys.ts';
+import { isExtendedResource } from '../../api/pod-requests.ts';
 import { counted, some } from '../../reports/job-ref.ts';
 import { span } from '../../reports/status/summary.ts';
 import type { KnownBy } from '../../reports/view/flavor-sources.ts';
@@ -81,10 +82,13 @@ function spareText(source: FlavorSource): string {
 
 /** A pool's limits, or a group's nodes with the first of their resources. Empty if all are 0. */
 function amountsText(
-  { autoscaler, resources }: FlavorSource,
+  { autoscaler, resources, nodeSize }: FlavorSource,
   field: Exclude<keyof ResourceHeadroom, 'resource'>,
 ): string {
-  const texts = resources.filter((row) => row[field] !== '0').map((row) => amountText(row.resource, row[field]));
+  const rows = resources.filter((row) => row[field] !== '0');
+  // Until a node's size is known, what is booked of CPU and memory is only a lower bound.
+  const devices = field === 'booked' && !nodeSize ? rows.filter(({ resource }) => isExtendedResource(resource)) : [];
+  const texts = (devices.length > 0 ? devices : rows).map((row) => amountText(row.resource, row[field]));
   return autoscaler === 'karpenter' ? some(texts) : texts.slice(0, 2).join(' with ');
 }
 

@@ -66,6 +66,7 @@ export function headroomRemedies(shortfalls: readonly PodSetHeadroom[], now: num
 
 function lateRemedy({ title, halt, avoided }: FlavorSource, now: number): string[] {
   if (halt) return [halt.isStockOut ? `Wait until ${title} can add nodes again` : `Have ${title} mended: ${halt.why}`];
+  if (avoided?.isPassing === false) return [`Check the pods' size, selectors and tolerations against ${title}`];
   return avoided ? [`Wait for ${span(Date.parse(avoided.until) - now)}: then one job tries ${title} again`] : [];
 }
 

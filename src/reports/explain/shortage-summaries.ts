@@ -29,7 +29,7 @@ function inService(shortages: readonly NodeShortage[]): string {
 
 export function whyNever({ name }: ClusterQueueInfo, { quota, nodes, headroom, resourceQuota }: Shortages): string {
   if (resourceQuota?.isBeyondReach) return `cannot start: ${resourceQuota.name} would refuse its pods`;
-  if (headroom.some(({ sources }) => sources.length > 0))
+  if (headroom.some(({ sources }) => sources.some(({ avoided }) => avoided?.isPassing !== false)))
     return 'cannot start: the nodes could never hold all its pods, even with all that can be added';
   if (nodes.some(({ placed }) => placed > 0)) return 'cannot start: the nodes could never hold all its pods';
   if (nodes.length > 0) return 'cannot start: it fits no node';

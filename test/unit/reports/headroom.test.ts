@@ -185,6 +185,27 @@ describe('explain', () => {
     `);
   });
 
+  test('a draft that would be the first of a NodePool', () => {
+    const world = new AutoscaledWorld().put(nodePool({ limits: { cpu: '100', [GPU]: '32' } })).queue({ gpu: 100 });
+    expect(shown(explainerOf(world).submit('w', GANG))).toContain(
+      `NodePool default can add 100 cpu and 32 ${GPU}; 16 ${GPU} booked (known by its requirements)`,
+    );
+  });
+
+  test('a job for which the autoscaler has no such node is hopeless, as its status says', () => {
+    const world = grouped(0, { max: 2 }).submit('w', { gpu: 1, nodeSelector: { odd: 'yes' } });
+    world.event('w', 'NotTriggerScaleUp', "1 node(s) didn't match Pod's node affinity").wait(21);
+    expect([told(world, 'w').outlook, explainerOf(world).explain('w').outlook]).toEqual(['Never', 'Never']);
+    expect(explained(world, 'w')).toMatchInlineSnapshot(`
+      "workload/w cannot start: it fits no node
+        Headroom  default-flavor: no new node can take it: node group gpu: it added no nodes for such pods (1 node(s) didn't match Pod's node affinity), so it is avoided until 2030-01-01T00:01:22Z
+                    node group gpu can add 2 nodes; avoided for now (the flavor takes any node; status 22s old)
+        Nodes     default-flavor: 0/0 nodes fit pod set "main"; the cluster has no nodes
+        Help      Check the pods' size, selectors and tolerations against node group gpu
+      "
+    `);
+  });
+
   test('a job that waits to try a group which nothing ties to its flavor', () => {
     const world = tiers('a').put(node({ name: 'own', gpu: 8, labels: { tier: 'a' } }));
     world.groups([{ name: 'spare', max: 4 }]).submit('w', GANG);
