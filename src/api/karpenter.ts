@@ -109,6 +109,7 @@ function conditionIn(status: NodePool['status'], type: string): PoolCondition | 
 export interface NodeClaim extends KubeObject {
   status?: {
     nodeName?: string | undefined;
+    providerID?: string | undefined;
     capacity?: ResourceList | undefined;
     allocatable?: ResourceList | undefined;
     conditions?: StatusCondition[];
@@ -119,14 +120,14 @@ export const NODE_CLAIMS: Resource<NodeClaim> = { ...NODE_POOLS, kind: 'NodeClai
 
 /** Of one whose node is initialized, nothing is kept: the node says it all. */
 export function nodeClaimView({ metadata, status = {} }: NodeClaim): NodeClaim {
-  const { name, uid, resourceVersion, labels, deletionTimestamp } = metadata;
-  const { nodeName, capacity, allocatable, conditions } = status;
+  const { name, uid, resourceVersion, labels, creationTimestamp, deletionTimestamp } = metadata;
+  const { nodeName, providerID, capacity, allocatable, conditions } = status;
   if (deletionTimestamp || findCondition(conditions, 'Initialized')?.status === 'True')
     return { metadata: { name, uid, resourceVersion } };
   const launched = findCondition(conditions, 'Launched');
   return {
-    metadata: { name, uid, resourceVersion, labels },
-    status: { nodeName, capacity, allocatable, conditions: launched ? [launched] : [] },
+    metadata: { name, uid, resourceVersion, labels, creationTimestamp },
+    status: { nodeName, providerID, capacity, allocatable, conditions: launched ? [launched] : [] },
   };
 }
 

@@ -34,7 +34,7 @@ export function readyForReports(core: Core, access: Access, now: number): void {
 /** The sources of nodes are surveyed only once the gangs that have started have their room again. */
 export function readySources(core: Core, now: number): void {
   do refresh(core[STATE], now);
-  while (core[STATE].occupancy.isRestoring);
+  while (core[STATE].occupancy.isRestoring || core[STATE].scaleUps.hasWork);
 }
 
 /** The Workload without what only unseen objects could satisfy. */

@@ -9,6 +9,8 @@ import { type GroupStatus, type StatusFormat, statusConfigMap } from '../harness
 import { GPU } from '../harness/builders.ts';
 import { World } from './world.ts';
 
+const UNSCHEDULABLE = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };
+
 export interface Group extends Partial<Pick<GroupStatus, 'name' | 'target' | 'scaleUp' | 'backoffInfo'>> {
   max: number;
   /** By default, all that it has asked for. */
@@ -49,8 +51,11 @@ export class AutoscaledWorld extends World {
   /** A NodeClaim of the pool `default`. With GPUs it has been launched. */
   claim(name: string, { gpu, cpu = 64, conditions = [], nodeName }: Json = {}): this {
     const capacity = gpu && { [GPU]: String(gpu), cpu: String(cpu), memory: '256Gi' };
-    const metadata = { name, labels: { 'karpenter.sh/nodepool': 'default' } };
-    const claim = nodeClaimView({ metadata, status: { capacity, allocatable: capacity, conditions, nodeName } });
+    const metadata = { name, creationTimestamp: timestamp(this.now), labels: { 'karpenter.sh/nodepool': 'default' } };
+    const claim = nodeClaimView({
+      metadata,
+      status: { capacity, allocatable: capacity, providerID: name, conditions, nodeName },
+    });
     return this.put({ ...claim, kind: 'NodeClaim' }).settle();
   }
 
@@ -98,7 +103,9 @@ export class AutoscaledWorld extends World {
         .filter((node) => selector.every(([key, value]) => node.metadata.labels[key] === value))
         .filter((node) => !node.spec?.taints?.length && freeOn(node, GPU) >= needed)
         .sort((a, b) => freeOn(b, GPU) - freeOn(a, GPU));
-      if (node) return Boolean(this.put({ ...pod, spec: { ...pod.spec, nodeName: node.metadata.name } }));
+      if (node)
+        return Boolean(this.put({ ...pod, spec: { ...pod.spec, nodeName: node.metadata.name }, status: undefined }));
+      if (!pod.status && !pod.spec.schedulerName) this.put({ ...pod, status: { conditions: [UNSCHEDULABLE] } });
     }
     return false;
   }

@@ -50,7 +50,7 @@ export function applyEvent(state: State, event: CoreEvent, now: number): void {
     state.scaleUps.sources.autoscaler.set(event.object, now);
     followAutoscaler(state);
   } else if (event.kind === 'AutoscalerEvent') {
-    if (event.object?.answer) state.scaleUps.answered(event.object.answer);
+    if (event.object?.answer) state.scaleUps.answered(event.object.answer, now);
   } else if (event.kind === 'admissionRefused') state.setAside(event.workload, event.message, now + RETRY_REFUSED_MS);
   else if (event.kind === 'roomLost') state.evict(event.workload, event.eviction);
   else if (event.kind === 'jobEnding') state.expectEnd(event.workload);

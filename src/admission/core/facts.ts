@@ -89,7 +89,7 @@ function podsOf({ occupancy, leftovers, scaleUps }: State, key: string): Workloa
     leftovers: () => leftovers.podsOf(key),
     lackNodes: () => occupancy.lacksNodes(key),
     loss: () => lossOf(occupancy, key),
-    awaitNodes: () => scaleUps.awaitsNodes(key),
+    awaitNodes: () => occupancy.setsOf(key).some(({ steered, all }) => !steered && all.unplaced.size > 0),
     scaleUpRefusal: () => scaleUps.refusalOf(key),
     areSteered: (podSet) => occupancy.setsOf(key).find(({ name }) => name === podSet)?.steered,
   };

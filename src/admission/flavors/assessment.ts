@@ -235,7 +235,8 @@ function withPartialAdmission(attempt: AdmissionAttempt): Assessment {
   const full = searchFlavors(attempt);
   if (full.kind === 'assigned') return { kind: 'run', attempt, assignment: full };
   const reducible = attempt.podSets.find(({ minCount = Infinity, count }) => minCount < count);
-  if (!reducible) return waiting(attempt, attempt, full);
+  const isInDoubt = full.causes.some((cause) => cause.kind === 'nodes' && cause.gang.isInDoubt);
+  if (!reducible || isInDoubt) return waiting(attempt, attempt, full);
   const sized = (count: number): AdmissionAttempt => ({
     ...attempt,
     podSets: attempt.podSets.map((p) => (p === reducible ? { ...p, count } : p)),

@@ -28,6 +28,7 @@ export type Cause = {
       readonly flavor: string | undefined;
       readonly gang: RefusedGang & {
         readonly headroomAt?: number | undefined;
+        readonly isInDoubt?: boolean;
         readonly shortfall?: string | undefined;
       };
       readonly missingRoom: MissingRoom | undefined;

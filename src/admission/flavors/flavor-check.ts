@@ -1,5 +1,6 @@
 import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { Victim } from '../preemption/candidates.ts';
+import { HeadroomTrial } from '../preemption/headroom.ts';
 import { withVictims } from '../preemption/victims.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import { preempts } from '../queues/queue-info.ts';
@@ -16,6 +17,7 @@ import {
 } from '../requests/node-check.ts';
 import { gangOf, type PodSetFit } from '../requests/pod-set-fits.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
+import type { Lifted } from '../state/scale-ups.ts';
 import { type Cause, quotaCause, withheldCause } from './causes.ts';
 
 /** A flavor for each request so far, and what it takes to run on them. */
@@ -37,6 +39,9 @@ export type FlavorResult = FlavorAssignment | { readonly kind: 'refused'; readon
 /** What it takes to test a request's flavor against quota, and to work out a pod set's pods on its flavors. */
 const QUOTA_WORK = WORK_PER_MS / 250;
 const POD_SET_WORK = WORK_PER_MS / 100;
+
+/** A nominee's victims have left, and it may count on the nodes that they called. */
+const NOBODY: Lifted = { among: [], victims: [] };
 
 /** Judges flavors against quota. With `isComplete`, every request has its flavor, and the nodes are asked too. */
 export function checkFlavors(
@@ -78,7 +83,7 @@ function againstQuotaAndNodes(
   const asksNodes = isComplete && attempt.countsOn !== 'rank';
   const pods = asksNodes ? gangOf(state, info.workload, queue.name, flavorsByPodSet(attempt.podSets, choices)) : [];
   if ('conflict' in pods) return refused({ kind: 'mismatch', podSet, text: pods.conflict });
-  const gang = state.scaleUps.withShortfalls(info, pods, attempt.now);
+  const gang = state.scaleUps.withShortfalls(info, pods, attempt.now, attempt.preemptedOn && NOBODY);
   const beyondMaximum = short.filter((cell) => (usage.get(cell.flavorResource) ?? 0) > cell.ceiling);
   const lacking = (cells: readonly QuotaCell[], preemptible?: Wait['preemptible']): FlavorResult =>
     refused(...cells.map((cell) => quotaCause(podSet, cell, usage.get(cell.flavorResource) ?? 0, preemptible)));
@@ -94,16 +99,23 @@ function againstQuotaAndNodes(
       ? budget.step('never', () => checkNever(state, gang))
       : budget.step('nodes', () => checkNodes(state, gang));
   if (nodes?.kind === 'go') return assignment(asksNodes ? nodes : undefined, undefined);
-  if (nodes && !isCurable(nodes)) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
+  const lacksHeadroom = nodes?.verdict.kind === 'NotNow' && nodes.headroomAt !== undefined && !nodes.isInDoubt;
+  if (nodes && !isCurable(nodes) && !lacksHeadroom) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
   if (isKeptForEarlier) return refused(withheldCause(podSet));
 
   if (mayPreemptForQuota && attempt.countsOn !== 'free' && preempts(queue)) {
-    const preempting = withVictims(attempt, usage, partNeedingRoom(gang), (victims) => {
-      const after = checkNodes(state, gang);
-      return after.kind === 'go' && !isNeededByEarlier(attempt, choices)
-        ? assignment(asksNodes ? after : undefined, victims)
-        : undefined;
-    });
+    const preempt = (headroom?: HeadroomTrial): FlavorAssignment | undefined =>
+      withVictims(attempt, usage, headroom?.gang ?? partNeedingRoom(gang), headroom, (victims) => {
+        const after = checkNodes(state, headroom?.podsWithout(victims.map((victim) => victim.info)) ?? gang);
+        return after.kind === 'go' && !isNeededByEarlier(attempt, choices)
+          ? assignment(asksNodes ? after : undefined, victims)
+          : undefined;
+      });
+    // Jobs that still await their nodes lose less than those that run.
+    const headroom = HeadroomTrial.of(attempt, pods, gang);
+    const mayHelp = (!nodes || isCurable(nodes)) && !gang.some(({ shortfall }) => shortfall?.isInDoubt);
+    const preempting =
+      (headroom && budget.step('headroom', () => preempt(headroom))) ?? (mayHelp ? preempt() : undefined);
     if (preempting) return preempting;
   }
   if (nodes) return refused(nodeCause(attempt, podSet, gang, nodes, usage));
@@ -180,9 +192,9 @@ function isNeededByEarlier(attempt: AdmissionAttempt, choices: readonly FlavorCh
   return ahead.length > 0 && isShortWith(attempt, usage, ahead);
 }
 
-/** Whether the end of other pods could help. It cannot while the gang needs nodes that are out of service. */
-function isCurable({ verdict }: NodeRefusal): boolean {
-  return verdict.kind === 'NotNow' && !verdict.refusal.outages;
+/** Whether the end of other pods could help. It cannot while the gang needs nodes that are out of service, or yet to come. */
+function isCurable({ verdict, isInDoubt }: NodeRefusal): boolean {
+  return verdict.kind === 'NotNow' && !isInDoubt && !verdict.refusal.outages;
 }
 
 function nodeCause(

@@ -21,15 +21,15 @@ interface PartlyFilled {
 export class Account {
   /** By resource, what the nodes that are counted on take of the source's limits. */
   paid: Amounts = new Map();
-  /** Whether some gang counts on the source. */
-  isBooked = false;
+  /** Whether some gang counts on nodes of unknown size, or on more than the siblings allow. */
+  isTried = false;
   #partlyFilled: readonly PartlyFilled[] = [];
 
   /** A copy in which nodes that are on their way have paid for as much as they can. */
   less(coming: Amounts = new Map()): Account {
     const copy = new Account();
     copy.paid = new Map(this.paid.entries().map(([name, paid]) => [name, Math.max(0, paid - (coming.get(name) ?? 0))]));
-    copy.isBooked = this.isBooked;
+    copy.isTried = this.isTried;
     copy.#partlyFilled = this.#partlyFilled;
     return copy;
   }
@@ -40,6 +40,7 @@ export class Account {
    */
   take(limits: Amounts, { sizes }: Offer, shape: PodShape, count: number): number {
     if (limits.size === 0) return count;
+    if (this.#partlyFilled.length === 0 && !this.#hasNodeLeft(limits)) return 0;
     if (sizes.length === 0) return this.#pay(limits, leastFor(shape, true), count);
     const most = isAloneOnNode(shape) ? 1 : Infinity;
     let left = count - this.#fill(sizes, shape, most, count);
@@ -57,8 +58,11 @@ export class Account {
 
   /** The same, if nodes of just the right size can be had. It is the most that the limits allow. */
   takeAtBest(limits: Amounts, shape: PodShape, count: number): number {
-    if ((limits.get(NODES) ?? Infinity) - (this.paid.get(NODES) ?? 0) < 1) return 0;
-    return this.#pay(limits, leastFor(shape, isAloneOnNode(shape)), count);
+    return this.#hasNodeLeft(limits) ? this.#pay(limits, leastFor(shape, isAloneOnNode(shape)), count) : 0;
+  }
+
+  #hasNodeLeft(limits: Amounts): boolean {
+    return (limits.get(NODES) ?? Infinity) - (this.paid.get(NODES) ?? 0) >= 1;
   }
 
   #left(limits: Amounts): Amounts {
@@ -80,7 +84,10 @@ export class Account {
   #fill(sizes: readonly Sibling[], shape: PodShape, most: number, count: number): number {
     let left = count;
     this.#partlyFilled = this.#partlyFilled.flatMap((run) => {
-      const each = left > 0 && sizes.includes(run.size) ? Math.min(most, timesIn(run.room, shape.requests, 0)) : 0;
+      const each =
+        left > 0 && sizes.some(({ id }) => id === run.size.id)
+          ? Math.min(most, timesIn(run.room, shape.requests, 0))
+          : 0;
       const pods = Math.min(left, each * run.nodes);
       left -= pods;
       return pods > 0 ? split(run, shape, each, pods) : run;

@@ -1,15 +1,16 @@
 /** The headroom that is spoken for: by the pods of started gangs that have no node yet, and by holds and nominations. */
 import { Account } from './account.ts';
-import { addTo, type Demand, type NodeSource, type Offer } from './source.ts';
+import { allOf, type Demand, NODES, type NodeSource, type Offer } from './source.ts';
 import type { Answer, Sources } from './sources.ts';
 import { kindOf } from './stock-outs.ts';
 
-/** The work of counting one pod set against one source. */
-export const BOOKING_WORK = 150;
+/** Only ever copied. */
+const UNUSED = new Account();
 
 export class Bookings {
   readonly #sources: Pick<Sources, 'offersTo'>;
-  readonly #accounts = new Map<NodeSource, Account>();
+  /** By the source's title, so that they outlast a change to its figures. */
+  readonly #accounts = new Map<string, Account>();
   readonly #base: Bookings | undefined;
   /** Kinds are seldom asked for, so they are worked out only then. */
   readonly #byKind = new Map<string, Demand[]>();
@@ -27,23 +28,34 @@ export class Bookings {
     let left = demand.count;
     const take = ({ source, offer }: Answer<Offer>, mayGrow: boolean): void => {
       if (left === 0) return;
-      const limits = new Map(source.coming);
-      if (mayGrow) addTo(limits, source.spare);
-      const account = this.#accounts.get(source) ?? this.#accountOf(source).less();
+      const limits = mayGrow ? allOf(source) : source.coming;
+      const account = this.#accounts.get(source.title) ?? this.#accountOf(source).less();
       const taken = account.take(limits, offer, demand.shape, left);
-      account.isBooked ||= taken > 0 || mayGrow;
-      this.#accounts.set(source, account);
+      const isInDoubt = !offer.isLikely || (offer.sizes.length === 0 && limits.has(NODES));
+      const isBeyond = mayGrow && taken < left && offer.tryAfterMs < Infinity;
+      account.isTried ||= !demand.isIdle && (isBeyond || (taken > 0 && isInDoubt));
+      this.#accounts.set(source.title, account);
       left -= taken;
     };
-    for (const answer of offers) if (answer.source.coming.values().some((amount) => amount > 0)) take(answer, false);
+    const usable = offers.filter(({ offer }) => offer.isLikely || offer.tryAfterMs < Infinity);
+    for (const answer of usable) if (answer.source.coming.values().some((amount) => amount > 0)) take(answer, false);
     for (const isLikely of [true, false])
-      for (const answer of offers) if (answer.offer.isLikely === isLikely && !answer.source.halt) take(answer, true);
-    this.#unread.push(demand);
+      for (const answer of usable) if (answer.offer.isLikely === isLikely && !answer.source.halt) take(answer, true);
+    if (!demand.isIdle) this.#unread.push(demand);
   }
 
   /** An account for one more gang, to be drawn on within the source's `spare`. */
   open(source: NodeSource): Account {
     return this.#accountOf(source).less(source.coming);
+  }
+
+  /** The same, to be drawn on within `allOf` the source: nodes that are on their way for no gang count too. */
+  openWithComing(source: NodeSource): Account {
+    return this.#accountOf(source).less();
+  }
+
+  isTried(source: NodeSource): boolean {
+    return this.#accountOf(source).isTried;
   }
 
   /** Whether pods of this kind, by `kindOf`, that pass the test are waiting for nodes. */
@@ -56,6 +68,6 @@ export class Bookings {
   }
 
   #accountOf(source: NodeSource): Account {
-    return this.#accounts.get(source) ?? (this.#base ? this.#base.#accountOf(source) : new Account());
+    return this.#accounts.get(source.title) ?? (this.#base ? this.#base.#accountOf(source) : UNUSED);
   }
 }

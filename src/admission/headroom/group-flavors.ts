@@ -2,7 +2,7 @@
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { type Labels, own } from '../../api/meta.ts';
 import { nodeGroupsListedBy } from '../../api/validation/resource-flavor.ts';
-import { type GroupName, hasPoolLabel } from './group-names.ts';
+import { GKE_LABEL, type GroupName, hasPoolLabel } from './group-names.ts';
 
 /** `listed` and `ruledOut` are sure. The others are hints. */
 export type Tie = 'listed' | 'named' | 'unknown' | 'namedElsewhere' | 'ruledOut';
@@ -37,7 +37,10 @@ export class GroupFlavors {
   /** Whether one entry of a flavor's annotation stands for the group. */
   answersTo(pattern: string): boolean {
     const { short, pool } = this.#name;
-    return [this.#id, short, pool].some((name) => matchesGlob(pattern, name));
+    return (
+      [this.#id, short, pool].some((name) => matchesGlob(pattern, name)) ||
+      hasPoolLabel(this.#name, GKE_LABEL, pattern) === true
+    );
   }
 
   /** Undefined for a flavor without the annotation. */

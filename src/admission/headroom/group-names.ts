@@ -3,7 +3,7 @@ import type { Node } from '../../api/core.ts';
 import { own } from '../../api/meta.ts';
 
 const EKS_LABEL = 'eks.amazonaws.com/nodegroup';
-const GKE_LABEL = 'cloud.google.com/gke-nodepool';
+export const GKE_LABEL = 'cloud.google.com/gke-nodepool';
 const AKS_LABELS = ['kubernetes.azure.com/agentpool', 'agentpool'];
 
 const CLUSTER_API_NAMESPACE = 'cluster.x-k8s.io/cluster-namespace';
@@ -72,6 +72,7 @@ export function hasPoolLabel({ provider, pool }: GroupName, key: string, value: 
   if (provider === 'EKS' && key === EKS_LABEL) return pool === value;
   if (provider === 'AKS' && AKS_LABELS.includes(key)) return pool === value.toLowerCase();
   if (provider !== 'GKE' || key !== GKE_LABEL) return undefined;
+  if (value.includes('*')) return false;
   for (let length = value.length; length >= Math.min(value.length, MIN_GKE_PREFIX); length--)
     if (pool.endsWith(`-${value.slice(0, length)}`)) return true;
   return false;

@@ -1,49 +1,30 @@
 /** Cluster Autoscaler's node groups as sources of nodes. */
 import type { GroupsReport, NodeGroupStatus } from '../../api/autoscaler-status.ts';
-import { NODE_GROUPS } from '../../api/keys.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import type { Amounts } from '../../api/quantity.ts';
+import { matchesSelector } from '../../api/selectors.ts';
+import { nodeGroupsListedBy } from '../../api/validation/resource-flavor.ts';
 import type { Ledger } from '../../fit/ledger/ledger.ts';
 import { GroupFlavors } from './group-flavors.ts';
 import type { Membership } from './group-members.ts';
-import { type GroupName, isAutoProvisioned, readGroupName } from './group-names.ts';
+import { GKE_LABEL, type GroupName, isAutoProvisioned, readGroupName } from './group-names.ts';
+import { GroupOffers, type OfferingGroup, refusalOfExpendable, type SiblingBasis, UNSUITED } from './group-offers.ts';
 import {
   createdAt,
   fingerprintOf,
-  holds,
   isInService,
   isLeaving,
   lacksDevices,
   type Member,
   type Sibling,
+  sibling,
   siblingsOf,
 } from './siblings.ts';
-import {
-  type Demand,
-  LONG_SHOT_AFTER_MS,
-  NODES,
-  type NodeSource,
-  type Offer,
-  type Outlook,
-  timesIn,
-  type Unsuited,
-} from './source.ts';
+import { type Demand, NODES, type NodeSource, type Offer, type Outlook, timesIn, type Unsuited } from './source.ts';
 
-/** Cluster Autoscaler adds no node for a pod of a lower priority than this, unless it is told otherwise. */
-const PRIORITY_CUTOFF = -10;
+/** Cluster Autoscaler gives a node this long to start. It may call one ready before its devices show. */
+const STARTUP_MS = 15 * 60_000;
 const ZONE_LABELS = ['topology.kubernetes.io/zone', 'failure-domain.beta.kubernetes.io/zone', 'topology.gke.io/zone'];
-
-const UNSUITED: Unsuited = { kind: 'unsuited' };
-const EXPENDABLE: Unsuited = {
-  kind: 'unsuited',
-  why: `Cluster Autoscaler adds no nodes for pods of a priority below ${PRIORITY_CUTOFF}`,
-};
-
-/**
- * Where a group's siblings come from: its own nodes; the nodes whose group cannot be told, as it has some of those;
- * or the nodes that it had, or that its pool has in other zones.
- */
-export type SiblingBasis = 'members' | 'untied' | 'likely' | 'none';
 
 interface Cluster {
   readonly report: GroupsReport;
@@ -58,7 +39,7 @@ interface Cluster {
 export function nodeGroupsOf(cluster: Cluster): NodeSource[] {
   const { report, reportedAt, membership, ledger, remembered } = cluster;
   const { byGroup, others } = membership;
-  const untied = siblingsOf(others, ledger);
+  const untied = siblingsOf(others, ledger, 'untied');
   const nodes = byGroup.values().reduce((sum, { length }) => sum + length, others.length);
   const unreported = Math.min(others.filter((node) => createdAt(node) > reportedAt).length, nodes - report.registered);
   const read = report.groups.map((status) => {
@@ -68,6 +49,7 @@ export function nodeGroupsOf(cluster: Cluster): NodeSource[] {
     return { status, name: readGroupName(status.name), members, own };
   });
   const existing = [...untied, ...read.flatMap(({ own }) => own)];
+  const [offers, existingPrint] = [new GroupOffers(existing), fingerprintOf(existing)];
   const groups: NodeGroup[] = [];
   for (const { status, name, members, own } of read) {
     const relatives = name.zone ? read.filter((other) => other.name.pool === name.pool) : [];
@@ -76,17 +58,41 @@ export function nodeGroupsOf(cluster: Cluster): NodeSource[] {
     const choices = { members: own, untied: status.ready > 0 ? untied : [], likely };
     const basis = (['members', 'untied', 'likely'] as const).find((each) => choices[each].length > 0);
     const arrived = members.length > 0 ? members : undefined;
-    const facts = { status, name, arrived, unreported, existing, all: groups };
+    const facts = { status, name, arrived, unreported, offers, existingPrint };
     // The first nodes are in use before the status has them. They size the pods that they hold, and rule out no others.
     const siblings = basis ? choices[basis] : siblingsOf(members.filter(isInService), ledger);
     groups.push(new NodeGroup(cluster, { ...facts, basis: basis ?? 'none', siblings }));
   }
-  const unlisted = read.some(({ name }) => isAutoProvisioned(name)) ? [unknownGroups('GKE may create node pools')] : [];
-  return [...groups, ...unlisted];
+  offers.groups.push(...groups);
+  if (!read.some(({ name }) => name.provider === 'GKE')) return groups;
+  const isProvisioning = read.some(({ name }) => isAutoProvisioned(name));
+  return [
+    ...groups,
+    unknownGroups('GKE may create node pools', (demand) => mayGetNewPool(demand, isProvisioning, groups, existing)),
+  ];
+}
+
+/** Nothing shows that auto-provisioning is on while it has no pool. It then gets the pods that nothing else is for. */
+function mayGetNewPool(
+  demand: Omit<Demand, 'count'>,
+  isProvisioning: boolean,
+  groups: readonly NodeGroup[],
+  existing: readonly Sibling[],
+): boolean {
+  const {
+    spec: { nodeSelector },
+    requests,
+  } = demand.shape;
+  if (nodeSelector?.[GKE_LABEL] !== undefined || demand.flavors.some(nodeGroupsListedBy)) return false;
+  const isOfItsKind = ({ labels, room }: Sibling): boolean =>
+    matchesSelector({ matchLabels: nodeSelector }, labels) && requests.keys().every((resource) => room.get(resource));
+  return (
+    isProvisioning || !(existing.some(isOfItsKind) || groups.some((group) => group.offerTo(demand).kind === 'offer'))
+  );
 }
 
 /** Stands for groups of which nothing is known, so that anything may come. */
-export function unknownGroups(standing: string): NodeSource {
+export function unknownGroups(standing: string, suits = (_: Omit<Demand, 'count'>): boolean => true): NodeSource {
   const offer: Offer = { kind: 'offer', sizes: [], isLikely: true, tryAfterMs: 0, ever: new Map() };
   return {
     autoscaler: 'cluster-autoscaler',
@@ -98,8 +104,7 @@ export function unknownGroups(standing: string): NodeSource {
     halt: undefined,
     siblings: [],
     fingerprint: standing,
-    offerTo: ({ shape }) => ((shape.spec.priority ?? 0) < PRIORITY_CUTOFF ? EXPENDABLE : offer),
-
+    offerTo: (demand) => (suits(demand) ? (refusalOfExpendable(demand.shape) ?? offer) : UNSUITED),
     outlook: () => ({ arriving: 0 }),
   };
 }
@@ -113,12 +118,12 @@ interface GroupFacts {
   readonly unreported: number;
   readonly basis: SiblingBasis;
   readonly siblings: readonly Sibling[];
-  /** Every kind of node in the cluster, and every group. */
-  readonly existing: readonly Sibling[];
-  readonly all: readonly NodeGroup[];
+  readonly offers: GroupOffers;
+  /** The fingerprint of every kind of node in the cluster. */
+  readonly existingPrint: number;
 }
 
-export class NodeGroup implements NodeSource {
+export class NodeGroup implements NodeSource, OfferingGroup {
   readonly autoscaler = 'cluster-autoscaler';
   readonly name: string;
   readonly title: string;
@@ -130,26 +135,36 @@ export class NodeGroup implements NodeSource {
   readonly basis: SiblingBasis;
   readonly fingerprint: string;
   readonly ties: GroupFlavors;
-  readonly #facts: GroupFacts;
+  readonly pool: string;
+  readonly maxSize: number;
+  readonly present: number;
+  readonly isNew: boolean;
+  readonly #offers: GroupOffers;
   /** The nodes that the status has on their way. Some may have arrived since it was written. */
   readonly #awaited: number;
-  /** The nodes that it has, apart from those that are being removed. */
-  readonly #present: number;
+  /** Its nodes that are young enough to be still starting. */
+  readonly #young: readonly Member[];
 
-  constructor({ report, flavors }: Cluster, facts: GroupFacts) {
+  constructor({ report, reportedAt, flavors }: Cluster, facts: GroupFacts) {
     const { status, name, arrived, unreported, siblings, basis } = facts;
     const { maxSize, ready, unready, notStarted, beingDeleted, longUnregistered } = status;
     const staying = arrived?.filter((member) => !isLeaving(member));
     // Nodes can arrive before the status shows that they were asked for.
     const target = Math.max(status.target, staying?.length ?? (unreported > 0 ? status.registered + unreported : 0));
-    this.#facts = facts;
+    this.#offers = facts.offers;
+    this.pool = name.pool;
+    this.maxSize = maxSize;
     this.name = name.short;
     this.title = titleOf(name);
     this.halt = haltOf(status, report);
-    this.#awaited = this.halt ? notStarted : Math.max(0, target - ready - unready - beingDeleted - longUnregistered);
-    this.#present = Math.min(staying?.length ?? Infinity, target - this.#awaited);
-    const hasStarted = (member: Member): boolean =>
-      isInService(member) && !siblings.some(({ capacity }) => lacksDevices(member, capacity));
+    this.#young = staying?.filter((member) => createdAt(member) > reportedAt - STARTUP_MS) ?? [];
+    this.isNew = this.#young.length > 0 && this.#young.length === staying?.length;
+    const isLate = (member: Member): boolean => siblings.some(({ capacity }) => lacksDevices(member, capacity));
+    const late = this.#young.filter((member) => isInService(member) && isLate(member)).length;
+    const unseen = Math.max(0, target - ready - unready - beingDeleted - longUnregistered);
+    this.#awaited = Math.max(late, this.halt?.isStockOut ? notStarted : unseen);
+    this.present = Math.min(staying?.length ?? Infinity, target - this.#awaited);
+    const hasStarted = (member: Member): boolean => isInService(member) && !isLate(member);
     const inService = staying?.filter(hasStarted).length ?? ready + Math.max(0, unreported);
     this.spare = new Map([[NODES, Math.max(0, maxSize - target)]]);
     this.coming = new Map([[NODES, Math.max(0, Math.min(this.#awaited, target - inService))]]);
@@ -160,47 +175,22 @@ export class NodeGroup implements NodeSource {
     this.siblings = siblings;
     this.basis = basis;
     this.ties = new GroupFlavors(status.name, name, flavors);
-    const figures = [maxSize, target, this.#awaited, this.#present, this.coming.get(NODES)];
-    const bearing = basis === 'none' ? [...facts.existing, ...siblings] : siblings;
-    this.fingerprint = JSON.stringify([this.title, figures, this.halt, basis]) + fingerprintOf(bearing);
+    const figures = [maxSize, target, this.#awaited, this.present, this.coming.get(NODES), this.#young.length];
+    const bearing = [fingerprintOf(siblings), (basis === 'none' || name.zone) && facts.existingPrint];
+    this.fingerprint = JSON.stringify([this.title, figures, this.halt, basis, bearing]);
   }
 
-  offerTo({ shape, flavors }: Omit<Demand, 'count'>): Offer | Unsuited {
-    const { status, existing, all } = this.#facts;
-    const { nodeSelector, nodeName, priority = 0 } = shape.spec;
-    const tie = this.ties.tieTo(flavors, nodeSelector);
-    const sizes = this.siblings.filter((each) => holds(each, shape));
-    const isKnown = this.basis === 'members' || this.basis === 'untied';
-    if (tie === 'ruledOut' || nodeName || (isKnown && sizes.length === 0)) return UNSUITED;
-    if (priority < PRIORITY_CUTOFF) return EXPENDABLE;
-    const offer = {
-      kind: 'offer',
-      sizes,
-      ever: new Map([[NODES, Math.max(0, status.maxSize - this.#present)]]),
-    } as const;
-    if (sizes.length > 0) return { ...offer, isLikely: true, tryAfterMs: Infinity };
-    const hasNamesake = (): boolean => all.some(({ ties }) => ties.tieTo(flavors, nodeSelector) === 'named');
-    if (tie === 'namedElsewhere' && hasNamesake()) return UNSUITED;
-    // A flavor that has nodes or groups of its own for the pod is unlikely to have this group as well.
-    const hasOthers = (): boolean =>
-      flavors.some(({ spec }) => Object.keys(spec?.nodeLabels ?? {}).length > 0) &&
-      (existing.some((each) => holds(each, shape)) ||
-        all.some(({ basis, ties }) => basis === 'none' && ties.tieTo(flavors, nodeSelector) === 'named'));
-    const isLikely =
-      tie === 'listed' || (this.basis === 'none' && (tie === 'named' || (tie === 'unknown' && !hasOthers())));
-    return isLikely
-      ? { ...offer, isLikely, tryAfterMs: 0, doubt: 'the size of its nodes is not known until one has come' }
-      : {
-          ...offer,
-          isLikely,
-          tryAfterMs: LONG_SHOT_AFTER_MS,
-          doubt: `it has no nodes, and nothing ties it to the flavor, as ${NODE_GROUPS} could, so it is only tried after a while`,
-        };
+  offerTo(demand: Omit<Demand, 'count'>): Offer | Unsuited {
+    return this.#offers.of(this, demand);
   }
 
-  outlook({ shape }: Demand, { sizes }: Offer): Outlook {
+  outlook({ shape }: Demand, { sizes }: Offer, startedAt: number): Outlook {
     const each = sizes.length > 0 ? Math.max(...sizes.map(({ room }) => timesIn(room, shape.requests, 0))) : Infinity;
-    return { arriving: this.#awaited > 0 ? this.#awaited * each : 0 };
+    if (sizes.length > 0 || this.basis !== 'members') return { arriving: this.#awaited > 0 ? this.#awaited * each : 0 };
+    // No node of the group has shown the devices. One that has come since the gang started was probably called for it.
+    const isCalled = (member: Member): boolean =>
+      createdAt(member) + 1000 > startedAt && lacksDevices(member, shape.requests);
+    return { arriving: this.#young.some(isCalled) ? Infinity : 0 };
   }
 }
 
@@ -214,9 +204,9 @@ function haltOf(status: NodeGroupStatus, cluster: GroupsReport): NodeSource['hal
   return longUnregistered > 0 && ready === 0 ? { why: 'its nodes do not register', isStockOut: true } : undefined;
 }
 
-function inZone(sibling: Sibling, zone: string): Sibling {
-  const moved = ZONE_LABELS.filter((key) => key in sibling.labels).map((key) => [key, zone]);
-  return { ...sibling, labels: { ...sibling.labels, ...Object.fromEntries(moved) } };
+function inZone({ labels, room, capacity, taints }: Sibling, zone: string): Sibling {
+  const moved = ZONE_LABELS.filter((key) => key in labels).map((key) => [key, zone]);
+  return sibling({ ...labels, ...Object.fromEntries(moved) }, room, capacity, taints);
 }
 
 function titleOf({ short, zone }: GroupName): string {

@@ -10,6 +10,7 @@ import {
 } from '../../api/karpenter.ts';
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import { type Amounts, amountsOf, formatAmount } from '../../api/quantity.ts';
+import { nodeAffinity } from '../../fit/filters/predicates/node-affinity.ts';
 import type { Ledger } from '../../fit/ledger/ledger.ts';
 import type { PodShape } from '../../fit/model/shape.ts';
 import { canLaunch, describePoolRefutation, judgePool } from '../../fit/pools/node-pool.ts';
@@ -43,6 +44,7 @@ const INSTANCE_TYPE = 'node.kubernetes.io/instance-type';
 const REGISTRATION_MS = 15 * 60_000;
 /** The providers pass over an offering for about this long once it has been out of stock. */
 const OUT_OF_STOCK_MS = 3 * 60_000;
+const ACCELERATOR = /gpu|tpu|neuron|gaudi/;
 const USUAL_MAX_PODS = 110;
 const NOT_REGISTERING = 'its nodes do not register';
 
@@ -79,7 +81,11 @@ export class PoolSource implements NodeSource {
     this.#facts = facts;
     this.name = pool.metadata.name;
     this.title = titleOfPool(this.name);
-    const starting = new Map(claims?.map(({ status }) => [status?.nodeName, amountsOf(status?.allocatable)]));
+    // A node registers before its NodeClaim names it.
+    const byProviderID = new Map(members.map(({ node, info }) => [node.spec?.providerID, info.name]));
+    const nodeOf = ({ status }: NodeClaim): string =>
+      status?.nodeName || (status?.providerID && byProviderID.get(status.providerID)) || '';
+    const starting = new Map(claims?.map((claim) => [nodeOf(claim), amountsOf(claim.status?.allocatable)]));
     const staying = members.filter((member) => !isLeaving(member));
     const launched = claims?.filter(({ status }) => status?.allocatable) ?? [];
     this.#arrived = staying.filter((member) => {
@@ -90,8 +96,7 @@ export class PoolSource implements NodeSource {
     const isThere = new Set(this.#arrived.map(({ info }) => info.name));
     const [arrived, coming]: [Amounts, Amounts] = [new Map(), new Map()];
     for (const { info } of this.#arrived) addTo(arrived, capacityOf(info));
-    for (const claim of launched)
-      if (!isThere.has(claim.status?.nodeName ?? '')) addTo(coming, nodeToCome(claim).capacity);
+    for (const claim of launched) if (!isThere.has(nodeOf(claim))) addTo(coming, nodeToCome(claim).capacity);
     // The pool's status follows its nodes and NodeClaims, and is all there is to go by where those cannot be seen.
     this.#limits = (templateOf(pool)?.limits ?? []).map(({ resource, limit, used: reported }) => {
       const here = arrived.get(resource) ?? 0;
@@ -112,8 +117,15 @@ export class PoolSource implements NodeSource {
     this.siblings = seen.length > 0 ? seen : remembered;
     const launches = [claims?.map(launchError), launched.length, outOfStock?.at, registrationFailure(pool.status)];
     this.fingerprint =
-      JSON.stringify([this.title, pool.spec, this.#limits, [...this.coming], this.halt, launches]) +
-      fingerprintOf(this.siblings);
+      JSON.stringify([
+        this.title,
+        pool.spec,
+        this.#arrived.length,
+        this.#limits,
+        [...this.coming],
+        this.halt,
+        launches,
+      ]) + fingerprintOf(this.siblings);
   }
 
   offerTo({ shape, flavors }: Omit<Demand, 'count'>): Offer | Unsuited {
@@ -124,10 +136,13 @@ export class PoolSource implements NodeSource {
     if (verdict.kind === 'refuted' && verdict.cause.kind !== 'limit' && verdict.cause.kind !== 'not-ready')
       return { kind: 'unsuited', why: describePoolRefutation(this.name, verdict.cause) };
     // Karpenter launches no accelerators for a pod that asks for none, if it has any other choice.
+    const asksForNone = !shape.requests.keys().some(isExtendedResource);
+    const isNeedless = (resource: string): boolean =>
+      isExtendedResource(resource) &&
+      !shape.requests.has(resource) &&
+      (this.spare.has(resource) || (asksForNone && ACCELERATOR.test(resource)));
     const isLikeFor = ({ capacity }: Sibling): boolean =>
-      !this.#limits.some(
-        ({ resource }) => isExtendedResource(resource) && capacity.get(resource) && !shape.requests.has(resource),
-      );
+      !capacity.entries().some(([name, amount]) => amount > 0 && isNeedless(name));
     const sizes = this.siblings.filter((each) => holds({ ...each, taints: [] }, shape) && isLikeFor(each));
     const offer = { kind: 'offer', sizes, isLikely: true, ever: this.#everFor(shape) } as const;
     if (registrationFailure(pool.status))
@@ -153,11 +168,15 @@ export class PoolSource implements NodeSource {
     // A gang that started later is a deliberate try, and its nodes get their full time.
     const isTry = startedAt > Date.parse(unhealthy?.lastTransitionTime ?? '') && now < startedAt + REGISTRATION_MS;
     if (unhealthy && !isTry) return { arriving: 0, failure: NOT_REGISTERING };
+    const isSinceStart = ({ metadata }: NodeClaim): boolean =>
+      Date.parse(metadata.creationTimestamp ?? '') + 1000 > startedAt;
     const isRecent = outOfStock && outOfStock.at + 1000 > startedAt && now < outOfStock.at + OUT_OF_STOCK_MS;
-    const failure = claims?.map(launchError).find(Boolean) ?? (isRecent ? outOfStock.message : undefined);
+    const failure =
+      claims?.filter(isSinceStart).map(launchError).find(Boolean) ?? (isRecent ? outOfStock.message : undefined);
     if (!claims) return { arriving: this.coming.values().some((amount) => amount > 0) ? Infinity : 0, failure };
     const arriving = this.#launched.reduce((pods, { room }) => pods + timesIn(room, shape.requests, 0), 0);
-    return { arriving: claims.length > this.#launched.length && !failure ? Infinity : arriving, failure };
+    const isLaunching = claims.some((claim) => !claim.status?.allocatable && !launchError(claim));
+    return { arriving: isLaunching && !failure ? Infinity : arriving, failure };
   }
 
   /** Whether it is limited to the instance types of its siblings. */
@@ -168,10 +187,10 @@ export class PoolSource implements NodeSource {
   }
 
   /** Nodes that are of no use to the pod may be removed in time, and leave their share of the limits to others. */
-  #everFor({ requests }: PodShape): Amounts {
+  #everFor({ requests, spec }: PodShape): Amounts {
     const ever: Amounts = new Map(this.#limits.map(({ resource, limit }) => [resource, limit]));
     for (const { info } of ever.size > 0 ? this.#arrived : []) {
-      if (timesIn(info.allocatable, requests, 0) < 1) continue;
+      if (timesIn(info.allocatable, requests, 0) < 1 || !nodeAffinity.passes(spec, info)) continue;
       for (const [resource, left] of ever) {
         const amount = resource === NODES ? 1 : (info.capacity.get(resource) ?? info.allocatable.get(resource) ?? 0);
         ever.set(resource, left - amount);

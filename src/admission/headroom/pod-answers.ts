@@ -4,13 +4,11 @@ import type { Pod } from '../../api/core.ts';
 import type { Occupancy } from '../../fit/slots/occupancy.ts';
 import { isPinned } from '../../fit/slots/pins.ts';
 import type { SlotSet } from '../../fit/slots/slot-set.ts';
-import { mentionsFailure } from './wording.ts';
+import { awaitsVolume, mentionsFailure } from './wording.ts';
 
 interface PodAnswer extends ScaleUpAnswer {
   /** The fewest pods that nodes have been on their way for since it was given. */
   leastArriving: number;
-  /** Whether Berth too has been without a node for its pod set since then. */
-  hasLackedNode: boolean;
 }
 
 /** By Workload and pod. */
@@ -31,7 +29,7 @@ export class PodAnswers {
     if (workload === undefined || occupant || (uid && uid !== pod?.metadata.uid)) return undefined;
     const answers = this.byWorkload.get(workload) ?? new Map<string, PodAnswer>();
     if (at < (answers.get(subject)?.at ?? 0)) return undefined;
-    this.byWorkload.set(workload, answers.set(subject, { ...answer, leastArriving: Infinity, hasLackedNode: false }));
+    this.byWorkload.set(workload, answers.set(subject, { ...answer, leastArriving: Infinity }));
     return workload;
   }
 
@@ -53,13 +51,11 @@ export class PodAnswers {
     for (const [key, answer] of this.byWorkload.get(set.gang.workload) ?? []) {
       const { pod, podSet } = this.#occupancy.pod(key) ?? {};
       if (answer.kind !== 'refused' || !pod || podSet !== set.name || isPinned(pod)) continue;
+      if (awaitsVolume(answer.message)) continue;
       answer.leastArriving = Math.min(answer.leastArriving, arriving);
-      answer.hasLackedNode ||= unplaced > 0;
-      // Room has turned up since, and kube-scheduler has yet to try the pod again.
-      if (unplaced === 0 && answer.hasLackedNode) continue;
       // Where more pods are pending than nodes can take, Cluster Autoscaler refuses each in turn, also those that get one.
       const isOvertaken = arriving > answer.leastArriving || !mentionsFailure(answer.message);
-      if (arriving < Math.max(unplaced, 1) || !isOvertaken) refusal ??= { pod, message: answer.message };
+      if (arriving < unplaced || !isOvertaken) refusal ??= { pod, message: answer.message };
     }
     return refusal;
   }

@@ -1,5 +1,4 @@
 /** Whether the pods of a gang that has started can still expect new nodes. It errs towards yes: a no requeues the gang. */
-
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import { Account } from './account.ts';
 import type { Demand, Offer } from './source.ts';
@@ -35,19 +34,25 @@ export class Prospects {
       // Times in a Workload's status are whole seconds.
       const isCounted = offer.isLikely || waitingSince + offer.tryAfterMs <= startedAt + 1000;
       const mayGrow = isCounted && !source.halt && !failure;
-      const account = new Account();
       const most = (): number =>
         offer.tryAfterMs < Infinity
-          ? account.takeAtBest(source.spare, shape, count)
-          : account.take(source.spare, offer, shape, count);
+          ? new Account().takeAtBest(source.spare, shape, count)
+          : new Account().take(source.spare, offer, shape, count);
       return { source, offer, arriving, more: mayGrow ? most() : 0, failure };
     });
     this.arriving = this.#prospects.reduce((sum, { arriving }) => sum + arriving, 0);
     this.areEnough = this.#prospects.reduce((sum, { more }) => sum + more, this.arriving) >= count;
   }
 
-  /** Why they are not enough. Failures come first. */
-  get why(): string {
+  /** Why they are not enough, or what was refused in an autoscaler's own words, which may leave out the source. */
+  why(refusal: string | undefined): string {
+    if (!this.areEnough) return [this.#whyTooFew(), refusal].filter(Boolean).join('; ');
+    const counted = this.#prospects.filter(({ more, arriving }) => more + arriving > 0).slice(0, 3);
+    return `${counted.map(({ source }) => source.title).join(', ')} added none: ${refusal}`;
+  }
+
+  /** Failures come first. */
+  #whyTooFew(): string {
     const failed = this.#prospects.filter(({ source, failure }) => failure ?? source.halt);
     const named = (failed.length > 0 ? failed : this.#prospects).slice(0, 3);
     const causes = named.map(
@@ -74,8 +79,9 @@ export class Prospects {
       return {
         ...{ source: source.title, kind: kindOf(demand), flavors, message, requests },
         isForAnySize: offer.sizes.length > 0 || (lacksStock && !isPlain) || fitsSomeNode(),
-        // A tenant may write Events, so one that the autoscaler's status belies concerns nobody else.
-        namespace: failed === undefined && this.arriving >= demand.count ? namespace : undefined,
+        // The pod may be at fault in a way that its kind does not show, and its tenant may have written the Event.
+        namespace: failed === undefined ? namespace : undefined,
+        isLongShot: !offer.isLikely && offer.tryAfterMs > 0,
         isPassing: lacksStock || offer.sizes.length > 0 || mayPass(message, source.autoscaler),
       };
     });

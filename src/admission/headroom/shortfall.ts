@@ -3,19 +3,25 @@ import { timestamp } from '../../api/meta.ts';
 import { outOfStock, tooFewNewNodes } from '../../api/phrases.ts';
 import type { Engine } from '../../fit/engine/engine.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
+import type { Occupant } from '../../fit/ledger/ledger.ts';
 import { Account } from './account.ts';
-import { BOOKING_WORK, type Bookings } from './bookings.ts';
-import type { Demand, NodeSource, Offer } from './source.ts';
+import type { Bookings } from './bookings.ts';
+import { allOf, type Demand, NODES, type NodeSource, type Offer } from './source.ts';
 import type { Answer, Sources } from './sources.ts';
-import { concerns, kindOf, type StockOut, type StockOuts } from './stock-outs.ts';
+import { concerns, endOfBar, kindOf, type StockOut, type StockOuts } from './stock-outs.ts';
 
 const MAX_SOURCES_NAMED = 3;
+const KEPT_NODE_WORK = 10;
+const KEPT_FOR_ANOTHER =
+  'it may not wait for new nodes, as its pods would take nodes that are being emptied for another job';
 
 /** The pods of a pod set that no new node can take. */
 export interface Shortfall {
   readonly pods: number;
   /** Those of them that none could take even if no other job were in the way, and all had stock. */
   readonly lasting: number;
+  /** Whether it may well be none, once the size of a source's nodes is known. Nothing is then evicted or cut down for it. */
+  readonly isInDoubt: boolean;
   /** Names each source and what stands in its way. It is empty if no source has anything to do with such pods. */
   readonly why: string;
   /** When it may become smaller although nothing happens. */
@@ -24,10 +30,16 @@ export interface Shortfall {
 
 export interface ShortfallContext {
   readonly engine: Engine;
+  readonly workload: string;
   readonly sources: Sources;
   readonly bookings: Bookings;
   readonly stockOuts: StockOuts;
+  /** The holds and nominations that the gang has to respect. */
+  readonly kept: readonly { readonly kind: string; readonly room: readonly Occupant[] }[];
+  /** Infinity for a gang that is to take no long shot. */
   readonly waitingSince: number;
+  /** Whether it may count on nodes that are on their way for no gang. */
+  readonly countsComing: boolean;
   readonly now: number;
 }
 
@@ -43,11 +55,10 @@ interface Lead extends Answer<Offer> {
 
 /** For each pod set of a gang. */
 export function shortfallsOf(context: ShortfallContext, gang: readonly Demand[]): (Shortfall | undefined)[] {
-  const { engine, bookings } = context;
+  const { engine, bookings, countsComing } = context;
   const accounts = new Map<NodeSource, Account>();
   const sets = gang.map((demand) => {
     const leads = leadsFor(context, demand);
-    engine.ledger.budget.spend(BOOKING_WORK * (1 + leads.length));
     return { demand, leads, left: demand.count };
   });
   // Pod sets share the headroom, so it goes first to the pods that no node could hold, and then to those without room now.
@@ -57,42 +68,78 @@ export function shortfallsOf(context: ShortfallContext, gang: readonly Demand[])
       const spared = view && set.leads.length > 0 ? probeFor(view, set.demand).scan().total(count) : 0;
       for (const { source, offer, bar, mayTry } of set.leads) {
         if (bar || set.left <= spared) continue;
-        const account = accounts.get(source) ?? bookings.open(source);
+        const account =
+          accounts.get(source) ?? (countsComing ? bookings.openWithComing(source) : bookings.open(source));
+        const limits = countsComing ? allOf(source) : source.spare;
         accounts.set(source, account);
-        if (mayTry) set.left -= account.takeAtBest(source.spare, shape, set.left - spared);
-        else if (offer.isLikely) set.left -= account.take(source.spare, offer, shape, set.left - spared);
+        if (mayTry) set.left -= account.takeAtBest(limits, shape, set.left - spared);
+        else if (offer.isLikely) set.left -= account.take(limits, offer, shape, set.left - spared);
       }
     }
   }
-  return sets.map(({ demand, leads, left: pods }) => {
+  return sets.map(({ demand, leads, left }) => {
+    const keeper = left < demand.count ? keeperAgainst(context, demand) : undefined;
+    const pods = keeper ? demand.count : left;
     if (pods === 0) return undefined;
-    const ever = leads.reduce((sum, lead) => sum + (lead.isRuledOut ? 0 : podsEver(demand, lead.offer)), 0);
+    const ever = leads.reduce(
+      (sum, { isRuledOut, offer }) => (isRuledOut || sum >= demand.count ? sum : sum + podsEver(demand, offer)),
+      0,
+    );
+    const isInDoubt = leads.some(
+      ({ source, offer, bar, mayTry }) =>
+        !bar && !mayTry && offer.doubt && offer.tryAfterMs === 0 && allOf(source).get(NODES) !== 0,
+    );
     const lasting = Math.min(pods, Math.max(0, demand.count - ever));
     const retryAt = leads.reduce((soonest, lead) => Math.min(soonest, lead.retryAt), Infinity);
-    return { pods, lasting, why: explain(context, demand, leads, pods), retryAt };
+    if (keeper) return { pods, lasting, isInDoubt: keeper === 'nomination', why: KEPT_FOR_ANOTHER, retryAt };
+    return { pods, lasting, isInDoubt, why: explain(context, demand, leads, pods), retryAt };
   });
 }
 
-function leadsFor({ sources, bookings, stockOuts, waitingSince, now }: ShortfallContext, demand: Demand): Lead[] {
+/**
+ * A pod that waits for a new node is not steered, so kube-scheduler would bind it to any node that has been emptied for
+ * another job. This gives the kind of reservation whose room it could take, unless it would fit beside that.
+ */
+function keeperAgainst({ engine, kept }: ShortfallContext, { shape }: Demand): string | undefined {
+  const { ledger } = engine;
+  const site = kept.length > 0 ? engine.now.sites.of(shape.spec) : undefined;
+  const couldTake = ({ node, shape: other, pods = 1 }: Occupant): boolean => {
+    const info = ledger.node(node);
+    ledger.budget.count(KEPT_NODE_WORK);
+    if (!info || !site?.admits(info)) return false;
+    const needs = [...shape.requests].map(([resource, amount]) => ({
+      spare: (ledger.floor.column(resource)?.[info.index] ?? 0) - amount,
+      kept: pods * (other.requests.get(resource) ?? 0),
+    }));
+    return needs.every(({ spare }) => spare >= 0) && needs.some(({ spare, kept }) => spare < kept);
+  };
+  return kept.find(({ room }) => room.some(couldTake))?.kind;
+}
+
+function leadsFor(context: ShortfallContext, demand: Demand): Lead[] {
+  const { workload, sources, bookings, stockOuts, waitingSince, now } = context;
   const offers = sources.offersTo(demand);
-  const refusals = offers.map(({ source }) => stockOuts.find(source.title, demand, now));
+  const refusals = offers.map(({ source }) => stockOuts.find(source.title, demand, now, workload));
   const avoidedUntil = refusals.reduce((latest, each) => Math.max(latest, each?.until ?? 0), 0);
-  const isAwaited = (stockOut?: StockOut): boolean =>
-    bookings.has(kindOf(demand), (other) => !stockOut || concerns(stockOut, other));
+  const isProbed = (stockOut: StockOut | undefined): boolean =>
+    stockOut !== undefined && bookings.has(kindOf(demand), (other) => concerns(stockOut, other));
+  // Which source a gang will get its nodes from is not known, so one gang at a time tries them all.
+  const isTried = offers.some(({ source }) => bookings.isTried(source));
   return offers.map(({ source, offer }, index) => {
     const stockOut = refusals[index];
     const isAvoided = stockOut !== undefined && now < stockOut.until;
     const until = isAvoided ? timestamp(Math.ceil(stockOut.until / 1000) * 1000) : undefined;
-    const isBarred = stockOut !== undefined && (isAvoided || isAwaited(stockOut));
+    const isBarred = stockOut !== undefined && (isAvoided || isProbed(stockOut));
     // Pods cannot be sent to one source, so a try at one would be a try at those that are avoided as well.
-    const triesAt = offer.tryAfterMs > 0 ? Math.max(waitingSince + offer.tryAfterMs, avoidedUntil) : 0;
+    const isLongShot = offer.tryAfterMs > 0;
+    const triesAt = isLongShot ? Math.max(waitingSince + offer.tryAfterMs, avoidedUntil) : 0;
     return {
       source,
       offer,
       bar: source.halt?.why ?? (isBarred ? outOfStock(stockOut.message, until) : undefined),
-      mayTry: now >= triesAt && !bookings.open(source).isBooked && (triesAt === 0 || !isAwaited()),
+      mayTry: now >= triesAt && !isTried && !(isLongShot && refusals.some(isProbed)),
       isRuledOut: isAvoided && !stockOut.isPassing,
-      retryAt: isAvoided ? stockOut.until : now < triesAt ? triesAt : Infinity,
+      retryAt: isBarred ? endOfBar(stockOut, now) : now < triesAt ? triesAt : Infinity,
     };
   });
 }
@@ -111,7 +158,9 @@ function explain(
   pods: number,
 ): string {
   const { count } = demand;
-  const ofLeads = leads.map(({ source, offer, bar, mayTry }) => {
+  // Those that are avoided come first, as `berth explain` learns of them from this text.
+  const named = leads.toSorted((a, b) => Number(!a.bar) - Number(!b.bar)).slice(0, MAX_SOURCES_NAMED);
+  const ofLeads = named.map(({ source, offer, bar, mayTry }) => {
     const canGrow = source.spare.values().every((amount) => amount > 0);
     const isBooked =
       canGrow &&
@@ -125,6 +174,7 @@ function explain(
   const ofOthers = sources.answersTo(demand).flatMap(({ offer }) => (offer.kind === 'unsuited' && offer.why) || []);
   const causes = [...new Set([...ofLeads, ...ofOthers])];
   if (causes.length === 0) return '';
-  const more = causes.length > MAX_SOURCES_NAMED ? [`and ${causes.length - MAX_SOURCES_NAMED} more`] : [];
+  const others = causes.length + leads.length - named.length - MAX_SOURCES_NAMED;
+  const more = others > 0 ? [`and ${others} more`] : [];
   return tooFewNewNodes(count - pods, count, [...causes.slice(0, MAX_SOURCES_NAMED), ...more].join('; '));
 }

@@ -13,6 +13,8 @@ export const LONG_SHOT_AFTER_MS = 60_000;
 /** Alike pods that could use new nodes. */
 export interface Demand extends Pick<PodSetRequest, 'name' | 'shape' | 'count'> {
   readonly flavors: readonly ResourceFlavor[];
+  /** Set if they are not about to be made, so that they put no autoscaler to the test. */
+  readonly isIdle?: boolean;
 }
 
 export interface NodeSource {
@@ -44,7 +46,7 @@ export interface Offer {
   readonly sizes: readonly Sibling[];
   /** False if it is only a long shot. */
   readonly isLikely: boolean;
-  /** After waiting for this long, a gang may count on as much as the limits alone allow, if no other gang counts on the source. */
+  /** After waiting for this long, a gang may count on as much as the limits alone allow, unless another gang does. */
   readonly tryAfterMs: number;
   /** What is in doubt, if that may keep a gang waiting. */
   readonly doubt?: string | undefined;
@@ -75,4 +77,14 @@ export function timesIn(room: Amounts, each: Amounts, absent: number): number {
 
 export function addTo(total: Amounts, amounts: Amounts, times = 1): void {
   for (const [resource, amount] of amounts) total.set(resource, (total.get(resource) ?? 0) + times * amount);
+}
+
+const totals = new WeakMap<NodeSource, Amounts>();
+
+/** What is on its way and what is spare. */
+export function allOf(source: NodeSource): Amounts {
+  const total = totals.get(source) ?? new Map(source.coming);
+  if (!totals.has(source)) addTo(total, source.spare);
+  totals.set(source, total);
+  return total;
 }

@@ -19,6 +19,9 @@ const CLAIM_SUFFIX = /-[^-]*$/;
 /** An answer that takes less work than this is not worth ending a slice for. */
 const MIN_STEP_WORK = 1000;
 
+const OFFER_WORK = 100;
+const MAX_CLAIMS_SEEN = 10_000;
+
 export interface Answer<T = Offer | Unsuited> {
   readonly source: NodeSource;
   readonly offer: T;
@@ -45,6 +48,8 @@ export class Sources {
   readonly #members = new GroupMembers();
   /** Those that are not initialized yet, by name. */
   readonly #claims = new Map<string, NodeClaim>();
+  /** The names of the latest NodeClaims, also of those that have gone. */
+  readonly #claimsSeen = new Set<string>();
   /** By NodePool. */
   #outOfStock = new Map<string, ScaleUpAnswer>();
   /** By title, what the nodes of each source were like when it last had any. */
@@ -81,12 +86,16 @@ export class Sources {
   }
 
   setClaim(name: string, claim: NodeClaim | undefined): void {
+    const [oldest] = this.#claimsSeen.add(name);
+    if (oldest && this.#claimsSeen.size > MAX_CLAIMS_SEEN) this.#claimsSeen.delete(oldest);
     if (claim?.status) this.#claims.set(name, claim);
     else if (!this.#claims.delete(name)) return;
     this.#isStale = true;
   }
 
+  /** Others may write Events where Karpenter does, so where NodeClaims are seen, it has to be about one of those. */
   noteOutOfStock(answer: ScaleUpAnswer): void {
+    if (this.#claimsSeen.size > 0 && !this.#claimsSeen.has(answer.subject)) return;
     const pool = answer.subject.replace(CLAIM_SUFFIX, '');
     if (!this.#context.catalog.nodePools.has(pool) || answer.at < (this.#outOfStock.get(pool)?.at ?? 0)) return;
     this.#outOfStock.set(pool, answer);
@@ -127,9 +136,11 @@ export class Sources {
     return answers;
   }
 
+  /** It counts the work of going through the offers too. */
   offersTo(demand: Omit<Demand, 'count'>): Answer<Offer>[] {
-    this.#context.ledger.budget.count(this.all.length);
-    return this.answersTo(demand).filter((answer): answer is Answer<Offer> => answer.offer.kind === 'offer');
+    const offers = this.answersTo(demand).filter((answer): answer is Answer<Offer> => answer.offer.kind === 'offer');
+    this.#context.ledger.budget.count(this.all.length + OFFER_WORK * (1 + offers.length));
+    return offers;
   }
 
   #survey(): NodeSource[] {

@@ -2,6 +2,7 @@
 import type { PodSpec } from '../../api/core.ts';
 import { isExtendedResource } from '../../api/pod-requests.ts';
 import type { Amounts } from '../../api/quantity.ts';
+import { hostPortsOf } from '../../fit/filters/predicates/node-ports.ts';
 import type { Demand } from './source.ts';
 
 const MAX_BACKOFF_MS = 30 * 60_000;
@@ -9,6 +10,8 @@ const MAX_BACKOFF_MS = 30 * 60_000;
 const MAX_UNSUITED_BACKOFF_MS = 4 * 3_600_000;
 /** After this long without a refusal, a source is trusted again without a probe. */
 const MEMORY_MS = 3 * 3_600_000;
+const MAX_STEPS = 32;
+const HEAD_START_MS = 1000;
 /** For one source and kind of pod. */
 const MAX_REMEMBERED = 16;
 
@@ -26,6 +29,8 @@ export interface StockOut {
   readonly namespace: string | undefined;
   /** Whether the reason is one that passes, rather than that the source has no such nodes. */
   readonly isPassing: boolean;
+  /** Whether the source was unlikely to have such nodes in the first place. */
+  readonly isLongShot?: boolean;
 }
 
 export interface Avoidance extends StockOut {
@@ -33,6 +38,8 @@ export interface Avoidance extends StockOut {
   readonly refusals: number;
   /** After this, one gang at a time probes, until one gets its nodes. */
   readonly until: number;
+  /** The Workload whose probe has failed. Another goes first next time, as a smaller gang may get its nodes. */
+  readonly prober?: string | undefined;
 }
 
 export interface StockOutsMemory {
@@ -61,7 +68,7 @@ export class StockOuts {
   }
 
   /** The one that keeps such pods from the source for longest, even if that time is over. */
-  find(source: string, demand: Omit<Demand, 'count'>, now: number): Avoidance | undefined {
+  find(source: string, demand: Omit<Demand, 'count'>, now: number, workload?: string): Avoidance | undefined {
     if (this.#confirmed.size + this.#suspected.size === 0) return undefined;
     const key = keyOf({ source, kind: kindOf(demand) });
     const suspected = this.#suspected
@@ -69,6 +76,7 @@ export class StockOuts {
       .flatMap((some) => some.filter((each) => now < each.until && keyOf(each) === key));
     return [...(this.#confirmed.get(key) ?? []), ...suspected]
       .filter((each) => now < each.until + MEMORY_MS && concerns(each, demand))
+      .map((each) => (workload && each.prober === workload ? { ...each, until: each.until + HEAD_START_MS } : each))
       .sort((a, b) => b.until - a.until)[0];
   }
 
@@ -96,9 +104,9 @@ export class StockOuts {
       if (old && now < old.until) return [];
       const refusals = (old?.refusals ?? 0) + 1;
       const [factor, most] = stockOut.isPassing ? [2, MAX_BACKOFF_MS] : [4, MAX_UNSUITED_BACKOFF_MS];
-      const until =
-        now + Math.min(this.#backoffMs * factor ** Math.min(refusals - 1, 32), Math.max(most, this.#backoffMs));
-      const next = { ...stockOut, refusals, until };
+      const steps = stockOut.isLongShot && !stockOut.isPassing ? MAX_STEPS : Math.min(refusals - 1, MAX_STEPS);
+      const until = now + Math.min(this.#backoffMs * factor ** steps, Math.max(most, this.#backoffMs));
+      const next = { ...stockOut, refusals, until, prober: old && workload };
       this.#confirmed.set(keyOf(next), [...known.filter((each) => each !== old), next].slice(-MAX_REMEMBERED));
       return next;
     });
@@ -133,6 +141,11 @@ export class StockOuts {
   }
 }
 
+/** When a probe may begin or, if that time is over, when none is needed any more. */
+export function endOfBar({ until }: Avoidance, now: number): number {
+  return now < until ? until : until + MEMORY_MS;
+}
+
 /** For pods that are of its kind. */
 export function concerns(stockOut: StockOut, { shape: { requests, namespace } }: Pick<Demand, 'shape'>): boolean {
   return (
@@ -153,10 +166,19 @@ export function kindOf({ flavors, shape: { spec, requests, namespace } }: Omit<D
     (each) => each?.requiredDuringSchedulingIgnoredDuringExecution,
   );
   const devices = [...requests.keys()].filter(isExtendedResource).sort();
-  const tolerated = spec.tolerations?.map(({ key }) => key).sort();
+  const tolerated = spec.tolerations?.map(({ key, value, effect }) => [key, value, effect].join()).sort();
   const own =
     rules.get(spec) ??
-    JSON.stringify([devices, Object.entries(nodeSelector).sort(), tolerated, required, spread, claims, schedulerName]);
+    JSON.stringify([
+      devices,
+      Object.entries(nodeSelector).sort(),
+      tolerated,
+      required,
+      spread,
+      claims,
+      schedulerName,
+      hostPortsOf(spec),
+    ]);
   rules.set(spec, own);
   return `${flavors.map(({ metadata }) => metadata.name)} ${claims.length > 0 ? namespace : ''} ${own}`;
 }

@@ -19,3 +19,8 @@ export function isAboutStock(message: string): boolean {
 export function mayPass(message: string, autoscaler: 'cluster-autoscaler' | 'karpenter'): boolean {
   return FAILURE.test(message) || LIMIT.test(message) || (autoscaler === 'karpenter' && !TOO_LARGE.test(message));
 }
+
+/** Whether the pod was passed over because a volume of its own is still being made. */
+export function awaitsVolume(message: string): boolean {
+  return /unbound immediate|persistentvolumeclaim .* not found|waiting for ephemeral volume/i.test(message);
+}

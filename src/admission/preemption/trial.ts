@@ -9,6 +9,7 @@ import type { FlavorResource, Usage } from '../quota/quota-tree.ts';
 import type { AdmissionAttempt } from '../state/attempt.ts';
 import { quotaViolationOf } from '../state/resource-quotas/check.ts';
 import type { State } from '../state/state.ts';
+import type { HeadroomTrial } from './headroom.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
 const TERMINATION_SLACK_MS = 60_000;
@@ -36,6 +37,8 @@ export function countedOn({ state, queue }: AdmissionAttempt): WorkloadInfo[] {
 /** The cluster as it would be without some Workloads. It starts without all that is leaving anyway, and with all nominees. */
 export class Trial {
   readonly budget: Budget;
+  /** Set if the preemptor counts on headroom that victims give back. Like quota, there must be enough of it. */
+  headroom: HeadroomTrial | undefined;
   readonly #attempt: AdmissionAttempt;
   readonly #usage: Usage;
   readonly #gang: readonly PodSetRequest[];
@@ -136,7 +139,7 @@ export class Trial {
       const cell = this.#attempt.queue.quotaNode.cell(flavorResource);
       if (amount > 0 && (amount > cell.available || (!mayBorrow && cell.used + amount > cell.quota))) return false;
     }
-    return !this.isBarred;
+    return !this.isBarred && this.headroom?.isEnoughWithout((info) => this.#lifted.has(info)) !== false;
   }
 
   /** Whether a ResourceQuota would refuse the preemptor's pods. */

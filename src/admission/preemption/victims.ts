@@ -18,6 +18,7 @@ import {
 import { classicRules } from './classic.ts';
 import { fairRules } from './fair.ts';
 import { fewest, spare } from './fewest.ts';
+import type { HeadroomTrial } from './headroom.ts';
 import { Trial } from './trial.ts';
 
 const MAX_BLOCKER_ROUNDS = 8;
@@ -34,6 +35,7 @@ export function withVictims<T>(
   attempt: AdmissionAttempt,
   usage: Usage,
   gang: readonly PodSetRequest[],
+  headroom: HeadroomTrial | undefined,
   then: (victims: readonly Victim[]) => T,
 ): T | undefined {
   const { state, info, queue, countsOn, now } = attempt;
@@ -47,13 +49,14 @@ export function withVictims<T>(
   const { budget } = state;
   budget.count(CANDIDATE_WORK * holders.length);
   return Trial.run(attempt, usage, gang, (trial) => {
+    trial.headroom = headroom;
     const isWaitingEnough = (): boolean => trial.hasQuota(true) && budget.step('wait', () => trial.nodes.fits());
-    if ((mayJustWait || gang.length === 0) && isWaitingEnough()) return trial.onNodes(() => then([]));
+    if ((mayJustWait || headroom || gang.length === 0) && isWaitingEnough()) return trial.onNodes(() => then([]));
     const contest = { attempt, usage, short: trial.short };
     const { isBarred } = trial;
     // They are kept in order, so that ranking them again in each slice is quick.
     const found = budget.step('candidates', () =>
-      holders.filter((holder) => isCandidate(contest, gang, isBarred, holder)).sort(byExpendability),
+      holders.filter((holder) => isCandidate(contest, gang, isBarred, holder, headroom)).sort(byExpendability),
     );
     const stillThere = budget.isResumed ? new Set(holders) : undefined;
     const candidates = stillThere ? found.filter((holder) => stillThere.has(holder) && !isLeaving(holder)) : found;
@@ -110,6 +113,7 @@ function isCandidate(
   gang: readonly PodSetRequest[],
   isBarred: boolean,
   holder: ReservingWorkload,
+  headroom: HeadroomTrial | undefined,
 ): boolean {
   const {
     state: { occupancy },
@@ -119,6 +123,7 @@ function isCandidate(
   if (isLeaving(holder) || (holder.reservation.queue !== queue && !isBorrowed(contest, holder))) return false;
   return (
     contest.short.some((flavorResource) => holder.reservation.usage.get(flavorResource)) ||
+    headroom?.bookers.has(holder) === true ||
     (isBarred && holder.workload.metadata.namespace === info.workload.metadata.namespace) ||
     (gang.length > 0 &&
       occupancy.occupantsOf(holder.key).some((occupant) => isInTheWay(occupancy.engine, gang, occupant)))

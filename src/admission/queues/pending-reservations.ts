@@ -152,6 +152,10 @@ export class PendingReservations {
     }
   }
 
+  get enabled(): PendingReservation[] {
+    return [...this.all].filter((each) => this.#isEnabled(each));
+  }
+
   /** The pods for which the enabled reservations keep headroom. */
   get awaited(): Demand[] {
     return [...this.#awaitingNodes].flatMap((each) => (this.#isEnabled(each) ? (each.awaited ?? []) : []));

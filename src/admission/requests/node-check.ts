@@ -1,9 +1,10 @@
 /** Puts a Workload's pods to the fit engine, and says what follows from its verdict. */
 
-import { ELASTIC } from '../../api/keys.ts';
+import { ELASTIC, NODE_GROUPS } from '../../api/keys.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import { mayGetNodes } from '../../api/phrases.ts';
 import { assignedLevels } from '../../api/topology.ts';
+import { nodeGroupsListedBy } from '../../api/validation/resource-flavor.ts';
 import type { RefusedGang } from '../../fit/engine/changes.ts';
 import type { Ledger } from '../../fit/ledger/ledger.ts';
 import { describeRefusal, describeVerdict } from '../../fit/model/describe.ts';
@@ -13,7 +14,7 @@ import { DomainAssignment } from '../../fit/slots/domain-assignment.ts';
 import type { Occupancy, PodSetSlots } from '../../fit/slots/occupancy.ts';
 import { needsRoom } from '../catalog/flavor-policy.ts';
 import type { Demand } from '../headroom/source.ts';
-import type { FitContext, PodSetFit } from './pod-set-fits.ts';
+import { countsOnHeadroom, type FitContext, type PodSetFit } from './pod-set-fits.ts';
 
 export type NodeAnswer =
   | {
@@ -32,6 +33,8 @@ export interface NodeRefusal extends RefusedGang {
   readonly message: string;
   /** Set if more headroom could help: when that may come although nothing happens, or else Infinity. */
   readonly headroomAt: number | undefined;
+  /** Whether it rests on a guess at the size of new nodes. */
+  readonly isInDoubt: boolean;
   /** Why new nodes cannot take the pod set that was refused. The message starts with it. */
   readonly shortfall: string | undefined;
 }
@@ -50,9 +53,9 @@ export function partNeedingRoom(gang: readonly PodSetFit[], which: 'pods' | 'las
 
 /** The other pods, as far as they count on headroom. */
 export function partAwaitingNodes(gang: readonly PodSetFit[]): Demand[] {
-  return gang.flatMap(({ name, shape, flavors, count, shortfall, mode, elasticity }) => {
-    const pods = mode === 'enforce' && elasticity.kind === 'headroom' ? count - (shortfall?.pods ?? 0) : 0;
-    return pods > 0 ? { name, shape, flavors, count: pods } : [];
+  return gang.filter(countsOnHeadroom).flatMap(({ name, shape, flavors, count, shortfall }) => {
+    const pods = count - (shortfall?.pods ?? 0);
+    return pods > 0 ? { name, shape, flavors, count: pods, isIdle: true } : [];
   });
 }
 
@@ -152,6 +155,10 @@ function refusal(
     stuck?.flavors.find((flavor) => hasNoNodes(occupancy, flavor));
   if (bare && stuck?.topology)
     notes.push(`flavor ${bare.metadata.name} has no nodes, and only a provisioning check adds them for a topology`);
+  else if (bare && nodeGroupsListedBy(bare) && catalog.hasAutoscaler)
+    notes.push(
+      `flavor ${bare.metadata.name} has no nodes, and no node group that its ${NODE_GROUPS} lists can add one`,
+    );
   else if (bare) {
     const sources = [catalog.hasAutoscaler && 'node group', catalog.nodePools.size > 0 && 'NodePool'].filter(Boolean);
     const pools = sources.length > 0 ? `, and no ${sources.join(' or ')} can launch one with its labels` : '';
@@ -168,6 +175,7 @@ function refusal(
     topologies: gang.map(({ topology }) => topology),
     message: notes.join('; '),
     shortfall: stuck?.shortfall?.why || undefined,
+    isInDoubt: shortfalls.some(({ isInDoubt }) => isInDoubt),
     headroomAt: shortfalls.length > 0 ? Math.min(...shortfalls.map(({ retryAt }) => retryAt)) : undefined,
   };
 }

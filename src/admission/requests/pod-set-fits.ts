@@ -68,6 +68,10 @@ export function gangOf(
   return gang;
 }
 
+export function countsOnHeadroom({ mode, elasticity }: FitPolicy): boolean {
+  return mode === 'enforce' && elasticity.kind === 'headroom';
+}
+
 export function withShortfall(set: PodSetFit, shortfall: Shortfall | undefined, isContested: boolean): PodSetFit {
   const topology = shortfall?.pods === set.count ? set.topologyIfFixed : undefined;
   return { ...set, shortfall, isContested, topology };

@@ -34,7 +34,7 @@ export function saveWaits({ queues }: State, staysParked: (eqClass: EquivalenceC
 export function restoreWaits(state: State, waits: readonly SavedWait[]): void {
   // The replay of the objects is no news to these classes, so the waker hears of it before they are parked.
   do refresh(state);
-  while (state.waker.wakeIdly(0));
+  while (state.scaleUps.hasWork || state.waker.wakeIdly(0));
   for (const { workload, wait, isParked, ...rest } of waits) {
     const { eqClass, localQueue } = state.workloads.get(workload) ?? {};
     if (!eqClass || !localQueue?.queue) continue;

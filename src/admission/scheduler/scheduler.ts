@@ -121,13 +121,13 @@ export class Scheduler {
   /** Does the most urgent piece of work. Returns nothing if none is left. */
   #step(now: number): Step | undefined {
     const state = this.#state;
-    const { occupancy, waker } = state;
+    const { occupancy, waker, scaleUps } = state;
     this.#takeUpEvents(now);
     const failure = state.failures.pop() ?? occupancy.placer.failures.pop();
     if (failure) return { kind: 'failed', ...failure };
-    const stockOut = state.scaleUps.begun.pop();
+    const stockOut = scaleUps.begun.pop();
     if (stockOut) return { kind: 'stockOut', ...stockOut };
-    if (waker.isBusy || occupancy.isRestoring) return BUSY;
+    if (waker.isBusy || occupancy.isRestoring || scaleUps.isBusy) return BUSY;
     for (const eqClass of this.#retries.takeDue(now))
       if (eqClass.pendingQueue.parked.has(eqClass)) eqClass.pendingQueue.wake(eqClass);
     // Holds and revisits come first, so that a small job cannot take their room. Long ones get half of the time.
@@ -137,7 +137,7 @@ export class Scheduler {
         : (this.#turnStep(now) ?? this.#holdOrRevisitStep(now));
     if (step) return step;
     this.#workAheadOfTurns = 0;
-    return occupancy.hasSearchesLeft || waker.wakeIdly(now) ? BUSY : undefined;
+    return occupancy.hasSearchesLeft || scaleUps.hasWork || waker.wakeIdly(now) ? BUSY : undefined;
   }
 
   /** Works on a hold, or on new room for a Workload that has quota already. */

@@ -1,3 +1,5 @@
+import { findCondition } from '../../api/conditions.ts';
+import type { Pod } from '../../api/core.ts';
 import { is } from '../../api/workload-state.ts';
 import type { State } from '../state/state.ts';
 import type { Decision } from './decision.ts';
@@ -12,8 +14,8 @@ export function* lapseSlots(
     if (!info?.reservation) continue;
     // No pod can come while checks run. Jobs with slow checks would otherwise take the room from each other for ever.
     const isChecked = !info.reservation.isAdmitted && !is(info.workload, 'Evicted');
-    // Pods that have come, and wait for a slow autoscaler, keep their first call on its nodes.
-    if (isChecked || (scaleUps.awaitsNodes(key) && occupancy.podsOf(key).some(({ shape }) => shape))) {
+    // Pods that wait for a slow autoscaler keep their first call on its nodes.
+    if (isChecked || (scaleUps.awaitsNodes(key) && occupancy.podsOf(key).some(({ pod }) => isUnschedulable(pod)))) {
       slotLapses.set(key, now + Math.max(1, policy.slotLapseMs));
       continue;
     }
@@ -22,4 +24,9 @@ export function* lapseSlots(
     if (oldest !== undefined) slotLapses.set(key, oldest + policy.slotLapseMs);
     if (slots > 0) yield { kind: 'lapsed', workload: key, slots };
   }
+}
+
+/** An autoscaler looks at no other pod. */
+function isUnschedulable({ status }: Pod): boolean {
+  return findCondition(status?.conditions, 'PodScheduled')?.reason === 'Unschedulable';
 }

@@ -21,7 +21,13 @@ import type { QuotaReservation, WorkloadInfo } from '../queues/workload-info.ts'
 import { addUsage, flavorResourceOf, type Usage } from '../quota/quota-tree.ts';
 import { flawOf, MAX_PODS } from '../requests/flaws.ts';
 import { slotsFor } from '../requests/node-check.ts';
-import { type FitContext, gangOf, type PodSetFit, type PodSetFlavors } from '../requests/pod-set-fits.ts';
+import {
+  countsOnHeadroom,
+  type FitContext,
+  gangOf,
+  type PodSetFit,
+  type PodSetFlavors,
+} from '../requests/pod-set-fits.ts';
 import { podSetResources } from '../requests/pod-set-requests.ts';
 import type { State } from './state.ts';
 
@@ -131,7 +137,7 @@ export function planAdmittedRoom(
   const isWhole = is(workload, 'NodesFit') !== undefined;
   const gang = reservedGangOf(context, workload, admission)
     .filter(({ awaits }) => !awaits)
-    .map((set) => (set.mode === 'enforce' && set.elasticity.kind === 'headroom' ? { ...set, isContested: true } : set));
+    .map((set) => (countsOnHeadroom(set) ? { ...set, isContested: true } : set));
   const sets = slotsFor(occupancy, gang, undefined, isWhole).map((set, index): PodSetSlots => {
     const assigned = admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name)?.topologyAssignment;
     const domainAssignment = assigned && domainAssignmentOf(assigned, gang[index]?.topologyRequest);

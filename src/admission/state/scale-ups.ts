@@ -7,19 +7,34 @@ import type { ScaleUpAnswer } from '../../api/autoscaler-events.ts';
 import type { Node, Pod } from '../../api/core.ts';
 import { noNodeComing } from '../../api/phrases.ts';
 import { probeFor } from '../../fit/filters/probe.ts';
+import { Budget, WORK_PER_MS } from '../../fit/model/budget.ts';
 import type { Gang, SlotSet } from '../../fit/slots/slot-set.ts';
 import { fitPolicy } from '../catalog/flavor-policy.ts';
 import { Bookings } from '../headroom/bookings.ts';
+import { CurrentBookings } from '../headroom/current-bookings.ts';
 import { PodAnswers, type PodAnswersMemory } from '../headroom/pod-answers.ts';
 import { Prospects } from '../headroom/prospects.ts';
 import { shortfallsOf } from '../headroom/shortfall.ts';
 import { createdAt } from '../headroom/siblings.ts';
-import type { Demand } from '../headroom/source.ts';
-import { Sources, type SourcesMemory } from '../headroom/sources.ts';
+import type { Demand, Offer } from '../headroom/source.ts';
+import { type Answer, Sources, type SourcesMemory } from '../headroom/sources.ts';
 import { type Avoidance, type StockOut, StockOuts, type StockOutsMemory } from '../headroom/stock-outs.ts';
 import { isLeaving, type WorkloadInfo, waitingSince } from '../queues/workload-info.ts';
-import { type PodSetFit, withShortfall } from '../requests/pod-set-fits.ts';
+import { countsOnHeadroom, type PodSetFit, withShortfall } from '../requests/pod-set-fits.ts';
 import type { State } from './state.ts';
+
+/** One call of `refresh` does this much of each of its three kinds of work. */
+const PART_WORK = 4 * WORK_PER_MS;
+/** With more gangs times sources than this, bookings are not counted again for the sake of one decision. */
+const MAX_RECOUNTED = 5000;
+
+const MAX_CLOCK_SKEW_MS = 60_000;
+
+/** For a preemptor: the gangs that it may evict, and those of them that it does. */
+export interface Lifted {
+  readonly among: readonly WorkloadInfo[];
+  readonly victims: readonly WorkloadInfo[];
+}
 
 /** Why a pod that is pending will get no new node. */
 export interface ScaleUpRefusal {
@@ -49,10 +64,13 @@ export class ScaleUps {
   readonly begun: { readonly workload: string; readonly stockOuts: readonly Avoidance[] }[] = [];
   readonly #state: State;
   readonly #awaiting = new Map<string, Awaiting>();
+  /** The Workloads that have changed themselves, and those for which only the sources have. */
   readonly #toReview = new Set<string>();
+  readonly #toReviewLater = new Set<string>();
   readonly #answers: PodAnswers;
-  /** Made when it is next needed. */
-  #bookings: Bookings | undefined;
+  readonly #current: CurrentBookings;
+  /** The last count that left some gangs out, until anything changes. */
+  #without: { readonly keys: string; readonly bookings: Bookings } | undefined;
 
   constructor(state: State) {
     const { catalog, policy, occupancy } = state;
@@ -65,6 +83,7 @@ export class ScaleUps {
       nodeNamed: (name) => this.#node(name),
     });
     this.stockOuts = new StockOuts(policy.stockOutBackoffMs);
+    this.#current = new CurrentBookings(this.sources, () => this.booked());
   }
 
   get memory(): ScaleUpsMemory {
@@ -79,13 +98,17 @@ export class ScaleUps {
     this.sources.restore(sources);
     this.stockOuts.restore(stockOuts);
     this.#answers.byWorkload = structuredClone(answers);
-    for (const key of [...stockOuts.suspected.keys(), ...answers.keys()]) this.#toReview.add(key);
+    for (const key of stockOuts.suspected.keys()) this.#toReview.add(key);
   }
 
-  /** What started gangs count on. */
-  get bookings(): Bookings {
-    this.#bookings ??= this.#bookingsWithout(undefined);
-    return this.#bookings;
+  /** Whether some gang's booking is missing. Nothing may be admitted meanwhile. */
+  get isBusy(): boolean {
+    return this.#toReview.size > 0;
+  }
+
+  /** Whether `refresh` has more to do, even if nothing happens. */
+  get hasWork(): boolean {
+    return this.isBusy || this.#toReviewLater.size > 0 || this.#current.hasWork;
   }
 
   awaitsNodes(workload: string): boolean {
@@ -110,47 +133,63 @@ export class ScaleUps {
   /** Call when a Workload, or one of its pods, has changed. */
   changed(workload: string, pod?: string): void {
     if (pod !== undefined) this.#answers.podChanged(workload, pod);
-    if (this.#awaiting.has(workload) || this.#answers.byWorkload.has(workload)) this.#toReview.add(workload);
+    if (this.#awaiting.has(workload)) this.#toReview.add(workload);
   }
 
-  answered(answer: ScaleUpAnswer): void {
+  answered(answer: ScaleUpAnswer, now: number): void {
+    // An Event from the future would outrank every later one.
+    if (answer.at > now + MAX_CLOCK_SKEW_MS) return;
     if (answer.kind === 'outOfStock') this.sources.noteOutOfStock(answer);
     const workload = answer.kind === 'outOfStock' ? undefined : this.#answers.note(answer);
-    if (workload !== undefined) this.#toReview.add(workload);
+    if (workload !== undefined) this.changed(workload);
   }
 
-  /** Takes up what has changed. Slots must have been given the nodes that there are. */
+  /** Takes up some of what has changed. Slots must have been given the nodes that there are. */
   refresh(now: number): void {
     const { waker, occupancy } = this.#state;
     if (this.sources.refresh()) {
-      this.#bookings = undefined;
-      for (const key of [...this.#awaiting.keys(), ...this.#answers.byWorkload.keys()]) this.#toReview.add(key);
-      for (const { workload } of occupancy.slots.incomplete) this.#toReview.add(workload);
-      waker.headroomChanged();
+      this.#current.outdated();
+      this.#without = undefined;
+      for (const key of this.#awaiting.keys()) this.#toReviewLater.add(key);
+      for (const { workload } of occupancy.slots.incomplete)
+        if (!this.#awaiting.has(workload)) this.#toReview.add(workload);
     }
-    if (this.#toReview.size === 0) return;
-    for (const key of this.#toReview) this.#review(key, now);
-    this.#toReview.clear();
+    if (!this.hasWork) return;
+    for (const keys of [this.#toReview, this.#toReviewLater]) {
+      this.#inPart((mayGoOn) => {
+        for (const key of keys) {
+          if (!mayGoOn()) return;
+          this.#review(key, now);
+          keys.delete(key);
+        }
+      });
+    }
+    if (this.#inPart((mayGoOn) => this.#current.work(mayGoOn))) waker.headroomChanged();
   }
 
   /** The gang, with the part of each pod set that new nodes cannot take. */
-  withShortfalls(info: WorkloadInfo, gang: readonly PodSetFit[], now: number): readonly PodSetFit[] {
-    const sets = gang.filter(({ mode, elasticity }) => mode === 'enforce' && elasticity.kind === 'headroom');
-    if (sets.length === 0) return gang;
+  withShortfalls(info: WorkloadInfo, gang: readonly PodSetFit[], now: number, lifted?: Lifted): readonly PodSetFit[] {
+    const sets = gang.filter(countsOnHeadroom);
+    const isBooked = sets.length > 0 && this.#awaiting.has(info.key);
+    if (sets.length === 0 || (isBooked && !this.#mayRecount)) return gang;
     const { pendingReservations, occupancy } = this.#state;
     const { sources, stockOuts } = this;
-    const started = this.#awaiting.has(info.key) ? this.#bookingsWithout(info.key) : this.bookings;
-    const bookings = new Bookings(sources, started);
-    for (const demand of pendingReservations.awaited) bookings.add(demand);
-    const context = {
-      engine: occupancy.engine,
-      sources,
-      bookings,
-      stockOuts,
-      waitingSince: waitingSince(info, now),
-      now,
+    const { among = isBooked ? [info] : [], victims = among } = lifted ?? {};
+    const bookings = new Bookings(sources, among.length > 0 ? this.#bookingsWithout(among) : this.#current.bookings);
+    const staying = among.filter((other) => !victims.includes(other)).flatMap(({ key }) => this.booked(key));
+    for (const demand of [...staying, ...pendingReservations.awaited]) bookings.add(demand);
+    // A long shot would cost a gang the nodes that it holds.
+    const holds = info.eqClass && pendingReservations.of(info.eqClass)?.kind === 'hold';
+    const terms = {
+      workload: info.key,
+      waitingSince: holds ? Infinity : waitingSince(info, now),
+      countsComing: isBooked || lifted !== undefined,
     };
-    const shortfalls = shortfallsOf(context, sets);
+    const kept = pendingReservations.enabled;
+    const shortfalls = shortfallsOf(
+      { engine: occupancy.engine, sources, bookings, stockOuts, kept, now, ...terms },
+      sets,
+    );
     // Pods that are not steered would go to the emptiest nodes, which are the very ones that are kept for others.
     const isContested =
       shortfalls.some(Boolean) || pendingReservations.holds.size + pendingReservations.nominations.size > 0;
@@ -159,12 +198,39 @@ export class ScaleUps {
     );
   }
 
-  #bookingsWithout(workload: string | undefined): Bookings {
+  /** Tests whether a Workload has booked a source that these pods could use. Undefined if none has, or too many have. */
+  rivalsOf(gang: readonly PodSetFit[]): ((other: WorkloadInfo) => boolean) | undefined {
+    if (this.#awaiting.size === 0 || !this.#mayRecount) return undefined;
+    const offersTo = (demand: Demand): Answer<Offer>[] => this.sources.offersTo(demand);
+    const usable = new Set(
+      gang
+        .filter(countsOnHeadroom)
+        .flatMap(offersTo)
+        .map(({ source }) => source),
+    );
+    return ({ key }) =>
+      this.booked(key)
+        .flatMap(offersTo)
+        .some(({ source }) => usable.has(source));
+  }
+
+  get #mayRecount(): boolean {
+    return this.#awaiting.size * this.sources.all.length <= MAX_RECOUNTED;
+  }
+
+  #bookingsWithout(workloads: readonly WorkloadInfo[]): Bookings {
+    const keys = workloads.map(({ key }) => key).join();
+    if (this.#without?.keys === keys) return this.#without.bookings;
     const bookings = new Bookings(this.sources);
-    const gangs = [...this.#awaiting.values()].filter(({ gang, refusal }) => !refusal && gang.workload !== workload);
-    for (const { demands } of gangs.sort((a, b) => a.gang.since - b.gang.since))
-      for (const demand of demands) bookings.add(demand);
+    const left = new Set(workloads.flatMap(({ key }) => this.booked(key)));
+    for (const demand of this.booked()) if (!left.has(demand)) bookings.add(demand);
+    this.#without = { keys, bookings };
     return bookings;
+  }
+
+  #inPart<T>(work: (mayGoOn: () => boolean) => T): T {
+    const budget = new Budget(Infinity);
+    return this.#state.within(budget, () => work(() => budget.spent < PART_WORK));
   }
 
   #review(key: string, now: number): void {
@@ -192,11 +258,14 @@ export class ScaleUps {
     const [before, after] = [bookedBy(old), bookedBy(awaiting)];
     const isSame =
       before.length === after.length &&
-      before.every((each, i) => each.shape === after[i]?.shape && each.count === after[i]?.count);
-    if (before.length === 0) for (const demand of after) this.#bookings?.add(demand);
-    else if (!isSame) this.#bookings = undefined;
-    if ((before.length > 0 && !isSame) || isSupplied || (wasSuspected && stockOuts.length === 0))
-      waker.headroomChanged();
+      before.every(
+        (each, i) =>
+          each.shape === after[i]?.shape && each.count === after[i]?.count && each.isIdle === after[i]?.isIdle,
+      );
+    if (!isSame) this.#without = undefined;
+    if (before.length === 0) for (const demand of after) this.#current.add(demand);
+    else if (!isSame) this.#current.outdated();
+    if (isSupplied || (wasSuspected && stockOuts.length === 0)) waker.headroomChanged();
   }
 
   /** Undefined if none of its pods depends on a new node. */
@@ -209,30 +278,35 @@ export class ScaleUps {
     let refusal: ScaleUpRefusal | undefined;
     for (const set of gang.sets) {
       const unplaced = gang.unplaced.values().reduce((sum, run) => sum + (run.set === set ? run.count : 0), 0);
-      const isAnswered = !set.steered && this.#answers.byWorkload.has(info.key);
-      const flavors = unplaced > 0 || isAnswered ? this.#flavorsToGrow(info, set) : undefined;
+      const { flavors, canGrow } = (unplaced > 0 && this.#flavorsOf(info, set)) || {};
       if (!flavors) continue;
-      const demand = { name: set.name, shape: set.shape, count: Math.max(unplaced, 1), flavors };
-      const prospects = new Prospects(demand, this.sources.offersTo(demand), timing);
+      const pending = this.#pendingPodOf(set);
+      // It waits for its admission checks, or is a later step of a job that runs.
+      const isIdle = !pending && (!info.reservation?.isAdmitted || occupancy.isOnNodes(info.key));
+      const demand = { name: set.name, shape: set.shape, count: unplaced, flavors, isIdle };
+      const prospects = new Prospects(demand, canGrow ? this.sources.offersTo(demand) : [], timing);
       if (set.steered && !prospects.areEnough) continue;
       // A steered gang has lost room that an autoscaler can make up for, once it sees the pods.
       if (set.steered) dirty.changed.add(info.key);
       dirty.hasNewRoom ||= set.steered;
       set.stopSteering();
       const answer = this.#answers.refusalOf(set, unplaced, prospects.arriving);
-      if (unplaced > 0 || answer) demands.push(demand);
-      const pod = answer?.pod ?? (unplaced > 0 && !prospects.areEnough ? this.#pendingPodOf(set) : undefined);
+      demands.push(demand);
+      const pod = answer?.pod ?? (prospects.areEnough ? undefined : pending);
       if (!pod) continue;
       const said = answer?.message;
-      const causes = [!prospects.areEnough && prospects.why, said].filter(Boolean).join('; ');
+      const causes = prospects.why(said);
       refusal ??= { pod, message: noNodeComing(set.name, causes) };
       stockOuts.push(...prospects.stockOuts(said, () => probeFor(engine.emptied, demand).scan().total(1) > 0));
     }
     return demands.length > 0 ? { gang, demands, refusal, stockOuts } : undefined;
   }
 
-  /** The pod set's flavors, if what can be added to them is known. That includes nothing, once their autoscaler has gone. */
-  #flavorsToGrow({ key, reservation }: WorkloadInfo, set: SlotSet): Demand['flavors'] | undefined {
+  /** The pod set's flavors, if what can be added to them is known. That includes nothing, if they have turned fixed under it. */
+  #flavorsOf(
+    { key, reservation }: WorkloadInfo,
+    set: SlotSet,
+  ): { flavors: Demand['flavors']; canGrow: boolean } | undefined {
     const { catalog, policy } = this.#state;
     const assignment = reservation?.admission.podSetAssignments?.find(({ name = 'main' }) => name === set.name);
     const flavors = [...new Set(Object.values(assignment?.flavors ?? {}))].flatMap(
@@ -240,10 +314,9 @@ export class ScaleUps {
     );
     const { mode, elasticity } = fitPolicy(flavors, reservation?.queue.name ?? '', catalog, policy);
     const wasAwaited = this.#awaiting.get(key)?.demands.some(({ name }) => name === set.name);
-    const isAbandoned = wasAwaited && elasticity.kind === 'fixed' && elasticity.by === 'default';
-    return mode === 'enforce' && !set.domainAssignment && (elasticity.kind === 'headroom' || isAbandoned)
-      ? flavors
-      : undefined;
+    const canGrow = elasticity.kind === 'headroom';
+    const isKnown = canGrow || (wasAwaited && elasticity.kind === 'fixed');
+    return mode === 'enforce' && !set.domainAssignment && isKnown ? { flavors, canGrow } : undefined;
   }
 
   #pendingPodOf({ gang, name }: SlotSet): Pod | undefined {

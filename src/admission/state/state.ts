@@ -275,12 +275,12 @@ export class State implements FitContext {
     this.#countsChanged(info.localQueue);
   }
 
-  #pendingReservationEnded({ kind, queue, room, awaited }: PendingReservation, nodes: Iterable<string>): void {
+  #pendingReservationEnded({ kind, queue, room }: PendingReservation, nodes: Iterable<string>): void {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     this.occupancy.changes.liftedRules(room);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
-    if (awaited?.length) this.waker.headroomChanged();
+    if (kind !== 'precedence' && this.scaleUps.sources.all.length > 0) this.waker.headroomChanged();
   }
 
   #newInfo(key: string, workload: Workload): WorkloadInfo {

@@ -67,7 +67,7 @@ function specHashOf(spec: PodSpec, budget: Budget): number {
 }
 
 /** FNV-1a. */
-function hashOf(text: string, seed: number): number {
+export function hashOf(text: string, seed: number): number {
   let hash = seed ^ 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return hash;

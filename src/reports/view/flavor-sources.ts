@@ -57,13 +57,17 @@ function ask(sources: readonly NodeSource[], flavor: ResourceFlavor): Supplier[]
   });
 }
 
-function knownBy(source: NodeSource, { sizes, isLikely }: Offer, flavors: readonly ResourceFlavor[]): KnownBy {
+function knownBy(
+  source: NodeSource,
+  { sizes, isLikely, tryAfterMs }: Offer,
+  flavors: readonly ResourceFlavor[],
+): KnownBy {
   if (!(source instanceof NodeGroup)) return source.autoscaler === 'karpenter' ? 'requirements' : 'guess';
   const labels = Object.assign({}, ...flavors.map(({ spec }) => spec?.nodeLabels));
   const tie = source.ties.tieTo(flavors, labels);
   if (tie === 'listed') return 'annotation';
   if (sizes.length > 0) return source.basis === 'untied' ? 'likeness' : 'nodes';
-  if (!isLikely) return 'nothing';
+  if (!isLikely && tryAfterMs > 0) return 'nothing';
   if (tie === 'named') return 'naming';
   return Object.keys(labels).length > 0 ? 'guess' : 'unlabelled';
 }

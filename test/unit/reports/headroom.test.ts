@@ -229,7 +229,7 @@ describe('explain', () => {
       "workload/w was refused the new nodes that it needs
         Queue  ClusterQueue main
         Pods   2 pods of flavor spot
-        Note   The job has lost room, and is requeued unless it gets other room within 20s: no node is coming for pod set "main": pod didn't trigger scale-up: 1 in backoff after failed scale-up
+        Note   The job has lost room, and is requeued unless it gets other room within 20s: no node is coming for pod set "main": node group spot added none: pod didn't trigger scale-up: 1 in backoff after failed scale-up
                That began 1s ago
       "
     `);

@@ -328,3 +328,110 @@ describe('a gang that has started', () => {
     expect(it.state.occupancy.reservations.of('default/w').unusedUnplaced).toBe(0);
   });
 });
+
+describe('doubt', () => {
+  const gke = (pool, zone = 'z-a') =>
+    `https://www.googleapis.com/compute/v1/projects/p/zones/${zone}/instanceGroups/gke-prod-${pool}-0a1b2c3d-grp`;
+  const OF_POOL = { 'cloud.google.com/gke-nodepool': 'a100' };
+  const MISMATCH =
+    "pod didn't trigger scale-up: 1 max node group size reached, 1 node(s) didn't match Pod's node affinity";
+
+  test.each([0, 1])('a node that is called ready before its devices show is waited for, with %i siblings', (had) => {
+    const it = world(had, { max: 2 }).wait(5).submit('w', { pods: 2, gpu: 8 }).submit('next', { gpu: 8 });
+    for (let i = had; i < 2; i++) it.put(node({ name: `gpu-${i}` }));
+    it.groups([{ max: 2, target: 2 }]).wait(300);
+    expect([it.evictions, it.running]).toEqual([[], ['w']]);
+    it.wait(299)
+      .groups([{ max: 2, target: 2 }])
+      .wait(400)
+      .groups([{ max: 2, target: 2 }]);
+    expect(it.wait(21).evictions).toEqual(['w']);
+  });
+
+  test.each([
+    [
+      'is about to be taken back',
+      (it) => ({
+        ...it,
+        spec: { taints: [{ key: 'cloud.google.com/impending-node-termination', effect: 'NoSchedule' }] },
+      }),
+    ],
+    [
+      'has a broken device',
+      (it) => ({ ...it, status: { ...it.status, allocatable: { ...it.status.allocatable, [GPU]: '7' } } }),
+    ],
+  ])('a sibling that %s stands for a sound node', (_, spoil) => {
+    const it = world(1, { max: 4 }).put(spoil(node({ name: 'gpu-0', gpu: 8 })));
+    expect(it.submit('w', { gpu: 8 }).running).toEqual(['w']);
+  });
+
+  test('nodes that were asked for still come while the cluster is unhealthy', () => {
+    const it = world(0, { max: 4 }).submit('w', { pods: 2, gpu: 8 });
+    expect(it.groups([{ max: 4, target: 2, ready: 0 }], 'yaml', false).wait(60).evictions).toEqual([]);
+  });
+
+  test('of several groups at zero that nothing ties to a flavor, only one is counted on', () => {
+    const it = new AutoscaledWorld().queue({ gpu: 100 });
+    it.groups([
+      { name: 'highmem', max: 50 },
+      { name: 'a100', max: 2 },
+      { name: 'l4', max: 8 },
+    ]);
+    expect(submitAll(it, ['a', 'b', 'c'], { pods: 2, gpu: 8 }).running).toEqual(['a']);
+  });
+
+  test('a long shot that fails is not repeated soon, and a gang on hold takes none', () => {
+    const labels = { model: 'a100' };
+    const made = (holdAfterMs) =>
+      new AutoscaledWorld({ holdAfterMs, autoscalerTimeoutMs: Infinity })
+        .put(flavor({ nodeLabels: labels }))
+        .nodes(2, { name: 'gpu', gpu: 8, labels })
+        .queue({ gpu: 100 })
+        .groups([
+          { max: 2, target: 2 },
+          { name: 'highmem', max: 50 },
+        ])
+        .submit('small', { gpu: 8 })
+        .submit('big', { pods: 2, gpu: 8 });
+    expect(made(10_000).wait(11).wait(120).running).toEqual(['small']);
+    const it = made(Infinity).wait(61).event('big', 'NotTriggerScaleUp', MISMATCH).wait(21);
+    expect([it.wait(3 * 3600).running, it.evictions]).toEqual([['small'], ['big']]);
+  });
+
+  test.each([
+    ['an auto-provisioned pool', 'nap-e2', {}],
+    ['a pool whose name ends like its own', 'spot-a100', {}],
+    ['any pool that it does not list', 'nap-e2', { 'berth.dev/node-groups': 'a100' }],
+  ])("on GKE, a flavor's full pool is not helped by %s", (_, other, annotations) => {
+    const nodeLabels = annotations['berth.dev/node-groups'] ? {} : OF_POOL;
+    const it = new AutoscaledWorld().put(flavor({ nodeLabels, annotations })).queue({ gpu: 100 });
+    it.put(node({ name: 'gke-prod-a100-0a1b2c3d-x1y2', gpu: 8, labels: OF_POOL }));
+    const groups = (max) => [
+      { name: gke('a100'), max, target: 1 },
+      { name: gke(other), max: 9 },
+    ];
+    expect(it.groups(groups(1)).submit('w', { pods: 2, gpu: 8 }).wait(120).running).toEqual([]);
+    expect(it.groups(groups(2)).running).toEqual(['w']);
+  });
+
+  test('on GKE, a job that no node or group is for is tried, in case pools are auto-provisioned', () => {
+    const it = new AutoscaledWorld()
+      .queue({ gpu: 100 })
+      .put(node({ name: 'gke-prod-cpu-0a1b2c3d-x1y2' }))
+      .wait(1000);
+    expect(it.groups([{ name: gke('cpu'), max: 3, target: 1 }]).submit('w', { gpu: 1 }).running).toEqual(['w']);
+    expect(it.event('w', 'NotTriggerScaleUp', '1 Insufficient gpu').wait(21).reason('w', 'NodesFit')).toBe('Never');
+  });
+
+  test('a gang is requeued if its flavor is made fixed under it', () => {
+    const it = world(1, { max: 4 }).submit('w', { pods: 2, gpu: 8 });
+    it.put(flavor({ annotations: { 'berth.dev/elastic': 'false' } })).settle();
+    expect([it.reason('w', 'NodesFit'), it.wait(21).evictions]).toEqual(['NotNow', ['w']]);
+  });
+
+  test('the booking of pods that no scheduler looks at lapses', () => {
+    const it = world(0, { max: 2 }, {}, { slotLapseMs: 60_000 });
+    it.submit('odd', { pods: 2, gpu: 8, podSpec: { schedulerName: 'typo' } }).submit('w', { pods: 2, gpu: 8 });
+    expect([it.running, it.wait(61).running]).toEqual([['odd'], ['odd', 'w']]);
+  });
+});

@@ -187,3 +187,54 @@ test("kube-scheduler's FailedScheduling, and an Event about another namespace's 
   world.event({ kind: 'NodeClaim', name: 'default-1', namespace: 'other' }, 'InsufficientCapacityError', '', 'other');
   expect(world.wait(600).evictions).toEqual([]);
 });
+
+test('under a limit on CPU, jobs that await CPU nodes do not keep the first GPU gang waiting', () => {
+  const world = watched({ limits: { cpu: '10000' } }).submit('cpu', { cpu: 4 });
+  expect(world.submit('gpu', { gpu: 8, cpu: 1 }).running).toEqual(['cpu', 'gpu']);
+});
+
+test('a large GPU node is no measure of the node that a small pod would get', () => {
+  const world = watched({ limits: { cpu: '256' } }).put(node({ gpu: 8, cpu: 192, labels: OF_POOL }));
+  expect(world.submit('w', { pods: 1, cpu: 2 }).isSteered('w')).toBe(false);
+});
+
+test.each([
+  [
+    'a launch that failed before it started',
+    (world) =>
+      world
+        .claim('default-1', { conditions: [{ type: 'Launched', status: 'Unknown', reason: 'LaunchFailed' }] })
+        .wait(120),
+    () => {},
+  ],
+  [
+    'an Event about a NodeClaim that never was',
+    (world) => world.claim('default-1', { gpu: 1 }),
+    (world) => world.event({ kind: 'NodeClaim', name: 'default-2' }, 'InsufficientCapacityError', ''),
+  ],
+  [
+    'a volume that is still being made',
+    () => {},
+    (world) =>
+      world.event('w', 'FailedScheduling', 'Failed to schedule pod, pod has unbound immediate PersistentVolumeClaims'),
+  ],
+])('a gang is not refused on account of %s', (_, before, after) => {
+  const world = watched({});
+  before(world);
+  after(world.submit('w', { gpu: 8 }));
+  expect([world.reason('w', 'NodesFit'), world.wait(60).evictions]).toEqual(['Unknown', []]);
+});
+
+test('a pool whose limit is taken by a node in another zone is NotNow', () => {
+  const world = watched({ limits: { [GPU]: '8' } }).put(node({ gpu: 8, labels: { ...OF_POOL, [ZONE]: 'a' } }));
+  expect(world.submit('w', { gpu: 8, nodeSelector: { [ZONE]: 'b' } }).reason('w', 'NodesFit')).toBe('NotNow');
+});
+
+test('a node that has registered counts once before its NodeClaim names it', () => {
+  const world = watched({ limits: { [GPU]: '16' } })
+    .submit('a', { gpu: 8 })
+    .claim('default-1', { gpu: 8 });
+  const taints = [{ key: 'karpenter.sh/unregistered', effect: 'NoExecute' }];
+  world.put({ ...node({ gpu: 8, labels: OF_POOL }), spec: { taints, providerID: 'default-1' } });
+  expect(world.submit('b', { gpu: 8 }).running).toEqual(['a', 'b']);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { flavor, GPU, node } from '../../../harness/builders.ts';
+import { admissionCheck, flavor, GPU, localQueue, namespace, node } from '../../../harness/builders.ts';
 import { AutoscaledWorld } from '../../../model/autoscaled.ts';
 
 const NO_STOCK = "pod didn't trigger scale-up: 1 in backoff after failed scale-up";
@@ -89,12 +89,13 @@ test('a gang that is refused because the group is full is no stock-out', () => {
   expect([it.running, it.groups(groups({ max: 2, target: 1 })).running]).toEqual([[], ['w']]);
 });
 
-test('a refusal that the status belies concerns its own namespace alone', () => {
-  const it = world(['spot'])
-    .submit('w', GANG)
-    .groups(groups({ target: 2, ready: 0 }));
-  refuse(it, 'w');
-  expect(it.state.scaleUps.stockOuts.memory.confirmed.map(({ namespace }) => namespace)).toEqual(['default']);
+test.each([
+  ['an Event, which a tenant may write, concerns its own namespace', () => {}, ['w']],
+  ['a back-off concerns all', (it) => it.groups(groups({ scaleUp: 'Backoff' })), []],
+])('a refusal by %s', (_, confirm, running) => {
+  const it = world(['spot']).put(namespace('odd'), localQueue({ namespace: 'odd' }));
+  confirm(it.submit('odd', { ...GANG, namespace: 'odd' }).event('odd', 'NotTriggerScaleUp', NO_STOCK, 'odd'));
+  expect(it.wait(21).groups(groups()).submit('w', GANG).running).toEqual(running);
 });
 
 test('a gang whose nodes are on their way is left alone, although other pods have got its pods refused', () => {
@@ -103,4 +104,20 @@ test('a gang whose nodes are on their way is left alone, although other pods hav
     .groups(groups({ max: 2, target: 2, ready: 0 }));
   it.event('w', 'NotTriggerScaleUp', '1 in backoff after failed scale-up, 1 max node group size reached').wait(300);
   expect([it.evictions, it.reason('w', 'NodesFit')]).toEqual([[], 'Unknown']);
+});
+
+test('a gang whose probe has failed lets another go first', () => {
+  const it = refuse(world(['spot']).submit('big', { pods: 9, gpu: 8 }), 'big').submit('small', { gpu: 8 });
+  expect(it.wait(60).running).toEqual(['big']);
+  expect(refuse(it, 'big').wait(120).running).toEqual(['small']);
+});
+
+test('a gang that waits for an admission check is no probe', () => {
+  const check = { ...admissionCheck('approval'), status: { conditions: [{ type: 'Active', status: 'True' }] } };
+  const spec = { admissionChecksStrategy: { admissionChecks: [{ name: 'approval' }] } };
+  const it = world(['spot'])
+    .put(check)
+    .queue({ name: 'checked', flavors: [{ name: 'spot', gpu: 99 }], spec });
+  refuse(it.submit('first', GANG), 'first').finish('first').wait(61);
+  expect(it.submit('slow', { ...GANG, queue: 'checked' }).submit('w', GANG).running).toEqual(['slow', 'w']);
 });
