@@ -88,12 +88,12 @@ test('check ties flavors to groups, and warns of what it cannot tell', async () 
     return { rows, found: Object.fromEntries(own.map((each) => [each.id, each])) };
   };
   await eventually(async () => expect((await api.get(STATUS)).data.status).toMatch(/nodeGroups/));
-  const { commands } = (await check()).found['node-group-untied'];
-  await paste(
-    cluster,
-    commands.filter((command) => command.includes(' open ')),
-  );
-  expect((await api.get('ResourceFlavor', 'open')).metadata.annotations[NODE_GROUPS]).toBe('b,c');
+  const { subjects, commands } = (await check()).found['node-group-untied'];
+  expect(subjects).toEqual(['full', 'open', 'owned'].map((name) => `ResourceFlavor ${name}: c`));
+  await paste(cluster, commands);
+  const lists = (await api.list('ResourceFlavor')).map(({ metadata }) => metadata.annotations?.[NODE_GROUPS]);
+  expect(lists).toEqual(['a', 'b', undefined]);
+  await api.patch('ResourceFlavor', 'open', { metadata: { annotations: { [NODE_GROUPS]: 'b,c' } } });
   expect(await check()).toEqual({
     rows: ['full fixed cluster-autoscaler', 'open elastic cluster-autoscaler', 'owned fixed default'],
     found: {},

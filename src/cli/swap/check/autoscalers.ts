@@ -3,7 +3,7 @@ import { Core } from '../../../admission/index.ts';
 import { AUTOSCALER_STATUS } from '../../../api/autoscaling.ts';
 import { defaultConfiguration } from '../../../api/configuration/index.ts';
 import { CONFIG_MAPS, NODES, type Node } from '../../../api/core.ts';
-import { NODE_GROUPS } from '../../../api/keys.ts';
+import { ELASTIC, NODE_GROUPS } from '../../../api/keys.ts';
 import { RESOURCE_FLAVORS } from '../../../api/kueue/index.ts';
 import { keyOf } from '../../../api/meta.ts';
 import { readySources } from '../../../reports/allowances.ts';
@@ -62,7 +62,7 @@ export function autoscalerFindings(context: CheckContext, setup: Setup, autoscal
     ),
     ...finding('autoscaler-status-unreadable', 'warning', state === 'unreadable' ? [configMap] : [], {
       message: "Cluster Autoscaler's status cannot be read, so jobs would start whether or not nodes can come",
-      remedy: 'See what it holds. Annotate the flavors that cannot grow with berth.dev/elastic=false.',
+      remedy: `See what it holds. Annotate the flavors that cannot grow ${ELASTIC}=false.`,
       commands: [show],
     }),
     ...(nodes ? untiedFindings(context, setup, headroom) : []),
@@ -74,7 +74,7 @@ export function autoscalerFindings(context: CheckContext, setup: Setup, autoscal
   ];
 }
 
-/** The annotation rules out every group that it does not list, so the command lists those that are tied already. */
+/** A command lists the groups that count at once for its flavor already, so it only rules out the long shots. */
 function untiedFindings({ shell }: CheckContext, { catalog }: Setup, headroom: Autoscalers['headroom']): Finding[] {
   const groupsOf = (flavor: string): FlavorHeadroom['sources'] =>
     headroom.get(flavor)?.sources.filter(({ autoscaler }) => autoscaler === 'cluster-autoscaler') ?? [];
@@ -86,15 +86,11 @@ function untiedFindings({ shell }: CheckContext, { catalog }: Setup, headroom: A
   const flavors = [...catalog.flavors.keys()].filter((flavor) => untiedOf(flavor).length > 0);
   const annotate = (flavor: string, change: string): string =>
     shell.kubectl('annotate', typeOf(RESOURCE_FLAVORS), flavor, '--overwrite', NODE_GROUPS + change);
-  const listOf = (flavor: string): string =>
-    [
-      ...new Set([
-        ...groupsOf(flavor)
-          .filter(isTied)
-          .map(({ name }) => name),
-        ...untiedOf(flavor),
-      ]),
-    ].join();
+  const listOf = (flavor: string): string => {
+    const counted = groupsOf(flavor).filter((it) => isTied(it) || (it.knownBy === 'guess' && !owned.has(it.name)));
+    return [...new Set(counted.map(({ name }) => name))].join();
+  };
+  const listable = flavors.filter(listOf);
   return finding(
     'node-group-untied',
     'warning',
@@ -102,9 +98,9 @@ function untiedFindings({ shell }: CheckContext, { catalog }: Setup, headroom: A
     {
       message:
         'Nothing ties some empty node groups to a flavor, so jobs of these flavors would try them, perhaps in vain',
-      remedy: 'Run only the commands of the flavors that own these groups, less any group that is not theirs.',
-      commands: flavors.map((flavor) => annotate(flavor, `=${listOf(flavor)}`)),
-      undo: flavors.map((flavor) => annotate(flavor, '-')),
+      remedy: `List each flavor's groups in ${NODE_GROUPS}. The commands have those that count now: first add the empty ones that are the flavor's, and drop any that are not. Annotate a flavor that has none ${ELASTIC}=false.`,
+      commands: listable.map((flavor) => annotate(flavor, `=${listOf(flavor)}`)),
+      undo: listable.map((flavor) => annotate(flavor, '-')),
     },
   );
 }
