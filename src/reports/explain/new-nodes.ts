@@ -5,6 +5,7 @@ import type { WorkloadInfo } from '../../admission/queues/workload-info.ts';
 import type { State } from '../../admission/state/state.ts';
 import { NODE_GROUPS } from '../../api/keys.ts';
 import { timestamp } from '../../api/meta.ts';
+import { lacksHeadroom } from '../../api/phrases.ts';
 import type { PodSetHeadroom } from '../explanation.ts';
 import { counted, some } from '../job-ref.ts';
 import { span } from '../status/summary.ts';
@@ -50,7 +51,9 @@ function podSetHeadroom(
 }
 
 export function headroomRemedies(shortfalls: readonly PodSetHeadroom[], now: number): string[] {
-  const remedies = shortfalls.flatMap(({ flavor, sources }) => {
+  const remedies = shortfalls.flatMap(({ flavor, message, sources }) => {
+    // A job that has to respect another's hold is not helped by more headroom.
+    if (!lacksHeadroom(message)) return [];
     const open = sources.filter(({ halt, avoided, knownBy }) => !halt && !avoided && knownBy !== 'nothing');
     const limited = open.filter(({ resources }) => resources.length > 0);
     const limits = limited.every(({ autoscaler }) => autoscaler === 'karpenter') ? 'limits' : 'maximum';
