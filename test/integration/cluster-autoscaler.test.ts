@@ -1,10 +1,11 @@
 import { describe, expect, test } from 'vitest';
+import { Autoscaler, provisioningRequestCrd } from '../harness/autoscalers/provisioning-requests.ts';
 import { STATUS } from '../harness/autoscalers/status-config-map.ts';
-import { priorityClass, queues, until, useCluster } from '../harness/vitest.ts';
+import { admissionCheck, KUEUE, priorityClass, queues, until, useCluster, workloadOf } from '../harness/vitest.ts';
 import { AMPLE, autoscaled, clusterAutoscaler, group } from './autoscaled.ts';
 import { autoscaledScenarios } from './autoscaled-scenarios.ts';
 
-const { cluster, api } = useCluster();
+const { cluster, api } = useCluster({ definitions: [provisioningRequestCrd()] });
 const { begin, calls, evictionsOf, flavorOf, queueOn, stays, submit, waitsWhole, whole } = autoscaled(cluster);
 
 autoscaledScenarios(cluster, clusterAutoscaler);
@@ -133,6 +134,24 @@ describe('scale from zero', () => {
     await begin();
     await whole(await submit('first', 2, 8));
     await waitsWhole(await submit('second', 1, 8), 'NotNow', /asg-7f3/);
+  });
+
+  test('works by a ProvisioningRequest, whatever the status says of the group', async () => {
+    const gpu = group('gpu', 0);
+    await clusterAutoscaler(cluster, [gpu]);
+    const parameters = { apiGroup: 'kueue.x-k8s.io', kind: 'ProvisioningRequestConfig', name: 'atomic' };
+    const spec = { provisioningClassName: 'best-effort-atomic-scale-up.autoscaling.x-k8s.io' };
+    await api.create({ apiVersion: KUEUE, kind: parameters.kind, metadata: { name: parameters.name }, spec });
+    await api.create(admissionCheck('nodes', { controllerName: 'kueue.x-k8s.io/provisioning-request', parameters }));
+    await queueOn([gpu], { spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'nodes' }] } } });
+    await begin();
+    const gang = await submit('gang', 2, 8);
+    const requests = new Autoscaler(cluster);
+    await requests.provision(await requests.requestOf(await workloadOf(cluster, gang)));
+    await stays(() => calls(gang), 2500);
+    await requests.addNodes(['a', 'b'].map((name) => ({ ...gpu.node, name })));
+    await whole(gang);
+    expect(evictionsOf(gang)).toEqual([]);
   });
 
   test('works again after the group has shrunk to zero', async () => {
