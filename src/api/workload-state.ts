@@ -54,10 +54,13 @@ export function isForfeited(workload: Workload): boolean {
 
 /** Begins the message of `NodesFit` while an admitted Workload lacks room that it had. */
 export const LOST_ROOM = 'The job has lost room';
+/** And while it is refused the new nodes that it counted on, which is treated alike. */
+export const NO_NEW_NODES = 'The job gets no new nodes';
 
 export function hasLostRoom(workload: Workload): boolean {
   const isRunning = is(workload, 'Admitted') && !is(workload, 'Evicted') && !is(workload, 'Finished');
-  return !!isRunning && conditionOf(workload, 'NodesFit')?.message.startsWith(LOST_ROOM) === true;
+  const message = (isRunning && conditionOf(workload, 'NodesFit')?.message) || '';
+  return message.startsWith(LOST_ROOM) || message.startsWith(NO_NEW_NODES);
 }
 
 /** Whether it counts as pending, even if something keeps it out of the queue for now. */

@@ -165,3 +165,29 @@ describe('scale from zero', () => {
     expect([autoscaler.cloud.launches.length, evictionsOf(gang)]).toEqual([4, []]);
   });
 });
+
+test('victims get new nodes of their own, and keep off those that they have left to their preemptor', async () => {
+  const small = { name: 'small', max: 9, size: 1, node: { cpu: 8, gpu: 1, labels: { pool: 'small' } } };
+  await clusterAutoscaler(cluster, [group('large', 2, { size: 2 }), small]);
+  await queues(cluster, { ...AMPLE, preemption: { withinClusterQueue: 'LowerPriority' } });
+  await api.create(priorityClass('high', 100));
+  await begin();
+  await whole(await submit('filler', 1, 1, { priorityClass: 'high', nodeSelector: { pool: 'small' } }));
+  const victims = [];
+  for (const [name, terminateFor] of [
+    ['quick', '200ms'],
+    ['slow', '1500ms'],
+  ]) {
+    victims.push(await submit(name, 1, 1, { terminateFor }));
+    await whole(victims.at(-1));
+  }
+  const high = await submit('high', 2, 8, { priorityClass: 'high' });
+  await whole(high);
+  for (const victim of victims) await whole(victim);
+  const counts = await Promise.all(
+    [high, ...victims].map(
+      async (gang) => (await workloadOf(cluster, gang)).status.schedulingStats?.evictions[0].count,
+    ),
+  );
+  expect(counts).toEqual([undefined, 1, 1]);
+});

@@ -12,20 +12,28 @@ import { concerns, endOfBar, kindOf, type StockOut, type StockOuts } from './sto
 
 const MAX_SOURCES_NAMED = 3;
 const KEPT_NODE_WORK = 10;
-const KEPT_FOR_ANOTHER =
-  'it may not wait for new nodes, as its pods would take nodes that are being emptied for another job';
+const KEPT_FOR_ANOTHER = 'it may not wait for new nodes, as its pods would take nodes that are kept for another job';
 
 /** The pods of a pod set that no new node can take. */
 export interface Shortfall {
   readonly pods: number;
   /** Those of them that none could take even if no other job were in the way, and all had stock. */
   readonly lasting: number;
-  /** Whether it may well be none, once the size of a source's nodes is known. Nothing is then evicted or cut down for it. */
+  /** Whether it may well be none, once another gang has got its nodes. Nothing is then evicted or cut down for it. */
   readonly isInDoubt: boolean;
   /** Names each source and what stands in its way. It is empty if no source has anything to do with such pods. */
   readonly why: string;
+  /** Set if there is headroom, but the pods would take room that is kept for another gang. */
+  readonly isKeptOff?: boolean;
   /** When it may become smaller although nothing happens. */
   readonly retryAt: number;
+}
+
+/** Room that is kept for another gang. */
+export interface Kept {
+  readonly isBrief: boolean;
+  readonly until: number;
+  room(): Iterable<Occupant>;
 }
 
 export interface ShortfallContext {
@@ -34,8 +42,7 @@ export interface ShortfallContext {
   readonly sources: Sources;
   readonly bookings: Bookings;
   readonly stockOuts: StockOuts;
-  /** The holds and nominations that the gang has to respect. */
-  readonly kept: readonly { readonly kind: string; readonly room: readonly Occupant[] }[];
+  readonly kept: readonly Kept[];
   /** Infinity for a gang that is to take no long shot. */
   readonly waitingSince: number;
   /** Whether it may count on nodes that are on their way for no gang. */
@@ -49,6 +56,8 @@ interface Lead extends Answer<Offer> {
   readonly bar: string | undefined;
   /** Whether the gang may count on as much as the limits alone allow. */
   readonly mayTry: boolean;
+  /** Whether another gang is finding out what it can add. */
+  readonly isInDoubt: boolean;
   readonly isRuledOut: boolean;
   readonly retryAt: number;
 }
@@ -85,22 +94,27 @@ export function shortfallsOf(context: ShortfallContext, gang: readonly Demand[])
       (sum, { isRuledOut, offer }) => (isRuledOut || sum >= demand.count ? sum : sum + podsEver(demand, offer)),
       0,
     );
-    const isInDoubt = leads.some(
-      ({ source, offer, bar, mayTry }) =>
-        !bar && !mayTry && offer.doubt && offer.tryAfterMs === 0 && allOf(source).get(NODES) !== 0,
-    );
+    const isInDoubt = leads.some((lead) => lead.isInDoubt);
     const lasting = Math.min(pods, Math.max(0, demand.count - ever));
     const retryAt = leads.reduce((soonest, lead) => Math.min(soonest, lead.retryAt), Infinity);
-    if (keeper) return { pods, lasting, isInDoubt: keeper === 'nomination', why: KEPT_FOR_ANOTHER, retryAt };
+    if (keeper)
+      return {
+        pods,
+        lasting,
+        isInDoubt: keeper.isBrief,
+        why: KEPT_FOR_ANOTHER,
+        isKeptOff: true,
+        retryAt: Math.min(retryAt, keeper.until),
+      };
     return { pods, lasting, isInDoubt, why: explain(context, demand, leads, pods), retryAt };
   });
 }
 
 /**
  * A pod that waits for a new node is not steered, so kube-scheduler would bind it to any node that has been emptied for
- * another job. This gives the kind of reservation whose room it could take, unless it would fit beside that.
+ * another job. This gives the first whose room it could take, unless it would fit beside that.
  */
-function keeperAgainst({ engine, kept }: ShortfallContext, { shape }: Demand): string | undefined {
+function keeperAgainst({ engine, kept }: ShortfallContext, { shape }: Demand): Kept | undefined {
   const { ledger } = engine;
   const site = kept.length > 0 ? engine.now.sites.of(shape.spec) : undefined;
   const couldTake = ({ node, shape: other, pods = 1 }: Occupant): boolean => {
@@ -113,7 +127,7 @@ function keeperAgainst({ engine, kept }: ShortfallContext, { shape }: Demand): s
     }));
     return needs.every(({ spare }) => spare >= 0) && needs.some(({ spare, kept }) => spare < kept);
   };
-  return kept.find(({ room }) => room.some(couldTake))?.kind;
+  return kept.find(({ room }) => Iterator.from(room()).some(couldTake));
 }
 
 function leadsFor(context: ShortfallContext, demand: Demand): Lead[] {
@@ -133,11 +147,14 @@ function leadsFor(context: ShortfallContext, demand: Demand): Lead[] {
     // Pods cannot be sent to one source, so a try at one would be a try at those that are avoided as well.
     const isLongShot = offer.tryAfterMs > 0;
     const triesAt = isLongShot ? Math.max(waitingSince + offer.tryAfterMs, avoidedUntil) : 0;
+    const mayTry = now >= triesAt && !isTried && !(isLongShot && refusals.some(isProbed));
+    const isUnsized = !mayTry && !isLongShot && offer.doubt !== undefined;
     return {
       source,
       offer,
       bar: source.halt?.why ?? (isBarred ? outOfStock(stockOut.message, until) : undefined),
-      mayTry: now >= triesAt && !isTried && !(isLongShot && refusals.some(isProbed)),
+      mayTry,
+      isInDoubt: !source.halt && allOf(source).get(NODES) !== 0 && (isBarred ? !isAvoided : isUnsized),
       isRuledOut: isAvoided && !stockOut.isPassing,
       retryAt: isBarred ? endOfBar(stockOut, now) : now < triesAt ? triesAt : Infinity,
     };

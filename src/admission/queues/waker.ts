@@ -145,6 +145,8 @@ export class Waker {
   headroomChanged(): void {
     this.#hasNewRoom = true;
     this.#hasOtherNodes = true;
+    for (const { eqClass, awaited } of this.#context.pendingReservations.nominations)
+      if (awaited?.length) eqClass.pendingQueue.wake(eqClass);
     this.consider(this.#awaitingHeadroom, () => [...this.#awaitingHeadroom]);
   }
 

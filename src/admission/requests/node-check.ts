@@ -33,7 +33,7 @@ export interface NodeRefusal extends RefusedGang {
   readonly message: string;
   /** Set if more headroom could help: when that may come although nothing happens, or else Infinity. */
   readonly headroomAt: number | undefined;
-  /** Whether it rests on a guess at the size of new nodes. */
+  /** Whether it rests on a guess that another gang's nodes will settle. */
   readonly isInDoubt: boolean;
   /** Why new nodes cannot take the pod set that was refused. The message starts with it. */
   readonly shortfall: string | undefined;
@@ -55,7 +55,7 @@ export function partNeedingRoom(gang: readonly PodSetFit[], which: 'pods' | 'las
 export function partAwaitingNodes(gang: readonly PodSetFit[]): Demand[] {
   return gang.filter(countsOnHeadroom).flatMap(({ name, shape, flavors, count, shortfall }) => {
     const pods = count - (shortfall?.pods ?? 0);
-    return pods > 0 ? { name, shape, flavors, count: pods, isIdle: true } : [];
+    return pods > 0 ? { name, shape, flavors, count: pods } : [];
   });
 }
 
@@ -145,7 +145,8 @@ function refusal(
 ): NodeRefusal {
   const shortfalls = whole.flatMap(({ shortfall }) => shortfall ?? []);
   const stuck = gang.find(({ name }) => name === verdict.refusal.podSet);
-  const notes = [describeVerdict(verdict)];
+  const isPart = stuck !== undefined && stuck.count !== whole.find(({ name }) => name === stuck.name)?.count;
+  const notes = [describeVerdict(verdict).replace(/of its (?=\d+ pods)/, isPart ? 'of the other ' : '$&')];
   if (stuck && stuck.shape !== stuck.expected)
     notes.push('its real pods differed from the template when it last started');
   if (stuck?.shortfall?.why) notes.unshift(stuck.shortfall.why);

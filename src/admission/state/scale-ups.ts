@@ -21,6 +21,7 @@ import { type Answer, Sources, type SourcesMemory } from '../headroom/sources.ts
 import { type Avoidance, type StockOut, StockOuts, type StockOutsMemory } from '../headroom/stock-outs.ts';
 import { isLeaving, type WorkloadInfo, waitingSince } from '../queues/workload-info.ts';
 import { countsOnHeadroom, type PodSetFit, withShortfall } from '../requests/pod-set-fits.ts';
+import { KeptRoom } from './kept-room.ts';
 import type { State } from './state.ts';
 
 /** One call of `refresh` does this much of each of its three kinds of work. */
@@ -46,6 +47,7 @@ export interface ScaleUpsMemory {
   readonly sources: SourcesMemory;
   readonly stockOuts: StockOutsMemory;
   readonly answers: PodAnswersMemory;
+  readonly starting: readonly string[];
 }
 
 interface Awaiting {
@@ -60,6 +62,7 @@ interface Awaiting {
 export class ScaleUps {
   readonly sources: Sources;
   readonly stockOuts: StockOuts;
+  readonly keptRoom: KeptRoom;
   /** The stock-outs that have begun, and have yet to be reported. */
   readonly begun: { readonly workload: string; readonly stockOuts: readonly Avoidance[] }[] = [];
   readonly #state: State;
@@ -83,6 +86,7 @@ export class ScaleUps {
       nodeNamed: (name) => this.#node(name),
     });
     this.stockOuts = new StockOuts(policy.stockOutBackoffMs);
+    this.keptRoom = new KeptRoom(state);
     this.#current = new CurrentBookings(this.sources, () => this.booked());
   }
 
@@ -91,14 +95,15 @@ export class ScaleUps {
       sources: this.sources.memory,
       stockOuts: this.stockOuts.memory,
       answers: structuredClone(this.#answers.byWorkload),
+      starting: this.keptRoom.starting,
     };
   }
 
-  restore({ sources, stockOuts, answers }: ScaleUpsMemory): void {
+  restore({ sources, stockOuts, answers, starting }: ScaleUpsMemory): void {
     this.sources.restore(sources);
     this.stockOuts.restore(stockOuts);
     this.#answers.byWorkload = structuredClone(answers);
-    for (const key of stockOuts.suspected.keys()) this.#toReview.add(key);
+    for (const key of [...stockOuts.suspected.keys(), ...starting]) this.#toReview.add(key);
   }
 
   /** Whether some gang's booking is missing. Nothing may be admitted meanwhile. */
@@ -133,7 +138,7 @@ export class ScaleUps {
   /** Call when a Workload, or one of its pods, has changed. */
   changed(workload: string, pod?: string): void {
     if (pod !== undefined) this.#answers.podChanged(workload, pod);
-    if (this.#awaiting.has(workload)) this.#toReview.add(workload);
+    if (this.#awaiting.has(workload) || this.keptRoom.isStarting(workload)) this.#toReview.add(workload);
   }
 
   answered(answer: ScaleUpAnswer, now: number): void {
@@ -185,14 +190,16 @@ export class ScaleUps {
       waitingSince: holds ? Infinity : waitingSince(info, now),
       countsComing: isBooked || lifted !== undefined,
     };
-    const kept = pendingReservations.enabled;
+    const kept = this.keptRoom.against(info.key, now);
     const shortfalls = shortfallsOf(
       { engine: occupancy.engine, sources, bookings, stockOuts, kept, now, ...terms },
       sets,
     );
     // Pods that are not steered would go to the emptiest nodes, which are the very ones that are kept for others.
     const isContested =
-      shortfalls.some(Boolean) || pendingReservations.holds.size + pendingReservations.nominations.size > 0;
+      shortfalls.some(Boolean) ||
+      kept.length + pendingReservations.holds.size + pendingReservations.nominations.size > 0;
+    if (shortfalls.some((shortfall) => shortfall?.isKeptOff)) this.keptRoom.isInTheWay = true;
     return gang.map((set) =>
       sets.includes(set) ? withShortfall(set, shortfalls[sets.indexOf(set)], isContested) : set,
     );
@@ -247,6 +254,7 @@ export class ScaleUps {
       // It runs on without a booking, and is looked at again when it next changes.
       failures.push({ workload: key, error });
     }
+    this.keptRoom.follow(key, isLive ? gang : undefined, now);
     const stockOuts = awaiting?.stockOuts ?? [];
     if (awaiting) this.#awaiting.set(key, awaiting);
     else this.#awaiting.delete(key);

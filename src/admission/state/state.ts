@@ -275,12 +275,13 @@ export class State implements FitContext {
     this.#countsChanged(info.localQueue);
   }
 
-  #pendingReservationEnded({ kind, queue, room }: PendingReservation, nodes: Iterable<string>): void {
+  #pendingReservationEnded({ kind, queue, room, awaited }: PendingReservation, nodes: Iterable<string>): void {
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     this.occupancy.changes.liftedRules(room);
     if (kind === 'nomination') this.waker.victimsChanged(queue);
-    if (kind !== 'precedence' && this.scaleUps.sources.all.length > 0) this.waker.headroomChanged();
+    if (awaited?.length) this.waker.headroomChanged();
+    else if (this.scaleUps.sources.all.length > 0) this.scaleUps.keptRoom.ended();
   }
 
   #newInfo(key: string, workload: Workload): WorkloadInfo {

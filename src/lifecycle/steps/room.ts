@@ -7,7 +7,7 @@ import type { Pod } from '../../api/core.ts';
 import { formatDuration } from '../../api/duration.ts';
 import { controllerOf } from '../../api/meta.ts';
 import { AWAITING_AUTOSCALER } from '../../api/phrases.ts';
-import { conditionOf, hasLostRoom, is, LOST_ROOM } from '../../api/workload-state.ts';
+import { conditionOf, hasLostRoom, is, LOST_ROOM, NO_NEW_NODES } from '../../api/workload-state.ts';
 import { describeVerdict } from '../../fit/model/describe.ts';
 import { isIrreplaceable } from '../../fit/slots/pins.ts';
 import type { StatusDraft } from '../draft.ts';
@@ -43,7 +43,7 @@ export function trackRoom(draft: StatusDraft): void {
   const outlook = isRequeued
     ? `is requeued unless it gets other room within ${formatDuration(graceMs)}`
     : 'waits for other room';
-  const lead = `${LOST_ROOM}, and ${outlook}: `;
+  const lead = `${eviction?.underlyingCause === SCALE_UP_FAILED ? NO_NEW_NODES : LOST_ROOM}, and ${outlook}: `;
   if (!conditionOf(workload, 'NodesFit')?.message.startsWith(lead))
     draft.set('NodesFit', 'False', 'NotNow', lead + message);
   const since = Date.parse(conditionOf(workload, 'NodesFit')?.lastTransitionTime ?? '');

@@ -142,7 +142,7 @@ describe('explain', () => {
         Queue     place 1 of 1 in ClusterQueue main
         Headroom  default-flavor: new nodes can take at most 1 of its 3 pods: node group gpu: it has or awaits 1 of at most 4 nodes, and other jobs count on nodes that can still come
                     node group gpu can add 3 nodes with 24 example.com/gpu; 2 nodes with 16 example.com/gpu booked (known by its nodes; status 2s old)
-        Nodes     default-flavor: 0/1 nodes fit pod set "main": 1 NodeResourcesFit (insufficient example.com/gpu); there is room for only 1 of its 2 pods
+        Nodes     default-flavor: 0/1 nodes fit pod set "main": 1 NodeResourcesFit (insufficient example.com/gpu); there is room for only 1 of the other 2 pods
         Help      Have the maximum of node group gpu raised
                   It could start now if you ask for at most 1 pod
       "
@@ -178,7 +178,7 @@ describe('explain', () => {
       workload/c cannot start: the nodes could never hold all its pods, even with all that can be added
         Headroom  default-flavor: new nodes can take at most 1 of its 4 pods: node group gpu: it has or awaits 1 of at most 3 nodes, and other jobs count on nodes that can still come
                     node group gpu can add 2 nodes with 16 example.com/gpu; 1 node with 8 example.com/gpu booked (known by its nodes; status 1s old)
-        Nodes     default-flavor: 0/1 nodes fit pod set "main": 1 NodeResourcesFit (insufficient example.com/gpu); there is room for only 1 of its 2 pods; waiting for other pods to leave cannot help
+        Nodes     default-flavor: 0/1 nodes fit pod set "main": 1 NodeResourcesFit (insufficient example.com/gpu); there is room for only 1 of the other 2 pods; waiting for other pods to leave cannot help
         Help      Have the maximum of node group gpu raised
                   It could run if you ask for at most 3 pods
       "
@@ -229,7 +229,7 @@ describe('explain', () => {
       "workload/w was refused the new nodes that it needs
         Queue  ClusterQueue main
         Pods   2 pods of flavor spot
-        Note   The job has lost room, and is requeued unless it gets other room within 20s: no node is coming for pod set "main": node group spot added none: pod didn't trigger scale-up: 1 in backoff after failed scale-up
+        Note   The job gets no new nodes, and is requeued unless it gets other room within 20s: no node is coming for pod set "main": node group spot added none: pod didn't trigger scale-up: 1 in backoff after failed scale-up
                That began 1s ago
       "
     `);

@@ -181,7 +181,8 @@ export class Holds {
     if (old) pendingReservations.delete(old.eqClass);
     const eqClass = this.#state.isolate(head);
     const progress = { startsBy: now, blockers: Infinity, progressedAt: now, expiresAt: now + policy.holdExpiryMs };
-    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, awaited, ...progress };
+    const idle = awaited.map((demand) => ({ ...demand, isIdle: true }));
+    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, awaited: idle, ...progress };
     pendingReservations.set(hold);
     this.#measure(hold, now);
     eqClass.pendingQueue.wake(eqClass);

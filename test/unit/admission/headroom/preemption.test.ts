@@ -66,7 +66,7 @@ const twoSizes = (options) =>
 
 test('a victim does not come back on headroom, and take the node that it has left', () => {
   const it = twoSizes({ slowStops: true }).submit('high', { pods: 2, gpu: 8, priority: 9 }).stop('a');
-  expect([it.running, it.why('a')]).toEqual([[], expect.stringMatching(/being emptied for another job/)]);
+  expect([it.running, it.why('a')]).toEqual([[], expect.stringMatching(/kept for another job/)]);
   expect([it.stop('b').running, it.pending('high'), it.evictions.sort()]).toEqual([['a', 'b', 'high'], [], ['a', 'b']]);
 });
 
@@ -75,4 +75,25 @@ test('a job that would take held nodes does not start on headroom, unlike one th
   it.submit('gpu', { gpu: 1 }).submit('cpu', { pods: 30, cpu: 1 });
   expect(it.running).toEqual(['a', 'b', 'cpu']);
   expect([it.finish('a').finish('b').running, it.pending('big')]).toEqual([['big', 'cpu', 'gpu'], []]);
+});
+
+test('a probe after a stock-out is not preempted for being the probe, nor replaced by another if it is for quota', () => {
+  for (const [gpu, evictions] of [
+    [1000, []],
+    [8, ['a']],
+  ]) {
+    const it = world(0, 9, gpu).submit('first', { gpu: 8 }).event('first', 'NotTriggerScaleUp', '1 in backoff');
+    it.wait(21).finish('first').wait(61).submit('a', { gpu: 8 }).submit('b', { gpu: 1 });
+    expect(it.submit('high', { gpu: 2, priority: 9 }).evictions.slice(1)).toEqual(evictions);
+  }
+});
+
+test("a victim waits until its preemptor's pods are on their nodes", () => {
+  const it = twoSizes({ slowStops: true }).submit('high', { pods: 2, gpu: 8, priority: 9 }).stop('a');
+  const boundAtStart = [];
+  it.onDecision = ({ kind, workload }) => {
+    if (kind === 'admitted' && workload !== 'default/high') boundAtStart.push(it.podsOf('high').length);
+  };
+  it.stop('b');
+  expect(boundAtStart).toEqual([2, 2]);
 });
