@@ -8,7 +8,12 @@ import { Subject } from './subject.ts';
 function later(it, seconds, { live = 0, loss = undefined, hasStaleCache = false }) {
   it.now += 1000 * seconds;
   const pod = { metadata: { labels: { 'kueue.x-k8s.io/podset': 'main' } } };
-  const pods = { all: () => Array(live).fill(pod).values(), loss: () => loss };
+  const pods = {
+    all: () => Array(live).fill(pod).values(),
+    loss: () => loss,
+    scaleUpRefusal() {},
+    awaitNodes: () => false,
+  };
   it.workload = nextStatus(it.workload, {
     now: it.now,
     config: it.config,
