@@ -13,7 +13,7 @@ import {
 import { flavorOf, POOL_LABEL, type Pool } from './autoscaler.ts';
 import { CLUSTER_AUTOSCALER, refuseNodes, STATUS } from './cluster-autoscaler.ts';
 import { type AutoscaledFixture, underAutoscaler } from './fixture.ts';
-import { KARPENTER } from './karpenter.ts';
+import { KARPENTER, ZONE } from './karpenter.ts';
 
 const MINUTE = 60_000;
 const LONG = { timeout: 4 * MINUTE };
@@ -199,7 +199,8 @@ underAutoscaler(CLUSTER_AUTOSCALER, BERTH, (fixture) => {
 });
 
 underAutoscaler(KARPENTER, BERTH, (fixture) => {
-  const { setUp, leavesSpot } = steps(fixture);
+  const { cluster, witness } = fixture;
+  const { setUp, submit, run, waitsWhole, leavesSpot } = steps(fixture);
   commonScenarios(fixture);
 
   test('a restart changes nothing', LONG, async () => {
@@ -210,5 +211,15 @@ underAutoscaler(KARPENTER, BERTH, (fixture) => {
   test('a gang for which there is no offering takes the next flavor', LONG, async () => {
     await setUp([{ ...SPOT, isUnsuited: true }, ON_DEMAND]);
     await leavesSpot(/Failed to schedule pod|instance type/);
+  });
+
+  test('a gang waits for a limit that nodes of another zone use up, and starts when they have gone', LONG, async () => {
+    await setUp([{ ...ON_DEMAND, maxNodes: 1 }], { idleSeconds: 5 });
+    const filler = await run({ name: 'filler', gpu: 8, nodeSelector: { [ZONE]: 'a' } });
+    await waitsWhole(await submit({ name: 'train', gpu: 8, nodeSelector: { [ZONE]: 'b' } }), 'NotNow', ON_DEMAND.name);
+    await cluster.kubelet.finishJob(filler);
+    await eventually(() => witness.pods('train').length > 0, { timeout: 2 * MINUTE });
+    await witness.runs('train', 1);
+    expect(witness.evictions).toEqual([]);
   });
 });
