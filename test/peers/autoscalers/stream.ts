@@ -105,9 +105,9 @@ export async function runStream(cluster: Cluster, gangs: Gang[], limitSeconds: n
   const start = performance.now();
   const clock = (): number => performance.now() - start;
   const ended = Promise.withResolvers<void>();
-  const progress = new Map(
-    gangs.map((gang) => [gang.name, new Progress(gang, () => void kubelet.finishJob(gang.name).catch(ended.reject))]),
-  );
+  // A Job that is requeued just as its work ends completes only after its next start, which the watch below waits for.
+  const finish = (name: string): void => void kubelet.finishJob(name).catch(() => {});
+  const progress = new Map(gangs.map((gang) => [gang.name, new Progress(gang, () => finish(gang.name))]));
   const [complete, started, nodes] = [new Set<string>(), new Set<string>(), new Set<string>()];
   let [requeues, peakNodes] = [0, 0];
   const watches = await Promise.all([
