@@ -1,6 +1,7 @@
 import type { WorkloadFacts } from '../admission/index.ts';
 import type { Configuration } from '../api/configuration/index.ts';
 import type { Admission, ReclaimablePod } from '../api/kueue/index.ts';
+import type { NodeHold, StartEstimate } from '../api/outlook.ts';
 import type { ProvisioningFacts } from './provisioning/check-progress.ts';
 
 /** How the job behind a Workload stands, for kinds that Berth manages. */
@@ -36,4 +37,7 @@ export interface StatusFacts extends WorkloadFacts {
   readonly hasStaleCache?: boolean;
   readonly job: JobReport | undefined;
   readonly provisioning?: ProvisioningFacts;
+  /** When it should start, and the nodes that it holds. Where one is absent, what the Workload shows of it stands. */
+  readonly estimate?: StartEstimate | 'none' | undefined;
+  readonly hold?: NodeHold | 'none';
 }

@@ -8,6 +8,7 @@ import { endBackoff } from './steps/backoff.ts';
 import { checksInTheWay, listChecks, obeyChecks } from './steps/checks.ts';
 import { limitExecution, limitUnreadiness } from './steps/deadlines.ts';
 import { evictAsDecided, releaseQuota } from './steps/eviction.ts';
+import { showOutlook } from './steps/outlook.ts';
 import { awaitReplacements, holdIfScaledToZero, resize } from './steps/pod-group.ts';
 import { evictIfRestarted, finish, reclaimPods, trackReadiness } from './steps/progress.ts';
 import { followProvisioning } from './steps/provisioning.ts';
@@ -58,11 +59,12 @@ const STEPS: readonly ((draft: StatusDraft) => void)[] = [
   holdIfScaledToZero,
 ];
 
-/** The status that a Workload should have. `Finished` is final, and leaves everything else as it was. */
+/** The status that a Workload should have. `Finished` is final, and leaves all but the outlook as it was. */
 export function nextStatus(workload: Workload, facts: StatusFacts): StatusDraft {
   const draft = new StatusDraft(workload, facts);
   for (const step of STEPS) {
     if (!is(draft.workload, 'Finished')) step(draft);
   }
+  showOutlook(draft);
   return draft;
 }

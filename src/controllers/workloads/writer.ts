@@ -2,6 +2,7 @@ import { findCondition } from '../../api/conditions.ts';
 import { sameJson } from '../../api/json.ts';
 import { MANAGER } from '../../api/keys.ts';
 import type { Workload, WorkloadStatus } from '../../api/kueue/index.ts';
+import { NODES_HELD, START_ESTIMATED } from '../../api/outlook.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informers/informer.ts';
 import { applyStatus, type StatusWrite } from '../../kube/status.ts';
@@ -17,6 +18,8 @@ const ADMISSION_CONDITIONS = [
   'Requeued',
   'DeactivationTarget',
   'Finished',
+  START_ESTIMATED,
+  NODES_HELD,
 ];
 
 /** Applies a status on top of exactly the `observed` version. */
