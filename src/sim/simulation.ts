@@ -21,6 +21,8 @@ export interface Transition {
   readonly kind: 'Admitted' | 'Evicted' | 'Finished';
   readonly workload: string;
   readonly at: number;
+  /** The Workload as it is afterwards. */
+  readonly object: Workload;
 }
 
 const KINDS = ['Admitted', 'Evicted', 'Finished'] as const;
@@ -46,6 +48,11 @@ export class Simulation {
 
   get now(): number {
     return this.#now;
+  }
+
+  /** Those that have not finished, by key. */
+  get workloads(): ReadonlyMap<string, Workload> {
+    return this.#workloads;
   }
 
   /** Makes something happen now, such as a submission. Call it only while `run` has been left. */
@@ -112,7 +119,7 @@ export class Simulation {
     const next = withSpecFollowing(draft.workload);
     this.apply({ kind: 'Workload', key, object: is(next, 'Finished') ? undefined : next });
     const kind = KINDS.findLast((each) => is(next, each) && !is(seen, each));
-    return kind && { kind, workload: key, at: now };
+    return kind && { kind, workload: key, at: now, object: next };
   }
 
   /** Those that the Workload had when the snapshot was taken. */
