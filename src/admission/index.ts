@@ -43,10 +43,22 @@ export class Core {
 
   /** A core that goes on from a snapshot, and shares nothing with the one that it was taken of but its objects. */
   static from(snapshot: Snapshot): Core {
+    const steps = Core.restoring(snapshot);
+    for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+  }
+
+  /** As `from`, but it yields after each object, to offer a pause. */
+  static *restoring(snapshot: Snapshot): Generator<undefined, Core> {
     const core = new Core(snapshot.policy);
-    restore(core[STATE], snapshot);
-    core.#scheduler.restore(snapshot.scheduler);
+    yield* restore(core[STATE], snapshot);
+    yield* core.#scheduler.restore(snapshot.scheduler);
     return core;
+  }
+
+  /** Takes over the holds that a leader has published. Call it after all objects are in, and before the first decision. */
+  adoptHolds(now: number): void {
+    this.#isAtRest = false;
+    this.#scheduler.adoptHolds(now);
   }
 
   /** The objects that it has been given, and what only its memory knows, as plain data. */

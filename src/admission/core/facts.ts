@@ -1,7 +1,9 @@
 /** What the core knows of one Workload or pod, to read. */
 import type { Pod } from '../../api/core.ts';
 import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
+import type { NodeHold } from '../../api/outlook.ts';
 import { type Loss, lossOf } from '../../fit/slots/loss.ts';
+import type { PendingReservation } from '../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../queues/queue-info.ts';
 import type { Wait } from '../queues/wait.ts';
 import { type Eviction, type FitRecheck, isLeaving, type QuotaReservation } from '../queues/workload-info.ts';
@@ -31,6 +33,8 @@ export interface WorkloadFacts {
   readonly fitRecheck?: FitRecheck | undefined;
   /** Why it waits, once it has had a turn. */
   readonly wait?: Wait | undefined;
+  /** The nodes that are kept for it as they drain. */
+  readonly heldNodes?: NodeHold | undefined;
   /** Whether the scheduler considers it: it is eligible, and its queues are active. */
   readonly isQueued?: boolean;
   /** Whether it holds quota, but is being evicted or is about to finish. */
@@ -73,10 +77,17 @@ export function factsOf(state: State, key: string): WorkloadFacts & { readonly p
     eviction: info?.eviction,
     fitRecheck: info?.fitRecheck,
     wait,
+    heldNodes: heldNodesOf(info?.eqClass && state.pendingReservations.of(info.eqClass)),
     isQueued: info?.eqClass !== undefined,
     isLeaving: info?.reservation !== undefined && isLeaving(info),
     pods: podsOf(state, key),
   };
+}
+
+function heldNodesOf(pending: PendingReservation | undefined): NodeHold | undefined {
+  if (pending?.kind !== 'hold') return undefined;
+  const nodes = [...new Set(pending.room.map(({ node }) => node))];
+  return { nodes, nodeCount: nodes.length, until: pending.expiresAt };
 }
 
 function refTo(queue: ClusterQueueInfo | undefined): QueueRef<ClusterQueue> {

@@ -91,14 +91,20 @@ export function snapshotOf(state: State, scheduler: SchedulerMemory): Snapshot {
 }
 
 /** The state must be new. */
-export function restore(state: State, snapshot: Snapshot): void {
+export function* restore(state: State, snapshot: Snapshot): Generator<undefined> {
   const { queues, formerVictims } = state;
   state.scaleUps.sources.autoscaler.memory = snapshot.scaleUps.sources.autoscaler;
   followAutoscaler(state);
-  for (const event of snapshot.events) applyEvent(state, event, 0);
+  for (const event of snapshot.events) {
+    applyEvent(state, event, 0);
+    yield;
+  }
   state.scaleUps.restore(snapshot.scaleUps);
   configure(state);
-  for (const memory of snapshot.workloads) restoreWorkload(state, memory);
+  for (const memory of snapshot.workloads) {
+    restoreWorkload(state, memory);
+    yield;
+  }
   for (const saved of snapshot.pendingReservations) restorePendingReservation(state, saved);
   for (const { pod, admission, localQueue } of snapshot.leftovers) {
     state.leftovers.restore(pod, {

@@ -42,6 +42,7 @@ export interface Nomination extends Reserved {
 /** Nodes that are kept for a long-waiting Workload as they drain. */
 export interface Hold extends Reserved {
   readonly kind: 'hold';
+  readonly since: number;
   /** When the nodes will have drained, going by their Workloads' time limits. */
   startsBy: number;
   /** The fewest occupants that have stood in its way so far, and since when. */

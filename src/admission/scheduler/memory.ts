@@ -31,10 +31,12 @@ export function saveWaits({ queues }: State, staysParked: (eqClass: EquivalenceC
   return waits;
 }
 
-export function restoreWaits(state: State, waits: readonly SavedWait[]): void {
+export function* restoreWaits(state: State, waits: readonly SavedWait[]): Generator<undefined> {
   // The replay of the objects is no news to these classes, so the waker hears of it before they are parked.
-  do refresh(state);
-  while (state.scaleUps.hasWork || state.waker.wakeIdly(0));
+  do {
+    refresh(state);
+    yield;
+  } while (state.scaleUps.hasWork || state.waker.wakeIdly(0));
   for (const { workload, wait, isParked, ...rest } of waits) {
     const { eqClass, localQueue } = state.workloads.get(workload) ?? {};
     if (!eqClass || !localQueue?.queue) continue;
@@ -42,5 +44,6 @@ export function restoreWaits(state: State, waits: readonly SavedWait[]): void {
     if (isParked) park(state, localQueue.queue, eqClass, wait, rest.toldAt);
     else explain(state, eqClass, wait, rest.toldAt);
     Object.assign(eqClass, rest);
+    yield;
   }
 }

@@ -9,11 +9,14 @@
  * A plain Workload goes through `decide`, `#step`, `#turnStep`, `#takeTurn` and `#commit`. A long decision is computed in
  * slices of a few milliseconds, between which others have their turns. These have nothing to do with Workload slices.
  */
+
+import { publishedHold } from '../../api/outlook.ts';
 import { behindHead } from '../../api/phrases.ts';
 import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import { type Assessment, assess, DECISION_WORK, UNDECIDED } from '../flavors/assessment.ts';
 import type { EquivalenceClass } from '../queues/pending-queue.ts';
 import type { Wait } from '../queues/wait.ts';
+import { byQueueOrder } from '../queues/workload-info.ts';
 import { refresh } from '../state/refresh.ts';
 import type { State } from '../state/state.ts';
 import { admit, explain, nominate, park, refuse } from './commits.ts';
@@ -84,9 +87,23 @@ export class Scheduler {
     return { nomineesDueAt: this.#nomineesDueAt, waits };
   }
 
-  restore({ nomineesDueAt, waits }: SchedulerMemory): void {
+  adoptHolds(now: number): void {
+    const { workloads, pendingReservations, waker, occupancy, scaleUps } = this.#state;
+    const holders = [...workloads.values().filter(({ workload }) => (publishedHold(workload)?.until ?? 0) > now)];
+    if (holders.length === 0) return;
+    do this.#takeUpEvents(now);
+    while (waker.isBusy || occupancy.isRestoring || scaleUps.isBusy);
+    pendingReservations.enable();
+    try {
+      for (const info of holders.sort(byQueueOrder)) this.#holds.adopt(info, now);
+    } finally {
+      pendingReservations.disable();
+    }
+  }
+
+  *restore({ nomineesDueAt, waits }: SchedulerMemory): Generator<undefined> {
     this.#nomineesDueAt = nomineesDueAt;
-    restoreWaits(this.#state, waits);
+    yield* restoreWaits(this.#state, waits);
   }
 
   /**

@@ -4,7 +4,7 @@ export class Dirty {
   readonly decided = new Set<string>();
   /** Workloads whose queue has been stopped, restarted or given other checks, or whose new nodes have been refused. */
   readonly changed = new Set<string>();
-  /** Workloads for which only the reason for waiting, or the list of checks, is new. */
+  /** Workloads for which only the reason for waiting, the hold, or the list of checks, is new. */
   readonly explained = new Set<string>();
   /** Queues whose counts, usage or activity may be new. */
   readonly clusterQueues = new Set<string>();

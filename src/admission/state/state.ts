@@ -275,7 +275,10 @@ export class State implements FitContext {
     this.#countsChanged(info.localQueue);
   }
 
-  #pendingReservationEnded({ kind, queue, room, awaited }: PendingReservation, nodes: Iterable<string>): void {
+  #pendingReservationEnded(ended: PendingReservation, nodes: Iterable<string>): void {
+    const { kind, eqClass, queue, room, awaited } = ended;
+    const holder = kind === 'hold' && eqClass.members.first;
+    if (holder) this.dirty.explained.add(holder.key);
     this.waker.quotaFreed(queue);
     this.occupancy.reopened(nodes);
     this.occupancy.changes.liftedRules(room);

@@ -105,6 +105,7 @@ export class WorkloadReconciler {
     return {
       ...known,
       wait: this.#waitOf(key, known),
+      hold: known.heldNodes ?? 'none',
       job: confirmed,
       provisioning: this.#provisioning,
       hasStaleCache: caches.staleness.pausesAdmissions || owner?.informer.freshness.isStale === true,

@@ -1,7 +1,9 @@
 /** Lets a job that has quota but no room keep nodes as they drain, so that small jobs cannot starve it. */
+import { publishedHold } from '../../../api/outlook.ts';
 import type { Changes } from '../../../fit/engine/changes.ts';
 import type { Occupant } from '../../../fit/ledger/ledger.ts';
 import type { Placement } from '../../../fit/model/shape.ts';
+import { assessWithin } from '../../flavors/assessment.ts';
 import { byPendingOrder, type EquivalenceClass } from '../../queues/pending-queue.ts';
 import { type Hold, roomOf } from '../../queues/pending-reservations.ts';
 import type { ClusterQueueInfo } from '../../queues/queue-info.ts';
@@ -12,6 +14,7 @@ import { BUSY, type Step } from '../decision.ts';
 import { Retries, restAfter } from '../retries.ts';
 import type { Searches } from '../searches.ts';
 import { blockersOn, planHold, UNLIMITED } from './plan.ts';
+import { planPublishedHold } from './published.ts';
 
 /** How soon at the earliest to try again when other pending reservations leave no nodes to hold. */
 const REPLAN_MS = 5000;
@@ -117,6 +120,24 @@ export class Holds {
     return BUSY;
   }
 
+  /** Gives a waiting Workload the hold that it shows, if it still lacks nothing but room. */
+  adopt(info: WorkloadInfo, now: number): void {
+    const state = this.#state;
+    const queue = info.localQueue.queue;
+    const published = publishedHold(info.workload);
+    if (!published || !queue || !info.eqClass || state.pendingReservations.holds.has(queue)) return;
+    const eqClass = state.isolate(info);
+    const assessment = assessWithin(state, queue, eqClass, now);
+    const missingRoom = assessment.kind === 'wait' && assessment.wait.missingRoom;
+    const placement = missingRoom && planPublishedHold(state, missingRoom.gang, published);
+    if (!missingRoom || !placement) return;
+    this.#begin({ ...missingRoom, eqClass }, queue, roomOf(missingRoom.gang, placement), published.since);
+    const hold = state.pendingReservations.holds.get(queue) as Hold;
+    while (this.#toMeasure.has(hold)) this.#measure(hold, now);
+    hold.progressedAt = published.until - state.policy.holdExpiryMs;
+    this.#measure(hold, now);
+  }
+
   #searchBy(time: number): void {
     this.#searchDueAt = Math.min(this.#searchDueAt, time);
     this.#dueAt = Math.min(this.#dueAt, time);
@@ -182,7 +203,7 @@ export class Holds {
     const eqClass = this.#state.isolate(head);
     const progress = { startsBy: now, blockers: Infinity, progressedAt: now, expiresAt: now + policy.holdExpiryMs };
     const idle = awaited.map((demand) => ({ ...demand, isIdle: true }));
-    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, awaited: idle, ...progress };
+    const hold: Hold = { kind: 'hold', eqClass, queue, usage, level, room, awaited: idle, since: now, ...progress };
     pendingReservations.set(hold);
     this.#measure(hold, now);
     eqClass.pendingQueue.wake(eqClass);
@@ -237,6 +258,7 @@ export class Holds {
     const expiry = hold.progressedAt + patience;
     hold.startsBy = Math.max(now, lastLimited, isUnlimited ? expiry : 0);
     hold.expiresAt = isUnlimited ? expiry : Math.max(expiry, lastLimited + STOPPING_MS);
+    state.dirty.explained.add(hold.eqClass.head.key);
     this.#dueAt = Math.min(this.#dueAt, hold.expiresAt);
   }
 }
