@@ -36,11 +36,13 @@ export class Simulation {
   readonly #due = new Timers<string>();
   #now: number;
 
-  constructor(snapshot: Snapshot, options: SimulationOptions) {
-    this.core = Core.from({
-      ...snapshot,
-      policy: { ...snapshot.policy, slotLapseMs: Infinity, autoscalerTimeoutMs: Infinity },
-    });
+  /** As the constructor, but it yields while it forks, to offer a pause. */
+  static *starting(snapshot: Snapshot, options: SimulationOptions): Generator<undefined, Simulation> {
+    return new Simulation(snapshot, options, yield* Core.restoring(withoutLapses(snapshot)));
+  }
+
+  constructor(snapshot: Snapshot, options: SimulationOptions, core = Core.from(withoutLapses(snapshot))) {
+    this.core = core;
     this.#options = options;
     this.#now = options.now;
     for (const event of snapshot.events) this.#note(event);
@@ -132,4 +134,9 @@ export class Simulation {
 /** The Workload reconciler deactivates a Workload whose status asks for that. */
 function withSpecFollowing(workload: Workload): Workload {
   return is(workload, 'DeactivationTarget') ? { ...workload, spec: { ...workload.spec, active: false } } : workload;
+}
+
+/** No pod comes in a simulation, and no autoscaler writes its status. */
+function withoutLapses(snapshot: Snapshot): Snapshot {
+  return { ...snapshot, policy: { ...snapshot.policy, slotLapseMs: Infinity, autoscalerTimeoutMs: Infinity } };
 }
