@@ -139,6 +139,7 @@ export class Core {
 }
 
 // Types and pure helpers for the rest of Berth, of which only reports/ may import the files themselves.
+export { WORK_PER_MS } from '../fit/model/budget.ts';
 export { inactivitiesOf, MULTIKUEUE_CONTROLLER, stopPolicyOf } from './catalog/activity.ts';
 export { type Catalog, CatalogStore, type FitMode, type Policy } from './catalog/catalog.ts';
 export { checkNamesOf, checksFor, flavorNamesOf, provisioningOf } from './catalog/checks.ts';
@@ -155,6 +156,7 @@ export { differsInSubstance, HOPELESS, type NodesFit, type Wait } from './queues
 export { checkStatesOf, type Eviction, type FitRecheck, ROOM_LOST, SCALE_UP_FAILED } from './queues/workload-info.ts';
 export { flawOf } from './requests/flaws.ts';
 export { podSetResources } from './requests/pod-set-requests.ts';
+export { timeLimitMs } from './requests/time-limit.ts';
 export type { Decision } from './scheduler/decision.ts';
 export type { Dirty } from './state/dirty.ts';
 export { isLeftOver } from './state/leftovers.ts';

@@ -40,6 +40,10 @@ export const STEERED_TO = 'berth.dev/node';
 
 /** Workload annotation: the seconds after its start at which the job is ended, such as a Job's `activeDeadlineSeconds`. */
 export const TIME_LIMIT = 'berth.dev/time-limit-seconds';
+/** On a job and its Workload: how long it is expected to run, such as `90m`. Only forecasts read it. */
+export const EXPECTED_DURATION = 'berth.dev/expected-duration';
+/** On a job and its Workload: whose it is, in any words. Forecasts take the jobs of one user to be alike. */
+export const USER = 'berth.dev/user';
 
 /** Field managers. Status is cleared by omission, so Workload status is applied under Kueue's names. */
 export const MANAGER = {

@@ -1,0 +1,80 @@
+/**
+ * When waiting Workloads should start. The real core is forked and run ahead, once if the run times are exact, and else
+ * once for each scenario that the budget allows. The middle of their starts is the estimate, and the extremes its range.
+ */
+import { type Snapshot, WORK_PER_MS } from '../../admission/index.ts';
+import { type Estimate, weakest } from './estimate.ts';
+import { type Question, Run } from './run.ts';
+import type { RunTimes } from './run-times.ts';
+import { MIDDLE, ORDER, SOONEST } from './scenarios.ts';
+
+export type { Basis, Estimate } from './estimate.ts';
+
+export const HORIZON_MS = 14 * 24 * 3_600_000;
+export const FORECAST_WORK = 3000 * WORK_PER_MS;
+
+export interface ForecastOptions extends Pick<Question, 'now' | 'timing'> {
+  /** The keys of Workloads. A run stops once they have all started. */
+  readonly wanted: readonly string[];
+  readonly horizonMs?: number;
+  /** For all runs together, in the units of `Core.work`. Forking is counted, but never cut short. */
+  readonly maxWork?: number;
+}
+
+/** It yields to offer a pause, and never touches the core that the snapshot came from. */
+export function* forecast(
+  snapshot: Snapshot,
+  runTimes: RunTimes,
+  { now, wanted, timing, horizonMs = HORIZON_MS, maxWork = FORECAST_WORK }: ForecastOptions,
+): Generator<undefined, Map<string, Estimate>> {
+  if (wanted.length === 0) return new Map();
+  const question = { snapshot, runTimes, now, until: now + horizonMs, timing };
+  const first = new Run(question, MIDDLE);
+  yield* first.ahead(wanted, maxWork, maxWork / 3);
+  const { estimates, isSampled, isBounded, work: cost } = first;
+  const open = wanted.filter((key) => dependsOnRunTimes(estimates.get(key) as Estimate, now));
+  const scenarios = isSampled ? ORDER.slice(1) : isBounded ? [SOONEST] : [];
+  const others: Map<string, Estimate>[] = [];
+  let left = maxWork - cost;
+  for (const scenario of open.length > 0 ? scenarios : []) {
+    // Scenarios come in pairs, one on each side of the middle.
+    const isPaired = others.length % 2 === 1;
+    if (others.length >= 2 && !isPaired && left < 3 * cost) break;
+    const run = new Run(question, scenario);
+    const allowed = Math.max(cost, Math.min(isPaired ? left : left / 2, maxWork / 2));
+    yield* run.ahead(open, allowed, allowed);
+    left -= run.work;
+    others.push(run.estimates);
+  }
+  for (const key of others.length > 0 ? open : []) {
+    const [soonest, ...rest] = others.map((each) => each.get(key) as Estimate);
+    estimates.set(key, combine(estimates.get(key) as Estimate, soonest as Estimate, rest, question.until));
+    yield;
+  }
+  return estimates;
+}
+
+function dependsOnRunTimes(estimate: Estimate, now: number): boolean {
+  if (estimate.kind === 'unknown') return estimate.lacking.length > 0;
+  return estimate.kind === 'later' || estimate.start > now;
+}
+
+function combine(middle: Estimate, soonest: Estimate, rest: readonly Estimate[], until: number): Estimate {
+  const all = [middle, soonest, ...rest];
+  const starts = all.filter((each) => each.kind === 'starts').sort((a, b) => a.start - b.start);
+  // Of two runs, the second only bounds the first.
+  const median = rest.length > 0 ? starts[all.length >> 1] : middle.kind === 'starts' ? middle : undefined;
+  const earliest = starts[0]?.start ?? Infinity;
+  if (median) return { ...median, earliest, latest: starts.length === all.length ? starts.at(-1)?.start : undefined };
+  // The jobs that lack a run time are not what keeps it waiting if it still waits when they have all ended.
+  if (soonest.kind === 'unknown' && soonest.lacking.length === 0) return soonest;
+  const unknown = [middle, ...rest].find(({ kind }) => kind === 'unknown');
+  if (unknown && (soonest.kind !== 'later' || soonest.after < until)) return unknown;
+  const later = all.filter(isLater);
+  const after = Math.min(earliest, ...later.map((each) => each.after));
+  return { kind: 'later', after, basis: weakest(later.map(({ basis }) => basis)) };
+}
+
+function isLater(estimate: Estimate): estimate is Extract<Estimate, { kind: 'later' }> {
+  return estimate.kind === 'later';
+}

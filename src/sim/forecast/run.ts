@@ -1,0 +1,229 @@
+/** One run of a forecast: a fork of the core goes ahead, with the run times of one scenario, until the wanted Workloads start. */
+import { checkNamesOf, type Snapshot, WORK_PER_MS } from '../../admission/index.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { keyOf } from '../../api/meta.ts';
+import { conditionOf, holdsQuota, is, isActive } from '../../api/workload-state.ts';
+import { Simulation, type SimulationOptions, type Transition } from '../simulation.ts';
+import { type Basis, type Estimate, weakest } from './estimate.ts';
+import { Rivals } from './rivals.ts';
+import { type RunTime, type RunTimes, runningSince } from './run-times.ts';
+import { SOONEST, shareIn } from './scenarios.ts';
+
+/** What the core does not count: taking in one object of a snapshot, and one step of the simulation. */
+const OBJECT_WORK = 0.03 * WORK_PER_MS;
+const STEP_WORK = 0.04 * WORK_PER_MS;
+const NAMED = 5;
+/** How many of the last ends are looked at for those that a start rests on. */
+const RECENT_ENDS = 200;
+/** The least that a job runs, since conditions tell time in whole seconds. */
+const MOMENT_MS = 1000;
+
+export interface Question {
+  readonly snapshot: Snapshot;
+  readonly runTimes: RunTimes;
+  readonly now: number;
+  readonly until: number;
+  readonly timing: Pick<SimulationOptions, 'raceTimeoutMs' | 'roomGraceMs' | 'scaleUpGraceMs'>;
+}
+
+/** A Workload that holds quota, or did. Without a basis, nothing says when it ends. */
+interface Holder {
+  readonly key: string;
+  readonly queue: string;
+  readonly basis: Basis | undefined;
+  readonly awaitsChecks?: boolean;
+}
+
+export class Run {
+  /** For each wanted Workload, what this scenario alone gives. */
+  readonly estimates = new Map<string, Estimate>();
+  /** Whether a run time that it used is drawn from a distribution, and whether one is only a limit or is lacking. */
+  isSampled = false;
+  isBounded = false;
+  readonly #question: Question;
+  readonly #scenario: number;
+  /** The wanted Workloads that have yet to start, and whether the nodes have been seen to refuse each. */
+  readonly #waiting = new Map<string, boolean>();
+  readonly #drawn = new Map<string, { admittedAt: number | undefined; ms: number; basis: Basis | undefined }>();
+  readonly #ends: (Holder & { readonly at: number })[] = [];
+  #simulation!: Simulation;
+  #rivals!: Rivals;
+  #ownWork = 0;
+
+  constructor(question: Question, scenario: number) {
+    this.#question = question;
+    this.#scenario = scenario;
+  }
+
+  get work(): number {
+    return this.#ownWork + this.#simulation.core.work;
+  }
+
+  /** It stops at `maxInexactWork` if its run times call for other runs. */
+  *ahead(wanted: readonly string[], maxWork: number, maxInexactWork: number): Generator<undefined, void> {
+    const isSpent = (): boolean => this.work > (this.isSampled || this.isBounded ? maxInexactWork : maxWork);
+    const { snapshot, now, until, timing } = this.#question;
+    const runTimeOf = (workload: Workload): number => this.#draw(workload).ms;
+    const simulation = yield* Simulation.starting(snapshot, { ...timing, now, runTimeOf });
+    this.#simulation = simulation;
+    this.#rivals = new Rivals(simulation.core.catalog);
+    this.#ownWork = OBJECT_WORK * snapshot.events.length;
+    for (const key of wanted) {
+      const workload = simulation.workloads.get(key);
+      if (workload && runningSince(workload) !== undefined) this.#started(key);
+      else this.#waiting.set(key, false);
+      yield;
+    }
+    if (yield* this.#advance(now, () => this.work > maxWork)) {
+      for (const key of this.#waiting.keys()) yield this.#look(key);
+      if (yield* this.#advance(until, isSpent)) return yield* this.#giveUp(true);
+    }
+    yield* this.#giveUp(false);
+  }
+
+  /** Returns whether it got as far as that time. */
+  *#advance(until: number, isSpent: () => boolean): Generator<undefined, boolean> {
+    const simulation = this.#simulation;
+    const checked = [...this.#waiting.keys()].filter((key) => this.#hasChecks(key));
+    let lookedAt = simulation.now;
+    for (const transition of this.#waiting.size > 0 ? simulation.run(until) : []) {
+      this.#ownWork += STEP_WORK;
+      if (transition) this.#follow(transition);
+      // No transition tells of quota alone.
+      if (simulation.now > lookedAt) for (const key of checked) this.#lookForChecks(key, lookedAt);
+      lookedAt = simulation.now;
+      if (this.#waiting.size === 0 || isSpent()) return false;
+      yield;
+    }
+    for (const key of checked) this.#lookForChecks(key, lookedAt);
+    return true;
+  }
+
+  /** A run time stands until the Workload is admitted again. */
+  #draw(workload: Workload): { ms: number; basis: Basis | undefined } {
+    const key = keyOf(workload.metadata);
+    const admittedAt = runningSince(workload);
+    const known = this.#drawn.get(key);
+    if (known && known.admittedAt === admittedAt) return known;
+    const { runTimes, now } = this.#question;
+    const age = Math.max(0, now - (admittedAt ?? now));
+    const runTime = runTimes.of(workload, age);
+    const drawn = { admittedAt, ms: this.#lengthOf(key, runTime, age), basis: runTime?.basis };
+    this.#drawn.set(key, drawn);
+    return drawn;
+  }
+
+  /** A job with only a limit, or nothing, may end at any moment, and does so in the soonest scenario. */
+  #lengthOf(key: string, runTime: RunTime | undefined, age: number): number {
+    if (runTime?.isExact) return runTime.quantile(0.5);
+    if (runTime && runTime.basis !== 'limit') {
+      this.isSampled = true;
+      return runTime.quantile(shareIn(this.#scenario, key));
+    }
+    this.isBounded = true;
+    return Math.min(runTime?.quantile(0.5) ?? Infinity, this.#scenario === SOONEST ? age + MOMENT_MS : Infinity);
+  }
+
+  #follow({ kind, workload: key, at, object }: Transition): void {
+    if (kind === 'Finished') {
+      const queue = object.status?.admission?.clusterQueue ?? '';
+      this.#ends.push({ key, queue, basis: this.#drawn.get(key)?.basis, at });
+    } else if (kind === 'Admitted' && this.#waiting.has(key)) this.#started(key);
+  }
+
+  #started(key: string): void {
+    const { core, now } = this.#simulation;
+    if (core.factsOf(key).pods.awaitNodes()) {
+      this.#unknown(key, 'it needs new nodes, and only the autoscaler can tell when they come', now);
+      return;
+    }
+    const recent = now > this.#question.now ? this.#ends.slice(-RECENT_ENDS).reverse() : [];
+    const rivals = this.#rivalsOf(key, recent);
+    const ends = rivals.length > 0 ? rivals : recent.filter(({ at }) => at === now);
+    const basis = weakest(ends.flatMap((end) => end.basis ?? []));
+    const waitsFor = ends.slice(0, NAMED).map((end) => end.key);
+    this.#settle(key, { kind: 'starts', start: now, earliest: now, latest: now, basis, waitsFor });
+  }
+
+  /** Once the present is decided: settles a Workload that no job's end can help, so that the run does not wait for it. */
+  #look(key: string): undefined {
+    const { core, workloads } = this.#simulation;
+    const workload = workloads.get(key);
+    const { wait, isQueued } = core.factsOf(key);
+    if (!workload || is(workload, 'Finished')) this.#unknown(key, 'it does not wait');
+    else if (!isActive(workload)) this.#unknown(key, 'it is deactivated');
+    else if (wait?.isHopeless) this.#unknown(key, 'it cannot start until the job or the cluster is changed');
+    else if (!isQueued && !holdsQuota(workload) && !workload.status?.requeueState?.requeueAt) {
+      const message = conditionOf(workload, 'QuotaReserved')?.message;
+      this.#unknown(key, `it is not in an active queue${message ? `: ${message}` : ''}`);
+    } else this.#waiting.set(key, Boolean(wait?.refused?.length));
+  }
+
+  #hasChecks(key: string): boolean {
+    const { queues, reservation } = this.#simulation.core.factsOf(key);
+    return checkNamesOf((reservation ?? queues)?.clusterQueue.object?.spec ?? {}).length > 0;
+  }
+
+  #lookForChecks(key: string, at: number): void {
+    const workload = this.#waiting.has(key) ? this.#simulation.workloads.get(key) : undefined;
+    if (workload && awaitsChecks(workload))
+      this.#unknown(key, 'it waits for admission checks, and only their controllers can tell how long', at);
+  }
+
+  /** Settles those that have not started. `isComplete` is false if the budget ended the run. */
+  *#giveUp(isComplete: boolean): Generator<undefined, void> {
+    if (this.#waiting.size === 0) return;
+    const { core, workloads, now } = this.#simulation;
+    const holders: Holder[] = [];
+    for (const [key, workload] of workloads) {
+      const queue = workload.status?.admission?.clusterQueue;
+      if (queue === undefined || !holdsQuota(workload)) continue;
+      const isChecked = awaitsChecks(workload);
+      holders.push({ key, queue, basis: isChecked ? undefined : this.#draw(workload).basis, awaitsChecks: isChecked });
+      yield;
+    }
+    const alike = new Map<string, Estimate>();
+    for (const [key, lackedRoom] of this.#waiting) {
+      const { wait, queues } = core.factsOf(key);
+      const lacksRoom = lackedRoom || Boolean(wait?.refused?.length);
+      const queue = queues?.clusterQueue.name ?? '';
+      const kind = `${queue} ${lacksRoom}`;
+      const estimate = alike.get(kind) ?? unstarted(this.#rivals.among(holders, queue, lacksRoom), now, isComplete);
+      alike.set(kind, estimate);
+      const requeueAt = Date.parse(workloads.get(key)?.status?.requeueState?.requeueAt ?? '');
+      yield this.#settle(key, requeueAt > now ? { kind: 'later', after: requeueAt, basis: 'now' } : estimate);
+    }
+  }
+
+  #rivalsOf<T extends Holder>(key: string, holders: readonly T[]): T[] {
+    const queue = this.#simulation.core.factsOf(key).queues?.clusterQueue.name ?? '';
+    return this.#rivals.among(holders, queue, this.#waiting.get(key) === true);
+  }
+
+  #unknown(key: string, why: string, reservedAt?: number): void {
+    this.#settle(key, { kind: 'unknown', lacking: [], why, ...(reservedAt !== undefined && { reservedAt }) });
+  }
+
+  #settle(key: string, estimate: Estimate): undefined {
+    this.estimates.set(key, estimate);
+    this.#waiting.delete(key);
+  }
+}
+
+function awaitsChecks(workload: Workload): boolean {
+  const isPending = workload.status?.admissionChecks?.some(({ state }) => state !== 'Ready') === true;
+  return isPending && holdsQuota(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted');
+}
+
+const STUCK: Estimate = { kind: 'unknown', lacking: [], why: "no job's end would let it start" };
+
+/** For a Workload that still waits when a run ends, behind these. */
+function unstarted(rivals: readonly Holder[], after: number, isComplete: boolean): Estimate {
+  const bases = rivals.flatMap(({ basis }) => basis ?? []);
+  const lacking = rivals.filter(({ basis, awaitsChecks }) => !basis && !awaitsChecks).map(({ key }) => key);
+  if (lacking.length > 0 && (isComplete || bases.length === 0))
+    return { kind: 'unknown', lacking: lacking.slice(0, NAMED), why: 'it waits for jobs whose run times are unknown' };
+  if (bases.length > 0 || !isComplete) return { kind: 'later', after, basis: weakest(bases) };
+  if (rivals.length === 0) return STUCK;
+  return { kind: 'unknown', lacking: [], why: 'it waits for jobs that wait for admission checks' };
+}
