@@ -15,6 +15,7 @@
  * that could help. If it fits by preemption (preemption/victims.ts), it is nominated: the victims are evicted, and it is
  * parked with first call on what they release. Either way, it then has another turn.
  */
+import type { PodSetRequest } from '../fit/model/shape.ts';
 import type { Catalog, Policy } from './catalog/catalog.ts';
 import { applyEvent, type CoreEvent } from './core/events.ts';
 import { factsOf, type WorkloadFacts, type WorkloadPods } from './core/facts.ts';
@@ -25,6 +26,7 @@ import type { WorkloadInfo } from './queues/workload-info.ts';
 import type { Decision } from './scheduler/decision.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 import { Dirty } from './state/dirty.ts';
+import { reservedGangOf } from './state/quota-reservation.ts';
 import { configure } from './state/refresh.ts';
 import { STATE, State } from './state/state.ts';
 
@@ -118,6 +120,13 @@ export class Core {
 
   podFactsOf(pod: string): PodFacts {
     return podFactsOf(this[STATE], pod);
+  }
+
+  /** The pods of a Workload with quota for which the nodes' verdict was only advice, and no new node will come. */
+  advisedPodsOf(workload: string): PodSetRequest[] {
+    const info = this[STATE].workloads.get(workload);
+    const gang = info?.reservation ? reservedGangOf(this[STATE], info.workload, info.reservation.admission) : [];
+    return gang.filter(({ mode, elasticity }) => mode === 'advise' && elasticity.kind === 'fixed');
   }
 
   /** The nodes with room that is kept for pods which are not there yet, each with an id of its oldest such promise. */

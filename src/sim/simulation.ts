@@ -1,24 +1,28 @@
 /**
  * Runs a fork of a core ahead in virtual time, with the real `decide` and the real `nextStatus`. Every write lands at
  * once, a job is ready when it is admitted and stops when it is evicted, and no admission check ever answers. It makes
- * no pods: a Workload's slots stand for them.
+ * no pods: a Workload's slots stand for them, unless it is admitted on quota alone and there is a binder.
  */
 import { Core, type CoreEvent, type Snapshot, Timers } from '../admission/index.ts';
 import { sameJson } from '../api/json.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
-import { holdsQuota, is, since } from '../api/workload-state.ts';
+import { conditionOf, holdsQuota, is, since } from '../api/workload-state.ts';
 import type { JobReport, StatusFacts } from '../lifecycle/facts.ts';
 import { nextStatus } from '../lifecycle/status.ts';
+import type { Binder } from './binder.ts';
 
 export interface SimulationOptions
   extends Pick<StatusFacts, 'now' | 'raceTimeoutMs' | 'roomGraceMs' | 'scaleUpGraceMs'> {
   /** How long a Workload runs from its admission, in milliseconds. After an eviction it starts from the beginning. */
   runTimeOf(workload: Workload): number;
+  /** With one, a job that is admitted on quota alone is ready, and its run time begins, once all its pods are bound. */
+  readonly binder?: Binder | undefined;
 }
 
 export interface Transition {
-  readonly kind: 'Admitted' | 'Evicted' | 'Finished';
+  /** `Bound` says that the binder has found nodes for more of its pods. */
+  readonly kind: 'Admitted' | 'Bound' | 'Evicted' | 'Finished';
   readonly workload: string;
   readonly at: number;
   /** The Workload as it is afterwards. */
@@ -34,6 +38,8 @@ export class Simulation {
   readonly #workloads = new Map<string, Workload>();
   /** When each Workload's status is next computed. */
   readonly #due = new Timers<string>();
+  /** When each admitted job began to work, which a condition tells only to the second. Infinite while it lacks pods. */
+  readonly #starts = new Map<string, number>();
   #now: number;
 
   /** As the constructor, but it yields while it forks, to offer a pause. */
@@ -46,6 +52,7 @@ export class Simulation {
     this.#options = options;
     this.#now = options.now;
     for (const event of snapshot.events) this.#note(event);
+    if (options.binder) for (const [key, workload] of this.#workloads) this.#adopt(key, workload);
   }
 
   get now(): number {
@@ -55,6 +62,11 @@ export class Simulation {
   /** Those that have not finished, by key. */
   get workloads(): ReadonlyMap<string, Workload> {
     return this.#workloads;
+  }
+
+  /** How many pods an admitted Workload still waits for, before its job can work. */
+  unboundOf(workload: string): number {
+    return this.#starts.get(workload) === Infinity ? (this.#options.binder?.unboundOf(workload) ?? 0) : 0;
   }
 
   /** Makes something happen now, such as a submission. Call it only while `run` has been left. */
@@ -72,6 +84,7 @@ export class Simulation {
       // All that ends at one time has ended before anything is decided.
       for (let key = this.#due.take(this.#now); key !== undefined; key = this.#due.take(this.#now))
         yield this.#reconcile(key);
+      for (const key of this.#options.binder?.bind() ?? []) yield this.#bound(key);
       for (const _ of this.core.decide(this.#now)) yield undefined;
       const { decided, changed } = this.core.takeDirty();
       for (const key of [...decided, ...changed]) this.#due.set(key, this.#now);
@@ -85,8 +98,39 @@ export class Simulation {
   #note(event: CoreEvent): void {
     if (event.kind !== 'Workload') return;
     if (event.object) this.#workloads.set(event.key, event.object);
-    else this.#workloads.delete(event.key);
+    else {
+      this.#workloads.delete(event.key);
+      this.#stop(event.key);
+    }
     this.#due.set(event.key, this.#now);
+  }
+
+  /** A job that was admitted before the snapshot is at work, unless its Workload says that it lacks pods. */
+  #adopt(key: string, workload: Workload): void {
+    const admittedAt = admittedSince(workload);
+    if (admittedAt === undefined) return;
+    this.#start(key, admittedAt);
+    if (conditionOf(workload, 'PodsReady')?.status !== 'False') this.#starts.set(key, admittedAt);
+  }
+
+  #start(key: string, at: number): void {
+    const { binder } = this.#options;
+    binder?.add(key, this.core.advisedPodsOf(key));
+    this.#starts.set(key, binder?.unboundOf(key) ? Infinity : at);
+  }
+
+  #stop(key: string): void {
+    this.#starts.delete(key);
+    this.#options.binder?.delete(key);
+  }
+
+  #bound(key: string): Transition | undefined {
+    if (this.#starts.get(key) !== Infinity) return undefined;
+    if (this.unboundOf(key) === 0) {
+      this.#starts.set(key, this.#now);
+      this.#due.set(key, this.#now);
+    }
+    return { kind: 'Bound', workload: key, at: this.#now, object: this.#workloads.get(key) as Workload };
   }
 
   /** Has a Workload's job follow its status, and writes the next status. */
@@ -96,14 +140,15 @@ export class Simulation {
     const { core } = this;
     const now = this.#now;
     const { raceTimeoutMs, roomGraceMs, scaleUpGraceMs, runTimeOf } = this.#options;
-    const startedAt = holdsQuota(seen) && !is(seen, 'Evicted') ? since(seen, 'Admitted') : undefined;
+    const admittedAt = admittedSince(seen);
+    const startedAt = admittedAt === undefined ? undefined : (this.#starts.get(key) ?? admittedAt);
     const endsAt = startedAt === undefined ? Infinity : startedAt + runTimeOf(seen);
     const isRunning = startedAt !== undefined && now < endsAt;
     if (!isRunning && is(seen, 'Admitted')) this.#deletePods(key);
     const job: JobReport = {
       end: now >= endsAt ? SUCCEEDED : undefined,
       isStopped: !isRunning,
-      isReady: isRunning,
+      isReady: isRunning && startedAt < Infinity,
       reclaimable: seen.status?.reclaimablePods ?? [],
     };
     const { pods: _, ...facts } = core.factsOf(key);
@@ -121,14 +166,20 @@ export class Simulation {
     const next = withSpecFollowing(draft.workload);
     this.apply({ kind: 'Workload', key, object: is(next, 'Finished') ? undefined : next });
     const kind = KINDS.findLast((each) => is(next, each) && !is(seen, each));
+    if (kind === 'Admitted') this.#start(key, now);
     return kind && { kind, workload: key, at: now, object: next };
   }
 
-  /** Those that the Workload had when the snapshot was taken. */
+  /** The binder's, and those that the Workload had when the snapshot was taken. */
   #deletePods(workload: string): void {
+    this.#stop(workload);
     for (const { metadata } of [...this.core.factsOf(workload).pods.all()])
       this.core.apply({ kind: 'Pod', key: keyOf(metadata), object: undefined }, this.#now);
   }
+}
+
+function admittedSince(workload: Workload): number | undefined {
+  return holdsQuota(workload) && !is(workload, 'Evicted') ? since(workload, 'Admitted') : undefined;
 }
 
 /** The Workload reconciler deactivates a Workload whose status asks for that. */

@@ -1,5 +1,5 @@
 /** A job of a trace, and the Workload that stands for it. */
-import { TIME_LIMIT } from '../../api/keys.ts';
+import { TIME_LIMIT, USER } from '../../api/keys.ts';
 import type { PodSet, Workload } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 
@@ -29,7 +29,7 @@ export class Submissions {
   #serial = 0;
 
   workloadOf(job: TraceJob, name: string, now: number): Workload {
-    const { namespace, queue, priority, limit } = job;
+    const { namespace, queue, priority, limit, user } = job;
     return {
       metadata: {
         name,
@@ -37,7 +37,7 @@ export class Submissions {
         uid: `trace-${String(this.#serial++).padStart(10, '0')}`,
         generation: 1,
         creationTimestamp: timestamp(now),
-        annotations: limit === undefined ? {} : { [TIME_LIMIT]: String(limit) },
+        annotations: { ...(limit !== undefined && { [TIME_LIMIT]: String(limit) }), ...(user && { [USER]: user }) },
       },
       spec: { queueName: queue, priority: priority ?? 0, podSets: this.#podSetsOf(job) },
     };
