@@ -84,6 +84,12 @@ function program(name: string): Command {
     () => import('./commands/nodes.ts'),
   );
   ask(
+    'snapshot',
+    'print the cluster as manifests for simulate, without environments, commands or secrets',
+    [CONFIG],
+    () => import('./commands/snapshot.ts'),
+  );
+  ask(
     'check',
     'list what would stop a swap from Kueue, with remedies',
     [CONFIG, NAMESPACE],

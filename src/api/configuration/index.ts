@@ -101,7 +101,7 @@ const TYPE_NAMES: Record<string, string> = {
   record: 'a map',
 };
 
-function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   const got = typeof issue.input === 'object' ? '' : `, not ${JSON.stringify(issue.input)}`;
   if (issue.input === undefined) return 'is required';
   if (issue.code === 'invalid_type') return `must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}${got}`;
@@ -109,7 +109,7 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   return undefined;
 }
 
-function errorsOf(issue: z.core.$ZodIssue): FieldError[] {
+export function errorsOf(issue: z.core.$ZodIssue): FieldError[] {
   if (issue.code === 'unrecognized_keys') {
     return issue.keys.map((key) => ({ path: formatPath([...issue.path, key]), message: 'is not a known field' }));
   }

@@ -17,7 +17,7 @@ export interface CustomResourceDefinition {
   spec: object;
 }
 
-const DEFINITIONS = [
+export const DEFINITIONS: readonly KindDefinition[] = [
   admissionCheckDefinition,
   clusterQueueDefinition,
   cohortDefinition,

@@ -1,5 +1,6 @@
 /** The Workloads that the controller would make for jobs that have none. */
 import { randomUUID } from 'node:crypto';
+import type { Core } from '../../admission/index.ts';
 import { ownerReferenceTo, PODS, type Pod } from '../../api/core.ts';
 import { MANAGED, QUEUE_NAME } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
@@ -9,15 +10,15 @@ import { podSetsOf } from '../../api/workload-state.ts';
 import { DEFAULT_QUEUE, inDefaultQueue } from '../../jobs/default-queue.ts';
 import { JOB_KINDS } from '../../jobs/index.ts';
 import type { Find, JobKind } from '../../jobs/kind.ts';
-import { ancestorOf } from '../../jobs/parents.ts';
+import { ancestorOf, type JobLookup } from '../../jobs/parents.ts';
 import { baseWorkload, compose, workloadOfPods } from '../../jobs/pods/composition.ts';
 import { PodGroup } from '../../jobs/pods/group.ts';
 import { replicasOf, SERVING_KINDS, servingPodSets, statefulSet } from '../../jobs/pods/serving.ts';
-import { priorityFor } from '../../jobs/priority.ts';
+import { type PriorityClasses, priorityFor } from '../../jobs/priority.ts';
 import { asksForQuota, flawsOf, prebuiltWorkloadOf, valueErrors } from '../../jobs/settings.ts';
 import { workloadFor } from '../../jobs/workload.ts';
 import { ApiError, messageOf, TransportError } from '../../kube/errors.ts';
-import { seesLocalQueuesIn } from '../../reports/access.ts';
+import { type Access, seesLocalQueuesIn } from '../../reports/access.ts';
 import { labelAdvice } from '../../reports/explain/queue-obstacles.ts';
 import type { Summary } from '../../reports/explanation.ts';
 import type { ClusterReading } from '../cluster/reading.ts';
@@ -28,15 +29,38 @@ import { MAX_JOBS } from './manifests.ts';
 /** Or else why there would be none. */
 export type Drafts = Workload[] | Summary;
 
-export class Drafter {
-  readonly #session: Session;
-  readonly #reading: ClusterReading;
-  /** Each draft is a second younger than the last, and than whatever is queued. */
-  #clock = Date.now();
+/** What jobs are judged against: a cluster, or files that stand for one. */
+export interface Surroundings {
+  readonly core: Core;
+  readonly access: Access;
+  readonly caches: PriorityClasses & { readonly workloads: { get(key: string): Workload | undefined } };
+  readonly notes: Set<string>;
+  readonly lookUp: JobLookup;
+  /** Undefined if they may not be read. */
+  list(resource: Resource): Promise<readonly KubeObject[] | undefined>;
+  /** Each is new, and puts a Workload behind whatever is queued. */
+  identity(): { uid: string; creationTimestamp: string };
+}
 
-  constructor(session: Session, reading: ClusterReading) {
-    this.#session = session;
-    this.#reading = reading;
+export function inCluster(session: Session, reading: ClusterReading): Surroundings {
+  let clock = Date.now();
+  return {
+    ...reading,
+    notes: session.notes,
+    lookUp: lookUpIn(session),
+    list: (each) => session.ifAllowed(each.plural, session.client.list(each, { namespace: session.namespace })),
+    identity() {
+      clock += 1000;
+      return { uid: randomUUID(), creationTimestamp: timestamp(clock) };
+    },
+  };
+}
+
+export class Drafter {
+  readonly #around: Surroundings;
+
+  constructor(around: Surroundings) {
+    this.#around = around;
   }
 
   /** `objects` are the pods of one group, or else one job. */
@@ -63,10 +87,9 @@ export class Drafter {
   async #kindOf(resource: Resource): Promise<JobKind | 'unseen' | undefined> {
     const kind = JOB_KINDS.find((each) => each.resource === resource);
     if (!kind?.blueprints) return kind;
-    const session = this.#session;
     const found = new Map<string, KubeObject>();
     for (const each of kind.blueprints.resources) {
-      const listed = await session.ifAllowed(each.plural, session.client.list(each, { namespace: session.namespace }));
+      const listed = await this.#around.list(each);
       if (!listed) return 'unseen';
       for (const object of listed) found.set(`${each.kind} ${keyOf(object.metadata)}`, object);
     }
@@ -76,22 +99,22 @@ export class Drafter {
   /** The ancestor whose quota it uses. A gated pod has a Workload, whatever made it. */
   async #providerOf(resource: Resource, object: KubeObject): Promise<string | undefined> {
     if (resource === WORKLOADS || (resource === PODS && object.metadata.labels?.[MANAGED])) return undefined;
-    const ancestor = await ancestorOf(this.#reading.core.policy.config, object, lookUpIn(this.#session));
+    const ancestor = await ancestorOf(this.#around.core.policy.config, object, this.#around.lookUp);
     if (ancestor?.type !== 'managed') return ancestor && 'its owner';
     return `${ancestor.resource.kind} ${ancestor.job.metadata.name}`;
   }
 
   #withDefaultQueue(resource: Resource, object: KubeObject): KubeObject {
     const { namespace, creationTimestamp } = object.metadata;
-    const { caches, core } = this.#reading;
+    const { core } = this.#around;
     const isNewJob = resource !== WORKLOADS && !creationTimestamp;
-    const hasDefault = caches.localQueues.get(keyOf({ namespace, name: DEFAULT_QUEUE })) !== undefined;
+    const hasDefault = core.catalog.localQueues.has(keyOf({ namespace, name: DEFAULT_QUEUE }));
     return isNewJob && hasDefault ? inDefaultQueue(core.policy.config, object) : object;
   }
 
   #exemption(resource: Resource, kind: JobKind | undefined, job: KubeObject): Summary | undefined {
     if (resource === WORKLOADS) return undefined;
-    const { core, access } = this.#reading;
+    const { core, access } = this.#around;
     const { config } = core.policy;
     const { namespace = '' } = job.metadata;
     if (!asksForQuota(config, job)) {
@@ -112,7 +135,7 @@ export class Drafter {
 
   #make(resource: Resource, kind: JobKind | undefined, job: KubeObject, all: readonly KubeObject[]): Drafts {
     if (resource === WORKLOADS) return [{ ...job, spec: { ...(job as Workload).spec }, status: undefined }];
-    const { caches, core } = this.#reading;
+    const { caches, core } = this.#around;
     const { labelKeysToCopy } = core.policy.config.integrations;
     const errors: FieldError[] = [...valueErrors(job), ...(kind ? flawsOf(kind, job) : [])];
     if (errors.length > 0)
@@ -134,21 +157,25 @@ export class Drafter {
     if (count === 0) return { outlook: 'Unqueued', summary: 'has no replicas' };
     if (count > MAX_JOBS) return { outlook: 'Unknown', summary: `has more replicas than the limit of ${MAX_JOBS}` };
     return Array.from({ length: count }, () => {
-      const { metadata, spec } = baseWorkload(randomUUID(), job, servingPodSets(serving, job), labelKeysToCopy);
+      const { metadata, spec } = baseWorkload(
+        this.#around.identity().uid,
+        job,
+        servingPodSets(serving, job),
+        labelKeysToCopy,
+      );
       return { metadata: { ...metadata, ownerReferences: [ownerReferenceTo(resource, job.metadata)] }, spec };
     });
   }
 
   #finish(workload: Workload, resource: Resource, kind: JobKind | undefined, job: KubeObject): Workload | Summary {
-    const { caches, access } = this.#reading;
+    const { caches, access } = this.#around;
     if (workload === caches.workloads.get(keyOf(workload.metadata))) return workload;
     const templates = podSetsOf(workload).map(({ template }) => template);
     const priority = resource === WORKLOADS ? {} : priorityFor(caches, job, templates, kind?.priorityClass?.(job));
     if ('missing' in priority && access.priorities) return never(`${priority.missing} doesn't exist`);
-    if ('missing' in priority) this.#session.notes.add(`Judged at priority 0, as you may not read ${priority.missing}`);
-    this.#clock += 1000;
+    if ('missing' in priority) this.#around.notes.add(`Judged at priority 0, as you may not read ${priority.missing}`);
     return {
-      metadata: { ...workload.metadata, uid: randomUUID(), creationTimestamp: timestamp(this.#clock) },
+      metadata: { ...workload.metadata, ...this.#around.identity() },
       spec: { ...workload.spec, ...('missing' in priority ? {} : priority) },
     };
   }

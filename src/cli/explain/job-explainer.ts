@@ -16,7 +16,7 @@ import { type ClusterReading, readCluster } from '../cluster/reading.ts';
 import type { Session } from '../cluster/session.ts';
 import type { Subject } from '../cluster/subject.ts';
 import { Failure } from '../failure.ts';
-import { Drafter, type Drafts } from './drafts.ts';
+import { Drafter, type Drafts, inCluster } from './drafts.ts';
 import type { Manifest } from './manifests.ts';
 import { jobsWithoutWorkload, whyNoWorkload } from './without-workload.ts';
 
@@ -37,7 +37,7 @@ export class JobExplainer {
       Date.now(),
     );
     this.#byUid = new Map([...seen.caches.workloads.values()].map((workload) => [workload.metadata.uid, workload]));
-    this.#drafter = new Drafter(session, seen);
+    this.#drafter = new Drafter(inCluster(session, seen));
   }
 
   static async of(session: Session): Promise<JobExplainer> {

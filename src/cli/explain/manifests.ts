@@ -1,18 +1,14 @@
 /** The jobs in files, as the API server would store them. Nothing is stored. */
 import { randomUUID } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import PQueue from 'p-queue';
-import { readDocuments, textOf } from '../../api/documents.ts';
 import { isJsonObject, type KubeObject, type Resource } from '../../api/meta.ts';
-import { ApiError, hasStatus, isAlreadyExists, messageOf } from '../../kube/errors.ts';
+import { ApiError, hasStatus, isAlreadyExists } from '../../kube/errors.ts';
 import { collectionPath, isAddressable } from '../../kube/paths.ts';
 import { type JobRef, some } from '../../reports/job-ref.ts';
 import type { Session } from '../cluster/session.ts';
 import { resourceOf } from '../cluster/subject.ts';
 import { Failure } from '../failure.ts';
+import { type Document, readFiles } from '../files.ts';
 
 const MAX_BYTES = 8 * 2 ** 20;
 export const MAX_JOBS = 1000;
@@ -25,11 +21,8 @@ export interface Manifest {
   readonly refusal?: string;
 }
 
-type Document = Record<string, unknown>;
-
 export async function readManifests(session: Session, files: readonly string[]): Promise<Manifest[]> {
-  const paths = (await Promise.all(files.map(filesOf))).flat();
-  const documents = (await new PQueue({ concurrency: 8 }).addAll(paths.map((path) => () => documentsIn(path)))).flat();
+  const documents = (await readFiles(files, MAX_BYTES)).map(({ document }) => document);
   const manifests = documents.flatMap((document) => manifestOf(session, document) ?? []);
   const others = documents
     .filter((document) => !resourceOf(asJob(document)))
@@ -41,47 +34,8 @@ export async function readManifests(session: Session, files: readonly string[]):
   return new PQueue({ concurrency: 8 }).addAll(manifests.map((manifest) => () => tried(session, manifest)));
 }
 
-/** As in kubectl, a directory stands for the manifests that are directly in it. */
-async function filesOf(path: string): Promise<string[]> {
-  const names = path === '-' ? undefined : await readdir(path).catch(() => undefined);
-  const manifests = names?.filter((name) => /\.(ya?ml|json)$/.test(name)).sort();
-  return manifests?.map((name) => join(path, name)) ?? [path];
-}
-
-async function documentsIn(file: string): Promise<Document[]> {
-  const refuse = (...details: string[]): Failure =>
-    new Failure(`cannot read ${file === '-' ? 'standard input' : file}:`, details);
-  const stream = file === '-' ? process.stdin : createReadStream(file);
-  const bytes = await buffer(limited(stream)).catch((error) => Promise.reject(refuse(messageOf(error))));
-  const read = readDocuments(textOf(bytes));
-  if ('error' in read) throw refuse(read.error);
-  const documents = read.documents.flatMap(itemsOf);
-  const odd = documents.findIndex(
-    (it) => !isJsonObject(it) || typeof it.kind !== 'string' || typeof it.apiVersion !== 'string',
-  );
-  if (odd >= 0) throw refuse(`object ${odd + 1} has no apiVersion or no kind`);
-  return documents as Document[];
-}
-
-/** A list stands for its items. Those of a JobList, as the API server gives one, do not say that they are Jobs. */
-function itemsOf(document: unknown): unknown[] {
-  if (!isJsonObject(document) || !Array.isArray(document.items)) return [document];
-  const { apiVersion, kind, items } = document;
-  const implied = { apiVersion, kind: (typeof kind === 'string' && kind.replace(/List$/, '')) || undefined };
-  return items.flatMap((it) => itemsOf(isJsonObject(it) && !it.kind && !it.apiVersion ? { ...it, ...implied } : it));
-}
-
-async function* limited(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
-  let bytes = 0;
-  for await (const chunk of chunks) {
-    bytes += chunk.length;
-    if (bytes > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES / 2 ** 20} MiB`);
-    yield chunk;
-  }
-}
-
 /** A CronJob stands for the Job that it would make. */
-function asJob(document: Document): KubeObject {
+export function asJob(document: Document): KubeObject {
   const { apiVersion, kind, metadata, spec } = document;
   const template = apiVersion === 'batch/v1' && kind === 'CronJob' && isJsonObject(spec) ? spec.jobTemplate : undefined;
   if (!isJsonObject(template)) return document as unknown as KubeObject;
