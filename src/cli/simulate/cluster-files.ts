@@ -58,6 +58,7 @@ export async function clusterOf(
   const core = new Core({ ...tuning, slotLapseMs: Infinity, config: await configOf(options.config, configFile) });
   const now = header?.takenAt ?? afterAll(objects);
   const applied = await applyObjects(core, objects, now, notes);
+  core.adoptHolds(now);
   return { ...applied, core, tuning, now, notes: [...notes] };
 }
 

@@ -3,10 +3,12 @@ import {
   ADMISSION_GATED_BY,
   ELASTIC,
   ELASTIC_JOB,
+  EXPECTED_DURATION,
   FIT_MODE,
   POD_INDEX_OFFSET,
   STEERED_TO,
   TIME_LIMIT,
+  USER,
   WORKLOAD,
 } from '../../api/keys.ts';
 import { isJsonObject, own } from '../../api/meta.ts';
@@ -170,7 +172,8 @@ export function allowedFields(labels: Fields): Record<string, Fields> {
         labels,
         annotations: all(
           TIME_LIMIT,
-          'berth.dev/expected-duration',
+          EXPECTED_DURATION,
+          USER,
           ADMISSION_GATED_BY,
           ELASTIC_JOB,
           ADDS_TO,

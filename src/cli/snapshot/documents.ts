@@ -18,7 +18,15 @@ import { CLUSTER_RESOURCES, noNewNodes, objectOf } from '../simulate/objects.ts'
 import { allowedFields, kept } from './allowed-fields.ts';
 import { configurationDocument, headerDocument } from './header.ts';
 
-const OWN_LABELS = [JOB_UID, MANAGED, POD_GROUP_NAME, POD_SET, QUEUE_NAME, 'leaderworkerset.sigs.k8s.io/name'];
+const OWN_LABELS = [
+  JOB_UID,
+  MANAGED,
+  POD_GROUP_NAME,
+  POD_SET,
+  QUEUE_NAME,
+  'leaderworkerset.sigs.k8s.io/name',
+  'pod-template-hash',
+];
 
 export interface KindedObject {
   readonly kind: string;
