@@ -29,6 +29,7 @@ export function readyForReports(core: Core, access: Access, now: number): void {
   learnStockOuts(state, now);
   if (!access.workloads) chargeUnseenWorkloads(state);
   state.meter.sample(now);
+  if (access.nodes) core.adoptHolds(now);
 }
 
 /** The sources of nodes are surveyed only once the gangs that have started have their room again. */

@@ -36,6 +36,10 @@ export interface Explanation extends Summary {
   readonly localQueue?: string | undefined;
   readonly clusterQueue?: string | undefined;
   readonly place?: Place | undefined;
+  /** Of a job that has yet to start. */
+  readonly estimate?: StartEstimate | undefined;
+  /** In place of `estimate`, where a forecast was made and had nothing to go on. */
+  readonly noEstimate?: NoEstimate | undefined;
   readonly quota?: readonly QuotaShortage[] | undefined;
   readonly nodes?: readonly NodeShortage[] | undefined;
   /** Why new nodes fall short or, for a job that starts, which of its pods need them. */
@@ -44,6 +48,28 @@ export interface Explanation extends Summary {
   readonly podSets?: readonly Assignment[] | undefined;
   /** Its last preemption, and then its last eviction if that was of another kind. */
   readonly evictions?: readonly PastEviction[] | undefined;
+}
+
+/** Times are in RFC 3339. It has `start` and `earliest`, or else `after`. */
+export interface StartEstimate {
+  readonly start?: string;
+  readonly earliest?: string;
+  /** Absent if that lies beyond what the forecast covers. */
+  readonly latest?: string | undefined;
+  /** As far as the forecast went, without the job having started. */
+  readonly after?: string;
+  /** The weakest source of run times that it rests on, or `now` if it needs none. */
+  readonly basis: 'now' | 'expected-duration' | 'history' | 'limit';
+  /** A few of the jobs whose ends let it start, the last first. */
+  readonly waitsFor?: readonly JobRef[] | undefined;
+  /** Set if it is the one that the controller has put on the Workload. */
+  readonly isPublished?: true;
+}
+
+export interface NoEstimate {
+  readonly why: string;
+  /** The jobs that have no time limit, no expected duration and no finished jobs like them. */
+  readonly lacking: readonly JobRef[];
 }
 
 export interface PastEviction {

@@ -3,8 +3,9 @@
 import { findCondition } from '../api/conditions.ts';
 import { amountOrZero, formatAmount } from '../api/quantity.ts';
 import type { Access } from './access.ts';
-import type { Outlook } from './explanation.ts';
+import type { Outlook, StartEstimate } from './explanation.ts';
 import type { JobRef } from './job-ref.ts';
+import type { HoldView } from './view/holds.ts';
 import type { QueueName, View } from './view/index.ts';
 import { NOT_ADMITTED, PENDING_IN_STATUS, RESERVING, sumOf } from './view/phases.ts';
 import type { ClusterQueueView, CohortSubtreeView, LocalQueueView, QueuesView } from './view/queues.ts';
@@ -23,6 +24,8 @@ export interface QueueNode {
   readonly usage: readonly Use[];
   /** In order, and only those that the user may see and asked for. */
   readonly waiting: readonly Waiter[];
+  /** Those of the jobs in `waiting`. */
+  readonly holds: readonly HoldView[];
   readonly children: readonly QueueNode[];
 }
 
@@ -48,6 +51,8 @@ export interface Waiter {
   readonly summary: string;
   /** Its position, as `berth explain` gives it. Absent for one that is not queued, or can never start. */
   readonly place?: number | undefined;
+  /** Only the first jobs of a queue have one. */
+  readonly estimate?: StartEstimate | undefined;
 }
 
 export class QueueTree {
@@ -100,6 +105,7 @@ export class QueueTree {
       pending: counts.reduce((sum, { pending }) => sum + pending, 0),
       usage: this.#usageOf('Cohort', cohort),
       waiting: [],
+      holds: [],
       children,
     };
   }
@@ -113,7 +119,7 @@ export class QueueTree {
       inactive: inactivity?.message,
       ...this.#countsOf(queue),
       usage: this.#usageOf('ClusterQueue', queue),
-      waiting: this.#waiters({ kind: 'ClusterQueue', name }),
+      ...this.#waiters({ kind: 'ClusterQueue', name }),
       children: [],
     };
   }
@@ -162,19 +168,23 @@ export class QueueTree {
         resource,
         used: formatAmount(resource, reserved),
       })),
-      waiting: this.#waiters({ kind: 'LocalQueue', name: key }),
+      ...this.#waiters({ kind: 'LocalQueue', name: key }),
       children: [],
     };
   }
 
-  #waiters(queue: QueueName): Waiter[] {
-    return this.#view
-      .pending(queue)
-      .filter(({ job }) => (this.#namespace ?? job.namespace) === job.namespace)
-      .map(({ job, name: workload, priority, createdAt: since, outlook, summary, place }) => ({
-        ...{ job, workload, priority, since, outlook, summary },
-        place: place?.position,
-      }));
+  #waiters(queue: QueueName): Pick<QueueNode, 'waiting' | 'holds'> {
+    const pending = this.#view.pending(queue).filter(({ job }) => (this.#namespace ?? job.namespace) === job.namespace);
+    return {
+      waiting: pending.map(
+        ({ job, name: workload, priority, createdAt: since, outlook, summary, place, estimate }) => ({
+          ...{ job, workload, priority, since, outlook, summary },
+          place: place?.position,
+          estimate,
+        }),
+      ),
+      holds: pending.flatMap(({ hold }) => hold ?? []),
+    };
   }
 }
 

@@ -2,12 +2,13 @@
 import type { Policy } from '../../admission/index.ts';
 import { type Configuration, defaultConfiguration, parseConfiguration } from '../../api/configuration/index.ts';
 import { FRAMEWORKS } from '../../api/configuration/schema.ts';
+import type { Timing } from '../../reports/explain/estimator.ts';
 import { checkConfigFile, readConfigFile } from '../settings/config-file.ts';
 import { TUNING, type Tuning } from '../settings/flags.ts';
 import { configFileOf, flagValue, type Installation, installations, SETTINGS } from './installation.ts';
 import type { Session } from './session.ts';
 
-export interface KnownPolicy extends Policy {
+export interface KnownPolicy extends Policy, Timing {
   readonly isKueues: boolean;
   /** Why the defaults stand in for the controller's Configuration, if they do. */
   readonly assumedBecause: string | undefined;

@@ -28,7 +28,8 @@ async function waiting(session: Session): Promise<Explanation[]> {
   const explainer = await JobExplainer.of(session);
   if (session.unseen.has('workloads'))
     throw new Failure(`you may not list the Workloads of namespace ${session.namespace}`);
-  return explainer.waiting(session.flags.allNamespaces ? undefined : session.namespace);
+  const items = await explainer.waiting(session.flags.allNamespaces ? undefined : session.namespace);
+  return explainer.withEstimates(items, true);
 }
 
 async function named(session: Session, args: string[]): Promise<Explanation[]> {
@@ -39,10 +40,11 @@ async function named(session: Session, args: string[]): Promise<Explanation[]> {
   const explainer = await JobExplainer.of(session);
   const items: Explanation[] = [];
   for (const subject of subjects) items.push(...(await explainer.subject(subject)));
-  return items;
+  return explainer.withEstimates(items, false);
 }
 
 async function filed(session: Session, files: string[]): Promise<Explanation[]> {
   const manifests = await readManifests(session, files);
-  return (await JobExplainer.of(session)).manifests(manifests);
+  const explainer = await JobExplainer.of(session);
+  return explainer.withEstimates(await explainer.manifests(manifests), false);
 }

@@ -24,7 +24,7 @@ export async function run(session: Session, names: string[]): Promise<ExitCode> 
     .map((room) => (access.autoscalers ? room : { ...room, headroom: undefined }));
   const autoscalerStatus = view.autoscalerStatus();
   await session.answer({ items, autoscalerStatus }, () => [
-    ...roomLines(items, names.length > 0),
+    ...roomLines(items, names.length > 0, session.namespace, Date.now()),
     ...(autoscalerStatus ? [[], statusLine(autoscalerStatus)] : []),
   ]);
   return EXIT.ok;

@@ -5,6 +5,7 @@ import type { Workload } from '../../api/kueue/index.ts';
 import { type KubeObject, keyOf } from '../../api/meta.ts';
 import { is, isActive } from '../../api/workload-state.ts';
 import { groupNameOf } from '../../jobs/pods/pod.ts';
+import { Estimator, type Timing } from '../../reports/explain/estimator.ts';
 import { WorkloadExplainer } from '../../reports/explain/workload-explainer.ts';
 import type { Explanation, PastEviction, Summary } from '../../reports/explanation.ts';
 import type { JobRef } from '../../reports/job-ref.ts';
@@ -24,17 +25,23 @@ export class JobExplainer {
   readonly #session: Session;
   readonly #reading: ClusterReading;
   readonly #workloads: WorkloadExplainer;
+  readonly #estimator: Estimator;
   readonly #drafter: Drafter;
+  /** The keys under which the Workloads of jobs that are yet to be submitted stand in the core. */
+  readonly #draftKeys = new WeakMap<Explanation, string>();
   readonly #byUid: ReadonlyMap<string | undefined, Workload>;
 
-  private constructor(session: Session, seen: ClusterReading) {
+  private constructor(session: Session, seen: ClusterReading, timing: Timing) {
+    const now = Date.now();
     this.#session = session;
     this.#reading = seen;
+    this.#estimator = new Estimator(seen.core, seen.access, seen.caches.workloads.values(), timing, now);
     this.#workloads = new WorkloadExplainer(
       seen.core,
       seen.access,
       [...seen.caches.workloadPriorityClasses.values()],
-      Date.now(),
+      now,
+      this.#estimator.endOf,
     );
     this.#byUid = new Map([...seen.caches.workloads.values()].map((workload) => [workload.metadata.uid, workload]));
     this.#drafter = new Drafter(inCluster(session, seen));
@@ -48,7 +55,7 @@ export class JobExplainer {
     // Without the queues, nothing is judged that the settings bear on.
     if (policy.assumedBecause && seen.access.queues)
       session.notes.add(`Judged by the default settings, as ${policy.assumedBecause}; give it with --config FILE`);
-    return new JobExplainer(session, seen);
+    return new JobExplainer(session, seen, policy);
   }
 
   /** Every job that has neither ended nor got all that it needs: those with a Workload, the oldest first, and then the rest. */
@@ -110,6 +117,14 @@ export class JobExplainer {
     return explanations;
   }
 
+  /** Adds when each job should start. Call it last: the forecast takes in every job that has been tried. */
+  withEstimates(items: readonly Explanation[], isListing: boolean): Explanation[] {
+    const keyFor = (item: Explanation): string =>
+      this.#draftKeys.get(item) ?? keyOf({ namespace: item.job.namespace, name: item.workload ?? '' });
+    const starts = this.#estimator.startsOf(new Map(items.map((item) => [keyFor(item), item.outlook])), isListing);
+    return items.map((item) => ({ ...item, ...starts.get(keyFor(item)) }));
+  }
+
   #noteMissingClass({ metadata }: KubeObject, workload: Workload | undefined): void {
     const { caches, access } = this.#reading;
     const name = metadata.labels?.[PRIORITY_CLASS];
@@ -131,10 +146,11 @@ export class JobExplainer {
 
   #submit(job: JobRef, drafts: Drafts): Explanation[] {
     if (!Array.isArray(drafts)) return [{ job, ...drafts }];
-    return drafts.map((draft) => ({
-      ...(isPrebuilt(draft) ? this.#workloads.explain(draft) : this.#workloads.submit(draft)),
-      job,
-    }));
+    return drafts.map((draft) => {
+      const item = { ...(isPrebuilt(draft) ? this.#workloads.explain(draft) : this.#workloads.submit(draft)), job };
+      this.#draftKeys.set(item, keyOf(draft.metadata));
+      return item;
+    });
   }
 
   async #groupOf(object: KubeObject, isPod: boolean): Promise<KubeObject[]> {

@@ -12,6 +12,7 @@ import { counted, label, some } from '../../reports/job-ref.ts';
 import { columns, type Line, type Span, type Style } from '../terminal.ts';
 import { readable } from './amounts.ts';
 import { sourceText } from './headroom.ts';
+import { startTexts } from './times.ts';
 
 const MAX_ROWS = 4;
 const MAX_SOURCES = 8;
@@ -41,7 +42,7 @@ export function headline({ job, outlook, summary }: Explanation, here: string, p
 }
 
 /** Of the Workloads of one job that stand alike, the first speaks for all. */
-export function explanationLines(items: readonly Explanation[], here: string): Line[] {
+export function explanationLines(items: readonly Explanation[], here: string, now = Date.now()): Line[] {
   const blocks = [...Map.groupBy(items, ({ job }) => job).values()].flatMap((ofJob) =>
     [...Map.groupBy(ofJob, ({ summary }) => summary).values()].map((alike): Line[] => {
       const first = alike[0] as Explanation;
@@ -50,13 +51,13 @@ export function explanationLines(items: readonly Explanation[], here: string): L
         ...podSet,
         nodes: [...new Set(alike.flatMap((each) => each.podSets?.[index]?.nodes ?? []))].sort(),
       }));
-      return [headline(first, here, part), ...columns(rowsOf({ ...first, podSets })).map((row) => ['  ', ...row])];
+      return [headline(first, here, part), ...columns(rowsOf({ ...first, podSets }, now)).map((row) => ['  ', ...row])];
     }),
   );
   return blocks.flatMap((block, index) => (index > 0 ? [[], ...block] : block));
 }
 
-function rowsOf(explanation: Explanation): Line[] {
+function rowsOf(explanation: Explanation, now: number): Line[] {
   const { job, quota = [], nodes = [], victims = [], podSets = [], details = [], remedies = [] } = explanation;
   const { headroom = [] } = explanation;
   const here = job.namespace;
@@ -71,6 +72,7 @@ function rowsOf(explanation: Explanation): Line[] {
   });
   return [
     ...section('Queue', queueText(explanation)),
+    ...section('Start', startTexts(explanation, now)),
     ...section('Pods', pods),
     ...section(
       'Quota',

@@ -4,6 +4,7 @@ import { span } from '../../reports/status/summary.ts';
 import { columns, type Line } from '../terminal.ts';
 import { readable } from './amounts.ts';
 import { bar } from './bar.ts';
+import { holdText, whenText } from './times.ts';
 
 export interface TreeOptions {
   readonly here: string;
@@ -16,7 +17,7 @@ export function treeLines(roots: readonly QueueNode[], options: TreeOptions): Li
 }
 
 function branchLines(node: QueueNode, options: TreeOptions): Line[] {
-  const { kind, name, namespace, clusterQueue, inactive, admitted, pending, usage, waiting, children } = node;
+  const { kind, name, namespace, clusterQueue, inactive, admitted, pending, usage, waiting, holds, children } = node;
   const place = `${namespace ? ` in ${namespace}` : ''}${clusterQueue ? `, of ClusterQueue ${clusterQueue}` : ''}`;
   const shown = waiting.length > options.maxWaiters + 1 ? waiting.slice(0, options.maxWaiters) : waiting;
   const more = waiting.length - shown.length;
@@ -25,6 +26,7 @@ function branchLines(node: QueueNode, options: TreeOptions): Line[] {
     ...columns(usage.map(useRow)),
     ...columns(shown.map((waiter) => waiterRow(waiter, options))),
     ...(more > 0 ? [[['dim', `and ${more} more; name the queue to list them all`]] as const] : []),
+    ...holds.map((hold): Line => [['magenta', holdText(hold, options.here, options.now)]]),
   ];
   return [
     [`${kind} `, ['bold', name || '(none)'], `${place}: ${admitted} admitted, ${pending} waiting`],
@@ -43,7 +45,8 @@ function useRow({ flavor, resource, used, quota, borrowed = '0', ratio }: Use): 
   return borrowed === '0' ? figures : [...figures, ['magenta', `borrows ${show(borrowed)}`]];
 }
 
-function waiterRow({ job, since, outlook, summary, place }: Waiter, { here, now }: TreeOptions): Line {
+function waiterRow({ job, since, outlook, summary, place, estimate }: Waiter, { here, now }: TreeOptions): Line {
   const age = span(now - (Date.parse(since ?? '') || now));
-  return [`${place ? `${place}.` : '- '} ${label(job, here)}`, age, [outlook === 'Never' ? 'red' : 'yellow', summary]];
+  const text = estimate ? `${summary}; should start ${whenText(estimate, now)}` : summary;
+  return [`${place ? `${place}.` : '- '} ${label(job, here)}`, age, [outlook === 'Never' ? 'red' : 'yellow', text]];
 }

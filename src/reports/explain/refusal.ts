@@ -6,6 +6,7 @@ import type { Wait } from '../../admission/queues/wait.ts';
 import type { State } from '../../admission/state/state.ts';
 import type { WorkloadPriorityClass } from '../../api/kueue/index.ts';
 import { outageText } from '../node-obstacles.ts';
+import type { Endings } from './endings.ts';
 import type { Findings } from './partial-access.ts';
 import { remediesFor } from './remedies.ts';
 import { lacked, whyNever } from './shortage-summaries.ts';
@@ -19,6 +20,7 @@ export interface Question {
   readonly queue: ClusterQueueInfo;
   readonly eqClass: EquivalenceClass;
   readonly priorityClasses: readonly WorkloadPriorityClass[];
+  readonly endings: Endings;
   /** Whether the Workload has yet to be submitted. */
   readonly isDraft: boolean;
   readonly now: number;
@@ -54,11 +56,11 @@ function undecided({ isDraft }: Question): Findings {
 }
 
 function findingsOf(question: Question, wait: Wait, { attempt, causes }: Refusal): Findings {
-  const { state, queue, eqClass, priorityClasses, isDraft } = question;
+  const { state, queue, eqClass, priorityClasses, endings, isDraft } = question;
   const limit = new WorkLimit(state);
   const shortages = shortagesOf(attempt, causes, limit);
   const isHopeless = wait.isHopeless === true;
-  const remedies = remediesFor({ attempt, eqClass, shortages, isHopeless, priorityClasses }, limit);
+  const remedies = remediesFor({ attempt, eqClass, shortages, isHopeless, priorityClasses, endings }, limit);
   const awaited = isHopeless ? undefined : lacked(shortages);
   const outages = new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.map(outageText)));
   return {

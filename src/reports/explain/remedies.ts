@@ -9,14 +9,18 @@ import { preempts } from '../../admission/queues/queue-info.ts';
 import type { PodSetResources } from '../../admission/requests/pod-set-requests.ts';
 import type { AdmissionAttempt } from '../../admission/state/attempt.ts';
 import type { Taint } from '../../api/core.ts';
+import { formatDuration } from '../../api/duration.ts';
+import { MAX_EXEC_TIME } from '../../api/keys.ts';
 import type { WorkloadPriorityClass } from '../../api/kueue/index.ts';
 import { formatAmount, formatAmounts } from '../../api/quantity.ts';
 import { mergeTolerations, taintText } from '../../api/taints.ts';
 import { shapeOf } from '../../fit/model/shape.ts';
 import { counted, jobOf, label, some } from '../job-ref.ts';
 import { obstacleOn, outageRemedy } from '../node-obstacles.ts';
+import { backfillLimit } from './backfill.ts';
+import type { Endings } from './endings.ts';
 import { headroomRemedies } from './new-nodes.ts';
-import type { Competitor, Shortages } from './shortages.ts';
+import type { Shortages } from './shortages.ts';
 import type { WorkLimit } from './work-limit.ts';
 
 const MAX_TRIED = 16;
@@ -28,6 +32,7 @@ export interface Refusal {
   readonly shortages: Shortages;
   readonly isHopeless: boolean;
   readonly priorityClasses: readonly WorkloadPriorityClass[];
+  readonly endings: Endings;
 }
 
 /** The earlier Workload, if any, that keeps those of a StrictFIFO queue waiting. */
@@ -36,12 +41,13 @@ export function blockerIn({ spec, pendingQueue }: ClusterQueueInfo): Equivalence
 }
 
 export function remediesFor(refusal: Refusal, limit: WorkLimit): string[] {
-  const { attempt, eqClass, shortages, isHopeless } = refusal;
+  const { attempt, eqClass, shortages, isHopeless, endings } = refusal;
   const free: AdmissionAttempt = { ...attempt, countsOn: isHopeless ? 'ever' : 'free' };
   const isNext = isHopeless || (blockerIn(attempt.queue) ?? eqClass) === eqClass;
   const found = (search: () => string[]): string[] => limit.ask(search) ?? [];
   const smaller = isNext ? [...found(() => fewerPods(free)), ...found(() => smallerPods(free, shortages))] : [];
   const changes = [
+    ...(isNext && !isHopeless ? found(() => shorterLimit(refusal)) : []),
     ...(smaller.length > 0 ? [`ask for at most ${smaller.join(', or ')}`] : []),
     ...(isNext ? found(() => tolerations(free, shortages)) : []),
     ...found(() => otherQueues(free, eqClass)),
@@ -52,7 +58,11 @@ export function remediesFor(refusal: Refusal, limit: WorkLimit): string[] {
   const ofNodes = shortages.misses.flatMap((miss) => miss.objections.map((it) => obstacleOn(miss, it).remedy ?? []));
   return [
     ...new Set(shortages.nodes.flatMap(({ outages = [] }) => outages.flatMap(outageRemedy))),
-    ...(isHopeless ? new Set(ofNodes.flat()) : isNext ? found(() => enoughOnceGone(free, shortages.competitors)) : []),
+    ...(isHopeless
+      ? new Set(ofNodes.flat())
+      : isNext
+        ? found(() => endings.enoughOnceGone(free, shortages.competitors))
+        : []),
     ...headroomRemedies(shortages.headroom, attempt.now),
     ...changes.map((change, index) => `${index === 0 ? lead : 'or if you'} ${change}`),
     ...beyond
@@ -87,6 +97,14 @@ function replacing(
 
 function inPodSet({ podSets }: AdmissionAttempt, { name }: PodSetResources): string {
   return podSets.length > 1 ? ` in ${name}` : '';
+}
+
+function shorterLimit({ attempt, eqClass }: Refusal): string[] {
+  const seconds = backfillLimit(attempt, eqClass);
+  if (seconds === undefined) return [];
+  return [
+    `give it a time limit of at most ${formatDuration(1000 * seconds)}, with the label ${MAX_EXEC_TIME}=${seconds}`,
+  ];
 }
 
 function fewerPods(attempt: AdmissionAttempt): string[] {
@@ -174,23 +192,4 @@ function higherPriority({ attempt, priorityClasses }: Refusal): string[] {
     if (names.length > 0) return [`give it the priority class ${metadata.name}, which preempts ${some(names)}`];
   }
   return [];
-}
-
-/** One competitor whose end would be enough, or else the first few whose ends would be. */
-function enoughOnceGone(attempt: AdmissionAttempt, all: readonly Competitor[]): string[] {
-  const byJob = Map.groupBy(all, ({ job }) => label(job, ''));
-  byJob.delete(label(jobOf(attempt.info.workload), ''));
-  const competitors = [...byJob.values()].map(([first]) => first as Competitor).slice(0, MAX_TRIED);
-  const runsWithout = ([first, ...rest]: readonly Competitor[]): boolean => {
-    if (!first) return runs(attempt);
-    const reservation = first.info?.reservation;
-    const ask = (): boolean => attempt.state.occupancy.engine.ledger.without(first.occupants, () => runsWithout(rest));
-    return reservation ? reservation.queue.quotaNode.charged(reservation.usage, -1, ask) : ask();
-  };
-  const enough = [
-    ...competitors.map((competitor) => [competitor]),
-    ...competitors.map((_, i) => competitors.slice(0, i + 1)),
-  ].find(runsWithout);
-  const names = enough?.map(({ job }) => label(job, attempt.info.workload.metadata.namespace));
-  return names ? [`There is enough for it once ${some(names)} ${names.length > 1 ? 'end' : 'ends'}`] : [];
 }

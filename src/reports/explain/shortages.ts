@@ -179,7 +179,7 @@ function quotaShortage(
   };
 }
 
-function competitorOf({ occupancy }: State, info: WorkloadInfo): Competitor {
+export function competitorOf({ occupancy }: State, info: WorkloadInfo): Competitor {
   return { job: jobOf(info.workload), info, occupants: occupancy.occupantsOf(info.key) };
 }
 

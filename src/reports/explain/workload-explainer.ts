@@ -23,6 +23,7 @@ import { AWAITS_NODES, summaryOf } from '../status/summary.ts';
 import { isAvoiding } from '../told-stock-outs.ts';
 import { type View, viewOf } from '../view/index.ts';
 import { assignmentsOf, strandingOf } from './assignments.ts';
+import { Endings, type EndOf } from './endings.ts';
 import { awaitedBy } from './new-nodes.ts';
 import { type Findings, ofDraft, ofSubmitted } from './partial-access.ts';
 import { obstacleBefore } from './queue-obstacles.ts';
@@ -35,16 +36,24 @@ export class WorkloadExplainer {
   readonly #access: Access;
   readonly #priorityClasses: readonly WorkloadPriorityClass[];
   readonly #now: number;
+  readonly #endings: Endings;
   readonly #refusals = new Map<EquivalenceClass, Findings | undefined>();
   #view: View;
   #lastSubmitted = '';
 
-  constructor(core: Core, access: Access, priorityClasses: readonly WorkloadPriorityClass[], now: number) {
+  constructor(
+    core: Core,
+    access: Access,
+    priorityClasses: readonly WorkloadPriorityClass[],
+    now: number,
+    endOf: EndOf = () => undefined,
+  ) {
     this.#core = core;
     this.#state = core[STATE];
     this.#access = access;
     this.#priorityClasses = priorityClasses;
     this.#now = now;
+    this.#endings = new Endings(this.#state, endOf);
     this.#view = viewOf(core, now, access);
     // Those that wait may lack what cannot be seen, so they must not be taken to start.
     for (const { pendingQueue } of isWhole(access) ? [] : this.#state.queues.byName.values()) {
@@ -108,6 +117,7 @@ export class WorkloadExplainer {
 
   #forget(): void {
     this.#refusals.clear();
+    this.#endings.forget();
     this.#view = viewOf(this.#core, this.#now, this.#access);
   }
 
@@ -150,7 +160,8 @@ export class WorkloadExplainer {
     const pendingReservation = state.pendingReservations.of(eqClass);
     if (pendingReservation?.kind === 'nomination') return this.#preemption(pendingReservation, isDraft);
     if (!this.#refusals.has(eqClass)) {
-      const question = { state, queue, eqClass, priorityClasses: this.#priorityClasses, isDraft, now: this.#now };
+      const [priorityClasses, endings] = [this.#priorityClasses, this.#endings];
+      const question = { state, queue, eqClass, priorityClasses, endings, isDraft, now: this.#now };
       this.#refusals.set(eqClass, refusalOf(question));
     }
     const refusal = this.#refusals.get(eqClass);

@@ -13,6 +13,7 @@ import type { Room } from '../../fit/ledger/room.ts';
 import { futurePod } from '../../fit/model/future-pod.ts';
 import { obstacleOn } from '../node-obstacles.ts';
 import type { FlavorHeadroom, Headroom } from './headroom.ts';
+import type { HoldView } from './holds.ts';
 
 /** Kubernetes quantities, accelerators first. */
 export type Size = readonly { readonly resource: string; readonly amount: string }[];
@@ -31,6 +32,8 @@ export interface FlavorRoom {
   /** The same, if every job left. */
   readonly largestEver: Size | undefined;
   readonly nodes: readonly NodeRoom[];
+  /** Those that take in any of its nodes. Held room counts as free. */
+  readonly holds: readonly HoldView[];
   /** Absent if there is no autoscaler. */
   readonly headroom: FlavorHeadroom | undefined;
 }
@@ -44,7 +47,12 @@ export interface NodeRoom {
 }
 
 /** Room that is promised to an admitted job is not free. */
-export function roomOf(state: State, flavor: ResourceFlavor, headroom: Headroom): FlavorRoom {
+export function roomOf(
+  state: State,
+  flavor: ResourceFlavor,
+  headroom: Headroom,
+  holds: readonly HoldView[],
+): FlavorRoom {
   const { ledger } = state.occupancy.engine;
   const members = ledger.nodes
     .filter(({ present, labels }) => present && matchesSelector({ matchLabels: flavor.spec?.nodeLabels }, labels))
@@ -65,6 +73,7 @@ export function roomOf(state: State, flavor: ResourceFlavor, headroom: Headroom)
   const isAsRoomy = (node: NodeInfo): boolean =>
     freeIn(ledger.room, node, 'pods') > 0 &&
     resources.every((it) => freeIn(ledger.room, node, it) >= freeIn(ledger.room, best as NodeInfo, it));
+  const names = new Set(members.map(({ name }) => name));
   const shape = { namespace: '', labels: {}, spec, requests: new Map() };
   return {
     flavor: flavor.metadata.name,
@@ -89,6 +98,7 @@ export function roomOf(state: State, flavor: ResourceFlavor, headroom: Headroom)
         allocatable: sizeOf((resource) => node.allocatable.get(resource) ?? 0),
       };
     }),
+    holds: holds.filter(({ nodes }) => nodes.some((name) => names.has(name))),
     headroom: headroom.of(flavor),
   };
 }

@@ -13,8 +13,9 @@ import { STATE, type State } from '../../admission/state/state.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import type { Amounts } from '../../api/quantity.ts';
 import type { Access } from '../access.ts';
-import type { Outlook, Place } from '../explanation.ts';
+import type { Outlook, Place, StartEstimate } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
+import { publishedStart } from '../start-estimate.ts';
 import { isSettled, summaryOf } from '../status/summary.ts';
 import { allOf, type NodeRefusals, nodeRefusalsIn, requestsIn, type Steps } from './backlog.ts';
 import { type FlavorRoom, roomOf } from './flavor-room.ts';
@@ -25,6 +26,7 @@ import {
   headroomOf,
   type SourceView,
 } from './headroom.ts';
+import { type HoldView, holdOf } from './holds.ts';
 import { type Phase, phaseOf } from './phases.ts';
 import { Places, waitingIn } from './queue-order.ts';
 import {
@@ -49,6 +51,9 @@ export interface WorkloadView {
   readonly summary: string;
   /** Absent for one that is not queued, or can never start. */
   readonly place: Place | undefined;
+  /** These two are what the controller has put on it. */
+  readonly estimate: StartEstimate | undefined;
+  readonly hold: HoldView | undefined;
 }
 
 /** A LocalQueue's name is its key, `namespace/name`. */
@@ -138,9 +143,10 @@ class View {
   flavors(names?: readonly string[]): FlavorRoom[] {
     const { flavors } = this.#state.catalog;
     const headroom = allOf(this.headroom());
-    if (!names && flavors.size === 0) return [roomOf(this.#state, ALL_NODES, headroom)];
+    const holds = [...this.#state.workloads.values()].flatMap(({ workload }) => holdOf(workload) ?? []);
+    if (!names && flavors.size === 0) return [roomOf(this.#state, ALL_NODES, headroom, holds)];
     const chosen = (names ?? [...flavors.keys()].sort()).flatMap((name) => flavors.get(name) ?? []);
-    return chosen.map((flavor) => roomOf(this.#state, flavor, headroom));
+    return chosen.map((flavor) => roomOf(this.#state, flavor, headroom, holds));
   }
 
   /** What the node groups and NodePools can still add. */
@@ -173,6 +179,11 @@ class View {
     const { name, creationTimestamp: createdAt } = workload.metadata;
     const { outlook, summary } = summaryOf(workload, this.#now);
     const phase = phaseOf(this.#state, info);
-    return { job: jobOf(workload), name, phase, priority, createdAt, outlook, summary, place: this.#places.of(info) };
+    return {
+      ...{ job: jobOf(workload), name, phase, priority, createdAt, outlook, summary },
+      place: this.#places.of(info),
+      estimate: publishedStart(workload),
+      hold: holdOf(workload),
+    };
   }
 }

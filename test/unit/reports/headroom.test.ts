@@ -21,7 +21,7 @@ const tiers = (...names) =>
     .queue({ flavors: names.map((name) => ({ name, gpu: 1000 })) });
 const outOfStock = (world, name = 'w') => world.submit(name, GANG).event(name, 'NotTriggerScaleUp', NO_STOCK).wait(21);
 const rooms = (world, ...names) => viewOf(coreOf(world), world.now).flavors(names.length > 0 ? names : undefined);
-const nodesText = (world, ...names) => textOf(roomLines(rooms(world, ...names), false));
+const nodesText = (world, ...names) => textOf(roomLines(rooms(world, ...names), false, 'default', world.now));
 const explained = (world, name) => shown(explainerOf(world).explain(name));
 const told = (world, name) => summaryOf(world.workload(name), world.now);
 
@@ -55,7 +55,9 @@ describe('a flavor', () => {
   test("shows a NodePool's limits, and a halt", () => {
     const world = new AutoscaledWorld().put(nodePool({ limits: { [GPU]: '32' } })).queue({ gpu: 100 });
     world.seeClaims().claim('default-a', { gpu: 8 });
-    expect(textOf(roomLines(viewOf(world.core, world.now).flavors(), false))).toMatchInlineSnapshot(`
+    expect(
+      textOf(roomLines(viewOf(world.core, world.now).flavors(), false, 'default', world.now)),
+    ).toMatchInlineSnapshot(`
       "Flavor default-flavor: 0 usable nodes
         From NodePool default (known by its requirements)
           Can add     24 example.com/gpu: example.com/gpu is limited to 32, with 8 in use

@@ -83,7 +83,9 @@ test("a flavor's room leaves out unusable nodes and promised room, and its large
   world.put(workload({ gpu: 7 })).decide();
   world.reconcile('default/workload');
   expect(world.podsOf('workload')).toEqual([]);
-  expect(textOf(roomLines(viewOf(coreOf(world), world.now).flavors(), true))).toMatchInlineSnapshot(`
+  expect(
+    textOf(roomLines(viewOf(coreOf(world), world.now).flavors(), true, 'default', world.now)),
+  ).toMatchInlineSnapshot(`
     "Flavor default-flavor: 3 usable nodes (sick is cordoned)
       example.com/gpu  ████████░░░░░░░░░░░░  14 of 24 free
       cpu              ███████░░░░░░░░░░░░░  16 of 24 free

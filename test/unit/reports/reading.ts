@@ -1,8 +1,10 @@
 /** The commands' view of a world: a core built afresh from its objects, as `berth explain` builds one from a cluster. */
 import { PassThrough } from 'node:stream';
+import { keyOf } from '../../../src/api/meta.ts';
 import { render } from '../../../src/cli/terminal.ts';
 import { explanationLines } from '../../../src/cli/views/explanations.ts';
 import { readyForReports } from '../../../src/reports/allowances.ts';
+import { Estimator } from '../../../src/reports/explain/estimator.ts';
 import { WorkloadExplainer } from '../../../src/reports/explain/workload-explainer.ts';
 import { QueueTree } from '../../../src/reports/queue-tree.ts';
 import { viewOf } from '../../../src/reports/view/index.ts';
@@ -23,6 +25,8 @@ const PARTS = [
   'autoscalers',
   'settings',
 ];
+
+const TIMING = { raceTimeoutMs: 30_000, roomGraceMs: 60_000, scaleUpGraceMs: 20_000 };
 
 export const accessOf = (over = {}) => ({
   ...Object.fromEntries(PARTS.map((part) => [part, true])),
@@ -45,12 +49,9 @@ export function treeOf(world, namespace, access = accessOf(), hidden = []) {
 }
 
 export function explainerOf(world, access = accessOf(), hidden = []) {
-  const explainer = new WorkloadExplainer(
-    coreOf(world, access, hidden),
-    access,
-    world.all('WorkloadPriorityClass'),
-    world.now,
-  );
+  const core = coreOf(world, access, hidden);
+  const estimator = new Estimator(core, access, world.all('Workload'), TIMING, world.now);
+  const explainer = new WorkloadExplainer(core, access, world.all('WorkloadPriorityClass'), world.now, estimator.endOf);
   let drafts = 0;
   const draft = (name, options) => {
     const { metadata, spec } = workload({ ...options, name });
@@ -60,6 +61,11 @@ export function explainerOf(world, access = accessOf(), hidden = []) {
   return {
     explain: (name) => explainer.explain(world.workload(name)),
     submit: (name, options) => explainer.submit(draft(name, options)),
+    /** Adds the estimates, from one forecast. */
+    timed(...items) {
+      const starts = estimator.startsOf(new Map(items.map(({ job, outlook }) => [keyOf(job), outlook])), false);
+      return items.map((item) => ({ ...item, ...starts.get(keyOf(item.job)) }));
+    },
     objection: (name, options) => explainer.objection(draft(name, options)),
   };
 }

@@ -1,0 +1,102 @@
+/** When the Workloads that a command is asked about should start. One forecast serves them all. */
+import type { Core } from '../../admission/index.ts';
+import { STATE } from '../../admission/state/state.ts';
+import type { Workload } from '../../api/kueue/index.ts';
+import { holdsQuota, is } from '../../api/workload-state.ts';
+import { WORK_PER_MS } from '../../fit/model/budget.ts';
+import { type Estimate, type ForecastOptions, forecast } from '../../sim/forecast/forecast.ts';
+import { RunTimes, runningSince } from '../../sim/forecast/run-times.ts';
+import { type Access, isWhole } from '../access.ts';
+import type { Explanation, Outlook } from '../explanation.ts';
+import { type JobRef, jobOf } from '../job-ref.ts';
+import { publishedStart, startOf } from '../start-estimate.ts';
+
+/** For a list of jobs, whose last would otherwise always use up a forecast's whole budget. */
+const LISTING_WORK = 1000 * WORK_PER_MS;
+const UNSTARTED: readonly Outlook[] = ['Starts', 'Preempts', 'Waits'];
+
+export type Timing = ForecastOptions['timing'];
+export type Start = Pick<Explanation, 'estimate' | 'noEstimate'>;
+
+export class Estimator {
+  readonly #core: Core;
+  readonly #isWhole: boolean;
+  readonly #timing: Timing;
+  readonly #now: number;
+  readonly #runTimes = new RunTimes();
+
+  /** `workloads` are all that can be seen. Run times are learnt from the finished ones. */
+  constructor(core: Core, access: Access, workloads: Iterable<Workload>, timing: Timing, now: number) {
+    const { raceTimeoutMs, roomGraceMs, scaleUpGraceMs } = timing;
+    this.#core = core;
+    this.#isWhole = isWhole(access);
+    this.#timing = { raceTimeoutMs, roomGraceMs, scaleUpGraceMs };
+    this.#now = now;
+    for (const workload of workloads) if (is(workload, 'Finished')) this.#runTimes.learn(workload);
+  }
+
+  /** Whether some Workload that holds quota has a run time. Without one, no forecast gives a time but the present. */
+  get hasRunTimes(): boolean {
+    return this.#core[STATE].workloads
+      .values()
+      .some(({ reservation, workload }) => reservation && this.#runTimes.of(workload, 0));
+  }
+
+  /** When a Workload that holds quota should end. A partial view gives no times. */
+  readonly endOf = (workload: Workload): number | undefined => {
+    if (!this.#isWhole) return undefined;
+    if (holdsQuota(workload)) return this.#runTimes.expectedEnd(workload, this.#now)?.at;
+    // Only the command's own core has admitted it so far.
+    const runTime = this.#runTimes.of(workload);
+    return runTime && this.#now + runTime.quantile(0.5);
+  };
+
+  /** By Workload key. Those that have started, or never will, are left out. */
+  startsOf(outlooks: ReadonlyMap<string, Outlook>, isListing: boolean): Map<string, Start> {
+    const { workloads } = this.#core[STATE];
+    const starts = new Map<string, Start>();
+    const wanted: string[] = [];
+    for (const [key, outlook] of outlooks) {
+      const info = workloads.get(key);
+      if (!info || !UNSTARTED.includes(outlook) || runningSince(info.workload) !== undefined) continue;
+      if (!this.#isWhole) starts.set(key, { estimate: publishedStart(info.workload) });
+      else if (outlook === 'Starts' && info.reservation?.isAdmitted) starts.set(key, { estimate: this.#startNow() });
+      else wanted.push(key);
+    }
+    for (const [key, estimate] of this.#forecast(wanted, isListing)) starts.set(key, this.#startFrom(key, estimate));
+    return starts;
+  }
+
+  #startNow(): Start['estimate'] {
+    const now = this.#now;
+    return startOf({ kind: 'starts', start: now, earliest: now, latest: now, basis: 'now' });
+  }
+
+  #forecast(wanted: readonly string[], isListing: boolean): Map<string, Estimate> {
+    if (wanted.length === 0) return new Map();
+    const options = { now: this.#now, wanted, timing: this.#timing, ...(isListing && { maxWork: LISTING_WORK }) };
+    const steps = forecast(this.#core.snapshot(), this.#runTimes, options);
+    for (;;) {
+      const step = steps.next();
+      if (step.done) return step.value;
+    }
+  }
+
+  /** The controller may have a time where this has none, since it remembers finished jobs that have been deleted. */
+  #startFrom(key: string, estimate: Estimate): Start {
+    if (estimate.kind === 'starts')
+      return { estimate: { ...startOf(estimate), waitsFor: this.#jobsOf(estimate.waitsFor) } };
+    const workload = this.#core[STATE].workloads.get(key)?.workload;
+    const published = workload && publishedStart(workload);
+    if (published?.start) return { estimate: published };
+    if (estimate.kind === 'later' && estimate.after > this.#now) return { estimate: startOf(estimate) };
+    if (published) return { estimate: published };
+    if (estimate.kind === 'later') return { noEstimate: { why: 'the forecast reached its limit', lacking: [] } };
+    return { noEstimate: { why: estimate.why, lacking: this.#jobsOf(estimate.lacking) } };
+  }
+
+  #jobsOf(keys: readonly string[]): JobRef[] {
+    const { workloads } = this.#core[STATE];
+    return keys.flatMap((key) => workloads.get(key) ?? []).map(({ workload }) => jobOf(workload));
+  }
+}
