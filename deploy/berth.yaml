@@ -1555,6 +1555,11 @@ spec:
       jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - description: When it should start
+      jsonPath: .status.conditions[?(@.type=='StartEstimated')].message
+      name: Estimate
+      priority: 1
+      type: string
     - description: Why it waits, or what it was given
       jsonPath: .status.conditions[?(@.type=='QuotaReserved')].message
       name: Message
@@ -3623,6 +3628,7 @@ spec:
             - --stock-out-backoff=1m
             - --autoscaler-timeout=10m
             - --slot-lapse=10m
+            - --publish-estimates=true
             - --log-level=info
           ports:
             - name: webhook

@@ -30,6 +30,7 @@ const values = z.strictObject({
   minValuesPolicy: z.enum(['strict', 'best-effort']),
   holdAfter: duration,
   holdExpiry: duration,
+  publishEstimates: z.boolean().optional(),
   raceTimeout: duration,
   roomGrace: duration.optional(),
   scaleUpGrace: duration.optional(),

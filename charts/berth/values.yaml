@@ -18,6 +18,7 @@ scaleUpGrace: 20s
 stockOutBackoff: 1m
 autoscalerTimeout: 10m
 slotLapse: 10m
+publishEstimates: true
 logLevel: info
 
 # The text of a Kueue Configuration file (--set-file configFile=FILE).

@@ -100,6 +100,11 @@ export class Core {
     return this.#scheduler.work;
   }
 
+  /** Rises whenever something has happened that could change a decision. */
+  get version(): number {
+    return this[STATE].waker.version;
+  }
+
   /** The keys that have to be reconciled since the last call. */
   takeDirty(): Dirty {
     const { dirty } = this[STATE];

@@ -39,6 +39,11 @@ const STARTS = /^Should start at (\S+), (?:between (\S+) and (\S+)|and not befor
 const LATER = /^Should start later than (\S+)$/;
 const HOLDS = /^Holds (\d+) nodes? until (\S+), or longer if draining goes on: (.*?)(?: and \d+ more)?$/;
 
+/** The one time that stands for an estimate. */
+export function timeOf(estimate: StartEstimate): number {
+  return estimate.kind === 'starts' ? estimate.start : estimate.after;
+}
+
 export function estimateCondition(estimate: StartEstimate): ConditionChange {
   const condition = { type: START_ESTIMATED, status: 'True', reason: REASONS[estimate.basis] } as const;
   if (estimate.kind === 'later')

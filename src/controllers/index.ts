@@ -2,7 +2,7 @@
  * The leader's wiring. The caches feed the core, the scheduling loop lets it decide, and the reconcilers write:
  * jobs/ makes Workloads and starts and stops their jobs, workloads/ writes their status, pods/ steers pods to their
  * nodes, provisioning/ asks for new nodes, nodes/ keeps promised ones from scale-down, and queues/ writes the
- * status of queues.
+ * status of queues. In the time that is left, forecasts/ works out when waiting Workloads should start.
  */
 import { once } from 'node:events';
 import type { Logger } from 'pino';
@@ -15,6 +15,7 @@ import type { CacheHealth } from '../watch/cache-health.ts';
 import { Caches } from '../watch/caches.ts';
 import { feed } from '../watch/feed.ts';
 import type { Context } from './context.ts';
+import { Forecaster } from './forecasts/forecaster.ts';
 import { Jobs } from './jobs/index.ts';
 import { ProtectionReconciler } from './nodes/reconciler.ts';
 import { SteeringReconciler } from './pods/steering.ts';
@@ -82,8 +83,8 @@ async function runTerm(term: Term, core: Core): Promise<string | undefined> {
     },
     schedule: () => isFed && loop.wake(),
   };
-  const reconcilers = reconcilersFor(context);
-  const loop = new SchedulingLoop(context, reconcilers.revisit, signal);
+  const reconcilers = reconcilersFor(context, () => loop.isIdle, signal);
+  const loop: SchedulingLoop = new SchedulingLoop(context, reconcilers.revisit, signal);
 
   watchHealth.caches = caches;
   const unfollow = metrics.vitals.follow({ caches: caches.all, failing: () => workers.failing() });
@@ -113,18 +114,23 @@ async function runTerm(term: Term, core: Core): Promise<string | undefined> {
 }
 
 /** They add indexes to the caches, so they are made before those start. `revisit` hands them the core's news. */
-function reconcilersFor(context: Context): { start(): Promise<void>; revisit(dirty: Dirty): void } {
+function reconcilersFor(
+  context: Context,
+  isIdle: () => boolean,
+  signal: AbortSignal,
+): { start(): Promise<void>; revisit(dirty: Dirty): void } {
   const revisitWorkload = (key: string): void => workloads.queue.add(key, WritePriority.start);
   const jobs = new Jobs(context, revisitWorkload);
   const requests = new RequestReconciler(context, revisitWorkload);
   const checks = new CheckActivityReconciler(context, (name) => requests.checkChanged(name));
-  const workloads = new WorkloadReconciler(context, jobs, requests.facts);
+  const forecaster = new Forecaster(context, isIdle, (keys) => workloads.explainLater(keys), signal);
+  const workloads: WorkloadReconciler = new WorkloadReconciler(context, jobs, requests.facts, forecaster);
   const queues = new QueueReconciler(context);
   const steering = new SteeringReconciler(context, workloads.queue);
   const protection = new ProtectionReconciler(context);
   return {
     async start() {
-      for (const reconciler of [steering, jobs, workloads, requests, checks, queues, protection])
+      for (const reconciler of [steering, jobs, workloads, requests, checks, queues, protection, forecaster])
         await reconciler.start();
     },
     revisit(dirty) {
@@ -133,6 +139,7 @@ function reconcilersFor(context: Context): { start(): Promise<void>; revisit(dir
       for (const key of dirty.localQueues) queues.localChanged(key);
       if (dirty.hasNewRoom) steering.roomChanged();
       protection.coreChanged();
+      forecaster.coreChanged(dirty);
     },
   };
 }

@@ -39,6 +39,11 @@ export class SchedulingLoop {
     this.wake();
   }
 
+  /** Whether it has decided all that it can, on current caches. */
+  get isIdle(): boolean {
+    return !this.#isDue && !this.#context.caches.staleness.pausesAdmissions;
+  }
+
   wake(): void {
     this.#runAfter(0);
   }

@@ -9,4 +9,6 @@ export interface Settings extends Policy {
   readonly roomGraceMs: number;
   /** How long a starting gang goes on waiting once its new nodes have been refused. */
   readonly scaleUpGraceMs: number;
+  /** Whether the first Workloads of each queue show when they should start. */
+  readonly publishesEstimates: boolean;
 }

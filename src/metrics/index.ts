@@ -55,6 +55,10 @@ export class Metrics {
     this.#tallies.ofTerm.attemptTime.add('', labels, seconds);
   }
 
+  forecasted(result: 'success' | 'error', seconds: number): void {
+    this.#tallies.forecasts.add('', [result], seconds);
+  }
+
   preempted(byQueue: string, reason: string): void {
     this.#tallies.ofPreemptor.preempted.add(byQueue, [reason], 1);
   }

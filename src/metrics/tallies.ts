@@ -64,6 +64,13 @@ const OF_TERM = {
 
 const STOCK_OUTS = spec('stock_outs_total', 'Times that a node group or NodePool has begun to be avoided.', []);
 
+const FORECASTS = spec(
+  'forecast_duration_seconds',
+  'Time spent computing each forecast.',
+  ['result'],
+  exponentialBuckets(0.005, 4, 7),
+);
+
 export type Twin = keyof typeof TWINS;
 
 export class Tallies {
@@ -75,6 +82,7 @@ export class Tallies {
   readonly ofTerm: Record<keyof typeof OF_TERM, Series>;
   /** Its owners are a flavor and the title of a source, with a line break between. */
   readonly stockOuts: Series;
+  readonly forecasts: Series;
   readonly #all: Series[] = [];
 
   constructor(registry: Registry, source: () => Source | undefined, role: () => string) {
@@ -108,7 +116,12 @@ export class Tallies {
       prefix: 'berth_',
       labelsOf: (owner) => supplierLabels(source()?.core, owner) ?? [],
     });
-    this.#all.push(this.stockOuts);
+    this.forecasts = new Series(registry, FORECASTS, {
+      ...owners([], () => true),
+      prefix: 'berth_',
+      labelsOf: () => [],
+    });
+    this.#all.push(this.stockOuts, this.forecasts);
   }
 
   clear(): void {

@@ -46,6 +46,11 @@ spec:
           type: date
           jsonPath: .metadata.creationTimestamp
           description: Time since creation
+        - name: Estimate
+          type: string
+          jsonPath: .status.conditions[?(@.type=='StartEstimated')].message
+          description: When it should start
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=='QuotaReserved')].message

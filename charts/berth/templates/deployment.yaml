@@ -53,7 +53,7 @@ spec:
             - --config=/etc/berth/config.yaml
             {{- /* YAML reads a bare `off` as false. */}}
             - --fit={{ .Values.fit | default "off" }}
-            {{- range list "assumeExtendedTolerations" "minValuesPolicy" "holdAfter" "holdExpiry" "raceTimeout" "roomGrace" "scaleUpGrace" "stockOutBackoff" "autoscalerTimeout" "slotLapse" "logLevel" }}
+            {{- range list "assumeExtendedTolerations" "minValuesPolicy" "holdAfter" "holdExpiry" "raceTimeout" "roomGrace" "scaleUpGrace" "stockOutBackoff" "autoscalerTimeout" "slotLapse" "publishEstimates" "logLevel" }}
             {{- if hasKey $.Values . }}
             - --{{ kebabcase . }}={{ get $.Values . }}
             {{- end }}

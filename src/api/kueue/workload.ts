@@ -176,6 +176,13 @@ export const workloadDefinition: KindDefinition = {
     },
     { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp', description: 'Time since creation' },
     {
+      name: 'Estimate',
+      type: 'string',
+      jsonPath: conditionPath('StartEstimated', 'message'),
+      description: 'When it should start',
+      priority: 1,
+    },
+    {
       name: 'Message',
       type: 'string',
       jsonPath: conditionPath('QuotaReserved', 'message'),

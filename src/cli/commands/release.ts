@@ -3,7 +3,7 @@ import { REGISTRATION_NAMES, REGISTRATIONS } from '../../webhooks/registration.t
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { Shell, type Target, targetsOf, titleOf } from '../swap/kubectl.ts';
-import { type FailedWrite, liftAll, liftsFor, type Tally, unprotectNodes } from '../swap/lifting.ts';
+import { clearOutlooks, type FailedWrite, liftAll, liftsFor, type Tally, unprotectNodes } from '../swap/lifting.ts';
 import type { Presence } from '../swap/presence.ts';
 import { Reader } from '../swap/reader.ts';
 import { afterControllersExit } from '../swap/release/controller-exit.ts';
@@ -37,6 +37,7 @@ export async function run(session: Session, _args: string[], flags: Flags): Prom
   const lifted: Tally[] = [];
   for (const lift of liftsFor(all)) lifted.push(await liftAll(reader, lift, dryRun, failures));
   const unprotectedNodes = await unprotectNodes(reader, dryRun, failures);
+  const clearedWorkloads = await clearOutlooks(reader, dryRun);
   const jobs = all ? await strandedJobs(reader, shell) : { handedBack: await handBack(reader, dryRun, failures) };
   // A follower outside the cluster gives no other sign of itself.
   for (const object of dryRun ? [] : (await berthRegistrations(reader)).map(titleOf)) {
@@ -45,7 +46,7 @@ export async function run(session: Session, _args: string[], flags: Flags): Prom
   for (const [object, message] of reader.errors) failures.push({ object, message });
 
   const complete = failures.length === 0 && reader.hasSeenAll;
-  const release = { complete, dryRun, webhooks, lifted, unprotectedNodes, ...jobs, failures };
+  const release = { complete, dryRun, webhooks, lifted, unprotectedNodes, clearedWorkloads, ...jobs, failures };
   await session.answer(release, () => releaseLines(release, complete));
   return complete ? EXIT.ok : EXIT.error;
 }

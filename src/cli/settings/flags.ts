@@ -59,6 +59,10 @@ export const TUNING: Record<keyof Tuning, Option> = {
     'free the room of a gang that has had no pod on a node for this long',
     '10m',
   ),
+  publishesEstimates: boolean(
+    '--publish-estimates <boolean>',
+    'whether the first Workloads of each queue show when they should start',
+  ),
 };
 
 export const CONNECTION_OPTIONS: readonly Option[] = [

@@ -1,9 +1,10 @@
-/** Takes gates, finalizers and the protection from scale-down off objects, and leaves those of others. */
+/** Takes gates, finalizers, estimates and the protection from scale-down off objects, and leaves those of others. */
 import PQueue from 'p-queue';
 import { NODES, PODS, type Pod } from '../../api/core.ts';
 import { ELASTIC_JOB, IN_USE_FINALIZER, MANAGED, STEERING_GATE } from '../../api/keys.ts';
-import { KUEUE_RESOURCES } from '../../api/kueue/index.ts';
+import { KUEUE_RESOURCES, WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import type { KubeObject, ObjectRef, Resource } from '../../api/meta.ts';
+import { NODES_HELD, START_ESTIMATED } from '../../api/outlook.ts';
 import { protectionPatch } from '../../api/scale-down.ts';
 import { GATES } from '../../jobs/pods/pod.ts';
 import type { KubeClient, Selection } from '../../kube/client.ts';
@@ -45,6 +46,7 @@ interface Held extends KubeObject {
 
 /** A merge patch for each of some objects that needs one. */
 interface Edit<P> extends Pick<Lift, 'resource' | 'selection'> {
+  readonly subresource?: 'status';
   patchOf(object: Held): P | undefined;
 }
 
@@ -74,6 +76,27 @@ export async function unprotectNodes(reader: Reader, dryRun: boolean, mishaps: F
   };
   const edit = { resource: NODES as Resource, selection: { metadataOnly: true }, patchOf };
   return (await patchAll(reader, edit, dryRun, mishaps)).length;
+}
+
+/**
+ * Removes the estimates and holds that nothing will keep true, and returns how many Workloads had some. They stand in
+ * nobody's way, so a failure is only noted.
+ */
+export async function clearOutlooks(reader: Reader, dryRun: boolean): Promise<number> {
+  const patchOf = (workload: Held): object | undefined => {
+    const { metadata, status } = workload as Workload;
+    const conditions = without(status?.conditions, ({ type }) => type === START_ESTIMATED || type === NODES_HELD);
+    return conditions && { metadata: { resourceVersion: metadata.resourceVersion }, status: { conditions } };
+  };
+  const edit = { resource: WORKLOADS as Resource, subresource: 'status' as const, selection: {}, patchOf };
+  const mishaps: FailedWrite[] = [];
+  const cleared = await patchAll(reader, edit, dryRun, mishaps);
+  const [first] = mishaps;
+  if (first)
+    reader.session.notes.add(
+      `${mishaps.length} Workload(s) keep an estimate or a hold that is out of date: ${first.message}`,
+    );
+  return cleared.length;
 }
 
 /**
@@ -115,7 +138,7 @@ async function patchOne<P extends object>(
   let patch: P | undefined = planned;
   for (let attempt = 1; patch; attempt++) {
     try {
-      await client.patch(edit.resource, ref, patch);
+      await client.patch(edit.resource, ref, patch, { subresource: edit.subresource });
       return patch;
     } catch (error) {
       if (attempt === ATTEMPTS || !(isConflict(error) || isNotFound(error) || isFromDeletedWebhook(error))) throw error;

@@ -12,13 +12,15 @@ export interface Release extends Partial<StrandedJobs> {
   readonly lifted: readonly Tally[];
   /** How many nodes lost the annotation with which Berth kept an autoscaler from removing them. */
   readonly unprotectedNodes: number;
+  /** How many Workloads lost the conditions `StartEstimated` and `NodesHeld`. */
+  readonly clearedWorkloads: number;
   /** The suspended jobs that were changed so that Kueue can resume them. */
   readonly handedBack?: readonly string[];
   readonly failures: readonly FailedWrite[];
 }
 
 export function releaseLines(release: Release, isComplete: boolean): Line[] {
-  const { dryRun, webhooks, lifted, unprotectedNodes, failures } = release;
+  const { dryRun, webhooks, lifted, unprotectedNodes, clearedWorkloads, failures } = release;
   const { handedBack = [], suspendedJobs = [], gatedTemplates = [] } = release;
   const [deleted, ungated, removed] = dryRun
     ? ['Would delete', 'Would lift', 'Would remove']
@@ -30,6 +32,7 @@ export function releaseLines(release: Release, isComplete: boolean): Line[] {
       ...(finalizers > 0 ? [`${removed} the finalizer of ${finalizers} ${kind}(s)`] : []),
     ]),
     ...(unprotectedNodes > 0 ? [`${removed} Berth's protection from scale-down of ${unprotectedNodes} Node(s)`] : []),
+    ...(clearedWorkloads > 0 ? [`${removed} the estimates and holds of ${clearedWorkloads} Workload(s)`] : []),
     ...handedBack.map((title) => `${dryRun ? 'Would prepare' : 'Prepared'} ${title} for Kueue to resume`),
   ];
   return [

@@ -6,6 +6,7 @@ import type { JobReport, StatusFacts } from '../../lifecycle/facts.ts';
 import type { ProvisioningFacts } from '../../lifecycle/provisioning/check-progress.ts';
 import { follow } from '../../watch/follow.ts';
 import type { Context } from '../context.ts';
+import type { Forecaster } from '../forecasts/forecaster.ts';
 import type { Jobs } from '../jobs/index.ts';
 import { patchObserved, setFinalizer } from '../patching.ts';
 import { Announcer } from './announcements.ts';
@@ -29,6 +30,7 @@ export class WorkloadReconciler {
   readonly #context: Context;
   readonly #jobs: Jobs;
   readonly #provisioning: ProvisioningFacts;
+  readonly #forecaster: Forecaster;
   /** A work queue keeps one timer a key, so deadlines have their own: they neither wait behind explanations nor hurry them. */
   readonly #deadlines: WorkQueue;
   readonly #podWatch: PodWatch;
@@ -36,16 +38,17 @@ export class WorkloadReconciler {
   readonly #explainOnRecovery: (key: string) => void;
   readonly #timeOutOnRecovery: (key: string) => void;
 
-  constructor(context: Context, jobs: Jobs, provisioning: ProvisioningFacts) {
+  constructor(context: Context, jobs: Jobs, provisioning: ProvisioningFacts, forecaster: Forecaster) {
     const { workers, caches } = context;
     this.#context = context;
     this.#jobs = jobs;
     this.#provisioning = provisioning;
+    this.#forecaster = forecaster;
     this.queue = workers.queue('workload', (key, priority) => this.#reconcile(key, priority));
     this.#deadlines = workers.queue('workload-timer', (key) => this.queue.add(key, WritePriority.start));
     this.#podWatch = new PodWatch(context, (key, ms) => this.#deadlines.addAfter(key, WritePriority.start, ms));
     this.#announcer = new Announcer(context);
-    this.#explainOnRecovery = caches.staleness.retryOnChange((keys) => this.#explainLater(keys));
+    this.#explainOnRecovery = caches.staleness.retryOnChange((keys) => this.explainLater(keys));
     this.#timeOutOnRecovery = caches.staleness.retryOnChange((keys) =>
       this.#deadlines.addAll(keys, WritePriority.start, CATCH_UP_MS),
     );
@@ -63,7 +66,7 @@ export class WorkloadReconciler {
   revisit({ decided, changed, explained }: Dirty): void {
     this.queue.addAll(decided, WritePriority.decision);
     this.queue.addAll(changed, WritePriority.start);
-    this.#explainLater(explained);
+    this.explainLater(explained);
   }
 
   async #reconcile(key: string, priority: WritePriority): Promise<void> {
@@ -82,10 +85,11 @@ export class WorkloadReconciler {
     switch (write?.kind) {
       case 'status':
         // A write that nothing waits for is made only in the background.
-        if (!write.isUrgent && priority > WritePriority.status) return this.#explainLater([key]);
+        if (!write.isUrgent && priority > WritePriority.status) return this.explainLater([key]);
         return this.#writeStatus(key, workload, write.status, facts);
       case 'removeFinalizer':
-        return void (await setFinalizer(client, caches.workloads, workload, false));
+        await setFinalizer(client, caches.workloads, workload, false);
+        return facts.job && this.#forecaster.letGo(workload, facts.job);
       case 'deactivate':
         return void (await patchObserved(client, caches.workloads, workload, { spec: { active: false } }));
       case 'delete':
@@ -105,6 +109,7 @@ export class WorkloadReconciler {
     return {
       ...known,
       wait: this.#waitOf(key, known),
+      estimate: this.#forecaster.estimateOf(key),
       hold: known.heldNodes ?? 'none',
       job: confirmed,
       provisioning: this.#provisioning,
@@ -125,7 +130,8 @@ export class WorkloadReconciler {
     return { reason: 'Pending', message: staleness.message };
   }
 
-  #explainLater(keys: Iterable<string>): void {
+  /** For news that only informs. */
+  explainLater(keys: Iterable<string>): void {
     this.queue.addAll(keys, WritePriority.status, EXPLAIN_DELAY_MS);
   }
 

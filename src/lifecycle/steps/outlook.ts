@@ -11,6 +11,7 @@ import {
   publishedHold,
   START_ESTIMATED,
   type StartEstimate,
+  timeOf,
 } from '../../api/outlook.ts';
 import { conditionOf, wantsQuota } from '../../api/workload-state.ts';
 import type { StatusDraft } from '../draft.ts';
@@ -24,35 +25,33 @@ export function showOutlook(draft: StatusDraft): void {
   const { estimate, hold, now } = facts;
   const waits = facts.isQueued && wantsQuota(workload);
   if (!waits || estimate === 'none') drop(draft, START_ESTIMATED);
-  else if (estimate && estimateHasMoved(publishedEstimate(workload), estimate, now))
+  else if (estimate && draft.hasReached(estimateMovesAt(publishedEstimate(workload), estimate, now)))
     show(draft, estimateCondition(estimate));
   if (!waits || hold === 'none') drop(draft, NODES_HELD);
-  else if (hold && holdHasMoved(publishedHold(workload), hold, now)) show(draft, holdCondition(hold));
+  else if (hold && draft.hasReached(holdMovesAt(publishedHold(workload), hold, now))) show(draft, holdCondition(hold));
 }
 
-export function estimateHasMoved(shown: StartEstimate | undefined, next: StartEstimate, now: number): boolean {
-  if (shown?.kind === 'later' && next.kind === 'later') return hasMoved(shown.after, next.after, now);
-  if (shown?.kind !== 'starts' || next.kind !== 'starts') return true;
-  // The ends of a range swing more than its middle, and are read less closely.
-  const slack = Math.max(0, shown.start - now) * MATERIAL_SHARE;
-  return (
-    hasMoved(shown.start, next.start, now) ||
-    hasMoved(shown.earliest, next.earliest, now, slack) ||
-    hasMoved(shown.latest, next.latest, now, slack)
-  );
+/** From when a new estimate is worth a write. A difference that is slight now becomes material as the start nears. */
+export function estimateMovesAt(shown: StartEstimate | undefined, next: StartEstimate, now: number): number {
+  // One that is about to start would pay for a write that nobody reads.
+  if (!shown) return timeOf(next) - now > MATERIAL_MS ? now : Infinity;
+  const start = movesAt(timeOf(shown), timeOf(next));
+  if (shown.kind !== 'starts' || next.kind !== 'starts') return shown.kind === next.kind ? start : now;
+  // A range that has begun begins now, and its beginning is judged by the time left until the start.
+  const earliest = movesAt(Math.max(now, shown.earliest), Math.max(now, next.earliest), shown.start);
+  if (shown.latest === undefined || next.latest === undefined)
+    return shown.latest === next.latest ? Math.min(start, earliest) : now;
+  return Math.min(start, earliest, movesAt(shown.latest, next.latest));
 }
 
-function holdHasMoved(shown: NodeHold | undefined, next: NodeHold, now: number): boolean {
-  return (
-    shown?.nodeCount !== next.nodeCount ||
-    !sameJson(shown.nodes, namedNodes(next.nodes)) ||
-    hasMoved(shown.until, next.until, now)
-  );
+function holdMovesAt(shown: NodeHold | undefined, next: NodeHold, now: number): number {
+  const isSame = shown?.nodeCount === next.nodeCount && sameJson(shown.nodes, namedNodes(next.nodes));
+  return isSame ? movesAt(shown.until, next.until) : now;
 }
 
-function hasMoved(shown: number | undefined, next: number | undefined, now: number, slack = 0): boolean {
-  if (shown === undefined || next === undefined) return shown !== next;
-  return Math.abs(next - shown) > Math.max(MATERIAL_MS, slack, (Math.min(shown, next) - now) * MATERIAL_SHARE);
+function movesAt(shown: number, next: number, deadline = Math.min(shown, next)): number {
+  const difference = Math.abs(next - shown);
+  return difference > MATERIAL_MS ? deadline - difference / MATERIAL_SHARE : Infinity;
 }
 
 function show(draft: StatusDraft, { type, status, reason, message }: ConditionChange): void {

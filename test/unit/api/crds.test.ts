@@ -73,7 +73,7 @@ describe.skipIf(!UPSTREAM)("compared with Kueue's CRDs", () => {
         columns,
       };
     });
-    const added = resource.kind === 'Workload' ? ['Fit', 'Message'] : [];
+    const added = resource.kind === 'Workload' ? ['Fit', 'Estimate', 'Message'] : [];
     expect({ ...mine, columns: mine.columns.filter(({ name }) => !added.includes(name)) }).toEqual(other);
   });
 

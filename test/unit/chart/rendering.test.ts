@@ -85,8 +85,10 @@ describe('flags', () => {
   });
 
   test('a bare `off`, which YAML reads as false, turns the fit check off', async () => {
-    const { container } = await render('fit: off\nassumeExtendedTolerations: false\nholdAfter: 1m30s');
-    const tuning = { fit: 'off', assumesExtendedTolerations: false, holdAfterMs: 90_000 };
+    const { container } = await render(
+      'fit: off\nassumeExtendedTolerations: false\nholdAfter: 1m30s\npublishEstimates: false',
+    );
+    const tuning = { fit: 'off', assumesExtendedTolerations: false, holdAfterMs: 90_000, publishesEstimates: false };
     expect(flagsOf(container.args.slice(1)).tuning).toMatchObject(tuning);
   });
 });

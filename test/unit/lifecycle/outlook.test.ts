@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { estimateCondition, holdCondition, publishedEstimate, publishedHold } from '../../../src/api/outlook.ts';
+import type { StatusFacts } from '../../../src/lifecycle/facts.ts';
+import { nextStatus } from '../../../src/lifecycle/status.ts';
 import { World } from '../../model/world.ts';
 
 const MINUTE = 60_000;
@@ -65,6 +67,20 @@ describe('an estimate', () => {
     expect([100, 115, 85, 125].map(tell)).toEqual([100, 100, 100, 125]);
     world.wait(124 * 60);
     expect([125.25, 126].map(tell)).toEqual([125, 126]);
+  });
+
+  test('that was slightly off is put right as the start nears', () => {
+    const { world, tell } = waiting();
+    expect([100, 110].map(tell)).toEqual([100, 100]);
+    const facts = { ...world.core.factsOf('default/next'), now: world.now, estimate: world.estimate };
+    const { wakeAt } = nextStatus(world.workload('next'), { ...facts, config: world.policy.config } as StatusFacts);
+    expect(wakeAt).toBe(world.now + 50 * MINUTE);
+    world.wait(50 * 60);
+    expect(tell(110)).toBe(110);
+  });
+
+  test('is not written for a job that is about to start', () => {
+    expect([0.25, 1].map(waiting().tell)).toEqual([false, 1]);
   });
 
   test('stands while there is no word, and goes when there is none', () => {

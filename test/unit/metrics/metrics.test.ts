@@ -123,6 +123,7 @@ describe('the catalogue', () => {
       .map(({ name, type, labelNames, buckets }) => [name, [type, labelNames.toSorted(), buckets]]);
     expect(Object.fromEntries(found)).toEqual({
       ...Object.fromEntries(expected),
+      berth_forecast_duration_seconds: ['histogram', ['result'], [0.005, 0.02, 0.08, 0.32, 1.28, 5.12, 20.48]],
       berth_leader: ['gauge', [], undefined],
       berth_cache_stale_seconds: ['gauge', ['resource'], undefined],
       berth_reconcile_failing_seconds: ['gauge', ['reconciler'], undefined],
