@@ -50,7 +50,7 @@ export function inOrder(starts: Start[]): string[] {
   return starts.toSorted((a, b) => a.at - b.at || a.job.localeCompare(b.job)).map(({ job, at }) => `${job} at ${at}`);
 }
 
-/** The seed's first stream that has no race, and whose order of starts depends on both holds and preemption. */
+/** The seed's first stream that has several preemptions and no race, and whose order of starts depends on both holds and preemption. */
 export function streamOf(seed: number): TraceJob[] {
   const dice = new Dice(`agreement/${seed}`);
   for (;;) {
@@ -61,7 +61,8 @@ export function streamOf(seed: number): TraceJob[] {
         .join()
         .replaceAll(/ at \d+/g, '');
     const matters = (feature: Feature): boolean => order(simulate(jobs, feature)) !== order(records);
-    if (!hasRace(records) && matters('holds') && matters('preemption')) return jobs;
+    const preemptions = records.reduce((sum, { evictions }) => sum + evictions, 0);
+    if (preemptions >= 3 && !hasRace(records) && matters('holds') && matters('preemption')) return jobs;
   }
 }
 
