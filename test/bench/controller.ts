@@ -79,11 +79,11 @@ export class Controller {
   }
 
   /** Resolves, once the controller is ready, to the time at which it was spawned. */
-  async start(): Promise<number> {
+  async start(args: string[] = []): Promise<number> {
     const { command, readyUrl, register } = this.#launch;
     await register?.();
     const spawnedAt = performance.now();
-    const child = new Child('/bin/sh', ['-c', 'exec "$@" >>"$0" 2>&1', this.#o.logFile, ...command]);
+    const child = new Child('/bin/sh', ['-c', 'exec "$@" >>"$0" 2>&1', this.#o.logFile, ...command, ...args]);
     this.#child = child;
     const death = new Error(`the controller ended or never became ready: see ${this.#o.logFile}`);
     void child.exited.then(() => this.#child === child && this.#o.onDeath(death));

@@ -10,12 +10,24 @@ import type { Scenario } from './scenario.ts';
 import { backlog } from './scenarios/backlog.ts';
 import { baseline } from './scenarios/baseline.ts';
 import { burst, manyNodes } from './scenarios/burst.ts';
+import { forecasts } from './scenarios/forecasts.ts';
 import { latency } from './scenarios/latency.ts';
 import { stalls } from './scenarios/stalls.ts';
 
-const SCENARIOS: Record<ScenarioName, Scenario> = { burst, nodes: manyNodes, baseline, latency, backlog, stalls };
+const SCENARIOS: Record<ScenarioName, Scenario> = {
+  burst,
+  nodes: manyNodes,
+  baseline,
+  latency,
+  backlog,
+  forecasts,
+  stalls,
+};
 
-function takesPart(subject: Subject, { hasCeiling = false, isBerthOnly }: Scenario): boolean {
+function takesPart(subject: Subject, scenario: Scenario): boolean {
+  // An earlier build may not have the flag that turns forecasts off.
+  if (subject === 'before' && scenario === forecasts) return false;
+  const { hasCeiling = false, isBerthOnly } = scenario;
   return subject === 'ceiling' ? hasCeiling : subject !== 'kueue' || !isBerthOnly;
 }
 

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-export const SCENARIOS = ['burst', 'nodes', 'baseline', 'latency', 'backlog', 'stalls'] as const;
+export const SCENARIOS = ['burst', 'nodes', 'baseline', 'latency', 'backlog', 'forecasts', 'stalls'] as const;
 export type ScenarioName = (typeof SCENARIOS)[number];
 
 /** `berth` runs on Kueue's CRDs, `berth-own` on its own. `before` is another checkout's build on the same as that. */

@@ -18,7 +18,7 @@ function probeWorkload(name: string): Json {
 }
 
 /** Milliseconds from creation to admission. */
-async function probe({ api, observer }: Rig, name: string): Promise<number> {
+export async function probe({ api, observer }: Rig, name: string): Promise<number> {
   const start = performance.now();
   await api.create(probeWorkload(name));
   return (await observer.admission(name)) - start;
