@@ -1,6 +1,7 @@
 import { messageOf } from '../../kube/errors.ts';
 import type { Session } from '../cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
+import { MAX_BYTES } from '../simulate/objects.ts';
 import { takeSnapshot } from '../snapshot/documents.ts';
 import { render, write } from '../terminal.ts';
 import { dataText } from '../views/data.ts';
@@ -14,7 +15,9 @@ export async function run(session: Session): Promise<ExitCode> {
   await write(text).catch((error) => {
     throw new Failure(`cannot write the snapshot: ${messageOf(error)}`);
   });
-  const lines = [...notes, ...session.notes].map((note) => [['dim', note] as const]);
+  if (text.length > MAX_BYTES)
+    notes.push(`A file for simulate may have ${MAX_BYTES / 2 ** 20} MiB, so split this one between its documents`);
+  const lines = notes.map((note) => [['dim', note] as const]);
   await write(render(lines, process.stderr), process.stderr);
   return EXIT.ok;
 }

@@ -1,9 +1,10 @@
 /** The Workloads that the controller would make for the jobs in files that have none. */
 import type { Core } from '../../admission/index.ts';
-import { PODS, type Pod } from '../../api/core.ts';
+import { JOBS, type Job, PODS, type Pod } from '../../api/core.ts';
+import { jobControllerLabels } from '../../api/injection.ts';
 import { MANAGED } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
-import { type KubeObject, keyOf, type Resource, timestamp } from '../../api/meta.ts';
+import { controllerOf, type KubeObject, keyOf, type Resource, timestamp } from '../../api/meta.ts';
 import { type LabelSelector, matchesSelector } from '../../api/selectors.ts';
 import { validateWorkload } from '../../api/validation/index.ts';
 import { is, podSetsOf } from '../../api/workload-state.ts';
@@ -13,7 +14,7 @@ import { hasQueueableOwner } from '../../jobs/parents.ts';
 import { groupNameOf, workloadNameOf } from '../../jobs/pods/pod.ts';
 import { DEPLOYMENTS } from '../../jobs/pods/resources.ts';
 import type { PriorityClasses } from '../../jobs/priority.ts';
-import { prebuiltWorkloadOf } from '../../jobs/settings.ts';
+import { asksForQuota, prebuiltWorkloadOf } from '../../jobs/settings.ts';
 import type { Access } from '../../reports/access.ts';
 import { counted, some } from '../../reports/job-ref.ts';
 import { QUEUED_RESOURCES, SERVING_RESOURCES } from '../cluster/subject.ts';
@@ -51,6 +52,10 @@ export async function draftWorkloads(
   const left: string[] = [];
   const pods = objects.filter((each): each is FiledObject<Pod> => each.resource === PODS);
   const podsByWorkload = Map.groupBy(pods, ({ object }) => workloadKeyOf(object));
+  const podsByOwner = Map.groupBy(pods, ({ object }) => controllerOf(object.metadata)?.uid);
+  const parents = objects.filter(
+    ({ resource, object }) => SERVING_RESOURCES.includes(resource) && asksForQuota(core.policy.config, object),
+  );
   let restarted = 0;
 
   for (const filed of objects) {
@@ -61,11 +66,8 @@ export async function draftWorkloads(
     // A pod that a cluster has stored is queued only if it was gated then, and one that names its node cannot be.
     if (pod && (isStored ? !pod.metadata.labels?.[MANAGED] : pod.spec.nodeName)) continue;
     const group = pod && groupNameOf(pod) ? (podsByWorkload.get(workloadKeyOf(pod)) ?? []) : [filed];
-    if (group[0] !== filed || (pod && objects.some((parent) => serves(parent, object)))) continue;
-    const made = await drafter.draft(
-      resource,
-      group.map((each) => each.object),
-    );
+    if (group[0] !== filed || (pod && parents.some((parent) => serves(parent, object)))) continue;
+    const made = await drafter.draft(resource, group.map(asStored));
     const what = `${resource.kind} ${filed.key}`;
     if (!Array.isArray(made)) {
       if (made.outlook === 'Never' && !isStored)
@@ -82,14 +84,28 @@ export async function draftWorkloads(
     }
     const own = SERVING_RESOURCES.includes(resource)
       ? pods.filter((each) => serves(filed, each.object))
-      : made.flatMap(({ metadata }) => podsByWorkload.get(keyOf(metadata)) ?? []);
+      : [
+          ...made.flatMap(({ metadata }) => podsByWorkload.get(keyOf(metadata)) ?? []),
+          ...(podsByOwner.get(object.metadata.uid) ?? []),
+        ];
     for (const each of own) replaced.add(each);
     const kind = JOB_KINDS.find((each) => each.resource === resource);
     if (kind?.isActive(object) || own.some((each) => each.object.spec.nodeName)) restarted++;
   }
-  if (left.length > 0) notes.add(`Left out ${counted(left.length, 'job')}: ${some(left, 2)}`);
+  if (left.length > 0) notes.add(`Not simulated, ${counted(left.length, 'job')}: ${some(left, 2)}`);
   if (restarted > 0) notes.add(`Queued anew, as the files lack their Workloads: ${counted(restarted, 'running job')}`);
   return { drafts: [...drafts.values()], replaced };
+}
+
+/** Pods' rules select by the labels that the API server gives a Job's template. */
+function asStored({ resource, object, isStored }: FiledObject): KubeObject {
+  const { metadata, spec } = object as Job;
+  if (resource !== JOBS || isStored || !spec?.template || spec.manualSelector) return object;
+  const labels = { ...jobControllerLabels(metadata.name, metadata.uid ?? ''), ...spec.template.metadata?.labels };
+  return {
+    ...object,
+    spec: { ...spec, template: { ...spec.template, metadata: { ...spec.template.metadata, labels } } },
+  } as Job;
 }
 
 function surroundingsOf(objects: readonly FiledObject[], setting: Setting): Surroundings {
@@ -134,6 +150,7 @@ function hasWorkload(
   if (workloads.has(keyOf({ namespace, name: prebuiltWorkloadOf(object) ?? '' }))) return true;
   // A Deployment's Workloads belong to its pods.
   const isReplica = (workload: Workload): boolean =>
+    workload.metadata.namespace === namespace &&
     podSetsOf(workload).some(({ template }) =>
       serves(filed, { metadata: { ...workload.metadata, labels: template.metadata?.labels } }),
     );

@@ -5,6 +5,7 @@ import { DEFINITIONS } from '../../api/kueue/crds.ts';
 import { type FieldError, isJsonObject, type KubeObject, type Resource } from '../../api/meta.ts';
 import {
   isDnsLabel,
+  isDnsSubdomain,
   validateClusterQueue,
   validateCohort,
   validatePodTemplate,
@@ -31,7 +32,7 @@ const conditions = listOf(object({ type: text, status: text }));
 
 const metadata = object({
   metadata: object(
-    { name: where((value) => typeof value === 'string' && /^[^\s/]+$/.test(value), 'must be a name') },
+    { name: where(isDnsSubdomain, 'must be up to 253 lower-case letters, digits, - and .') },
     {
       namespace: where(isDnsLabel, "must be a namespace's name"),
       uid: text,

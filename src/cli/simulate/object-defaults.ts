@@ -47,7 +47,7 @@ function completedNode({ file, object, isStored }: FiledObject<Node>, old: Node 
     metadata: { name: metadata.name, labels: { [HOSTNAME]: metadata.name, 'kubernetes.io/os': 'linux' } },
     status: { allocatable: { pods: MAX_PODS }, conditions: [{ type: 'Ready', status: 'True' }] },
   };
-  const base = isStored ? undefined : (old ?? fresh);
+  const base = isStored && status.conditions ? undefined : (old ?? fresh);
   if (base === fresh && !status.capacity && !status.allocatable)
     throw unreadable(file, `Node ${metadata.name}: status.capacity or status.allocatable is required of a new node`);
   const said = status.conditions ?? [];

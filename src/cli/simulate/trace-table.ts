@@ -79,7 +79,7 @@ function rowsOf(file: string, text: string, delimiter: string, linesBefore: numb
         const line = lines + linesBefore;
         if (cells.length > MAX_COLUMNS)
           throw unreadable(file, `line ${line}: it has more cells than the limit of ${MAX_COLUMNS}`);
-        rows.push({ line, cells: cells.map((cell) => cell.trim()) });
+        rows.push({ line, cells: cells.map((cell) => cell.trim().normalize()) });
         return null;
       },
     });

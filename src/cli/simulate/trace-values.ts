@@ -52,25 +52,26 @@ export class Spelling {
     this.#isDayFirst = orders.size === 1 ? [...orders][0] : undefined;
   }
 
-  /** The number as a program would write it, if the text is one. */
-  #plain(text: string): string | undefined {
+  /** The number as a program would write it, if the text is one. A spreadsheet leaves one with a unit as it was typed. */
+  #plain(text: string, hasUnit = false): string | undefined {
     if (/^\d+$/.test(text)) return text;
     const possible = marksOf(text);
     if (possible.length === 0) return undefined;
-    const mark = possible.length > 1 && /[.,]/.test(text) ? this.#mark : possible[0];
+    const usual = hasUnit && this.#mark === ',' ? undefined : this.#mark;
+    const mark = possible.length > 1 && /[.,]/.test(text) ? usual : possible[0];
     if (!mark) throw new BadValue('may have a decimal mark or a thousands separator; save numbers without separators');
     return text.replace(mark === '.' ? /[,\s'’]/g : /[.\s'’]/g, '').replace(',', '.');
   }
 
   integer(text: string, least: number, most: number): number {
-    const value = Number(this.#plain(text));
+    const value = Number(this.#plain(text.replace('−', '-')));
     if (Number.isInteger(value) && value >= least && value <= most) return value;
     throw new BadValue(`is not a whole number from ${least} to ${most}`);
   }
 
   quantity(text: string): string {
     const [, number = '', suffix = ''] = /^(.*?)\s*([KMGTPE]i|[mkMGT])?$/.exec(text) ?? [];
-    const plain = this.#plain(number);
+    const plain = this.#plain(number, suffix !== '');
     const quantity = plain && (suffix ? plain + suffix : String(Number(plain)));
     if (quantity && (parseNanos(quantity) ?? -1n) >= 0n) return quantity;
     throw new BadValue('is not a quantity, such as 2, 500m or 1.5Gi');
@@ -88,7 +89,10 @@ export class Spelling {
     const parts = [...body.matchAll(WITH_UNITS)];
     if (body === '' || parts.map(([part]) => part).join('') !== body) return undefined;
     const secondsIn = (unit: string): number => UNITS.find(([names]) => names.test(unit))?.[1] ?? Number.NaN;
-    return parts.reduce((sum, [, value = '', unit = '']) => sum + Number(this.#plain(value)) * secondsIn(unit), 0);
+    return parts.reduce(
+      (sum, [, value = '', unit = '']) => sum + Number(this.#plain(value, true)) * secondsIn(unit),
+      0,
+    );
   }
 
   /** In seconds since the epoch, if the text has the form of a date. One without a zone is taken to be in UTC. */

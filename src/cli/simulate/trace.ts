@@ -20,6 +20,8 @@ const MAX_UNIX_TIME = 2 ** 32;
 const MAX_PRIORITY = 2 ** 31 - 1;
 const MAX_CELL = 256;
 const NO_LIMIT = /^(unlimited|infinite|partition_limit|none|n\/?a|null|-)$/i;
+/** A spreadsheet keeps a date as the days since 1900. These are 2009 and 2050. */
+const SERIAL_DATES = { from: 40_000, to: 55_000 };
 const MEBIBYTE = 2 ** 20;
 
 export interface TraceOptions {
@@ -42,6 +44,7 @@ export async function readTrace(file: string, options: TraceOptions): Promise<Tr
   if (table.rows.length === 0) throw unreadable(file, 'it has a header, but no jobs');
   const reader = new JobReader(file, table, cluster, options);
   const jobs = table.rows.map((row) => reader.jobIn(row)).sort((a, b) => a.submit - b.submit);
+  reader.refuseSerialDates(jobs);
   const origin = reader.hasDates ? (jobs[0]?.submit ?? 0) : 0;
   if (reader.hasDates) notes.add(`The trace's second 0 is its first submission, ${timestamp(origin * 1000)}`);
   for (const note of reader.notes()) notes.add(note);
@@ -110,6 +113,13 @@ class JobReader {
     };
   }
 
+  refuseSerialDates(jobs: readonly TraceJob[]): void {
+    if (jobs.some(({ submit }) => submit < SERIAL_DATES.from || submit > SERIAL_DATES.to)) return;
+    const row = this.#table.rows.find((each) => /^\d{5}[.,]\d+$/.test(this.#text(each, 'submit')));
+    const cause = "may be a spreadsheet's number for a date; format the column as dates, or add s for seconds";
+    if (row) this.#refuse(row, 'submit', `${quoted(this.#text(row, 'submit'))} ${cause}`);
+  }
+
   *notes(): Generator<string> {
     const bare = [...this.#queues].filter(([text]) => !text.includes('/'));
     const readings = bare.map(([text, { metadata }]) => `${text} is ${keyOf(metadata)}`).sort();
@@ -117,7 +127,8 @@ class JobReader {
     if (this.#splitJobs > 0)
       yield `The trace has no column pods, so ${some(this.#totals)} is read as a job's total. ` +
         `Split into the fewest equal pods that fit a node: ${counted(this.#splitJobs, 'job')}`;
-    if (this.#resources.length === 0) yield 'The trace has no column for a resource, so its pods request nothing';
+    if (this.#gangs.values().every(({ requests }) => Object.keys(requests).length === 0))
+      yield 'No job of the trace requests any resource';
     const known = this.#cluster.resources;
     const absent = this.#resources.filter((name) => !known.includes(name));
     if (absent.length > 0) yield `No node and no queue has the trace's ${some(absent)}`;
@@ -209,14 +220,19 @@ class JobReader {
 
 /** A job without a name is numbered by its turn, which empty rows do not change. */
 function distinctNames(jobs: readonly TraceJob[], notes: Set<string>): string[] {
-  const written = new Set(jobs.map(({ name }) => name));
-  const uses = new Map<string, number>();
+  const taken = new Set(jobs.map(({ name }) => name));
+  const unused = new Set(taken);
+  const counts = new Map<string, number>();
   return jobs.map(({ name }, index) => {
+    if (name && unused.delete(name)) return name;
+    if (name) notes.add('Names that the trace repeats are numbered, as in NAME#2');
     const base = name || `job-${index + 1}`;
-    let count = (uses.get(base) ?? (name || !written.has(base) ? 0 : 1)) + 1;
-    while (count > 1 && written.has(`${base}#${count}`)) count++;
-    uses.set(base, count);
-    if (name && count > 1) notes.add('Names that the trace repeats are numbered, as in NAME#2');
-    return count > 1 ? `${base}#${count}` : base;
+    let free = base;
+    while (taken.has(free)) {
+      counts.set(base, (counts.get(base) ?? 1) + 1);
+      free = `${base}#${counts.get(base)}`;
+    }
+    taken.add(free);
+    return free;
   });
 }

@@ -54,6 +54,7 @@ export async function takeSnapshot(session: Session): Promise<{ documents: Docum
   const notes = [
     ...(session.unseen.size > 0 ? [`Not seen, ${unseen}`] : []),
     ...(policy.assumedBecause ? [`The default settings stand in, as ${policy.assumedBecause}`] : []),
+    ...session.notes,
     ...autoscalersOf(core).map(noNewNodes),
     ...(invalid.length > 0 ? [`Left out, as invalid: ${some(invalid)}`] : []),
   ];
