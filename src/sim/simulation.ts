@@ -10,6 +10,7 @@ import { keyOf } from '../api/meta.ts';
 import { conditionOf, holdsQuota, is, since } from '../api/workload-state.ts';
 import type { JobReport, StatusFacts } from '../lifecycle/facts.ts';
 import { nextStatus } from '../lifecycle/status.ts';
+import { newEviction } from '../lifecycle/transitions.ts';
 import type { Binder } from './binder.ts';
 
 export interface SimulationOptions
@@ -29,7 +30,6 @@ export interface Transition {
   readonly object: Workload;
 }
 
-const KINDS = ['Admitted', 'Evicted', 'Finished'] as const;
 const SUCCEEDED = { reason: 'Succeeded', message: 'Its run time is over' };
 
 export class Simulation {
@@ -165,7 +165,7 @@ export class Simulation {
     if (sameJson(draft.status, seen.status)) return undefined;
     const next = withSpecFollowing(draft.workload);
     this.apply({ kind: 'Workload', key, object: is(next, 'Finished') ? undefined : next });
-    const kind = KINDS.findLast((each) => is(next, each) && !is(seen, each));
+    const kind = kindOf(next, seen);
     if (kind === 'Admitted') this.#start(key, now);
     return kind && { kind, workload: key, at: now, object: next };
   }
@@ -180,6 +180,14 @@ export class Simulation {
 
 function admittedSince(workload: Workload): number | undefined {
   return holdsQuota(workload) && !is(workload, 'Evicted') ? since(workload, 'Admitted') : undefined;
+}
+
+/** One write may both admit and evict, and then the job has not started. */
+function kindOf(next: Workload, seen: Workload): Transition['kind'] | undefined {
+  const became = (type: string): boolean => is(next, type) !== undefined && !is(seen, type);
+  if (became('Finished')) return 'Finished';
+  if (newEviction(next, seen)) return 'Evicted';
+  return became('Admitted') ? 'Admitted' : undefined;
 }
 
 /** The Workload reconciler deactivates a Workload whose status asks for that. */

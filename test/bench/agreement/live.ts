@@ -82,7 +82,11 @@ class Player {
     this.#heardAt = performance.now();
     this.#workloads.set(name, workload);
     if (is(workload, 'NodesHeld')) this.#outcome.holders.add(name);
-    if (is(workload, 'Preempted') && !is(old, 'Preempted')) this.#outcome.preemptions++;
+    if (runs(old) && is(workload, 'Preempted')) {
+      const { starts } = this.#outcome;
+      this.#outcome.starts = starts.filter(({ job, at }) => job !== name || at !== this.#now);
+      if (this.#outcome.starts.length === starts.length) this.#outcome.preemptions++;
+    }
     if (!runs(workload) || is(workload, 'Finished')) this.#ends.delete(name);
     else if (!runs(old)) {
       this.#outcome.starts.push({ job: name, at: this.#now });

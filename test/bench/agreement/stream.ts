@@ -41,8 +41,11 @@ export function simulate(jobs: TraceJob[], without?: Feature): JobRecord[] {
   for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
 }
 
+/** Whether a job that is preempted as soon as it is admitted gets to start depends on latency, so that is no start. */
 export function startsOf(records: JobRecord[]): Start[] {
-  return records.flatMap(({ job, runs }) => runs.map(({ from }) => ({ job: job.name, at: from })));
+  return records.flatMap(({ job, runs }) =>
+    runs.filter(({ from, to }) => to !== from).map(({ from }) => ({ job: job.name, at: from })),
+  );
 }
 
 /** Jobs that one event lets start are written concurrently, so they are put in the order of their names. */

@@ -56,6 +56,14 @@ test('a submission preempts, and its victim starts over', () => {
   ]);
 });
 
+test('a former victim that is evicted before its admission is written has not started', () => {
+  const world = new World().nodes(1, { cpu: 4 }).queue({ cpu: 4, preemption: { withinClusterQueue: 'LowerPriority' } });
+  world.submit('low', { cpu: 4 }).submit('high', { cpu: 4, priority: 9 });
+  world.remove('Workload', 'default/high').decide();
+  world.put(workload({ name: 'next', cpu: 4, priority: 9 })).decide();
+  expect(story(world, simulate(world, {}))).toEqual(['0 Evicted low', '0 Admitted next']);
+});
+
 test('a time limit ends a job that would run for ever, and one without a limit ends the simulation', () => {
   const world = new World().nodes(1, { cpu: 4 }).queue({ cpu: 4 });
   world.submit('limited', { cpu: 4, spec: { maximumExecutionTimeSeconds: 600 } }).submit('next', { cpu: 4 });
