@@ -6,6 +6,7 @@ import type { Session } from './cluster/session.ts';
 import { EXIT, type ExitCode, Failure } from './failure.ts';
 import { ALL_NAMESPACES, CONFIG, FIT, NAMESPACE, OUTPUT } from './settings/client-flags.ts';
 import { CONNECTION_OPTIONS, CONTROLLER_OPTIONS, controllerFlags, milliseconds } from './settings/flags.ts';
+import { SIMULATE_OPTIONS } from './settings/simulate-flags.ts';
 import { write } from './terminal.ts';
 import { VERSION } from './version.ts';
 
@@ -82,6 +83,12 @@ function program(name: string): Command {
     'show the free room of each flavor and the largest pod that fits; with a name, its nodes too',
     [NAMESPACE, ALL_NAMESPACES, CONFIG],
     () => import('./commands/nodes.ts'),
+  );
+  // It opens a session only if it is given no files.
+  define('simulate', 'run a trace of jobs in virtual time, on files or on the live cluster', SIMULATE_OPTIONS).action(
+    async (values) => {
+      process.exitCode = await (await import('./commands/simulate.ts')).run(values);
+    },
   );
   ask(
     'snapshot',

@@ -3,7 +3,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { ApiError, hasStatus, messageOf } from '../../kube/errors.ts';
 import { connect, connectionFailure } from '../connection.ts';
-import { type ExitCode, Failure } from '../failure.ts';
+import { Failure } from '../failure.ts';
 import type { ClientFlags } from '../settings/client-flags.ts';
 import { type Line, render, write } from '../terminal.ts';
 import { dataText } from '../views/data.ts';
@@ -70,7 +70,7 @@ export class Session {
   }
 }
 
-export async function withSession(flags: ClientFlags, run: (session: Session) => Promise<ExitCode>): Promise<ExitCode> {
+export async function withSession<T>(flags: ClientFlags, run: (session: Session) => Promise<T>): Promise<T> {
   const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context });
   try {
     return await run(new Session(client, flags));
