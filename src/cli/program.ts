@@ -52,7 +52,7 @@ function program(name: string): Command {
 
   const files = new Option(
     '-f, --filename <file>',
-    'a file or directory of jobs to try; - is standard input',
+    'a file or directory of jobs or queues to try; - is standard input',
   ).argParser((file, earlier: string[] = []) => [...earlier, file]);
   ask(
     'explain [TYPE/NAME...]',

@@ -20,7 +20,8 @@ const { cluster, api } = useCluster({
 const { runs, waits } = observe(cluster);
 
 const yaml = (objects) => objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
-const berth = (line, objects: object[] = [], as = cluster.kubeconfig) => cli(as, line.split(' '), { input: yaml(objects) });
+const berth = (line, objects: object[] = [], as = cluster.kubeconfig) =>
+  cli(as, line.split(' '), { input: yaml(objects) });
 const data = async (line, objects) => JSON.parse((await berth(`${line} -o json`, objects)).stdout);
 const SWAPPED = [queue('vision', 0), queue('speech', 8)];
 
@@ -38,7 +39,10 @@ test('explain -f of queues says what would start and what would be preempted, an
 });
 
 test('explain -f names the jobs that could never start any more, and a queue that would be inactive', async () => {
-  const { change } = await data('explain -f -', [queue('speech', 2, { cohort: undefined }), queue('vision', 8, { flavor: 'typo' })]);
+  const { change } = await data('explain -f -', [
+    queue('speech', 2, { cohort: undefined }),
+    queue('vision', 8, { flavor: 'typo' }),
+  ]);
   expect(change).toMatchObject({
     starts: [],
     preempted: [],
@@ -66,7 +70,11 @@ test('a user who may not see the cluster is told so', async () => {
     berth('explain -f -', [...SWAPPED, job({ name: 'small', queue: 'vision' })], ada),
     berth('simulate', [], ada),
   ]);
-  expect(alone).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(/you may not read .*clusterqueues/) });
+  expect(alone).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/you may not read .*clusterqueues/),
+  });
   expect(mixed).toMatchObject({ code: 0, stdout: expect.stringMatching(/^job\/small .*The queues are left out/s) });
   expect(simulated).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('lack of permission') });
 });

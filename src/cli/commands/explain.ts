@@ -4,17 +4,16 @@ import type { Session } from '../cluster/session.ts';
 import { subjectOf, targetsOf } from '../cluster/subject.ts';
 import { JobExplainer, notFound } from '../explain/job-explainer.ts';
 import { readManifests } from '../explain/manifests.ts';
+import type { QueueTrial } from '../explain/queue-trial.ts';
 import { EXIT, type ExitCode, Failure } from '../failure.ts';
 import { explanationLines } from '../views/explanations.ts';
+import { queueChangeLines } from '../views/queue-change.ts';
 
 export async function run(session: Session, args: string[], { filename = [] }: OptionValues): Promise<ExitCode> {
   if (args.length > 0 && filename.length > 0) throw new Failure('give TYPE/NAME or -f, not both');
-  const isListing = args.length + filename.length === 0;
-  const items = await (isListing
-    ? waiting(session)
-    : args.length > 0
-      ? named(session, args)
-      : filed(session, filename));
+  if (filename.length > 0) return filed(session, filename);
+  const isListing = args.length === 0;
+  const items = await (isListing ? waiting(session) : named(session, args));
   const where = session.flags.allNamespaces ? '' : ` in namespace ${session.namespace}`;
   await session.answer({ items }, () =>
     items.length > 0
@@ -43,8 +42,28 @@ async function named(session: Session, args: string[]): Promise<Explanation[]> {
   return explainer.withEstimates(items, false);
 }
 
-async function filed(session: Session, files: string[]): Promise<Explanation[]> {
-  const manifests = await readManifests(session, files);
-  const explainer = await JobExplainer.of(session);
-  return explainer.withEstimates(await explainer.manifests(manifests), false);
+/** The jobs are judged as if the queues among them had been applied. */
+async function filed(session: Session, files: string[]): Promise<ExitCode> {
+  const { manifests, queues } = await readManifests(session, files);
+  let change: QueueTrial['change'] | undefined;
+  const explainer = await JobExplainer.of(session, async (seen, timing) => {
+    if (queues.length === 0) return seen;
+    try {
+      const { tryQueues } = await import('../explain/queue-trial.ts');
+      const trial = await tryQueues(session, queues, seen, timing);
+      change = trial.change;
+      return trial.reading;
+    } catch (error) {
+      if (!(error instanceof Failure) || manifests.length === 0) throw error;
+      session.notes.add(`The queues are left out of the answer: ${error.message} ${error.details.join('; ')}`);
+      return seen;
+    }
+  });
+  const items = await explainer.withEstimates(await explainer.manifests(manifests), false);
+  await session.answer({ items, change }, () => [
+    ...(change ? queueChangeLines(change.objects, change, session.namespace) : []),
+    ...(change && items.length > 0 ? [[]] : []),
+    ...explanationLines(items, session.namespace),
+  ]);
+  return items.some(isPointless) ? EXIT.no : EXIT.ok;
 }

@@ -47,7 +47,11 @@ export class JobExplainer {
     this.#drafter = new Drafter(inCluster(session, seen));
   }
 
-  static async of(session: Session): Promise<JobExplainer> {
+  /** `suppose` gives the cluster to judge by, in place of the one that was read. */
+  static async of(
+    session: Session,
+    suppose = async (seen: ClusterReading, _: Timing): Promise<ClusterReading> => seen,
+  ): Promise<JobExplainer> {
     const policy = await policyOf(session);
     if (policy.isKueues && policy.fit === 'enforce')
       session.notes.add('This is what Berth would do. Kueue, which runs here, goes by quota: see --fit advise');
@@ -55,7 +59,7 @@ export class JobExplainer {
     // Without the queues, nothing is judged that the settings bear on.
     if (policy.assumedBecause && seen.access.queues)
       session.notes.add(`Judged by the default settings, as ${policy.assumedBecause}; give it with --config FILE`);
-    return new JobExplainer(session, seen, policy);
+    return new JobExplainer(session, await suppose(seen, policy), policy);
   }
 
   /** Every job that has neither ended nor got all that it needs: those with a Workload, the oldest first, and then the rest. */

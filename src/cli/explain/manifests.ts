@@ -1,6 +1,7 @@
 /** The jobs in files, as the API server would store them. Nothing is stored. */
 import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
+import { KUEUE_GROUP } from '../../api/keys.ts';
 import { isJsonObject, type KubeObject, type Resource } from '../../api/meta.ts';
 import { ApiError, hasStatus, isAlreadyExists } from '../../kube/errors.ts';
 import { collectionPath, isAddressable } from '../../kube/paths.ts';
@@ -8,10 +9,11 @@ import { type JobRef, some } from '../../reports/job-ref.ts';
 import type { Session } from '../cluster/session.ts';
 import { resourceOf } from '../cluster/subject.ts';
 import { Failure } from '../failure.ts';
-import { type Document, readFiles } from '../files.ts';
+import { type Document, type FiledDocument, readFiles } from '../files.ts';
 
 const MAX_BYTES = 8 * 2 ** 20;
 export const MAX_JOBS = 1000;
+const QUEUE_KINDS = ['ClusterQueue', 'LocalQueue', 'Cohort', 'ResourceFlavor', 'Topology'];
 
 export interface Manifest {
   readonly resource: Resource;
@@ -21,17 +23,29 @@ export interface Manifest {
   readonly refusal?: string;
 }
 
-export async function readManifests(session: Session, files: readonly string[]): Promise<Manifest[]> {
-  const documents = (await readFiles(files, MAX_BYTES)).map(({ document }) => document);
+/** The files must have jobs, or else queues. */
+export async function readManifests(
+  session: Session,
+  files: readonly string[],
+): Promise<{ manifests: Manifest[]; queues: FiledDocument[] }> {
+  const filed = await readFiles(files, MAX_BYTES);
+  const queues = filed.filter(isQueueObject);
+  const documents = filed.filter((each) => !isQueueObject(each)).map(({ document }) => document);
   const manifests = documents.flatMap((document) => manifestOf(session, document) ?? []);
   const others = documents
     .filter((document) => !resourceOf(asJob(document)))
     .map((it) => `${it.kind} (${it.apiVersion})`);
   const kinds = some([...new Set(others)], 5);
-  if (manifests.length === 0) throw new Failure(`there is no job in ${files.join(', ')}${kinds && `, only ${kinds}`}`);
+  if (manifests.length + queues.length === 0)
+    throw new Failure(`there is no job in ${files.join(', ')}${kinds && `, only ${kinds}`}`);
   if (manifests.length > MAX_JOBS) throw new Failure(`${manifests.length} jobs are more than the limit of ${MAX_JOBS}`);
   if (kinds) session.notes.add(`Not jobs, and so left out of the answer: ${kinds}`);
-  return new PQueue({ concurrency: 8 }).addAll(manifests.map((manifest) => () => tried(session, manifest)));
+  const tries = manifests.map((manifest) => () => tried(session, manifest));
+  return { manifests: await new PQueue({ concurrency: 8 }).addAll(tries), queues };
+}
+
+function isQueueObject({ document: { apiVersion, kind } }: FiledDocument): boolean {
+  return String(apiVersion).startsWith(`${KUEUE_GROUP}/`) && QUEUE_KINDS.includes(String(kind));
 }
 
 /** A CronJob stands for the Job that it would make. */

@@ -1,7 +1,7 @@
 /** Tries the queues, cohorts and flavors in files on a reading of the cluster. Nothing is sent to the cluster. */
 import { Core } from '../../admission/index.ts';
-import { KUEUE_GROUP } from '../../api/keys.ts';
 import { isWhole } from '../../reports/access.ts';
+import type { Timing } from '../../reports/explain/estimator.ts';
 import { type QueueChange, queueChangeOf } from '../../reports/explain/queue-change.ts';
 import { some } from '../../reports/job-ref.ts';
 import type { ClusterReading } from '../cluster/reading.ts';
@@ -11,8 +11,6 @@ import { type FiledDocument, unreadable } from '../files.ts';
 import { applyObjects } from '../simulate/changes.ts';
 import { objectsOf } from '../simulate/objects.ts';
 
-const KINDS: readonly unknown[] = ['ClusterQueue', 'LocalQueue', 'Cohort', 'ResourceFlavor', 'Topology'];
-
 export interface QueueTrial {
   /** `objects` has the kind and name of each. */
   readonly change: QueueChange & { readonly objects: readonly string[] };
@@ -20,24 +18,21 @@ export interface QueueTrial {
   readonly reading: ClusterReading;
 }
 
-export function isQueueObject({ document: { apiVersion, kind } }: FiledDocument): boolean {
-  return String(apiVersion).startsWith(`${KUEUE_GROUP}/`) && KINDS.includes(kind);
-}
-
 export async function tryQueues(
   session: Session,
   documents: readonly FiledDocument[],
   reading: ClusterReading,
-  timing: Omit<Parameters<typeof queueChangeOf>[3], 'now'>,
+  timing: Timing,
 ): Promise<QueueTrial> {
   const objects = objectsOf(
     documents.map((filed) => inNamespace(session, filed)),
     session.notes,
   );
   if (!isWhole(reading.access)) {
-    throw new Failure('a change of queues can be judged only by a user who may see the whole cluster:', [
-      `you may not read ${some([...session.unseen].sort(), 5)}, as the role berth-viewer allows`,
-    ]);
+    throw new Failure(
+      'to judge a change of queues takes the right to see the whole cluster, as with the role berth-viewer:',
+      [`you may not read ${some([...session.unseen].sort(), 5)}`],
+    );
   }
   const now = Date.now();
   const before = reading.core.snapshot();

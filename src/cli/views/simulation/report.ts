@@ -31,7 +31,18 @@ function sideData({ summary, records }: Side): object {
 function jobData(record: JobRecord): object {
   const { job, start = null, end = null, evictions, neverBecause } = record;
   const { name, namespace, submit, user } = job;
-  return { name, submit, start, end, evictions, namespace, queue: queueOf(record), user, neverBecause, ...estimateData(record) };
+  return {
+    name,
+    submit,
+    start,
+    end,
+    evictions,
+    namespace,
+    queue: queueOf(record),
+    user,
+    neverBecause,
+    ...estimateData(record),
+  };
 }
 
 function estimateData({ estimate }: JobRecord): object {
