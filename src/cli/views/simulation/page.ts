@@ -33,6 +33,7 @@ import {
 
 const POINTS = 300;
 const SHOWN_BARS = 20;
+const SHOWN_BALANCES = 12;
 const SHOWN_ROWS = 200;
 
 const STYLE = html`
@@ -47,7 +48,7 @@ p, ul { margin: .3rem 0; } small, dt, th, .was { color: var(--dim); font-weight:
 dl { display: flex; flex-wrap: wrap; gap: .6rem; margin: 0; } dt { font-size: .8rem; }
 dl div { flex: 1 1 auto; padding: .6rem .8rem; border-radius: 6px; background: var(--card); }
 dd { margin: 0; font-size: 1.2rem; font-weight: 600; white-space: nowrap; }
-.halves { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 380px), 1fr)); gap: 0 20px; }
+.halves { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 380px), 1fr)); gap: 0 32px; }
 .table { overflow-x: auto; margin: .6rem 0 1.2rem; }
 table { width: 100%; border-collapse: collapse; font-size: .87rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--line); text-align: right; white-space: nowrap; }
@@ -62,7 +63,8 @@ svg { display: block; width: 100%; margin-top: .4rem; } text { font-size: 12px; 
 export function reportPage(report: Report): string {
   const { summary, changes, notes } = report;
   const tables = [queueTable(report), sizeTable(report), resourceTable(report) ?? []].flat();
-  const balances = changes && html`<div class="halves">${balanceTables(changes).map(table)}</div>`;
+  const balances =
+    changes && html`<div class="halves">${balanceTables(changes).map((it) => table(it, SHOWN_BALANCES))}</div>`;
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -83,7 +85,7 @@ ${waits(report, `Waits by size, in ${summary.measure.unit}s`, sizePairs(report))
 ${waits(report, 'Waits by queue', queuePairs(report))}
 </div>
 <h2>By queue and by size</h2>
-${tables.map(table)}
+${tables.map((it) => table(it, SHOWN_ROWS))}
 <p><small>${legend(report).join(' ')}</small></p>
 ${section('Estimates', estimateSentences(report))}
 ${notes.length > 0 ? html`<h2>Notes</h2>${list(notes)}` : undefined}
@@ -156,9 +158,9 @@ function list(sentences: readonly string[]): Markup | undefined {
   return sentences.length > 0 ? html`<ul>${sentences.map((sentence) => html`<li>${sentence}</li>`)}</ul>` : undefined;
 }
 
-function table({ head, rows }: Table): Markup {
-  const body = rows.slice(0, SHOWN_ROWS).map((row) => html`<tr>${row.map((it) => html`<td>${cell(it)}</td>`)}</tr>\n`);
-  const rest = rows.length - SHOWN_ROWS;
+function table({ head, rows }: Table, most: number): Markup {
+  const body = rows.slice(0, most).map((row) => html`<tr>${row.map((it) => html`<td>${cell(it)}</td>`)}</tr>\n`);
+  const rest = rows.length - most;
   const more = rest > 0 ? html`<small>and ${String(rest)} more, which -o json lists</small>` : undefined;
   const titles = head.map((title) => html`<th>${title}</th>`);
   return html`<div class="table"><table><tr>${titles}</tr>\n${body}</table>${more}</div>`;

@@ -50,7 +50,8 @@ export function timePlot(title: string, span: Interval, series: readonly Series[
 
 /** A dark bar to the median, within a pale one to the 95th percentile. */
 export function waitPlot(title: string, rows: readonly WaitRow[]): Markup {
-  const [left, right, barHeight, gap] = [128, 380, 15, 10];
+  const [right, barHeight, gap] = [380, 15, 10];
+  const left = 14 + 7.5 * Math.min(MAX_NAME, Math.max(0, ...rows.map(({ name }) => name.length)));
   const most = Math.max(1, ...rows.flatMap(({ bars }) => bars.map(({ waits }) => waits?.p95 ?? 0)));
   const rowHeight = (rows[0]?.bars.length ?? 1) * barHeight + gap;
   const width = (seconds = 0): number => (seconds / most) * (right - left);

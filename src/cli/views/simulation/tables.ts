@@ -41,7 +41,7 @@ const JOBS: Column<Figures> = { title: 'Jobs', value: (it) => it.jobs, text: num
 export const MEDIAN = less<Figures>('Median wait', (it) => it.waits?.median, timeText);
 export const P95 = less<Figures>('P95 wait', (it) => it.waits?.p95, timeText);
 export const USE: Column<ResourceFigures | Figures> = {
-  title: 'Use',
+  title: 'Utilisation',
   value: (it) => it.utilisation,
   text: percentText,
 };
@@ -56,10 +56,12 @@ const OF_QUOTA: Column<Partial<QueueFigures>> = {
 };
 
 export function headline({ summary, before, fit }: Report): string {
-  const { jobs, from, to, capacity, measure } = summary;
-  const earlier = before && before.summary.capacity !== capacity ? `${numberText(before.summary.capacity)} → ` : '';
+  const both = (text: (of: Summary) => string): string =>
+    [...new Set([before?.summary ?? summary, summary].map(text))].join(' → ');
+  const { jobs, capacity, measure } = summary;
+  const size = `${both((it) => numberText(it.capacity))} ${measure.unit}${capacity === 1 ? '' : 's'}`;
   const mode = fit === 'enforce' ? '' : `, admitted by quota alone (--fit ${fit})`;
-  return `${countText(jobs, 'job')} on ${earlier}${countText(capacity, measure.unit)} over ${timeText(to - from)}${mode}`;
+  return `${countText(jobs, 'job')} on ${size} over ${both(({ from, to }) => timeText(to - from))}${mode}`;
 }
 
 export function queuePairs(report: Report): Pair<QueueFigures>[] {
@@ -102,7 +104,7 @@ export function legend(report: Report): string[] {
   const { unit } = report.summary.measure;
   const columns = columnsOf(report);
   return [
-    `Use: the part of the cluster's ${unit}s that these jobs used.`,
+    `Utilisation: the part of the cluster's ${unit}-time that these jobs used. Of quota: the same, of the nominal quota.`,
     `Idle: ${unit}-hours that no job had while one of these waited.`,
     `Lost: ${unit}-hours of work lost to preemption.`,
     ...(columns.includes(HELD) ? [`Held: ${unit}-hours held by gangs that were not whole.`] : []),
