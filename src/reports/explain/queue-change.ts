@@ -40,6 +40,8 @@ type Options = Omit<SimulationOptions, 'runTimeOf'>;
 
 interface Outcome extends AffectedJob {
   readonly state: 'runs' | 'waits' | 'never';
+  /** A stopped or inactive queue hides whether its jobs could ever start. */
+  readonly isQueued: boolean;
   readonly eviction: Pick<AffectedJob, 'why' | 'by'> | undefined;
 }
 
@@ -54,7 +56,7 @@ export function queueChangeOf(
   const those = (isAffected: (now: Outcome, was: Outcome | undefined) => boolean, evicted = false): AffectedJob[] =>
     [...later.outcomes]
       .filter(([key, outcome]) => isAffected(outcome, earlier.outcomes.get(key)))
-      .map(([, { state: _, eviction, ...job }]) => ({ ...job, ...(evicted && eviction) }));
+      .map(([, { state: _, isQueued: __, eviction, ...job }]) => ({ ...job, ...(evicted && eviction) }));
   const inactive = [...later.inactivities]
     .filter(([name]) => !earlier.inactivities.has(name))
     .map(([clusterQueue, why]) => ({ clusterQueue, why }));
@@ -63,7 +65,7 @@ export function queueChangeOf(
     preempted: those(({ eviction }, was) => eviction !== undefined && !was?.eviction, true),
     delayed: those(({ state, eviction }, was) => state === 'waits' && !eviction && was?.state === 'runs'),
     never: those(({ state }, was) => state === 'never' && was?.state !== 'never'),
-    possible: those(({ state }, was) => state === 'waits' && was?.state === 'never'),
+    possible: those(({ state, isQueued }, was) => state === 'waits' && isQueued && was?.state === 'never'),
     inactive,
   };
   return { change, core: later.core };
@@ -81,7 +83,8 @@ function settle(
   for (const transition of simulation.run(options.now))
     if (transition?.kind === 'Evicted') evicted.set(transition.workload, transition.object);
   const byUid = new Map(workloads.values().map((workload) => [workload.metadata.uid, workload]));
-  const explainer = new WorkloadExplainer(core, access, [], options.now);
+  // What a status says is from before the change, so it cannot overrule the judgement.
+  const explainer = new WorkloadExplainer(core, { ...access, assumesSettings: false }, [], options.now);
   const outcomeOf = (key: string, workload: Workload): Outcome => {
     const victim = evicted.get(key);
     const eviction = victim && evictionsOf(victim, byUid).at(-1);
@@ -92,6 +95,7 @@ function settle(
       workload: workload.metadata.name,
       clusterQueue: waiting?.clusterQueue ?? workload.status?.admission?.clusterQueue,
       state: !waiting ? 'runs' : isNever ? 'never' : 'waits',
+      isQueued: core.factsOf(key).isQueued === true,
       why: isNever ? (core.factsOf(key).wait?.message ?? waiting.summary) : undefined,
       eviction: victim && { why: eviction?.why, by: eviction?.by },
     };
