@@ -5,7 +5,7 @@ import { observe } from './observations.ts';
 
 const preemption = { reclaimWithinCohort: 'Any' };
 const queue = (name, gpu, more = {}) => clusterQueue({ name, gpu, cohort: 'lab', preemption, ...more });
-const lasting = (duration) => ({ annotations: { 'berth.dev/expected-duration': duration } });
+const lasting = (activeDeadlineSeconds) => ({ spec: { activeDeadlineSeconds } });
 
 // The tests share one scene: `train` has all the quota, and `eval` waits in a queue that has none.
 const { cluster, api } = useCluster({
@@ -26,8 +26,8 @@ const data = async (line, objects) => JSON.parse((await berth(`${line} -o json`,
 const SWAPPED = [queue('vision', 0), queue('speech', 8)];
 
 test('explain -f of queues says what would start and what would be preempted, and changes nothing', async () => {
-  await runs(await api.create(job({ name: 'train', queue: 'vision', gpu: 8, ...lasting('2h') })), 1);
-  await waits(await api.create(job({ name: 'eval', queue: 'speech', gpu: 4, ...lasting('10m') })));
+  await runs(await api.create(job({ name: 'train', queue: 'vision', gpu: 8, ...lasting(7200) })), 1);
+  await waits(await api.create(job({ name: 'eval', queue: 'speech', gpu: 4, ...lasting(600) })));
   const specs = () => cluster.kubectl('get', 'clusterqueues,jobs', '-o', 'jsonpath={.items[*].metadata.generation}');
   const before = await specs();
 

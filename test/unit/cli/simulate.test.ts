@@ -104,8 +104,8 @@ metadata:
   name: ${name}
   namespace: vision
   labels: {kueue.x-k8s.io/queue-name: main}
-  annotations: {berth.dev/expected-duration: 1h}
 spec:
+  activeDeadlineSeconds: 3600
   parallelism: 2
   template: {spec: {containers: [{name: main, image: main, resources: {limits: {example.com/gpu: 8}}}]}}`;
     const { jobs } = await data(`-f ${CLUSTER} -f ${file('jobs.yaml', job('one'), job('two'))}`);
