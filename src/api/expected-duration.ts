@@ -3,9 +3,6 @@ import { parseDuration } from './duration.ts';
 import { EXPECTED_DURATION, USER } from './keys.ts';
 import type { FieldError, KubeObject } from './meta.ts';
 
-/** The annotations that a Workload takes from its job for forecasts, and that follow the job's edits. */
-export const FORECAST_ANNOTATIONS: readonly string[] = [EXPECTED_DURATION, USER];
-
 const YEAR_MS = 365 * 24 * 3_600_000;
 
 /** Undefined also for a value that is not valid. */
@@ -13,6 +10,15 @@ export function expectedDurationMs({ metadata }: KubeObject): number | undefined
   const text = metadata.annotations?.[EXPECTED_DURATION];
   const ms = text === undefined ? 0 : (parseDuration(text) ?? 0);
   return ms >= 1000 && ms <= YEAR_MS ? ms : undefined;
+}
+
+/** The annotations that a Workload takes from its job. A bad value is left behind, since the Workload would be refused. */
+export function forecastAnnotations(job: KubeObject): [key: string, value: string | undefined][] {
+  const { annotations } = job.metadata;
+  return [
+    [EXPECTED_DURATION, expectedDurationMs(job) === undefined ? undefined : annotations?.[EXPECTED_DURATION]],
+    [USER, annotations?.[USER]],
+  ];
 }
 
 /** An object that had a bad value before Berth could refuse it can still be edited. */

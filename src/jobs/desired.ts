@@ -1,5 +1,6 @@
 /** What a job of any kind wants of its Workload. */
 import { ownerReferenceTo } from '../api/core.ts';
+import { forecastAnnotations } from '../api/expected-duration.ts';
 import { IN_USE_FINALIZER, JOB_UID } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject, OwnerReference, Resource } from '../api/meta.ts';
@@ -27,6 +28,12 @@ export function annotated(workload: Workload, key: string, value: string | undef
   const { [key]: _, ...others } = metadata.annotations ?? {};
   const annotations = value === undefined ? others : { ...others, [key]: value };
   return { ...workload, metadata: { ...metadata, annotations } };
+}
+
+/** The Workload with what its job tells forecasts. A prebuilt one keeps its own word where the job has none. */
+export function withForecastAnnotations(workload: Workload, job: KubeObject, isPrebuilt = false): Workload {
+  const told = forecastAnnotations(job).filter(([, value]) => !isPrebuilt || value !== undefined);
+  return told.reduce((next, [key, value]) => annotated(next, key, value), workload);
 }
 
 /** The Workload with these owners, and with the finalizer that keeps its quota while they may run. */

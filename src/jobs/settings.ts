@@ -1,5 +1,6 @@
 /** The labels and annotations by which a job of any kind speaks to Berth. */
 import type { Configuration } from '../api/configuration/index.ts';
+import { expectedDurationErrors } from '../api/expected-duration.ts';
 import {
   ADMISSION_GATED_BY,
   ELASTIC_JOB,
@@ -55,7 +56,7 @@ export function validateJob<J extends KubeObject>(
 ): FieldError[] {
   const gates = (each: J | undefined): string | undefined => each?.metadata.annotations?.[ADMISSION_GATED_BY];
   return [
-    ...valueErrors(job),
+    ...valueErrors(job, old),
     ...(old ? changeErrors(job, old, kind.isSuspended(old), kind.isSuspended(job)) : []),
     ...(old && hasDefaultQueue ? removalErrors(job, old) : []),
     ...validateAdmissionGates(gates(job), gates(old), old !== undefined),
@@ -77,9 +78,9 @@ function newFlaws<J extends KubeObject>(kind: JobKind<J>, job: J, old: J | undef
   );
 }
 
-export function valueErrors(job: KubeObject): FieldError[] {
+export function valueErrors(job: KubeObject, old?: KubeObject): FieldError[] {
   const { labels = {}, annotations = {} } = job.metadata;
-  const errors: FieldError[] = [];
+  const errors = expectedDurationErrors(job, old);
   for (const key of [QUEUE_NAME, PRIORITY_CLASS]) {
     const name = labels[key];
     if (name !== undefined && !isDnsSubdomain(name)) {

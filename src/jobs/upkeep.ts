@@ -3,7 +3,7 @@ import { TIME_LIMIT } from '../api/keys.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import type { KubeObject } from '../api/meta.ts';
 import { is, isReserved } from '../api/workload-state.ts';
-import { annotated, type Desired } from './desired.ts';
+import { annotated, type Desired, withForecastAnnotations } from './desired.ts';
 import type { JobKind } from './kind.ts';
 import { flawsOf, maxExecutionSeconds, prebuiltWorkloadOf, queueOf } from './settings.ts';
 import type { Stop } from './stop.ts';
@@ -52,7 +52,8 @@ export function nextWorkload(
   // Quota and nodes were reserved for the Workload's templates, so a job that was edited since may not start on them.
   const isCovered = (): boolean =>
     !isMoved(kind, job, workload) && (!isComparable || matches(kind, job, workload, atRest && !isPrebuilt));
-  if (isReleasing || isCovered()) return { kind: 'kept', workload: timed, isPrebuilt };
+  if (isReleasing || isCovered())
+    return { kind: 'kept', workload: withForecastAnnotations(timed, job, isPrebuilt), isPrebuilt };
   return isPrebuilt
     ? { kind: 'outOfSync', message: 'The prebuilt Workload does not match the job' }
     : { kind: 'deleted', why: 'it no longer matches the job' };

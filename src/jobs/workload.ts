@@ -7,6 +7,7 @@ import type { KubeObject, Labels, ObjectMeta, Resource } from '../api/meta.ts';
 import { parseNanos } from '../api/quantity.ts';
 import { schedulingView } from '../api/scheduling-view.ts';
 import { isReserved, type NamedPodSet, podSetsOf } from '../api/workload-state.ts';
+import { withForecastAnnotations } from './desired.ts';
 import type { JobKind, Role } from './kind.ts';
 import { maxExecutionSeconds, queueOf } from './settings.ts';
 import { topologyRequestOf } from './topology.ts';
@@ -31,7 +32,7 @@ export function workloadFor<J extends KubeObject>(
   const { namespace, uid = '', labels, annotations } = job.metadata;
   const copied = filtered(annotations, (key) => key === ADMISSION_GATED_BY || key.startsWith(PROVISIONING_PREFIX));
   const limit = timeLimitOf(kind, job);
-  return {
+  const workload: Workload = {
     metadata: {
       name: workloadName(kind.resource, job.metadata),
       namespace,
@@ -47,6 +48,7 @@ export function workloadFor<J extends KubeObject>(
       ...priority,
     },
   };
+  return withForecastAnnotations(workload, job);
 }
 
 /** The value of the Workload's time limit annotation. */

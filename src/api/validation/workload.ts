@@ -1,4 +1,5 @@
 import { trueCondition } from '../conditions.ts';
+import { expectedDurationErrors } from '../expected-duration.ts';
 import { ADMISSION_GATED_BY, ELASTIC_JOB } from '../keys.ts';
 import type { Admission, PodSet, PodSetAssignment, Workload, WorkloadStatus } from '../kueue/index.ts';
 import type { FieldError } from '../meta.ts';
@@ -47,6 +48,7 @@ export function validateWorkload(next: Workload, old?: Workload): FieldError[] {
   return [
     ...introduced((workload) => [...specErrors(workload), ...statusErrors(workload, stored)], next, stored),
     ...validateAdmissionGates(gates[0], gates[1], stored !== undefined),
+    ...expectedDurationErrors(next, stored),
     ...(stored ? changeErrors(next, stored) : []),
   ];
 }

@@ -4,7 +4,7 @@ import { ADMISSION_GATED_BY } from '../../api/keys.ts';
 import { WORKLOADS, type Workload } from '../../api/kueue/index.ts';
 import { controllerOf, keyOf } from '../../api/meta.ts';
 import { podSetsOf } from '../../api/workload-state.ts';
-import { adopted, annotated, type Desired } from '../../jobs/desired.ts';
+import { adopted, annotated, type Desired, withForecastAnnotations } from '../../jobs/desired.ts';
 import { priorityFor, reprioritised, templatesOf } from '../../jobs/priority.ts';
 import type { Priority } from '../../jobs/workload.ts';
 import { isRefusal, messageOf } from '../../kube/errors.ts';
@@ -77,7 +77,8 @@ export class WorkloadWriter {
   }
 
   #withSettings(key: string, subject: Subject, next: Workload, old: Workload): Workload {
-    const gated = annotated(next, ADMISSION_GATED_BY, subject.object.metadata.annotations?.[ADMISSION_GATED_BY]);
+    const told = withForecastAnnotations(next, subject.object);
+    const gated = annotated(told, ADMISSION_GATED_BY, subject.object.metadata.annotations?.[ADMISSION_GATED_BY]);
     const priority = this.#priorityOf(key, subject, next, 'the Workload keeps its priority meanwhile');
     return priority ? reprioritised(gated, old, priority, subject.priorityClass) : gated;
   }

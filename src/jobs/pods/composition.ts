@@ -1,4 +1,5 @@
 /** The Workload that stands for a Pod or a pod group. */
+
 import { ownerReferenceTo, PODS, type Pod, type PodTemplate, type Volume } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
 import {
@@ -13,6 +14,7 @@ import type { Workload } from '../../api/kueue/index.ts';
 import { apiVersionOf, type KubeObject, type OwnerReference, own, type Resource } from '../../api/meta.ts';
 import { podRequests } from '../../api/pod-requests.ts';
 import type { NamedPodSet } from '../../api/workload-state.ts';
+import { withForecastAnnotations } from '../desired.ts';
 import { maxExecutionSeconds, queueOf } from '../settings.ts';
 import { type Ranks, topologyRequestOf } from '../topology.ts';
 import { filtered, storedTemplate } from '../workload.ts';
@@ -75,7 +77,7 @@ export function baseWorkload(
   labelKeysToCopy: readonly string[],
 ): Workload {
   const { namespace, labels, annotations } = source.metadata;
-  return {
+  const workload: Workload = {
     metadata: {
       name,
       namespace,
@@ -85,6 +87,7 @@ export function baseWorkload(
     },
     spec: { queueName: queueOf(source), podSets, maximumExecutionTimeSeconds: maxExecutionSeconds(source) },
   };
+  return withForecastAnnotations(workload, source);
 }
 
 export function workloadOfPods(

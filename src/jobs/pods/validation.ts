@@ -44,7 +44,7 @@ export function validateServing(kind: ServingKind, parent: Serving, old: Serving
 
 function settingErrors(object: KubeObject, old: KubeObject | undefined, isIdle: boolean): FieldError[] {
   const gates = (each: KubeObject | undefined): string | undefined => each?.metadata.annotations?.[ADMISSION_GATED_BY];
-  const errors = [...valueErrors(object), ...validateAdmissionGates(gates(object), gates(old), old !== undefined)];
+  const errors = [...valueErrors(object, old), ...validateAdmissionGates(gates(object), gates(old), old !== undefined)];
   if (!old) return errors;
   if (queueOf(old) && !queueOf(object))
     return [...errors, { path: labelPath(QUEUE_NAME), message: 'cannot be removed' }];

@@ -1,0 +1,153 @@
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { ADMISSION_GATED_BY, EXPECTED_DURATION, TIME_LIMIT } from '../../../src/api/keys.ts';
+import { timestamp } from '../../../src/api/meta.ts';
+import { Simulation } from '../../../src/sim/simulation.ts';
+import { KUEUE, merge, workload } from '../../harness/builders.ts';
+import { World } from '../../model/world.ts';
+import { finished, forecastOf, learnt, MINUTE } from './forecasting.ts';
+
+const lasting = (minutes, cpu = 4, more = {}) => ({
+  cpu,
+  annotations: { [EXPECTED_DURATION]: `${minutes}m` },
+  ...more,
+});
+const limited = (minutes, cpu = 4) => ({ cpu, annotations: { [TIME_LIMIT]: String(60 * minutes) } });
+const cluster = (nodes, queue = {}) => new World().nodes(nodes, { cpu: 4 }).queue({ cpu: 4 * nodes, ...queue });
+
+/** With times in minutes from now, and names for keys. */
+function estimate(world, name, options) {
+  const key = `default/${name}`;
+  const plain = (value) => {
+    if (Array.isArray(value)) return value.map((each) => each.split('/')[1]);
+    return typeof value === 'number' ? Math.round((value - world.now) / MINUTE) + 0 : value;
+  };
+  const entries = Object.entries(forecastOf(world, [key], options).get(key));
+  return Object.fromEntries(entries.map(([field, value]) => [field, plain(value)]));
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+describe('with exact run times', () => {
+  test('one run gives a point, and names the ends that it waits for', () => {
+    const world = cluster(2).submit('a', lasting(10)).submit('b', lasting(30)).submit('c', lasting(5));
+    world.submit('gang', { cpu: 4, count: 2 });
+    const forks = vi.spyOn(Simulation, 'starting');
+    const times = { start: 30, earliest: 30, latest: 30 };
+    expect(estimate(world, 'gang')).toEqual({
+      kind: 'starts',
+      ...times,
+      basis: 'expected-duration',
+      waitsFor: ['b', 'c', 'a'],
+    });
+    expect(forks).toHaveBeenCalledTimes(1);
+    expect(world.settle().running).toEqual(['a', 'b']);
+  });
+
+  test('a job that fits, or may preempt, starts now', () => {
+    const world = cluster(2, { preemption: { withinClusterQueue: 'LowerPriority' } }).submit('low', { cpu: 4 });
+    world.put(workload({ name: 'fits', cpu: 4, priority: 9 }), workload({ name: 'high', cpu: 4, priority: 5 }));
+    for (const name of ['fits', 'high'])
+      expect(estimate(world, name)).toMatchObject({ start: 0, latest: 0, basis: 'now' });
+  });
+
+  test.each([
+    ['BestEffortFIFO', 0],
+    ['StrictFIFO', 30],
+  ])('in a %s queue a small job behind a large one starts in %i minutes', (strategy, start) => {
+    const world = cluster(1, { strategy }).submit('a', lasting(10, 3)).submit('large', lasting(20));
+    expect(estimate(world.submit('small', { cpu: 1 }), 'small')).toMatchObject({ start });
+  });
+
+  test('a back-off is waited out, even past the horizon', () => {
+    const world = cluster(1);
+    const status = { requeueState: { count: 1, requeueAt: timestamp(world.now + 7 * MINUTE) } };
+    world.put(merge(workload({ name: 'a', cpu: 1 }), { status })).settle();
+    expect(estimate(world, 'a')).toMatchObject({ start: 7, basis: 'now' });
+    expect(estimate(world, 'a', { horizonMs: MINUTE })).toMatchObject({ kind: 'later', after: 7 });
+  });
+
+  test('past the horizon or the budget, it is later', () => {
+    const world = cluster(1);
+    for (let i = 0; i < 50; i++) world.submit(`w${i}`, lasting(60));
+    const later = { kind: 'later', basis: 'expected-duration' };
+    expect(estimate(world, 'w49', { horizonMs: 90 * MINUTE })).toEqual({ ...later, after: 90 });
+    const cut = estimate(world, 'w49', { maxWork: 600_000 });
+    expect(cut).toMatchObject(later);
+    expect(cut.after).toBeGreaterThan(0);
+    expect(cut.after).toBeLessThan(estimate(world, 'w49').start);
+  });
+});
+
+describe('with less to go on', () => {
+  test('history gives a range around its middle, and the same one each time', () => {
+    const runTimes = learnt([10, 20, 30, 40, 50, 60, 70, 35, 45, 40].map((minutes) => finished(minutes)));
+    const world = cluster(1).submit('a', { cpu: 4 }).submit('b', { cpu: 4 });
+    const found = estimate(world, 'b', { runTimes });
+    expect(found).toMatchObject({ kind: 'starts', start: 40, basis: 'history', waitsFor: ['a'] });
+    expect(found.earliest).toBeLessThanOrEqual(30);
+    expect(found.latest).toBeGreaterThanOrEqual(60);
+    expect(estimate(world, 'b', { runTimes })).toEqual(found);
+  });
+
+  test('a limit gives the latest start, and the job may end at any time before', () => {
+    const world = cluster(1).submit('a', lasting(10)).submit('b', limited(60)).submit('c', { cpu: 4 });
+    expect(estimate(world, 'c')).toMatchObject({ start: 70, earliest: 10, latest: 70, basis: 'limit' });
+  });
+
+  test('the jobs in the way that lack a run time are named, and no others', () => {
+    const world = cluster(3, { cpu: 8 }).queue({ name: 'other', cpu: 4 });
+    world.submit('far', { cpu: 4, queue: 'other' }).submit('a', { cpu: 4 }).submit('b', lasting(5));
+    const found = estimate(world.submit('gang', { cpu: 4, count: 2 }), 'gang');
+    expect(found).toEqual({ kind: 'unknown', lacking: ['a'], why: 'it waits for jobs whose run times are unknown' });
+  });
+
+  test('a job without a run time that is not in the way spoils nothing', () => {
+    const world = cluster(2, { cpu: 4 }).queue({ name: 'other', cpu: 4 }).submit('far', { cpu: 4, queue: 'other' });
+    world.submit('a', lasting(10)).submit('b', { cpu: 4 });
+    expect(estimate(world, 'b')).toMatchObject({ start: 10, earliest: 10, latest: 10, basis: 'expected-duration' });
+  });
+
+  test('one whose end would help, but is not needed, only moves the earliest start', () => {
+    const world = cluster(2).submit('a', { cpu: 4 }).submit('b', lasting(10)).submit('c', { cpu: 4 });
+    expect(estimate(world, 'c')).toMatchObject({ start: 10, earliest: 0, latest: 10, waitsFor: ['b'] });
+  });
+});
+
+describe('it is unknown, with the reason,', () => {
+  const unknown = (why) => ({ kind: 'unknown', lacking: [], why: expect.stringContaining(why) });
+
+  test.each([
+    ['too large', { cpu: 5 }, 'until the job or the cluster is changed'],
+    ['deactivated', { spec: { active: false } }, 'deactivated'],
+    ['in no queue', { queue: 'missing' }, 'missing'],
+    ['gated', { annotations: { [ADMISSION_GATED_BY]: 'example.com/a' } }, 'example.com/a'],
+  ])('for a job that is %s', (_, options, why) => {
+    const world = cluster(1).submit('a', lasting(10));
+    expect(estimate(world.submit('b', { cpu: 1, ...options }), 'b')).toEqual(unknown(why));
+  });
+
+  test('for a Workload that does not exist, or whose queue is stopped', () => {
+    const world = cluster(1, { spec: { stopPolicy: 'Hold' } }).submit('a', { cpu: 1 });
+    expect(estimate(world, 'a')).toEqual(unknown('stopped'));
+    expect(estimate(world, 'none')).toEqual(unknown('does not wait'));
+  });
+
+  test('when the room is taken by pods that are not queued', () => {
+    const spec = { nodeName: 'node-0', containers: [{ name: 'c', resources: { requests: { cpu: '2' } } }] };
+    const world = cluster(1).put({ kind: 'Pod', metadata: { name: 'foreign', namespace: 'default' }, spec });
+    world.submit('a', { cpu: 1 }).submit('b', { cpu: 3 });
+    expect(estimate(world, 'b')).toEqual(unknown("no job's end"));
+  });
+
+  test('at an admission check, and behind one', () => {
+    const conditions = [{ type: 'Active', status: 'True', reason: 'Active', message: '' }];
+    const check = { apiVersion: KUEUE, kind: 'AdmissionCheck', metadata: { name: 'c' }, spec: { controllerName: 'x' } };
+    const world = cluster(1)
+      .submit('a', lasting(10))
+      .put({ ...check, status: { conditions } });
+    world.queue({ cpu: 4, spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'c' }] } } });
+    world.submit('b', lasting(10)).submit('c', lasting(10));
+    expect(estimate(world, 'b')).toEqual({ ...unknown('it waits for admission checks'), reservedAt: 10 });
+    expect(estimate(world, 'c')).toEqual(unknown('jobs that wait for admission checks'));
+  });
+});
