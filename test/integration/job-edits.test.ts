@@ -461,3 +461,19 @@ test('a RayService starts and stops where its CRD has no spec.suspend', async ()
   await shows(held, 'QuotaReserved', 'False');
   expect((await api.get(created)).spec).toEqual(created.spec);
 });
+
+test("a running job's expected duration follows its edits, and a bad one is refused", async () => {
+  await quota(8);
+  const lasting = (value) => ({ annotations: { 'berth.dev/expected-duration': value } });
+  const refusal = 'metadata.annotations[berth.dev/expected-duration]: must be a duration';
+  await expect(api.create(job({ name: 'vague', ...lasting('2 days') }))).rejects.toThrow(refusal);
+  await expect(api.create(workload({ name: 'vague', ...lasting('90') }))).rejects.toThrow(refusal);
+  const timed = await api.create(job({ name: 'timed', gpu: 1, ...lasting('90m') }));
+  const its = await workloadOf(cluster, timed);
+  expect(its.metadata).toMatchObject(lasting('90m'));
+  await admitted(its);
+  await api.patch(timed, { metadata: lasting('3h') });
+  await matches(its, { metadata: { uid: its.metadata.uid, ...lasting('3h') } });
+  await api.patch(timed, { metadata: lasting(null) });
+  await eventually(async () => expect((await workloadOf(cluster, timed)).metadata.annotations).toBeUndefined());
+});

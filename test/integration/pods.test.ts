@@ -241,6 +241,16 @@ test("a Pod's deadline is its Workload's time limit", async () => {
   expect(its.metadata.annotations['berth.dev/time-limit-seconds']).toBe('60');
 });
 
+test("a Pod's expected duration is its Workload's, also after an edit, and a bad one is refused", async () => {
+  const lasting = (value) => ({ annotations: { 'berth.dev/expected-duration': value } });
+  await expect(queued('vague', lasting('soon'))).rejects.toThrow('must be a duration');
+  const timed = await queued('timed', lasting('1h'));
+  const its = await workloadOf(cluster, timed);
+  expect(its.metadata).toMatchObject(lasting('1h'));
+  await api.patch(timed, { metadata: lasting('2h') });
+  await matches(its, { metadata: lasting('2h') });
+});
+
 describe('a prebuilt Workload', () => {
   const prebuilt = { [`${K}/prebuilt-workload-name`]: 'built' };
 

@@ -150,8 +150,7 @@ export class Run {
     const { core, workloads } = this.#simulation;
     const workload = workloads.get(key);
     const { wait, isQueued } = core.factsOf(key);
-    if (!workload || is(workload, 'Finished')) this.#unknown(key, 'it does not wait');
-    else if (!isActive(workload)) this.#unknown(key, 'it is deactivated');
+    if (!workload || !isActive(workload)) this.#unknown(key, 'it is deactivated, or does not wait');
     else if (wait?.isHopeless) this.#unknown(key, 'it cannot start until the job or the cluster is changed');
     else if (!isQueued && !holdsQuota(workload) && !workload.status?.requeueState?.requeueAt) {
       const message = conditionOf(workload, 'QuotaReserved')?.message;
@@ -174,7 +173,8 @@ export class Run {
   *#giveUp(isComplete: boolean): Generator<undefined, void> {
     if (this.#waiting.size === 0) return;
     const { core, workloads, now } = this.#simulation;
-    const holders: Holder[] = [];
+    // A run that is cut short may stop between an end and the start that follows it.
+    const holders: Holder[] = isComplete ? [] : this.#ends.filter(({ at }) => at === now);
     for (const [key, workload] of workloads) {
       const queue = workload.status?.admission?.clusterQueue;
       if (queue === undefined || !holdsQuota(workload)) continue;

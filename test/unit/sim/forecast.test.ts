@@ -128,7 +128,7 @@ describe('it is unknown, with the reason,', () => {
 
   test('for a Workload that does not exist, or whose queue is stopped', () => {
     const world = cluster(1, { spec: { stopPolicy: 'Hold' } }).submit('a', { cpu: 1 });
-    expect(estimate(world, 'a')).toEqual(unknown('stopped'));
+    expect(estimate(world, 'a')).toEqual(unknown('ClusterQueue main is inactive'));
     expect(estimate(world, 'none')).toEqual(unknown('does not wait'));
   });
 

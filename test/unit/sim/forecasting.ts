@@ -2,9 +2,9 @@ import { timestamp } from '../../../src/api/meta.ts';
 import { forecast } from '../../../src/sim/forecast/forecast.ts';
 import { RunTimes } from '../../../src/sim/forecast/run-times.ts';
 import { GPU, merge, workload } from '../../harness/builders.ts';
+import { resultOf, TIMING } from '../../model/forecasts.ts';
 
 export const MINUTE = 60_000;
-export const TIMING = { raceTimeoutMs: 30_000, roomGraceMs: 60_000, scaleUpGraceMs: 20_000 };
 
 let serial = 0;
 
@@ -25,10 +25,6 @@ export function learnt(workloads) {
   const runTimes = new RunTimes();
   for (const each of workloads) runTimes.learn(each);
   return runTimes;
-}
-
-export function resultOf(steps) {
-  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
 }
 
 export function forecastOf(world, wanted, { runTimes = new RunTimes(), ...options } = {}) {
