@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-worst bench-agreement bench-autoscaled bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-forecast bench-worst bench-agreement bench-autoscaled bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -76,6 +76,9 @@ bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, CASES, SC
 
 bench-core: tools ## Measure the core alone, in memory
 	$(NODE) test/bench/core/main.ts
+
+bench-forecast: tools ## Measure how right and how fast estimates are (PARTS, SAMPLES)
+	$(NODE) test/bench/forecast/main.ts
 
 bench-worst: tools ## Search for the inputs that hold the core longest (SEED, CASES, LIMIT, PROFILE; INPUT replays one)
 	$(NODE) test/bench/worst/main.ts

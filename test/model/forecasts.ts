@@ -1,6 +1,8 @@
-/** Forecasts with exact run times, beside what then happens in the same world, with its pods. */
+/** Forecasts of a world, and what then happens in it, with its pods. */
+import { expectedDurationMs } from '../../src/api/expected-duration.ts';
+import { GPU, merge, workload } from '../harness/builders.ts';
 import { EXPECTED_DURATION, TIME_LIMIT } from '../../src/api/keys.ts';
-import { keyOf } from '../../src/api/meta.ts';
+import { keyOf, timestamp } from '../../src/api/meta.ts';
 import { forecast } from '../../src/sim/forecast/forecast.ts';
 import { RunTimes, runningSince } from '../../src/sim/forecast/run-times.ts';
 import { build, play } from './scenarios.ts';
@@ -8,29 +10,55 @@ import { build, play } from './scenarios.ts';
 export const TIMING = { raceTimeoutMs: 30_000, roomGraceMs: 60_000, scaleUpGraceMs: 20_000 };
 const HORIZON_MS = 2 * 3_600_000;
 
+export const MINUTE = 60_000;
+
+let serial = 0;
+
+/** A Workload that ran this many minutes, and ended after all that were made before it. */
+export function finished(minutes, options = {}) {
+  const end = Date.parse('2029-01-01T00:00:00Z') + ++serial * MINUTE;
+  const condition = (type, at) => ({ type, status: 'True', lastTransitionTime: timestamp(at) });
+  return merge(workload(options), {
+    metadata: { uid: `finished-${serial}` },
+    status: {
+      admission: { podSetAssignments: [{ resourceUsage: options.gpu ? { [GPU]: options.gpu } : {} }] },
+      conditions: [condition('Admitted', end - minutes * MINUTE), condition('Finished', end)],
+    },
+  });
+}
+
+export function learnt(workloads) {
+  const runTimes = new RunTimes();
+  for (const each of workloads) runTimes.learn(each);
+  return runTimes;
+}
+
+export function forecastOf(world, wanted, { runTimes = new RunTimes(), ...options } = {}) {
+  return resultOf(forecast(world.core.snapshot(), runTimes, { now: world.now, wanted, timing: TIMING, ...options }));
+}
+
 export function resultOf(steps) {
   for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
 }
 
-/** By waiting Workload, its range as forecast and as it came: three times each, or none if it does not start. */
+/** With exact run times: by waiting Workload, its range as forecast and as it came: three times each, or none if it does not start. */
 export function forecastAndTruth(scenario) {
   const world = build({ ...scenario, slowStops: false });
-  for (const [index, each] of scenario.events.entries())
+  for (const [index, each] of scenario.events.entries()) {
     if (each.do !== 'finish' && each.do !== 'restart') play(world, each, index, scenario.queues.length);
-  const seconds = new Map();
-  for (const [index, each] of world.settle().all('Workload').entries()) {
-    const length = (world.now - (runningSince(each) ?? world.now)) / 1000 + 5 + ((index * 37) % 90);
+    const submitted = world.workload(`w${index}`);
+    if (!submitted) continue;
+    const seconds = 45 + ((index * 37) % 150);
     // A job with a limit may backfill.
-    const annotations = { [EXPECTED_DURATION]: `${length}s`, ...(index % 4 > 0 && { [TIME_LIMIT]: `${length + 1}` }) };
-    seconds.set(each.metadata.name, length);
-    world.put({ ...each, metadata: { ...each.metadata, annotations } });
+    const limit = index % 4 > 0 && { [TIME_LIMIT]: `${seconds + 1}` };
+    world.put(merge(submitted, { metadata: { annotations: { [EXPECTED_DURATION]: `${seconds}s`, ...limit } } }));
   }
+  finishDue(world.settle());
   const waiting = world.settle().all('Workload').filter((each) => runningSince(each) === undefined);
   const wanted = waiting.map(({ metadata }) => keyOf(metadata));
-  const options = { now: world.now, wanted, timing: TIMING, horizonMs: HORIZON_MS };
-  const estimates = resultOf(forecast(world.core.snapshot(), new RunTimes(), options));
+  const estimates = forecastOf(world, wanted, { horizonMs: HORIZON_MS });
   const before = world.decisions.length;
-  const starts = runOn(world, seconds);
+  const starts = runOn(world);
   const rangeOf = ({ kind, earliest, start, latest }) => (kind === 'starts' ? [earliest, start, latest] : []);
   return {
     forecast: Object.fromEntries(wanted.map((key) => [key, rangeOf(estimates.get(key))])),
@@ -39,18 +67,20 @@ export function forecastAndTruth(scenario) {
   };
 }
 
-function runOn(world, seconds) {
+function runOn(world) {
   const starts = new Map();
-  const reconcile = world.reconcile.bind(world);
-  world.reconcile = (key) => {
-    reconcile(key);
-    const written = world.objects.get(`Workload/${key}`);
-    if (written && runningSince(written) !== undefined && !starts.has(key)) starts.set(key, world.now);
-  };
-  const endOf = (each) => (runningSince(each) ?? Infinity) + 1000 * seconds.get(each.metadata.name);
-  for (const until = world.now + HORIZON_MS; ; world.settle()) {
-    world.now = Math.min(world.core.dueAt, ...world.all('Workload').map(endOf));
-    if (world.now > until) return starts;
-    for (const each of world.all('Workload')) if (endOf(each) <= world.now) world.remove('Workload', keyOf(each.metadata));
+  for (const until = world.now + HORIZON_MS; world.now <= until; finishDue(world)) {
+    for (const each of world.settle().all('Workload'))
+      if (runningSince(each) !== undefined && !starts.has(keyOf(each.metadata))) starts.set(keyOf(each.metadata), world.now);
+    world.now = Math.min(world.core.dueAt, ...world.all('Workload').map(endOf), until + 1);
   }
+  return starts;
+}
+
+function endOf(each) {
+  return (runningSince(each) ?? Infinity) + expectedDurationMs(each);
+}
+
+function finishDue(world) {
+  for (const each of world.all('Workload')) if (endOf(each) <= world.now) world.remove('Workload', keyOf(each.metadata));
 }

@@ -12,6 +12,8 @@ import { SOONEST, shareIn } from './scenarios.ts';
 /** What the core does not count: taking in one object of a snapshot, and one step of the simulation. */
 const OBJECT_WORK = 0.03 * WORK_PER_MS;
 const STEP_WORK = 0.04 * WORK_PER_MS;
+/** A verdict that a Workload can never start may be out of date, so it gets this share of the budget to be refuted. */
+const HOPELESS_SHARE = 0.1;
 const NAMED = 5;
 /** How many of the last ends are looked at for those that a start rests on. */
 const RECENT_ENDS = 200;
@@ -44,6 +46,9 @@ export class Run {
   readonly #scenario: number;
   /** The wanted Workloads that have yet to start, and whether the nodes have been seen to refuse each. */
   readonly #waiting = new Map<string, boolean>();
+  readonly #hopeless = new Set<string>();
+  /** Those that were admitted at this moment. It is no start if they are preempted before time goes on. */
+  readonly #starting = new Map<string, Estimate>();
   readonly #drawn = new Map<string, { admittedAt: number | undefined; ms: number; basis: Basis | undefined }>();
   readonly #ends: (Holder & { readonly at: number })[] = [];
   #simulation!: Simulation;
@@ -61,7 +66,11 @@ export class Run {
 
   /** It stops at `maxInexactWork` if its run times call for other runs. */
   *ahead(wanted: readonly string[], maxWork: number, maxInexactWork: number): Generator<undefined, void> {
-    const isSpent = (): boolean => this.work > (this.isSampled || this.isBounded ? maxInexactWork : maxWork);
+    const isSpent = (): boolean => {
+      const isHopeless = this.#hopeless.size === this.#waiting.size;
+      const allowed = this.isSampled || this.isBounded ? maxInexactWork : maxWork;
+      return this.work > (isHopeless ? HOPELESS_SHARE * allowed : allowed);
+    };
     const { snapshot, now, until, timing } = this.#question;
     const runTimeOf = (workload: Workload): number => this.#draw(workload).ms;
     const simulation = yield* Simulation.starting(snapshot, { ...timing, now, runTimeOf });
@@ -70,7 +79,7 @@ export class Run {
     this.#ownWork = OBJECT_WORK * snapshot.events.length;
     for (const key of wanted) {
       const workload = simulation.workloads.get(key);
-      if (workload && runningSince(workload) !== undefined) this.#started(key);
+      if (workload && runningSince(workload) !== undefined) this.#settle(key, this.#startOf(key));
       else this.#waiting.set(key, false);
       yield;
     }
@@ -85,17 +94,25 @@ export class Run {
   *#advance(until: number, isSpent: () => boolean): Generator<undefined, boolean> {
     const simulation = this.#simulation;
     const checked = [...this.#waiting.keys()].filter((key) => this.#hasChecks(key));
-    let lookedAt = simulation.now;
+    let at = simulation.now;
+    const endMoment = (): void => {
+      for (const [key, estimate] of this.#starting) this.#settle(key, estimate);
+      this.#starting.clear();
+      // No transition tells of quota alone.
+      for (const key of checked) this.#lookForChecks(key, at);
+      at = simulation.now;
+    };
     for (const transition of this.#waiting.size > 0 ? simulation.run(until) : []) {
       this.#ownWork += STEP_WORK;
+      if (simulation.now > at) endMoment();
       if (transition) this.#follow(transition);
-      // No transition tells of quota alone.
-      if (simulation.now > lookedAt) for (const key of checked) this.#lookForChecks(key, lookedAt);
-      lookedAt = simulation.now;
-      if (this.#waiting.size === 0 || isSpent()) return false;
+      if (this.#waiting.size === 0 || isSpent()) {
+        endMoment();
+        return false;
+      }
       yield;
     }
-    for (const key of checked) this.#lookForChecks(key, lookedAt);
+    endMoment();
     return true;
   }
 
@@ -128,21 +145,20 @@ export class Run {
     if (kind === 'Finished') {
       const queue = object.status?.admission?.clusterQueue ?? '';
       this.#ends.push({ key, queue, basis: this.#drawn.get(key)?.basis, at });
-    } else if (kind === 'Admitted' && this.#waiting.has(key)) this.#started(key);
+    } else if (kind === 'Admitted' && this.#waiting.has(key)) this.#starting.set(key, this.#startOf(key));
+    else if (kind === 'Evicted') this.#starting.delete(key);
   }
 
-  #started(key: string): void {
+  #startOf(key: string): Estimate {
     const { core, now } = this.#simulation;
-    if (core.factsOf(key).pods.awaitNodes()) {
-      this.#unknown(key, 'it needs new nodes, and only the autoscaler can tell when they come', now);
-      return;
-    }
+    if (core.factsOf(key).pods.awaitNodes())
+      return { ...unknown('it needs new nodes, and only the autoscaler can tell when they come'), reservedAt: now };
     const recent = now > this.#question.now ? this.#ends.slice(-RECENT_ENDS).reverse() : [];
     const rivals = this.#rivalsOf(key, recent);
     const ends = rivals.length > 0 ? rivals : recent.filter(({ at }) => at === now);
     const basis = weakest(ends.flatMap((end) => end.basis ?? []));
     const waitsFor = ends.slice(0, NAMED).map((end) => end.key);
-    this.#settle(key, { kind: 'starts', start: now, earliest: now, latest: now, basis, waitsFor });
+    return { kind: 'starts', start: now, earliest: now, latest: now, basis, waitsFor };
   }
 
   /** Once the present is decided: settles a Workload that no job's end can help, so that the run does not wait for it. */
@@ -150,12 +166,12 @@ export class Run {
     const { core, workloads } = this.#simulation;
     const workload = workloads.get(key);
     const { wait, isQueued } = core.factsOf(key);
-    if (!workload || !isActive(workload)) this.#unknown(key, 'it is deactivated, or does not wait');
-    else if (wait?.isHopeless) this.#unknown(key, 'it cannot start until the job or the cluster is changed');
+    if (!workload || !isActive(workload)) this.#settle(key, unknown('it is deactivated, or does not wait'));
     else if (!isQueued && !holdsQuota(workload) && !workload.status?.requeueState?.requeueAt) {
       const message = conditionOf(workload, 'QuotaReserved')?.message;
-      this.#unknown(key, `it is not in an active queue${message ? `: ${message}` : ''}`);
-    } else this.#waiting.set(key, Boolean(wait?.refused?.length));
+      this.#settle(key, unknown(`it is not in an active queue${message ? `: ${message}` : ''}`));
+    } else if (wait?.isHopeless) this.#hopeless.add(key);
+    else this.#waiting.set(key, Boolean(wait?.refused?.length));
   }
 
   #hasChecks(key: string): boolean {
@@ -166,7 +182,7 @@ export class Run {
   #lookForChecks(key: string, at: number): void {
     const workload = this.#waiting.has(key) ? this.#simulation.workloads.get(key) : undefined;
     if (workload && awaitsChecks(workload))
-      this.#unknown(key, 'it waits for admission checks, and only their controllers can tell how long', at);
+      this.#settle(key, { ...unknown('it waits for admission checks, and only their controllers can tell how long'), reservedAt: at });
   }
 
   /** Settles those that have not started. `isComplete` is false if the budget ended the run. */
@@ -185,6 +201,10 @@ export class Run {
     const alike = new Map<string, Estimate>();
     for (const [key, lackedRoom] of this.#waiting) {
       const { wait, queues } = core.factsOf(key);
+      if (wait?.isHopeless) {
+        yield this.#settle(key, unknown('it cannot start until the job or the cluster is changed'));
+        continue;
+      }
       const lacksRoom = lackedRoom || Boolean(wait?.refused?.length);
       const queue = queues?.clusterQueue.name ?? '';
       const kind = `${queue} ${lacksRoom}`;
@@ -200,13 +220,10 @@ export class Run {
     return this.#rivals.among(holders, queue, this.#waiting.get(key) === true);
   }
 
-  #unknown(key: string, why: string, reservedAt?: number): void {
-    this.#settle(key, { kind: 'unknown', lacking: [], why, ...(reservedAt !== undefined && { reservedAt }) });
-  }
-
   #settle(key: string, estimate: Estimate): undefined {
     this.estimates.set(key, estimate);
     this.#waiting.delete(key);
+    this.#hopeless.delete(key);
   }
 }
 
@@ -215,15 +232,17 @@ function awaitsChecks(workload: Workload): boolean {
   return isPending && holdsQuota(workload) && !is(workload, 'Admitted') && !is(workload, 'Evicted');
 }
 
-const STUCK: Estimate = { kind: 'unknown', lacking: [], why: "no job's end would let it start" };
+function unknown(why: string, lacking: readonly string[] = []): Extract<Estimate, { kind: 'unknown' }> {
+  return { kind: 'unknown', lacking, why };
+}
 
 /** For a Workload that still waits when a run ends, behind these. */
 function unstarted(rivals: readonly Holder[], after: number, isComplete: boolean): Estimate {
   const bases = rivals.flatMap(({ basis }) => basis ?? []);
   const lacking = rivals.filter(({ basis, awaitsChecks }) => !basis && !awaitsChecks).map(({ key }) => key);
   if (lacking.length > 0 && (isComplete || bases.length === 0))
-    return { kind: 'unknown', lacking: lacking.slice(0, NAMED), why: 'it waits for jobs whose run times are unknown' };
+    return unknown('it waits for jobs whose run times are unknown', lacking.slice(0, NAMED));
   if (bases.length > 0 || !isComplete) return { kind: 'later', after, basis: weakest(bases) };
-  if (rivals.length === 0) return STUCK;
-  return { kind: 'unknown', lacking: [], why: 'it waits for jobs that wait for admission checks' };
+  if (rivals.length === 0) return unknown("no job's end would let it start");
+  return unknown('it waits for jobs that wait for admission checks');
 }

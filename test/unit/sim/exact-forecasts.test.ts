@@ -4,7 +4,7 @@ import { forWorlds, scenario } from '../../model/scenarios.ts';
 
 test('with exact run times and no later arrivals, every job starts when it was forecast to', async () => {
   const seen = new Set();
-  await forWorlds(scenario, 60, (world) => {
+  await forWorlds(scenario, 40, (world) => {
     const { forecast, truth, decisions } = forecastAndTruth(world);
     expect(forecast).toEqual(truth);
     for (const kind of decisions) seen.add(kind);

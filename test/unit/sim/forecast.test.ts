@@ -4,7 +4,7 @@ import { timestamp } from '../../../src/api/meta.ts';
 import { Simulation } from '../../../src/sim/simulation.ts';
 import { KUEUE, merge, workload } from '../../harness/builders.ts';
 import { World } from '../../model/world.ts';
-import { finished, forecastOf, learnt, MINUTE } from './forecasting.ts';
+import { finished, forecastOf, learnt, MINUTE } from '../../model/forecasts.ts';
 
 const lasting = (minutes, cpu = 4, more = {}) => ({
   cpu,

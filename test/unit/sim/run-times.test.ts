@@ -7,7 +7,7 @@ import { SCENARIOS, shareIn } from '../../../src/sim/forecast/scenarios.ts';
 import { Interner } from '../../../src/watch/interner.ts';
 import { projectWorkload } from '../../../src/watch/projections.ts';
 import { merge, workload } from '../../harness/builders.ts';
-import { finished, learnt, MINUTE } from './forecasting.ts';
+import { finished, learnt, MINUTE } from '../../model/forecasts.ts';
 
 const minutes = (runTimes, options, { share = 0.5, age = 0 } = {}) =>
   runTimes.of(workload(options), age * MINUTE).quantile(share) / MINUTE;
