@@ -1,10 +1,10 @@
 /** Forecasts of a world, and what then happens in it, with its pods. */
 import { expectedDurationMs } from '../../src/api/expected-duration.ts';
-import { GPU, merge, workload } from '../harness/builders.ts';
 import { EXPECTED_DURATION, TIME_LIMIT } from '../../src/api/keys.ts';
 import { keyOf, timestamp } from '../../src/api/meta.ts';
 import { forecast } from '../../src/sim/forecast/forecast.ts';
 import { RunTimes, runningSince } from '../../src/sim/forecast/run-times.ts';
+import { GPU, merge, workload } from '../harness/builders.ts';
 import { build, play } from './scenarios.ts';
 
 export const TIMING = { raceTimeoutMs: 30_000, roomGraceMs: 60_000, scaleUpGraceMs: 20_000 };
@@ -54,7 +54,10 @@ export function forecastAndTruth(scenario) {
     world.put(merge(submitted, { metadata: { annotations: { [EXPECTED_DURATION]: `${seconds}s`, ...limit } } }));
   }
   finishDue(world.settle());
-  const waiting = world.settle().all('Workload').filter((each) => runningSince(each) === undefined);
+  const waiting = world
+    .settle()
+    .all('Workload')
+    .filter((each) => runningSince(each) === undefined);
   const wanted = waiting.map(({ metadata }) => keyOf(metadata));
   const estimates = forecastOf(world, wanted, { horizonMs: HORIZON_MS });
   const before = world.decisions.length;
@@ -71,7 +74,8 @@ function runOn(world) {
   const starts = new Map();
   for (const until = world.now + HORIZON_MS; world.now <= until; finishDue(world)) {
     for (const each of world.settle().all('Workload'))
-      if (runningSince(each) !== undefined && !starts.has(keyOf(each.metadata))) starts.set(keyOf(each.metadata), world.now);
+      if (runningSince(each) !== undefined && !starts.has(keyOf(each.metadata)))
+        starts.set(keyOf(each.metadata), world.now);
     world.now = Math.min(world.core.dueAt, ...world.all('Workload').map(endOf), until + 1);
   }
   return starts;
@@ -82,5 +86,6 @@ function endOf(each) {
 }
 
 function finishDue(world) {
-  for (const each of world.all('Workload')) if (endOf(each) <= world.now) world.remove('Workload', keyOf(each.metadata));
+  for (const each of world.all('Workload'))
+    if (endOf(each) <= world.now) world.remove('Workload', keyOf(each.metadata));
 }

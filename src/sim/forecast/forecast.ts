@@ -3,6 +3,7 @@
  * once for each scenario that the budget allows. The middle of their starts is the estimate, and the extremes its range.
  */
 import { type Snapshot, WORK_PER_MS } from '../../admission/index.ts';
+import { Arrivals } from './arrivals.ts';
 import { type Estimate, weakest } from './estimate.ts';
 import { type Question, Run } from './run.ts';
 import type { RunTimes } from './run-times.ts';
@@ -28,7 +29,8 @@ export function* forecast(
   { now, wanted, timing, horizonMs = HORIZON_MS, maxWork = FORECAST_WORK }: ForecastOptions,
 ): Generator<undefined, Map<string, Estimate>> {
   if (wanted.length === 0) return new Map();
-  const question = { snapshot, runTimes, now, until: now + horizonMs, timing };
+  const arrivals = yield* Arrivals.like(snapshot, runTimes, now);
+  const question = { snapshot, runTimes, arrivals, now, until: now + horizonMs, timing };
   const first = new Run(question, MIDDLE);
   yield* first.ahead(wanted, maxWork, maxWork / 3);
   const { estimates, isSampled, isBounded, work: cost } = first;
@@ -71,7 +73,10 @@ function combine(middle: Estimate, soonest: Estimate, rest: readonly Estimate[],
   const unknown = [middle, ...rest].find(({ kind }) => kind === 'unknown');
   if (unknown && (soonest.kind !== 'later' || soonest.after < until)) return unknown;
   const later = all.filter(isLater);
-  const after = Math.min(earliest, ...later.map((each) => each.after));
+  const after = Math.min(
+    ...later.map((each) => each.after),
+    ...starts.filter((each) => each !== soonest).map(({ start }) => start),
+  );
   return { kind: 'later', after, basis: weakest(later.map(({ basis }) => basis)) };
 }
 

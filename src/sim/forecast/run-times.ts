@@ -10,6 +10,7 @@ import { ownersOf } from './owners.ts';
 
 const MAX_OWNERS = 4000;
 const MAX_RUNS = 100;
+const MAX_WORKLOADS = 3000;
 /** An owner with this many finished jobs counts as much as all the wider ones together. */
 const EVEN_RUNS = 3;
 /** Conditions tell time in whole seconds. */
@@ -35,6 +36,18 @@ export class RunTimes {
   /** By the most specific owner that has runs, and the widest. It lasts until the next lesson. */
   readonly #distributions = new Map<string, Distribution>();
 
+  readonly #lastFinished: (FinishedRun & { readonly workload: Workload })[] = [];
+
+  /** Of all owners, the latest first. */
+  get lastFinished(): readonly { readonly workload: Workload; readonly ms: number }[] {
+    return this.#lastFinished;
+  }
+
+  /** Every Workload that has finished since this time is among `lastFinished`. */
+  get remembersSince(): number {
+    return this.#lastFinished[MAX_WORKLOADS - 1]?.endedAt ?? -Infinity;
+  }
+
   /** Takes note of a Workload that ran to its end, well or badly. It ignores any other, and one that it knows. */
   learn(finished: Workload): void {
     const [admittedAt, endedAt] = [since(finished, 'Admitted'), since(finished, 'Finished')];
@@ -42,16 +55,15 @@ export class RunTimes {
       return;
     const id = finished.metadata.uid ?? keyOf(finished.metadata);
     const run = { id, endedAt, ms: Math.max(SECOND, endedAt - admittedAt) };
-    for (const owner of ownersOf(finished)) {
+    const owners = ownersOf(finished);
+    for (const owner of owners) {
       const runs = this.#runs.get(owner) ?? [];
-      const index = runs.findIndex((other) => other.endedAt < endedAt || (other.endedAt === endedAt && other.id <= id));
-      if (runs[index]?.id === id && runs[index].endedAt === endedAt) continue;
-      runs.splice(index < 0 ? runs.length : index, 0, run);
-      if (runs.length > MAX_RUNS) runs.pop();
+      if (!insert(runs, run, MAX_RUNS)) continue;
       this.#runs.delete(owner);
       this.#runs.set(owner, runs);
       if (this.#runs.size > MAX_OWNERS) this.#runs.delete(this.#runs.keys().next().value as string);
     }
+    if (owners.length > 0) insert(this.#lastFinished, { ...run, workload: finished }, MAX_WORKLOADS);
     this.#distributions.clear();
   }
 
@@ -93,6 +105,16 @@ export class RunTimes {
 
 export function runningSince(workload: Workload): number | undefined {
   return holdsQuota(workload) && !is(workload, 'Evicted') ? since(workload, 'Admitted') : undefined;
+}
+
+/** Keeps the latest first, and at most so many. Returns false for a run that is there already. */
+function insert<R extends FinishedRun>(runs: R[], run: R, most: number): boolean {
+  const { id, endedAt } = run;
+  const index = runs.findIndex((other) => other.endedAt < endedAt || (other.endedAt === endedAt && other.id <= id));
+  if (runs[index]?.id === id && runs[index].endedAt === endedAt) return false;
+  runs.splice(index < 0 ? runs.length : index, 0, run);
+  if (runs.length > most) runs.pop();
+  return true;
 }
 
 /** Each owner takes a share of the weight that the more specific ones have left, and its recent runs most of that. */

@@ -4,6 +4,7 @@ import type { Workload } from '../../api/kueue/index.ts';
 import { keyOf } from '../../api/meta.ts';
 import { conditionOf, holdsQuota, is, isActive } from '../../api/workload-state.ts';
 import { Simulation, type SimulationOptions, type Transition } from '../simulation.ts';
+import type { Arrivals } from './arrivals.ts';
 import { type Basis, type Estimate, weakest } from './estimate.ts';
 import { Rivals } from './rivals.ts';
 import { type RunTime, type RunTimes, runningSince } from './run-times.ts';
@@ -23,6 +24,7 @@ const MOMENT_MS = 1000;
 export interface Question {
   readonly snapshot: Snapshot;
   readonly runTimes: RunTimes;
+  readonly arrivals: Arrivals;
   readonly now: number;
   readonly until: number;
   readonly timing: Pick<SimulationOptions, 'raceTimeoutMs' | 'roomGraceMs' | 'scaleUpGraceMs'>;
@@ -34,6 +36,7 @@ interface Holder {
   readonly queue: string;
   readonly basis: Basis | undefined;
   readonly awaitsChecks?: boolean;
+  readonly isArrival?: boolean;
 }
 
 export class Run {
@@ -50,6 +53,8 @@ export class Run {
   /** Those that were admitted at this moment. It is no start if they are preempted before time goes on. */
   readonly #starting = new Map<string, Estimate>();
   readonly #drawn = new Map<string, { admittedAt: number | undefined; ms: number; basis: Basis | undefined }>();
+  /** The run times of the jobs that have arrived in it. No estimate names those. */
+  readonly #arrived = new Map<string, number>();
   readonly #ends: (Holder & { readonly at: number })[] = [];
   #simulation!: Simulation;
   #rivals!: Rivals;
@@ -95,14 +100,18 @@ export class Run {
     const simulation = this.#simulation;
     const checked = [...this.#waiting.keys()].filter((key) => this.#hasChecks(key));
     let at = simulation.now;
+    let { isSampled, isBounded } = this;
     const endMoment = (): void => {
       for (const [key, estimate] of this.#starting) this.#settle(key, estimate);
       this.#starting.clear();
       // No transition tells of quota alone.
       for (const key of checked) this.#lookForChecks(key, at);
+      // The run times of those that start last play no part.
+      if (this.#waiting.size === 0) Object.assign(this, { isSampled, isBounded });
+      ({ isSampled, isBounded } = this);
       at = simulation.now;
     };
-    for (const transition of this.#waiting.size > 0 ? simulation.run(until) : []) {
+    for (const transition of this.#waiting.size > 0 ? this.#runWithArrivals(until) : []) {
       this.#ownWork += STEP_WORK;
       if (simulation.now > at) endMoment();
       if (transition) this.#follow(transition);
@@ -116,9 +125,25 @@ export class Run {
     return true;
   }
 
+  *#runWithArrivals(until: number): Generator<Transition | undefined> {
+    const simulation = this.#simulation;
+    for (const { at, workload, runTimeMs } of this.#question.arrivals.in(this.#scenario)) {
+      if (at > until) break;
+      if (at > simulation.now) yield* simulation.run(at);
+      const key = keyOf(workload.metadata);
+      this.isSampled = true;
+      this.#arrived.set(key, runTimeMs);
+      simulation.apply({ kind: 'Workload', key, object: workload });
+      yield;
+    }
+    yield* simulation.run(until);
+  }
+
   /** A run time stands until the Workload is admitted again. */
   #draw(workload: Workload): { ms: number; basis: Basis | undefined } {
     const key = keyOf(workload.metadata);
+    const ms = this.#arrived.get(key);
+    if (ms !== undefined) return { ms, basis: 'history' };
     const admittedAt = runningSince(workload);
     const known = this.#drawn.get(key);
     if (known && known.admittedAt === admittedAt) return known;
@@ -144,7 +169,7 @@ export class Run {
   #follow({ kind, workload: key, at, object }: Transition): void {
     if (kind === 'Finished') {
       const queue = object.status?.admission?.clusterQueue ?? '';
-      this.#ends.push({ key, queue, basis: this.#drawn.get(key)?.basis, at });
+      this.#ends.push({ key, queue, basis: this.#arrived.has(key) ? 'history' : this.#drawn.get(key)?.basis, at });
     } else if (kind === 'Admitted' && this.#waiting.has(key)) this.#starting.set(key, this.#startOf(key));
     else if (kind === 'Evicted') this.#starting.delete(key);
   }
@@ -157,7 +182,10 @@ export class Run {
     const rivals = this.#rivalsOf(key, recent);
     const ends = rivals.length > 0 ? rivals : recent.filter(({ at }) => at === now);
     const basis = weakest(ends.flatMap((end) => end.basis ?? []));
-    const waitsFor = ends.slice(0, NAMED).map((end) => end.key);
+    const waitsFor = ends
+      .map((end) => end.key)
+      .filter((end) => !this.#arrived.has(end))
+      .slice(0, NAMED);
     return { kind: 'starts', start: now, earliest: now, latest: now, basis, waitsFor };
   }
 
@@ -182,7 +210,10 @@ export class Run {
   #lookForChecks(key: string, at: number): void {
     const workload = this.#waiting.has(key) ? this.#simulation.workloads.get(key) : undefined;
     if (workload && awaitsChecks(workload))
-      this.#settle(key, { ...unknown('it waits for admission checks, and only their controllers can tell how long'), reservedAt: at });
+      this.#settle(key, {
+        ...unknown('it waits for admission checks, and only their controllers can tell how long'),
+        reservedAt: at,
+      });
   }
 
   /** Settles those that have not started. `isComplete` is false if the budget ended the run. */
@@ -190,12 +221,20 @@ export class Run {
     if (this.#waiting.size === 0) return;
     const { core, workloads, now } = this.#simulation;
     // A run that is cut short may stop between an end and the start that follows it.
-    const holders: Holder[] = isComplete ? [] : this.#ends.filter(({ at }) => at === now);
+    const holders: Holder[] = isComplete
+      ? []
+      : this.#ends.filter(({ key, at }) => at === now && !this.#arrived.has(key));
     for (const [key, workload] of workloads) {
       const queue = workload.status?.admission?.clusterQueue;
       if (queue === undefined || !holdsQuota(workload)) continue;
       const isChecked = awaitsChecks(workload);
-      holders.push({ key, queue, basis: isChecked ? undefined : this.#draw(workload).basis, awaitsChecks: isChecked });
+      holders.push({
+        key,
+        queue,
+        basis: isChecked ? undefined : this.#draw(workload).basis,
+        awaitsChecks: isChecked,
+        isArrival: this.#arrived.has(key),
+      });
       yield;
     }
     const alike = new Map<string, Estimate>();
@@ -240,7 +279,7 @@ function unknown(why: string, lacking: readonly string[] = []): Extract<Estimate
 function unstarted(rivals: readonly Holder[], after: number, isComplete: boolean): Estimate {
   const bases = rivals.flatMap(({ basis }) => basis ?? []);
   const lacking = rivals.filter(({ basis, awaitsChecks }) => !basis && !awaitsChecks).map(({ key }) => key);
-  if (lacking.length > 0 && (isComplete || bases.length === 0))
+  if (lacking.length > 0 && (isComplete || rivals.every(({ basis, isArrival }) => !basis || isArrival)))
     return unknown('it waits for jobs whose run times are unknown', lacking.slice(0, NAMED));
   if (bases.length > 0 || !isComplete) return { kind: 'later', after, basis: weakest(bases) };
   if (rivals.length === 0) return unknown("no job's end would let it start");

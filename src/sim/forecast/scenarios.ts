@@ -23,6 +23,12 @@ export function shareIn(scenario: number, key: string): number {
   return (rank + uniform(seed, SCENARIOS + rank)) / SCENARIOS;
 }
 
+/** How fast the past's submissions come again in a scenario, and how many of the last minutes are left out. */
+export function paceOf(scenario: number): { speed: number; skipMs: number } {
+  const speed = scenario === SOONEST ? 0 : 2 ** ((scenario - MIDDLE) / 4);
+  return { speed, skipMs: ((5 * scenario + 7) % SCENARIOS) * 300_000 };
+}
+
 /** FNV-1a. */
 function hash(text: string): number {
   let value = 0x811c9dc5;

@@ -88,7 +88,9 @@ export function accuracy(jobs: readonly TraceJob[], setup: Setup, samples: numbe
     limitsError: errorOf(({ job }) => byLimits.get(`${job.namespace}/${job.name}`) ?? Infinity),
     rateError: Math.min(...[3600, 6 * 3600, DAY].map((window) => errorOf((record) => byRate(record, all, window)))),
     width: median(rows.map(({ earliest, latest }) => (latest < Infinity ? latest - earliest : Infinity))),
-    relativeWidth: median(rows.map(({ wait, earliest, latest }) => (latest < Infinity ? (latest - earliest) / wait : Infinity))),
+    relativeWidth: median(
+      rows.map(({ wait, earliest, latest }) => (latest < Infinity ? (latest - earliest) / wait : Infinity)),
+    ),
   };
 }
 

@@ -41,21 +41,32 @@ function scale(): void {
 function trace(name: string, found: Accuracy): void {
   const { jobs, waiting, judged, sampled, medianWait, inRange, withinTwo, error, limitsError, rateError } = found;
   report(`${name}, of ${jobs} jobs`, `${percent(waiting)} wait`, '25%', waiting >= 0.25);
-  console.log(`        ${sampled} of the ${judged} that waited over a minute; their median wait is ${duration(medianWait)}`);
+  console.log(
+    `        ${sampled} of the ${judged} that waited over a minute; their median wait is ${duration(medianWait)}`,
+  );
   report('  start within their range', percent(inRange), '80%', inRange >= 0.8);
   console.log(
     `        ${percent(found.tooLate)} start after it; ${percent(found.openEnded)} have a range without an end, ${percent(1 - found.withStart)} no start`,
   );
-  console.log(`        the median range is ${duration(found.width)}, and ${found.relativeWidth.toFixed(1)} times the wait`);
+  console.log(
+    `        the median range is ${duration(found.width)}, and ${found.relativeWidth.toFixed(1)} times the wait`,
+  );
   report('  within a factor of 2', percent(withinTwo), '50%', withinTwo >= 0.5);
   report('  median error', duration(error), `half of ${duration(limitsError)}, by limits`, error <= limitsError / 2);
-  report('  median error', duration(error), `half of ${duration(rateError)}, by position ÷ rate`, error <= rateError / 2);
+  report(
+    '  median error',
+    duration(error),
+    `half of ${duration(rateError)}, by position ÷ rate`,
+    error <= rateError / 2,
+  );
 }
 
 if (PARTS.includes('exact')) await exact();
 if (PARTS.includes('scale')) scale();
 if (PARTS.includes('itp')) {
-  if (BERTH_UPSTREAM) trace('ITP', accuracy(itpJobs(BERTH_UPSTREAM), { nodes: 170, queues: 'tenants' }, Number(SAMPLES)));
+  if (BERTH_UPSTREAM)
+    trace('ITP', accuracy(itpJobs(BERTH_UPSTREAM), { nodes: 170, queues: 'tenants' }, Number(SAMPLES)));
   else console.log('skipped the ITP trace: BERTH_UPSTREAM is not set');
 }
-if (PARTS.includes('short')) trace('short jobs', accuracy(shortJobs('2', 2), { nodes: 18, queues: 'tenants' }, Number(SAMPLES)));
+if (PARTS.includes('short'))
+  trace('short jobs', accuracy(shortJobs('2', 2), { nodes: 18, queues: 'tenants' }, Number(SAMPLES)));

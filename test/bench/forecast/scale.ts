@@ -30,7 +30,8 @@ export function backlog(basis: 'expected-duration' | 'history'): Backlog {
   const minutesOf = (i: number): number => 10 + ((i * 7919) % 13_800) / 60;
   const optionsOf = (i: number): object => {
     const [namespace, gpu] = [`team-${i % QUEUES}`, SIZES[i % SIZES.length]];
-    const told = basis === 'history' ? { [USER]: `user-${i % 3}` } : { [EXPECTED_DURATION]: `${Math.round(60 * minutesOf(i))}s` };
+    const told =
+      basis === 'history' ? { [USER]: `user-${i % 3}` } : { [EXPECTED_DURATION]: `${Math.round(60 * minutesOf(i))}s` };
     return { name: `job-${i}`, namespace, queue: namespace, cpu: 4, gpu, annotations: told };
   };
   for (let i = 0; i < 5000; i++) runTimes.learn(finished(minutesOf(i), optionsOf(i)));
@@ -65,6 +66,11 @@ export function cost(
       [read, readAt] = [cpuMs(process.threadCpuUsage()), performance.now()];
       longestStepMs = Math.max(longestStepMs, read - before);
     }
-    if (step.done) return { seconds: cpuMs(process.cpuUsage(began)) / 1000, longestStepMs, estimate: step.value.get(key) as Estimate };
+    if (step.done)
+      return {
+        seconds: cpuMs(process.cpuUsage(began)) / 1000,
+        longestStepMs,
+        estimate: step.value.get(key) as Estimate,
+      };
   }
 }

@@ -34,5 +34,7 @@ export function shortJobs(seed: string, days: number): TraceJob[] {
       }
     }
   }
-  return jobs.sort((a, b) => a.submit - b.submit).map((job, index) => ({ ...job, name: `job-${index}`, line: index + 2 }));
+  return jobs
+    .sort((a, b) => a.submit - b.submit)
+    .map((job, index) => ({ ...job, name: `job-${index}`, line: index + 2 }));
 }

@@ -34,9 +34,11 @@ test.for(SPECIMENS)('$kind carries a gate to every pod set, and loses it on stop
 test.for(SPECIMENS)('$kind gives its Workload its user, and its expected duration if that is one', ({ kind, spec }) => {
   const told = (duration) => ({ 'berth.dev/expected-duration': duration, 'berth.dev/user': 'Ann B.' });
   const shown = (duration) =>
-    workloadFor(kindOf(kind), { metadata: { ...metadata, annotations: told(duration) }, spec }, {}, []).metadata.annotations;
+    workloadFor(kindOf(kind), { metadata: { ...metadata, annotations: told(duration) }, spec }, {}, []).metadata
+      .annotations;
   expect(shown('1h30m')).toMatchObject(told('1h30m'));
-  for (const bad of ['', '90', '-1h', '0', '2d', '9000h']) expect(shown(bad)).not.toHaveProperty(['berth.dev/expected-duration']);
+  for (const bad of ['', '90', '-1h', '0', '2d', '9000h'])
+    expect(shown(bad)).not.toHaveProperty(['berth.dev/expected-duration']);
 });
 
 test.for(SPECIMENS)('$kind without a spec is flawed, and can be suspended', ({ kind: name }) => {

@@ -3,8 +3,9 @@ import { ADMISSION_GATED_BY, EXPECTED_DURATION, TIME_LIMIT } from '../../../src/
 import { timestamp } from '../../../src/api/meta.ts';
 import { Simulation } from '../../../src/sim/simulation.ts';
 import { KUEUE, merge, workload } from '../../harness/builders.ts';
-import { World } from '../../model/world.ts';
+import { AutoscaledWorld } from '../../model/autoscaled.ts';
 import { finished, forecastOf, learnt, MINUTE } from '../../model/forecasts.ts';
+import { World } from '../../model/world.ts';
 
 const lasting = (minutes, cpu = 4, more = {}) => ({
   cpu,
@@ -89,6 +90,20 @@ describe('with less to go on', () => {
     expect(estimate(world, 'b', { runTimes })).toEqual(found);
   });
 
+  test('a stream of jobs that have overtaken others is expected to go on, unless the run times are exact', () => {
+    const startOf = (running, priority) => {
+      const world = cluster(1).submit('a', running).submit('b', { cpu: 4 });
+      const submitted = (i) => ({ metadata: { creationTimestamp: timestamp(world.now - (i + 1) * 15 * MINUTE) } });
+      const stream = Array.from({ length: 90 }, (_, i) => merge(finished(10, { cpu: 4, priority }), submitted(i)));
+      return estimate(world, 'b', { runTimes: learnt(stream), horizonMs: 300 * MINUTE });
+    };
+    const [behind, ahead] = [startOf({ cpu: 4 }, 0), startOf({ cpu: 4 }, 9)];
+    expect(behind).toMatchObject({ start: 10, waitsFor: ['a'] });
+    expect(ahead).toMatchObject({ kind: 'starts', earliest: behind.earliest, waitsFor: ['a'] });
+    expect(ahead.start).toBeGreaterThanOrEqual(20);
+    expect(startOf(lasting(10), 9)).toMatchObject({ start: 10, latest: 10 });
+  });
+
   test('a limit gives the latest start, and the job may end at any time before', () => {
     const world = cluster(1).submit('a', lasting(10)).submit('b', limited(60)).submit('c', { cpu: 4 });
     expect(estimate(world, 'c')).toMatchObject({ start: 70, earliest: 10, latest: 70, basis: 'limit' });
@@ -137,6 +152,15 @@ describe('it is unknown, with the reason,', () => {
     const world = cluster(1).put({ kind: 'Pod', metadata: { name: 'foreign', namespace: 'default' }, spec });
     world.submit('a', { cpu: 1 }).submit('b', { cpu: 3 });
     expect(estimate(world, 'b')).toEqual(unknown("no job's end"));
+  });
+
+  test("for a job that needs an autoscaler's nodes", () => {
+    const world = new AutoscaledWorld()
+      .nodes(1, { cpu: 4 })
+      .queue({ cpu: 8 })
+      .groups([{ max: 5, target: 1 }]);
+    world.submit('a', lasting(10)).put(workload({ name: 'b', cpu: 4 }));
+    expect(estimate(world, 'b')).toEqual({ ...unknown('autoscaler'), reservedAt: 0 });
   });
 
   test('at an admission check, and behind one', () => {
