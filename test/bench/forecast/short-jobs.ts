@@ -23,7 +23,7 @@ export function shortJobs(seed: string, days: number): TraceJob[] {
       gpus: dice.pick(1, 1, 1, 2, 2, 4, 8, 8, 16),
     }));
     const [limit, gap] = [3600 * dice.pick(4, 8, 24), logNormal(2400, 0.6)];
-    for (let at = gap * uniform(); at < days * DAY; at -= gap * Math.log(uniform())) {
+    for (let at = gap * uniform(); at < days * DAY; at += gap * Math.log(1 / uniform())) {
       if (uniform() > 0.65 + 0.35 * Math.sin((2 * Math.PI * at) / DAY)) continue;
       const { median, sigma, gpus } = dice.pick(...kinds);
       const pods = Math.ceil(gpus / 8);
