@@ -77,7 +77,7 @@ bench: build ## Measure Berth on a control plane (SCENARIOS, SUBJECTS, CASES, SC
 bench-core: tools ## Measure the core alone, in memory
 	$(NODE) test/bench/core/main.ts
 
-bench-forecast: tools ## Measure how right and how fast estimates are (PARTS, SAMPLES)
+bench-forecast: tools ## Measure how right and how fast estimates are (PARTS, SAMPLES, DAYS, NODES)
 	$(NODE) test/bench/forecast/main.ts
 
 bench-worst: tools ## Search for the inputs that hold the core longest (SEED, CASES, LIMIT, PROFILE; INPUT replays one)

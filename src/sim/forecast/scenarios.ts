@@ -7,8 +7,9 @@
 export const SCENARIOS = 9;
 export const MIDDLE = 4;
 export const SOONEST = 0;
+export const SLOWEST = SCENARIOS - 1;
 /** The middle and both ends come first, so that any three give a range. */
-export const ORDER: readonly number[] = [MIDDLE, SOONEST, 8, 2, 6, 1, 7, 3, 5];
+export const ORDER: readonly number[] = [MIDDLE, SOONEST, SLOWEST, 2, 6, 1, 7, 3, 5];
 
 /** By how many places a job's own luck may move it among the scenarios. */
 const LUCK = 14;
@@ -20,7 +21,9 @@ export function shareIn(scenario: number, key: string): number {
   const own = score(scenario);
   let rank = 0;
   for (let other = 0; other < SCENARIOS; other++) if (score(other) < own) rank++;
-  return (rank + uniform(seed, SCENARIOS + rank)) / SCENARIOS;
+  const share = (rank + uniform(seed, SCENARIOS + rank)) / SCENARIOS;
+  // History leans to short jobs, since the long ones have yet to finish. The slowest future allows for that.
+  return scenario === SLOWEST ? (1 + share) / 2 : share;
 }
 
 /** How fast the past's submissions come again in a scenario, and how many of the last minutes are left out. */

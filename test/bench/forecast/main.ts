@@ -1,4 +1,7 @@
-/** `make bench-forecast`: how right and how fast estimates are. PARTS=exact,scale,itp,short picks some of it. */
+/**
+ * `make bench-forecast`: how right and how fast estimates are. PARTS=exact,scale,itp,short picks some of it. SAMPLES is
+ * how many jobs of a trace are judged, and the first DAYS of the ITP trace run on so many NODES.
+ */
 import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../../../src/api/duration.ts';
 import { forecastAndTruth } from '../../model/forecasts.ts';
@@ -8,7 +11,7 @@ import { type Accuracy, accuracy } from './accuracy.ts';
 import { backlog, cost } from './scale.ts';
 import { shortJobs } from './short-jobs.ts';
 
-const { BERTH_UPSTREAM, PARTS = 'exact,scale,itp,short', SAMPLES = '200' } = process.env;
+const { BERTH_UPSTREAM, PARTS = 'exact,scale,itp,short', SAMPLES, DAYS = '10', NODES = '150' } = process.env;
 const WORLDS = 150;
 const percent = (share: number): string => `${Math.round(100 * share)}%`;
 const duration = (seconds: number): string => (seconds < Infinity ? formatDuration(1000 * seconds) : 'endless');
@@ -63,10 +66,10 @@ function trace(name: string, found: Accuracy): void {
 
 if (PARTS.includes('exact')) await exact();
 if (PARTS.includes('scale')) scale();
-if (PARTS.includes('itp')) {
-  if (BERTH_UPSTREAM)
-    trace('ITP', accuracy(itpJobs(BERTH_UPSTREAM), { nodes: 170, queues: 'tenants' }, Number(SAMPLES)));
-  else console.log('skipped the ITP trace: BERTH_UPSTREAM is not set');
+if (PARTS.includes('itp') && !BERTH_UPSTREAM) console.log('skipped the ITP trace: BERTH_UPSTREAM is not set');
+if (PARTS.includes('itp') && BERTH_UPSTREAM) {
+  const jobs = itpJobs(BERTH_UPSTREAM).filter(({ submit }) => submit < 86_400 * Number(DAYS));
+  trace('ITP', accuracy(jobs, { nodes: Number(NODES), queues: 'tenants' }, Number(SAMPLES ?? 40)));
 }
 if (PARTS.includes('short'))
-  trace('short jobs', accuracy(shortJobs('2', 2), { nodes: 18, queues: 'tenants' }, Number(SAMPLES)));
+  trace('short jobs', accuracy(shortJobs('2', 1), { nodes: 14, queues: 'tenants' }, Number(SAMPLES ?? 60)));

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { EXPECTED_DURATION, TIME_LIMIT, USER } from '../../../src/api/keys.ts';
 import { stemOf } from '../../../src/sim/forecast/owners.ts';
 import { RunTimes } from '../../../src/sim/forecast/run-times.ts';
-import { SCENARIOS, shareIn } from '../../../src/sim/forecast/scenarios.ts';
+import { SCENARIOS, SLOWEST, shareIn } from '../../../src/sim/forecast/scenarios.ts';
 import { Interner } from '../../../src/watch/interner.ts';
 import { projectWorkload } from '../../../src/watch/projections.ts';
 import { merge, workload } from '../../harness/builders.ts';
@@ -106,8 +106,10 @@ test.each([
   ['bert-large', 'bert-large'],
 ])('the stem of %s is %s', (name, stem) => expect(stemOf(name)).toBe(stem));
 
-test('over the scenarios, a job takes one run time from each part of its distribution', () => {
-  const all = Array.from({ length: SCENARIOS }, (_, scenario) => scenario);
-  for (const key of ['a', 'b', 'default/c'])
-    expect(all.map((scenario) => Math.floor(SCENARIOS * shareIn(scenario, key))).sort()).toEqual(all);
+test('a job takes its run times from different parts of its distribution, and a long one in the slowest scenario', () => {
+  for (const key of ['a', 'b', 'default/c']) {
+    const parts = Array.from({ length: SLOWEST }, (_, scenario) => Math.floor(SCENARIOS * shareIn(scenario, key)));
+    expect(new Set(parts).size).toBe(SLOWEST);
+    expect(shareIn(SLOWEST, key)).toBeGreaterThan(0.5);
+  }
 });
