@@ -6,7 +6,7 @@ INTEGRATION := $(BIN)/vitest run --project integration
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-forecast bench-worst bench-agreement bench-autoscaled bench-cli demo dev clean
+.PHONY: help tools build crds manifests lint types test test-unit test-integration test-upstream test-oracle test-k3s test-kind test-behaviour test-chaos test-swap test-peers soak bench bench-core bench-replay bench-forecast bench-worst bench-agreement bench-autoscaled bench-cli demo dev clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
@@ -79,6 +79,9 @@ bench-core: tools ## Measure the core alone, in memory
 
 bench-forecast: tools ## Measure how right and how fast estimates are (PARTS, SAMPLES, DAYS, NODES)
 	$(NODE) test/bench/forecast/main.ts
+
+bench-replay: tools ## Replay a trace, for the simulator's speed and to compare policies (needs BERTH_UPSTREAM; PARTS, ROWS, NODES)
+	$(NODE) test/bench/replay/main.ts
 
 bench-worst: tools ## Search for the inputs that hold the core longest (SEED, CASES, LIMIT, PROFILE; INPUT replays one)
 	$(NODE) test/bench/worst/main.ts

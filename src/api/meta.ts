@@ -66,9 +66,13 @@ export function own<V>(map: Readonly<Record<string, V>> | undefined, key: string
   return map !== undefined && Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
+/** One time is mostly asked for many times in a row. */
+let latest = { ms: Number.NaN, text: '' };
+
 /** A time as the API server stores it, in whole seconds. */
 export function timestamp(ms: number): string {
-  return `${new Date(ms).toISOString().slice(0, 19)}Z`;
+  if (ms !== latest.ms) latest = { ms, text: `${new Date(ms).toISOString().slice(0, 19)}Z` };
+  return latest.text;
 }
 
 /** One thing wrong with an object or a file, at a path such as `spec.podSets[0].count`. */

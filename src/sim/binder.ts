@@ -8,7 +8,8 @@ import { isTerminal, type Pod } from '../api/core.ts';
 import { POD_SET } from '../api/keys.ts';
 import { STORAGE_RESOURCES, type StorageKind } from '../api/storage.ts';
 import { Engine } from '../fit/engine/engine.ts';
-import { preparedProbe } from '../fit/filters/probe.ts';
+import type { NodeResources } from '../fit/filters/predicates/node-resources.ts';
+import { type Probe, preparedProbe } from '../fit/filters/probe.ts';
 import type { NodeInfo, Occupant } from '../fit/ledger/ledger.ts';
 import { occupantOf } from '../fit/ledger/occupant.ts';
 import type { PodSetRequest, PodShape } from '../fit/model/shape.ts';
@@ -23,6 +24,8 @@ const SCORED = [
 interface Unbound {
   readonly shape: PodShape;
   count: number;
+  /** Set while no node takes one, and only resources that come free could change that. */
+  refusedBy?: NodeResources | undefined;
 }
 
 export class Binder {
@@ -30,8 +33,9 @@ export class Binder {
   /** By Workload. */
   readonly #bound = new Map<string, Occupant[]>();
   readonly #unbound = new Map<string, Unbound[]>();
-  /** Those with pods that no node has refused since room last came free. */
-  #untried = new Set<string>();
+  /** The Workloads that have come, and the indexes of the nodes that pods have left, since `bind`. */
+  readonly #added = new Set<string>();
+  readonly #freed = new Set<number>();
   /** By node, what its pods are taken to need of each scored resource. */
   readonly #scored = new Map<string, number[]>();
 
@@ -54,19 +58,20 @@ export class Binder {
     const unbound = gang.map(({ name, shape, count }) => ({ shape, count: count - (bound.get(name)?.length ?? 0) }));
     if (!unbound.some(({ count }) => count > 0)) return;
     this.#unbound.set(workload, unbound);
-    this.#untried.add(workload);
+    this.#added.add(workload);
   }
 
   /** Deletes a Workload's pods. */
   delete(workload: string): void {
-    const bound = this.#bound.get(workload);
-    for (const occupant of bound ?? []) {
-      this.#engine.ledger.remove(occupant);
+    const { ledger } = this.#engine;
+    for (const occupant of this.#bound.get(workload) ?? []) {
+      const node = ledger.node(occupant.node);
+      if (node) this.#freed.add(node.index);
+      ledger.remove(occupant);
       this.#count(occupant, -1);
     }
     this.#bound.delete(workload);
     this.#unbound.delete(workload);
-    if (bound) this.#untried = new Set(this.#unbound.keys());
   }
 
   /** How many of a Workload's pods have no node. */
@@ -74,34 +79,43 @@ export class Binder {
     return this.#unbound.get(workload)?.reduce((sum, { count }) => sum + Math.max(0, count), 0) ?? 0;
   }
 
-  /** Binds every pod that some node has room for, and names each Workload once it has had some bound. */
-  *bind(): Generator<string> {
-    for (const workload of this.#untried) {
-      this.#untried.delete(workload);
+  /** Binds every pod that some node has room for, and returns the Workloads of those. */
+  bind(): string[] {
+    const freed = [...this.#freed];
+    const helped: string[] = [];
+    for (const workload of freed.length > 0 ? this.#unbound.keys() : this.#added) {
       const before = this.unboundOf(workload);
-      for (const pods of this.#unbound.get(workload) ?? []) this.#bindAll(workload, pods);
+      for (const pods of this.#unbound.get(workload) ?? []) {
+        const { refusedBy } = pods;
+        if (!refusedBy || freed.some((index) => refusedBy.hasRoom(index))) this.#bindAll(workload, pods);
+      }
       const after = this.unboundOf(workload);
       if (after === 0) this.#unbound.delete(workload);
-      if (after < before) yield workload;
+      if (after < before) helped.push(workload);
     }
+    this.#added.clear();
+    this.#freed.clear();
+    return helped;
   }
 
   #bindAll(workload: string, pods: Unbound): void {
     for (; pods.count > 0; pods.count--) {
-      const node = this.#bestNodeFor(pods.shape);
+      const { shape } = pods;
+      const probe = preparedProbe(this.#engine.now, { name: '', shape, count: 1 });
+      const node = this.#bestNodeFor(probe);
+      pods.refusedBy = node || probe.filters.rules.length > 0 ? undefined : probe.resources;
       if (!node) return;
-      this.#occupy({ node: node.name, shape: pods.shape, workload });
+      this.#occupy({ node: node.name, shape, workload });
     }
   }
 
   /** kube-scheduler rounds scores and draws lots. Here they are exact, and a tie goes to the first name. */
-  #bestNodeFor(shape: PodShape): NodeInfo | undefined {
-    const view = this.#engine.now;
-    const probe = preparedProbe(view, { name: '', shape, count: 1 });
+  #bestNodeFor(probe: Probe): NodeInfo | undefined {
+    const { shape } = probe.request;
     const needs = needsOf(shape);
     const isBalanced = SCORED.some(([resource]) => shape.requests.has(resource));
     let [best, bestScore]: [NodeInfo | undefined, number] = [undefined, -Infinity];
-    for (const node of withRoom(view, probe)) {
+    for (const node of withRoom(this.#engine.now, probe)) {
       const [cpu, memory] = [this.#shareOf(node, 0, needs), this.#shareOf(node, 1, needs)];
       // NodeResourcesFit's LeastAllocated and NodeResourcesBalancedAllocation, which weigh the same.
       const score = -(cpu + memory) / 2 - (isBalanced ? Math.abs(cpu - memory) / 2 : 0);

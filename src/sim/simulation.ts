@@ -84,7 +84,7 @@ export class Simulation {
       // All that ends at one time has ended before anything is decided.
       for (let key = this.#due.take(this.#now); key !== undefined; key = this.#due.take(this.#now))
         yield this.#reconcile(key);
-      for (const key of this.#options.binder?.bind() ?? []) yield this.#bound(key);
+      yield* this.#options.binder?.bind().map((key) => this.#bound(key)) ?? [];
       for (const _ of this.core.decide(this.#now)) yield undefined;
       const { decided, changed } = this.core.takeDirty();
       for (const key of [...decided, ...changed]) this.#due.set(key, this.#now);
@@ -151,16 +151,18 @@ export class Simulation {
       isReady: isRunning && startedAt < Infinity,
       reclaimable: seen.status?.reclaimablePods ?? [],
     };
-    const { pods: _, ...facts } = core.factsOf(key);
-    const draft = nextStatus(seen, {
-      ...facts,
+    const { config } = core.policy;
+    const facts = {
       now,
-      config: core.policy.config,
+      config,
       raceTimeoutMs,
       roomGraceMs,
       scaleUpGraceMs,
       job,
-    });
+      ...core.factsOf(key),
+      pods: undefined,
+    };
+    const draft = nextStatus(seen, facts);
     this.#due.set(key, Math.min(draft.wakeAt, isRunning ? endsAt : Infinity));
     if (sameJson(draft.status, seen.status)) return undefined;
     const next = withSpecFollowing(draft.workload);

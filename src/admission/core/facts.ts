@@ -39,7 +39,7 @@ export interface WorkloadFacts {
   readonly isQueued?: boolean;
   /** Whether it holds quota, but is being evicted or is about to finish. */
   readonly isLeaving?: boolean;
-  readonly pods?: WorkloadPods;
+  readonly pods?: WorkloadPods | undefined;
 }
 
 /** A Workload's pods, whatever its job says of them. Each answer is worked out when it is asked for. */

@@ -136,15 +136,7 @@ export class PendingReservations {
   /** Answers a question as if these reservations did not exist. The question must not set or delete any. */
   without<T>(reservations: Iterable<PendingReservation>, ask: () => T): T {
     if (this.#byClass.size === 0) return ask();
-    const known = [...new Set(reservations)].filter((each) => this.#layers.has(each));
-    if (known.length === 0) return ask();
-    const { nominations, holds } = this;
-    const counts = { nomination: nominations.size, hold: holds.size, precedence: this.#ranked.size - holds.size };
-    const hidden = [...Map.groupBy(known, ({ kind }) => kind)]
-      .flatMap(([kind, some]) =>
-        some.length === counts[kind] ? this.#byKind[kind] : some.map((each) => this.#layers.get(each) as Layer),
-      )
-      .filter(({ isVisible }) => isVisible);
+    const hidden = this.#visibleLayersOf(reservations);
     for (const layer of hidden) this.#ledger.show(layer, false);
     try {
       return ask();
@@ -188,6 +180,25 @@ export class PendingReservations {
         (other.kind === 'hold' || other.queue !== queue) &&
         (other.level - level || byQueueOrder(other.eqClass.head, info)) < 0,
     );
+  }
+
+  /** The layer of a kind stands for all of that kind's. */
+  #visibleLayersOf(reservations: Iterable<PendingReservation>): Set<Layer> {
+    const { nominations, holds } = this;
+    const others = { nomination: nominations.size, hold: holds.size, precedence: this.#ranked.size - holds.size };
+    const known = new Map<PendingReservation, Layer>();
+    for (const reservation of reservations) {
+      const layer = this.#layers.get(reservation);
+      if (!layer || known.has(reservation)) continue;
+      known.set(reservation, layer);
+      others[reservation.kind]--;
+    }
+    const visible = new Set<Layer>();
+    for (const [{ kind }, own] of known) {
+      const layer = others[kind] === 0 ? this.#byKind[kind] : own;
+      if (layer.isVisible) visible.add(layer);
+    }
+    return visible;
   }
 
   #isEnabled(reservation: PendingReservation): boolean {

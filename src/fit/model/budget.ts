@@ -25,7 +25,7 @@ interface Step {
   readonly question: string;
   /** The steps within it, in order, until it has its answer. */
   steps: Step[];
-  answer?: { readonly value: unknown };
+  answer?: { readonly value: unknown } | undefined;
   notes?: unknown;
 }
 
@@ -94,20 +94,26 @@ export class Budget {
    */
   step<T>(question: string, compute: () => T): T {
     if (this.#perSlice >= this.#total) return compute();
-    const [outer, index] = [this.#step, this.#next];
+    const outer = this.#step;
+    const index = this.#next;
     let step = outer.steps[index];
     if (step?.question !== question) {
-      step = { question, steps: [] };
-      outer.steps.splice(index, Infinity, step);
+      step = { question, steps: [], answer: undefined, notes: undefined };
+      if (outer.steps.length > index) outer.steps.length = index;
+      outer.steps.push(step);
     }
     try {
-      [this.#step, this.#next] = [step, 0];
+      this.#step = step;
+      this.#next = 0;
       if (!step.answer) {
-        Object.assign(step, { answer: { value: compute() }, steps: [], notes: undefined });
+        step.answer = { value: compute() };
+        step.steps = [];
+        step.notes = undefined;
         this.progressed();
       }
     } finally {
-      [this.#step, this.#next] = [outer, index + 1];
+      this.#step = outer;
+      this.#next = index + 1;
     }
     return step.answer?.value as T;
   }
