@@ -184,7 +184,7 @@ export function cellOf<T>({ value, text, prefers }: Column<T>, pair: Pair<T>): C
 
 export function columnsOf({ summary, before, fit }: Report): Column<Figures>[] {
   const hasNever = summary.neverStarted + (before?.summary.neverStarted ?? 0) > 0;
-  const hasHeld = fit !== 'enforce' || summary.heldNotWhole + (before?.summary.heldNotWhole ?? 0) > 0;
+  const hasHeld = fit === 'advise' || summary.heldNotWhole + (before?.summary.heldNotWhole ?? 0) > 0;
   return [JOBS, ...(hasNever ? [NEVER] : []), MEDIAN, P95, USE, IDLE, LOST, ...(hasHeld ? [HELD] : [])];
 }
 
