@@ -8,7 +8,6 @@ import { RUNTIME, SPECIMENS } from '../harness/kinds/specimens.ts';
 import { looseCrd } from '../harness/loose-crd.ts';
 import {
   cli,
-  clusterQueue,
   eventually,
   installCrds,
   job,
@@ -154,7 +153,7 @@ describe('explain -f', () => {
   test('one bad job does not stop the others, and the exit code tells of it', async () => {
     const input = yaml(
       job({ name: 'typo', spec: { paralelism: 2 } }),
-      clusterQueue(),
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } },
       job({ name: 'lost', queue: 'absent' }),
       job({ name: 'classy', priorityClass: 'absent' }),
       job({ name: 'free', queue: null }),
@@ -172,7 +171,7 @@ describe('explain -f', () => {
     ]);
     expect([items[0].details[0], notes[0]]).toEqual([
       expect.stringContaining('paralelism'),
-      expect.stringContaining('ClusterQueue'),
+      expect.stringContaining('ConfigMap'),
     ]);
   });
 

@@ -52,6 +52,7 @@ async function filed(session: Session, files: string[]): Promise<ExitCode> {
       const { tryQueues } = await import('../explain/queue-trial.ts');
       const trial = await tryQueues(session, queues, seen, timing);
       change = trial.change;
+      if (manifests.length > 0) session.notes.add('The jobs are judged as if the queues had been applied');
       return trial.reading;
     } catch (error) {
       if (!(error instanceof Failure) || manifests.length === 0) throw error;
