@@ -28,7 +28,7 @@ async function waiting(session: Session): Promise<Explanation[]> {
   if (session.unseen.has('workloads'))
     throw new Failure(`you may not list the Workloads of namespace ${session.namespace}`);
   const items = await explainer.waiting(session.flags.allNamespaces ? undefined : session.namespace);
-  return explainer.withEstimates(items, true);
+  return explainer.withEstimates(items);
 }
 
 async function named(session: Session, args: string[]): Promise<Explanation[]> {
@@ -39,7 +39,7 @@ async function named(session: Session, args: string[]): Promise<Explanation[]> {
   const explainer = await JobExplainer.of(session);
   const items: Explanation[] = [];
   for (const subject of subjects) items.push(...(await explainer.subject(subject)));
-  return explainer.withEstimates(items, false);
+  return explainer.withEstimates(items);
 }
 
 /** The jobs are judged as if the queues among them had been applied. */
@@ -60,7 +60,7 @@ async function filed(session: Session, files: string[]): Promise<ExitCode> {
       return seen;
     }
   });
-  const items = await explainer.withEstimates(await explainer.manifests(manifests), false);
+  const items = explainer.withEstimates(await explainer.manifests(manifests));
   await session.answer({ items, change }, () => [
     ...(change ? queueChangeLines(change.objects, change, session.namespace) : []),
     ...(change && items.length > 0 ? [[]] : []),

@@ -26,7 +26,7 @@ export async function withFirstStarts(
   // What this reading may not see is no gap in the rest of the answer.
   const whole = await readCluster(new Session(session.client, session.flags), policy, true);
   const outlooks = new Map(missing.map((waiter) => [workloadKeyOf(waiter), waiter.outlook]));
-  const starts = estimatorOf(whole, policy).startsOf(outlooks, true);
+  const starts = estimatorOf(whole, policy).startsOf(outlooks);
   const filled = (node: QueueNode): QueueNode => ({
     ...node,
     waiting: node.waiting.map((it) => ({ ...it, estimate: it.estimate ?? starts.get(workloadKeyOf(it))?.estimate })),

@@ -122,10 +122,10 @@ export class JobExplainer {
   }
 
   /** Adds when each job should start. Call it last: the forecast takes in every job that has been tried. */
-  withEstimates(items: readonly Explanation[], isListing: boolean): Explanation[] {
+  withEstimates(items: readonly Explanation[]): Explanation[] {
     const keyFor = (item: Explanation): string =>
       this.#draftKeys.get(item) ?? keyOf({ namespace: item.job.namespace, name: item.workload ?? '' });
-    const starts = this.#estimator.startsOf(new Map(items.map((item) => [keyFor(item), item.outlook])), isListing);
+    const starts = this.#estimator.startsOf(new Map(items.map((item) => [keyFor(item), item.outlook])));
     return items.map((item) => ({ ...item, ...starts.get(keyFor(item)) }));
   }
 

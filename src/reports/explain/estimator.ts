@@ -3,7 +3,6 @@ import type { Core } from '../../admission/index.ts';
 import { STATE } from '../../admission/state/state.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { holdsQuota, is } from '../../api/workload-state.ts';
-import { WORK_PER_MS } from '../../fit/model/budget.ts';
 import { type Estimate, type ForecastOptions, forecast } from '../../sim/forecast/forecast.ts';
 import { RunTimes, runningSince } from '../../sim/forecast/run-times.ts';
 import { type Access, isWhole } from '../access.ts';
@@ -11,8 +10,8 @@ import type { Explanation, Outlook } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { publishedStart, startOf } from '../start-estimate.ts';
 
-/** For a list of jobs, whose last would otherwise always use up a forecast's whole budget. */
-const LISTING_WORK = 1000 * WORK_PER_MS;
+/** A forecast that got no further than this has nothing to tell. */
+const LEAST_BOUND_MS = 60_000;
 const UNSTARTED: readonly Outlook[] = ['Starts', 'Preempts', 'Waits'];
 
 export type Timing = ForecastOptions['timing'];
@@ -52,7 +51,7 @@ export class Estimator {
   };
 
   /** By Workload key. Those that have started, or never will, are left out. */
-  startsOf(outlooks: ReadonlyMap<string, Outlook>, isListing: boolean): Map<string, Start> {
+  startsOf(outlooks: ReadonlyMap<string, Outlook>): Map<string, Start> {
     const { workloads } = this.#core[STATE];
     const starts = new Map<string, Start>();
     const wanted: string[] = [];
@@ -63,7 +62,7 @@ export class Estimator {
       else if (outlook === 'Starts' && info.reservation?.isAdmitted) starts.set(key, { estimate: this.#startNow() });
       else wanted.push(key);
     }
-    for (const [key, estimate] of this.#forecast(wanted, isListing)) starts.set(key, this.#startFrom(key, estimate));
+    for (const [key, estimate] of this.#forecast(wanted)) starts.set(key, this.#startFrom(key, estimate));
     return starts;
   }
 
@@ -72,9 +71,9 @@ export class Estimator {
     return startOf({ kind: 'starts', start: now, earliest: now, latest: now, basis: 'now' });
   }
 
-  #forecast(wanted: readonly string[], isListing: boolean): Map<string, Estimate> {
+  #forecast(wanted: readonly string[]): Map<string, Estimate> {
     if (wanted.length === 0) return new Map();
-    const options = { now: this.#now, wanted, timing: this.#timing, ...(isListing && { maxWork: LISTING_WORK }) };
+    const options = { now: this.#now, wanted, timing: this.#timing };
     const steps = forecast(this.#core.snapshot(), this.#runTimes, options);
     for (;;) {
       const step = steps.next();
@@ -89,9 +88,9 @@ export class Estimator {
     const workload = this.#core[STATE].workloads.get(key)?.workload;
     const published = workload && publishedStart(workload);
     if (published?.start) return { estimate: published };
-    if (estimate.kind === 'later' && estimate.after > this.#now) return { estimate: startOf(estimate) };
+    if (estimate.kind === 'later' && estimate.after > this.#now + LEAST_BOUND_MS) return { estimate: startOf(estimate) };
     if (published) return { estimate: published };
-    if (estimate.kind === 'later') return { noEstimate: { why: 'the forecast reached its limit', lacking: [] } };
+    if (estimate.kind === 'later') return { noEstimate: { why: 'the forecast reached its limit of work', lacking: [] } };
     return { noEstimate: { why: estimate.why, lacking: this.#jobsOf(estimate.lacking) } };
   }
 

@@ -63,7 +63,7 @@ export function explainerOf(world, access = accessOf(), hidden = []) {
     submit: (name, options) => explainer.submit(draft(name, options)),
     /** Adds the estimates, from one forecast. */
     timed(...items) {
-      const starts = estimator.startsOf(new Map(items.map(({ job, outlook }) => [keyOf(job), outlook])), false);
+      const starts = estimator.startsOf(new Map(items.map(({ job, outlook }) => [keyOf(job), outlook])));
       return items.map((item) => ({ ...item, ...starts.get(keyOf(item.job)) }));
     },
     objection: (name, options) => explainer.objection(draft(name, options)),
