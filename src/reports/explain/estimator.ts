@@ -88,9 +88,11 @@ export class Estimator {
     const workload = this.#core[STATE].workloads.get(key)?.workload;
     const published = workload && publishedStart(workload);
     if (published?.start) return { estimate: published };
-    if (estimate.kind === 'later' && estimate.after > this.#now + LEAST_BOUND_MS) return { estimate: startOf(estimate) };
+    if (estimate.kind === 'later' && estimate.after > this.#now + LEAST_BOUND_MS)
+      return { estimate: startOf(estimate) };
     if (published) return { estimate: published };
-    if (estimate.kind === 'later') return { noEstimate: { why: 'the forecast reached its limit of work', lacking: [] } };
+    if (estimate.kind === 'later')
+      return { noEstimate: { why: 'the forecast reached its limit of work', lacking: [] } };
     return { noEstimate: { why: estimate.why, lacking: this.#jobsOf(estimate.lacking) } };
   }
 
