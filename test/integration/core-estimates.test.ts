@@ -58,7 +58,9 @@ test('an estimate appears once there is something to go on, holds still, moves, 
   expect(await cluster.kubectl('describe', 'workload', 'next')).toMatch(/Message: +Should start at 20\d\d-/);
 
   const { metadata } = await api.get(next);
+  const earlier = await forecastsBy(berth);
   await expectToLast('2h10m');
+  await eventually(async () => expect(await forecastsBy(berth)).toBeGreaterThan(earlier));
   await sleep(QUIET_MS);
   const forecasts = await forecastsBy(berth);
   await sleep(QUIET_MS);
