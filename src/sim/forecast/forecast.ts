@@ -83,13 +83,16 @@ function combine(middle: Estimate, soonest: Estimate, rest: readonly Estimate[],
   const unknown = [middle, ...rest].find(({ kind }) => kind === 'unknown');
   if (unknown && (soonest.kind !== 'later' || soonest.after < until)) return unknown;
   const later = all.filter(isLater);
-  const after = Math.min(
-    ...later.map((each) => each.after),
-    ...starts.filter((each) => each !== soonest).map(({ start }) => start),
-  );
+  // The soonest run is only a bound, and would make every such answer "later than now".
+  const after = Math.min(...[middle, ...rest].map((each) => notBefore(each) ?? until));
   return { kind: 'later', after, basis: weakest(later.map(({ basis }) => basis)) };
 }
 
 function isLater(estimate: Estimate): estimate is Extract<Estimate, { kind: 'later' }> {
   return estimate.kind === 'later';
+}
+
+function notBefore(estimate: Estimate): number | undefined {
+  if (estimate.kind === 'unknown') return undefined;
+  return estimate.kind === 'starts' ? estimate.start : estimate.after;
 }
