@@ -14,6 +14,8 @@ import { paceOf, shareIn } from './scenarios.ts';
 const DAY_MS = 24 * 3_600_000;
 /** Fewer submissions than this in a day are no stream, and say nothing about the next. */
 const MIN_SUBMISSIONS = 30;
+/** A longer backlog keeps its queues busy by itself, and submitting it again would only use up the budget. */
+const MAX_WAITING = 500;
 
 export interface Arrival {
   readonly at: number;
@@ -41,15 +43,16 @@ export class Arrivals {
       const ago = now - Date.parse(workload.metadata.creationTimestamp ?? '');
       if (ago > 0 && ago < period) past.push({ ago, workload, runTime });
     };
-    let isGuessed = false;
+    let [isGuessed, waiting] = [false, 0];
     for (const { workload, ms } of runTimes.lastFinished) note(workload, { quantile: () => ms });
     for (const event of snapshot.events) {
       if (event.kind !== 'Workload' || !event.object || is(event.object, 'Finished')) continue;
       const admittedAt = runningSince(event.object);
+      yield;
+      if (admittedAt === undefined && ++waiting > MAX_WAITING) continue;
       const runTime = runTimes.of(event.object, Math.max(0, now - (admittedAt ?? now)));
       if (runTime && runTime.basis !== 'limit') note(event.object, runTime);
       isGuessed ||= admittedAt !== undefined && runTime?.basis === 'history';
-      yield;
     }
     const isStream = isGuessed && past.length >= MIN_SUBMISSIONS;
     return new Arrivals(isStream ? past.sort((a, b) => a.ago - b.ago) : [], now, period);
