@@ -1,8 +1,8 @@
-/** What follows from changes to the catalog and to the nodes. Changes are collected, and acted on together. */
+/** What follows from changes to the catalog, to Workloads and to the nodes. Changes are collected, and acted on together. */
 
 import type { PodSpec } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';
-import type { ClusterQueue, LocalQueue } from '../../api/kueue/index.ts';
+import type { ClusterQueue, LocalQueue, Workload } from '../../api/kueue/index.ts';
 import { conditionOf } from '../../api/workload-state.ts';
 import type { Changes } from '../../fit/engine/changes.ts';
 import { stopPolicyOf } from '../catalog/activity.ts';
@@ -11,7 +11,9 @@ import { dependsOn, relevantPartOf } from '../catalog/relevance.ts';
 import { titleOfPool } from '../headroom/node-pools.ts';
 import type { ClusterQueueInfo, LocalQueueInfo, QueueUsage } from '../queues/queue-info.ts';
 import { namespaceIn } from '../queues/queues.ts';
+import type { WorkloadInfo } from '../queues/workload-info.ts';
 import { podSpecsOf } from '../requests/pod-set-requests.ts';
+import { timeLimitMs } from '../requests/time-limit.ts';
 import { enqueue } from './enqueue.ts';
 import type { State } from './state.ts';
 
@@ -80,6 +82,24 @@ export function followAutoscaler(state: State): void {
   if (catalog.hasAutoscaler !== hasAutoscaler) dependencyChanged(state, () => true);
   catalog.hasAutoscaler = hasAutoscaler;
   scaleUps.sources.outdated();
+}
+
+/** Call before a Workload's new version takes the place of the old. */
+export function followEdit(
+  { pendingReservations: { holds }, occupancy }: State,
+  info: WorkloadInfo,
+  next: Workload,
+): void {
+  const old = info.workload;
+  if (
+    next.metadata.generation !== old.metadata.generation ||
+    next.status?.reclaimablePods ||
+    old.status?.reclaimablePods
+  )
+    info.sharedRequests = undefined;
+  // A running Workload's time limit decides when a hold's nodes will have drained, and so who may backfill on them.
+  if (!info.reservation || holds.size === 0 || timeLimitMs(old) === timeLimitMs(next)) return;
+  for (const { room } of holds.values()) occupancy.reopened(room.map(({ node }) => node));
 }
 
 /** Makes the queues follow the edits to the catalog. */

@@ -33,7 +33,7 @@ import { FormerVictims } from './former-victims.ts';
 import { type Account, Leftovers } from './leftovers.ts';
 import { Overuse } from './overuse.ts';
 import { isCharged, reservationFor } from './quota-reservation.ts';
-import { configure } from './refresh.ts';
+import { configure, followEdit } from './refresh.ts';
 import { ResourceQuotas } from './resource-quotas/ledger.ts';
 import { ScaleUps } from './scale-ups.ts';
 
@@ -136,12 +136,7 @@ export class State implements FitContext {
     }
     const info = this.workloads.get(key) ?? this.#newInfo(key, workload);
     const reservation = reservationFor(this, info, workload);
-    if (
-      workload.metadata.generation !== info.workload.metadata.generation ||
-      workload.status?.reclaimablePods ||
-      info.workload.status?.reclaimablePods
-    )
-      info.sharedRequests = undefined;
+    followEdit(this, info, workload);
     info.workload = workload;
     if (!reservation || (is(workload, 'Evicted')?.status === 'True' && !reservation.assumed)) info.eviction = undefined;
     // A node may have failed while the admission was being written.

@@ -148,6 +148,20 @@ describe('backfill', () => {
     expect(world.submit('short', { cpu: 1, ...limited(EXPIRY - 10) }).running).toEqual(['left', 'right', 'short']);
   });
 
+  test.each([
+    [3000, 300, false],
+    [300, 3000, true],
+  ])('follows a limit of its blockers that is edited from %d s to %d s', (old, edited, runs) => {
+    const world = starved(limited(old)).wait(AFTER);
+    if (runs) world.submit('small', { cpu: 1, ...limited(1000) });
+    for (const name of ['left', 'right']) {
+      const blocker = world.workload(name);
+      world.put({ ...blocker, spec: { ...blocker.spec, ...limited(edited).spec } }).settle();
+    }
+    if (!runs) world.submit('small', { cpu: 1, ...limited(1000) });
+    expect(world.running.includes('small')).toBe(runs);
+  });
+
   test('does not cost the holder its hold', () => {
     const world = starved(limited(300))
       .wait(AFTER)
