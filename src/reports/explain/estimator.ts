@@ -1,6 +1,7 @@
 /** When the Workloads that a command is asked about should start. One forecast serves them all. */
 import type { Core } from '../../admission/index.ts';
 import { STATE } from '../../admission/state/state.ts';
+import { EXPECTED_DURATION } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { holdsQuota, is } from '../../api/workload-state.ts';
 import { type Estimate, type ForecastOptions, forecast } from '../../sim/forecast/forecast.ts';
@@ -13,6 +14,9 @@ import { publishedStart, startOf } from '../start-estimate.ts';
 /** A forecast that got no further than this has nothing to tell. */
 const LEAST_BOUND_MS = 60_000;
 const UNSTARTED: readonly Outlook[] = ['Starts', 'Preempts', 'Waits'];
+const UNPUBLISHED =
+  'you may not see the whole cluster, and the controller has published none. It does for the first jobs of each queue, ' +
+  `if those in their way have a time limit, the annotation ${EXPECTED_DURATION} or finished jobs of the same owner`;
 
 export type Timing = ForecastOptions['timing'];
 export type Start = Pick<Explanation, 'estimate' | 'noEstimate'>;
@@ -58,7 +62,7 @@ export class Estimator {
     for (const [key, outlook] of outlooks) {
       const info = workloads.get(key);
       if (!info || !UNSTARTED.includes(outlook) || runningSince(info.workload) !== undefined) continue;
-      if (!this.#isWhole) starts.set(key, { estimate: publishedStart(info.workload) });
+      if (!this.#isWhole) starts.set(key, publishedFor(info.workload, this.#now));
       else if (outlook === 'Starts' && info.reservation?.isAdmitted) starts.set(key, { estimate: this.#startNow() });
       else wanted.push(key);
     }
@@ -86,7 +90,8 @@ export class Estimator {
     if (estimate.kind === 'starts')
       return { estimate: { ...startOf(estimate), waitsFor: this.#jobsOf(estimate.waitsFor) } };
     const workload = this.#core[STATE].workloads.get(key)?.workload;
-    const published = workload && publishedStart(workload);
+    const isDefinite = estimate.kind === 'unknown' && estimate.lacking.length === 0;
+    const published = workload && !isDefinite ? publishedStart(workload, this.#now) : undefined;
     if (published?.start) return { estimate: published };
     if (estimate.kind === 'later' && estimate.after > this.#now + LEAST_BOUND_MS)
       return { estimate: startOf(estimate) };
@@ -100,4 +105,9 @@ export class Estimator {
     const { workloads } = this.#core[STATE];
     return keys.flatMap((key) => workloads.get(key) ?? []).map(({ workload }) => jobOf(workload));
   }
+}
+
+function publishedFor(workload: Workload, now: number): Start {
+  const estimate = publishedStart(workload, now);
+  return estimate ? { estimate } : { noEstimate: { why: UNPUBLISHED, lacking: [] } };
 }

@@ -102,9 +102,10 @@ function inPodSet({ podSets }: AdmissionAttempt, { name }: PodSetResources): str
 function shorterLimit({ attempt, eqClass }: Refusal): string[] {
   const seconds = backfillLimit(attempt, eqClass);
   if (seconds === undefined) return [];
-  return [
-    `give it a time limit of at most ${formatDuration(1000 * seconds)}, with the label ${MAX_EXEC_TIME}=${seconds}`,
-  ];
+  // The label is read from jobs. A bare Workload has only the field that the label sets.
+  const isBare = !eqClass.head.workload.metadata.ownerReferences?.length;
+  const setting = isBare ? 'spec.maximumExecutionTimeSeconds' : `the label ${MAX_EXEC_TIME}`;
+  return [`give it a time limit of at most ${formatDuration(1000 * seconds)}, with ${setting}=${seconds}`];
 }
 
 function fewerPods(attempt: AdmissionAttempt): string[] {

@@ -182,7 +182,7 @@ class View {
     return {
       ...{ job: jobOf(workload), name, phase, priority, createdAt, outlook, summary },
       place: this.#places.of(info),
-      estimate: publishedStart(workload),
+      estimate: publishedStart(workload, this.#now),
       hold: holdOf(workload),
     };
   }

@@ -133,12 +133,26 @@ describe("the controller's estimate", () => {
 
   test.for([TENANT, accessOf({ storage: false })])('is the only one that a partial view gets', (access) => {
     const world = behind(lasts('10m'));
-    expect(shown(world, timed(world, 'mine', access))).not.toMatch(/Start|in about/);
+    expect(shown(world, timed(world, 'mine', access))).toMatch(/Start +no estimate: .*published none/s);
+    expect(timed(world, 'mine', access).noEstimate.why).toContain('berth.dev/expected-duration');
     expect(tried(gpus(1), { gpu: 1 }, access).estimate).toBeUndefined();
     const mine = timed(publish(world, 'mine', inHours(world)), 'mine', access);
     expect(mine.estimate).toMatchObject({ start: timestamp(world.now + 2 * HOUR), isPublished: true });
     expect(shown(world, mine)).toContain('in about 2h (between 1h and 3h), going by the run times of finished jobs');
     expect(queues(world, access)).toMatch(/workload\/mine.*; should start in about 2h \(between 1h and 3h\)/);
+  });
+
+  test('is dropped once it is long past', () => {
+    const world = behind({});
+    publish(world, 'mine', inHours(world)).wait(2 * 3600 + 301);
+    expect([TENANT, undefined].map((access) => timed(world, 'mine', access).estimate)).toEqual([undefined, undefined]);
+  });
+
+  test('gives way to a reason that no run time would change', () => {
+    const world = behind(lasts('10m')).put(admissionCheck('gate'));
+    world.queue({ gpu: 99, spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'gate' }] } } }).settle();
+    const mine = timed(publish(world, 'mine', inHours(world)), 'mine');
+    expect([mine.estimate, mine.noEstimate.why]).toEqual([undefined, expect.stringContaining('checks')]);
   });
 
   test('stands in for a forecast only if that gives no time', () => {
@@ -184,7 +198,7 @@ describe('a hold', () => {
       .submit('runs', { gpu: 4, ...options })
       .submit('big', { gpu: 8 })
       .wait(600);
-  const limitIn = ({ remedies }) => Number(/max-exec-time-seconds=(\d+)/.exec(remedies.join())?.[1]);
+  const limitIn = ({ remedies }) => Number(/spec.maximumExecutionTimeSeconds=(\d+)/.exec(remedies.join())?.[1]);
 
   test.for([limited(3600), {}])('gives a time limit that the controller still accepts a minute later', (options) => {
     const world = held({}, options).wait(900);
