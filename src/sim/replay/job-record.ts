@@ -1,9 +1,10 @@
 /** What became of each job in a replay. Times are in the trace's seconds. */
-import { flawOf } from '../../admission/index.ts';
+import { type Core, flawOf } from '../../admission/index.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { podRequests, rounded } from '../../api/pod-requests.ts';
 import { formatAmount } from '../../api/quantity.ts';
 import { podSetsOf } from '../../api/workload-state.ts';
+import { futurePod } from '../../fit/model/future-pod.ts';
 import type { Estimate } from '../forecast/estimate.ts';
 import type { Transition } from '../simulation.ts';
 import type { TraceJob } from './trace-job.ts';
@@ -70,13 +71,18 @@ export function inSeconds(estimate: Estimate, secondOf: (time: number) => number
 }
 
 /** For a Workload that the cluster had at the start. One with unlike pods is given their mean. */
-export function traceJobOf(workload: Workload, times: Pick<TraceJob, 'submit' | 'duration' | 'limit'>): TraceJob {
+export function traceJobOf(
+  workload: Workload,
+  catalog: Core['catalog'],
+  times: Pick<TraceJob, 'submit' | 'duration' | 'limit'>,
+): TraceJob {
   const { metadata, spec } = workload;
   const podSets = podSetsOf(workload);
   const pods = podSets.reduce((sum, { count }) => sum + count, 0);
   const total = new Map<string, number>();
   for (const { count, template } of flawOf(workload) ? [] : podSets.filter(({ count }) => count > 0)) {
-    for (const [resource, amount] of rounded(podRequests(template.spec)))
+    const pod = futurePod(template.spec, catalog.defaultsFor(metadata.namespace ?? '', template.spec));
+    for (const [resource, amount] of rounded(podRequests(pod)))
       total.set(resource, (total.get(resource) ?? 0) + count * amount);
   }
   const meanOf = (resource: string, amount: number): string =>

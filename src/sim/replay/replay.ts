@@ -128,7 +128,7 @@ class Replay {
     if (!holdsQuota(workload) && !wantsQuota(workload)) return;
     const at = runningSince(workload);
     const runTime = this.#runTimes.of(workload, Math.max(0, this.#origin - (at ?? Infinity)));
-    const job = traceJobOf(workload, {
+    const job = traceJobOf(workload, this.#simulation.core.catalog, {
       submit: this.#secondOf(Date.parse(workload.metadata.creationTimestamp ?? '') || this.#origin),
       duration: Math.min(runTime?.quantile(0.5) ?? Infinity, timeLimitMs(workload)) / 1000,
     });

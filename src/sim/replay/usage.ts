@@ -51,12 +51,16 @@ export function sizeOf(record: JobRecord, { resources }: Measure, run?: Run): nu
   return sum(resources, (resource) => inUnits(resource, amountIn(record, resource, run)));
 }
 
-/** From the first submission to the last thing that happens. What a starting cluster did before second 0 is left out. */
+/**
+ * From the first submission to the last one, or to the last start or stop of a whole gang. One that is never whole may be
+ * requeued for ever. What a starting cluster did before second 0 is left out.
+ */
 export function spanOf(records: readonly JobRecord[]): Interval {
   let [from, to] = [Infinity, 0];
   for (const { job, runs } of records) {
     from = Math.min(from, Math.max(0, job.submit));
-    to = Math.max(to, job.submit, runs.at(-1)?.to ?? runs.at(-1)?.from ?? 0);
+    const last = runs.findLast(({ isWhole }) => isWhole);
+    to = Math.max(to, job.submit, last?.to ?? last?.from ?? 0);
   }
   return { from: Math.min(from, to), to };
 }

@@ -96,6 +96,14 @@ describe('berth simulate', () => {
     expect(advise.summary.heldNotWhole).toBeGreaterThan(0);
   });
 
+  test('a gang that is never whole does not lengthen the period', async () => {
+    const queue = readFileSync(SHARING, 'utf8').replaceAll('nominalQuota: 16', 'nominalQuota: 99');
+    const rows = ['fits,vision/main,0,100,1,8', 'huge,vision/main,50,100,5,8'];
+    const trace = file('unwhole.csv', 'name,queue,submit,duration,pods,example.com/gpu', ...rows);
+    const { summary } = await data(`-f ${CLUSTER} ${file('ample.yaml', queue)} --trace ${trace} --fit advise`);
+    expect(summary).toMatchObject({ to: 100, utilisation: 0.25, neverStarted: 1, heldNotWhole: 24 * 50 });
+  });
+
   test('without a trace, runs the jobs in the files', async () => {
     const job = (name) => `---
 apiVersion: batch/v1
@@ -108,7 +116,18 @@ spec:
   activeDeadlineSeconds: 3600
   parallelism: 2
   template: {spec: {containers: [{name: main, image: main, resources: {limits: {example.com/gpu: 8}}}]}}`;
-    const { jobs } = await data(`-f ${CLUSTER} -f ${file('jobs.yaml', job('one'), job('two'))}`);
+    const defaults = `apiVersion: v1
+kind: LimitRange
+metadata: {name: defaults, namespace: vision}
+spec: {limits: [{type: Container, defaultRequest: {cpu: 32}}]}`;
+    const files = `-f ${CLUSTER} -f ${file('jobs.yaml', job('one'), job('two'))}`;
+    const [{ jobs, summary }, defaulted] = await Promise.all([
+      data(files),
+      data(`${files} ${file('range.yaml', defaults)}`),
+    ]);
+    // The pods' requests are those that the API server would give them.
+    expect(summary).toMatchObject({ measure: { unit: 'GPU' }, utilisation: 0.5, bySize: [{ size: '9-16', jobs: 2 }] });
+    expect(defaulted.summary.byResource.map(({ resource }) => resource)).toEqual(['cpu', 'example.com/gpu']);
     expect(jobs).toMatchObject([
       { name: 'one', start: 0, end: 3600 },
       { name: 'two', start: 3600, end: 7200 },
