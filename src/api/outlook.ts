@@ -35,7 +35,7 @@ export interface NodeHold {
 
 /** Leaves room for the sentence within the length of a message. */
 const MAX_NAMES_LENGTH = 1800;
-const STARTS = /^Should start at (\S+), (?:between (\S+) and (\S+)|and not before (\S+))$/;
+const STARTS = /^Should start at (\S+), (?:between (\S+) and (\S+)|no sooner than (\S+), and perhaps much later)$/;
 const LATER = /^Should start later than (\S+)$/;
 const HOLDS = /^Holds (\d+) nodes? until (\S+), or longer if draining goes on: (.*?)(?: and \d+ more)?$/;
 
@@ -51,7 +51,7 @@ export function estimateCondition(estimate: StartEstimate): ConditionChange {
   const { start, earliest, latest } = estimate;
   const range =
     latest === undefined
-      ? `and not before ${timestamp(earliest)}`
+      ? `no sooner than ${timestamp(earliest)}, and perhaps much later`
       : `between ${timestamp(earliest)} and ${timestamp(latest)}`;
   return { ...condition, message: `Should start at ${timestamp(start)}, ${range}` };
 }

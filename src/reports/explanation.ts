@@ -70,6 +70,8 @@ export interface NoEstimate {
   readonly why: string;
   /** The jobs that have no time limit, no expected duration and no finished jobs like them. */
   readonly lacking: readonly JobRef[];
+  /** When it should get quota, if it lacks that and will then wait for admission checks or new nodes. */
+  readonly quotaAt?: string | undefined;
 }
 
 export interface PastEviction {

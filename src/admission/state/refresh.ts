@@ -1,4 +1,4 @@
-/** What follows from changes to the catalog, to Workloads and to the nodes. Changes are collected, and acted on together. */
+/** What follows from changes to the catalog, Workloads and nodes. Changes are collected, and acted on together. */
 
 import type { PodSpec } from '../../api/core.ts';
 import { sameJson } from '../../api/json.ts';

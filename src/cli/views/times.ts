@@ -25,6 +25,8 @@ export function whenText({ start, earliest, latest, after, basis }: StartEstimat
 /** Of a job that starts now, the headline says so already. */
 export function startTexts({ job, outlook, estimate, noEstimate }: Explanation, now: number): string[] {
   if (outlook === 'Starts') return [];
+  if (noEstimate?.quotaAt)
+    return [`it should get quota in about ${span(Date.parse(noEstimate.quotaAt) - now)}; then ${noEstimate.why}`];
   if (noEstimate) return unknownTexts(noEstimate, job.namespace);
   if (!estimate) return [];
   const { start, basis, waitsFor = [], isPublished } = estimate;

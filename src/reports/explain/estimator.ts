@@ -3,6 +3,7 @@ import type { Core } from '../../admission/index.ts';
 import { STATE } from '../../admission/state/state.ts';
 import { EXPECTED_DURATION } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
+import { timestamp } from '../../api/meta.ts';
 import { holdsQuota, is } from '../../api/workload-state.ts';
 import { type Estimate, type ForecastOptions, forecast } from '../../sim/forecast/forecast.ts';
 import { RunTimes, runningSince } from '../../sim/forecast/run-times.ts';
@@ -98,7 +99,9 @@ export class Estimator {
     if (published) return { estimate: published };
     if (estimate.kind === 'later')
       return { noEstimate: { why: 'the forecast reached its limit of work', lacking: [] } };
-    return { noEstimate: { why: estimate.why, lacking: this.#jobsOf(estimate.lacking) } };
+    const { why, lacking, reservedAt = 0 } = estimate;
+    const quotaAt = reservedAt > this.#now ? timestamp(reservedAt) : undefined;
+    return { noEstimate: { why, lacking: this.#jobsOf(lacking), quotaAt } };
   }
 
   #jobsOf(keys: readonly string[]): JobRef[] {

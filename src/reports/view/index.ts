@@ -182,7 +182,7 @@ class View {
     return {
       ...{ job: jobOf(workload), name, phase, priority, createdAt, outlook, summary },
       place: this.#places.of(info),
-      estimate: publishedStart(workload, this.#now),
+      estimate: info.localQueue.obstacle ? undefined : publishedStart(workload, this.#now),
       hold: holdOf(workload),
     };
   }

@@ -39,7 +39,7 @@ describe('the messages', () => {
 
   test.each([
     '',
-    'Should start at noon, and not before then',
+    'Should start at noon, no sooner than then, and perhaps much later',
     'Holds 1 node until dusk, or longer if draining goes on: a',
   ])('mean nothing in other words: %j', (message) => {
     const condition = { status: 'True', reason: 'History', message };

@@ -153,6 +153,12 @@ describe("the controller's estimate", () => {
     world.queue({ gpu: 99, spec: { admissionChecksStrategy: { admissionChecks: [{ name: 'gate' }] } } }).settle();
     const mine = timed(publish(world, 'mine', inHours(world)), 'mine');
     expect([mine.estimate, mine.noEstimate.why]).toEqual([undefined, expect.stringContaining('checks')]);
+    expect(shown(world, mine)).toMatch(/it should get quota in about (9m5\ds|10m); then it waits for admission checks/);
+  });
+
+  test('is not shown in a queue that has been stopped', () => {
+    const world = behind(lasts('10m')).queue({ gpu: 99, spec: { stopPolicy: 'Hold' } });
+    expect(queues(publish(world.settle(), 'mine', inHours(world)), accessOf())).not.toContain('should start');
   });
 
   test('stands in for a forecast only if that gives no time', () => {
