@@ -4,7 +4,7 @@ import { EXPECTED_DURATION } from '../../api/keys.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { some } from '../../reports/job-ref.ts';
 import { capacityOf } from '../../sim/replay/capacity.ts';
-import { compare } from '../../sim/replay/comparison.ts';
+import { compare, withQueuesOf } from '../../sim/replay/comparison.ts';
 import { type JobRecord, replay } from '../../sim/replay/replay.ts';
 import { summarize } from '../../sim/replay/summary.ts';
 import { measureIn, measureOf, resourcesOf } from '../../sim/replay/usage.ts';
@@ -66,8 +66,8 @@ async function simulate(cluster: StartingCluster, flags: SimulateFlags & OptionV
     summary: summarize(played, capacityOf(snapshot), measure),
   });
   return {
-    ...sideOf(final, records),
-    before: earlier && sideOf(start, earlier),
+    ...sideOf(final, earlier ? withQueuesOf(earlier, records) : records),
+    before: earlier && sideOf(start, withQueuesOf(records, earlier)),
     changes: earlier && compare(earlier, records),
     fit: start.policy.fit,
     notes: [...notes, ...endlessNote(records)],

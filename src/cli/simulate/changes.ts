@@ -1,6 +1,6 @@
 /** Puts the objects of files into a core, as `kubectl apply` would put them into a cluster. */
 import { type Core, type CoreEvent, type ObjectEvent, ROOM_LOST } from '../../admission/index.ts';
-import { isTerminal, NAMESPACES, PODS, type Pod, PRIORITY_CLASSES, type PriorityClass } from '../../api/core.ts';
+import { isTerminal, NAMESPACES, NODES, PODS, type Pod, PRIORITY_CLASSES, type PriorityClass } from '../../api/core.ts';
 import { ELASTIC } from '../../api/keys.ts';
 import {
   WORKLOAD_PRIORITY_CLASSES,
@@ -19,6 +19,7 @@ import { unreadable } from '../files.ts';
 import { draftWorkloads } from './filed-jobs.ts';
 import { completed, completedNamespace } from './object-defaults.ts';
 import { CLUSTER_RESOURCES, type FiledObject, noNewNodes, readObjects } from './objects.ts';
+import { podlessNote } from './pod-notes.ts';
 
 export interface Applied {
   readonly classes: PriorityClasses;
@@ -38,6 +39,8 @@ export async function applyChanges(
   if (objects.length === 0) throw new Failure(`there is no queue, node or job in ${files.join(', ')}`, [...notes]);
   if (objects.some(({ resource }) => resource === WORKLOAD_PRIORITY_CLASSES || resource === PRIORITY_CLASSES))
     notes.add("A changed priority class changes neither the trace's jobs nor those that the cluster has");
+  if (objects.some(({ resource, isRemoval }) => resource === NODES && isRemoval))
+    for (const note of podlessNote(core.snapshot())) notes.add(note);
   await applyObjects(core, forSimulation(objects, notes), now, notes, classes);
   return [...notes];
 }

@@ -11,6 +11,7 @@ import type { Tuning } from '../settings/flags.ts';
 import { headerIn, isHeader } from '../snapshot/header.ts';
 import { type Applied, applyObjects, forSimulation } from './changes.ts';
 import { type FiledObject, MAX_BYTES, objectsOf } from './objects.ts';
+import { untiedNote } from './pod-notes.ts';
 
 /** The start of a simulation whose files mention no time. */
 const EPOCH = Date.UTC(2025, 0, 1);
@@ -59,6 +60,7 @@ export async function clusterOf(
   const now = header?.takenAt ?? afterAll(objects);
   const applied = await applyObjects(core, objects, now, notes);
   core.adoptHolds(now);
+  if (tuning.fit !== 'off') for (const note of untiedNote(core.snapshot())) notes.add(note);
   return { ...applied, core, tuning, now, notes: [...notes] };
 }
 

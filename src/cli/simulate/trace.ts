@@ -8,6 +8,7 @@ import { quoted } from '../../api/validation/errors.ts';
 import type { PriorityClasses } from '../../jobs/priority.ts';
 import { counted, some } from '../../reports/job-ref.ts';
 import type { TraceJob } from '../../sim/replay/replay.ts';
+import { Failure } from '../failure.ts';
 import { unreadable } from '../files.ts';
 import { type Columns, FIELDS } from './column-flag.ts';
 import { type Gang, MAX_PODS, TraceCluster } from './trace-cluster.ts';
@@ -19,6 +20,7 @@ const MAX_SECONDS = 1e9;
 const MAX_UNIX_TIME = 2 ** 32;
 const MAX_PRIORITY = 2 ** 31 - 1;
 const MAX_CELL = 256;
+const MAX_BAD_ROWS = 10;
 const NO_LIMIT = /^(unlimited|infinite|partition_limit|none|n\/?a|null|-)$/i;
 /** A spreadsheet keeps a date as the days since 1900. These are 2009 and 2050. */
 const SERIAL_DATES = { from: 40_000, to: 55_000 };
@@ -43,7 +45,7 @@ export async function readTrace(file: string, options: TraceOptions): Promise<Tr
   const table = await readTable(file, columns, cluster.resources, notes);
   if (table.rows.length === 0) throw unreadable(file, 'it has a header, but no jobs');
   const reader = new JobReader(file, table, cluster, options);
-  const jobs = table.rows.map((row) => reader.jobIn(row)).sort((a, b) => a.submit - b.submit);
+  const jobs = reader.jobs().sort((a, b) => a.submit - b.submit);
   reader.refuseSerialDates(jobs);
   const origin = reader.hasDates ? (jobs[0]?.submit ?? 0) : 0;
   if (reader.hasDates) notes.add(`The trace's second 0 is its first submission, ${timestamp(origin * 1000)}`);
@@ -94,8 +96,25 @@ class JobReader {
     return this.#form !== 'a time from the start';
   }
 
+  /** A refusal names the first fault of each of the first bad rows. */
+  jobs(): TraceJob[] {
+    const jobs: TraceJob[] = [];
+    const faults: string[] = [];
+    for (const row of this.#table.rows) {
+      try {
+        jobs.push(this.#jobIn(row));
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        if (faults.length >= MAX_BAD_ROWS) throw unreadable(this.#file, ...faults, `and more, from line ${row.line}`);
+        faults.push(...error.details);
+      }
+    }
+    if (faults.length > 0) throw unreadable(this.#file, ...faults);
+    return jobs;
+  }
+
   /** Its name may be empty, and its `submit` a Unix time. */
-  jobIn(row: Row): TraceJob {
+  #jobIn(row: Row): TraceJob {
     const needed = <T>(field: string, read: (text: string) => T): T =>
       this.#read(row, field, read) ?? this.#refuse(row, field, 'is empty');
     const queue = needed('queue', (text) => this.#queue(text));

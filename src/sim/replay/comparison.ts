@@ -11,7 +11,7 @@ export interface JobChange {
   readonly effect: 'sooner' | 'later' | 'stuck' | 'freed' | 'same';
   /** How many seconds later it ends or, if its end is unknown, last starts. It is 0 unless `sooner` or `later`. */
   readonly delay: number;
-  /** How many more times it is evicted. */
+  /** How many more times it is evicted. It is 0 if it never starts on one side. */
   readonly evictions: number;
 }
 
@@ -20,6 +20,9 @@ export interface Balance {
   readonly gain: number;
   /** Those that are `later` or `stuck`. */
   readonly lose: number;
+  /** How many of those are `freed`, and how many `stuck`. */
+  readonly freed: number;
+  readonly stuck: number;
   /** Over all the jobs but those that are `stuck` or `freed`. */
   readonly meanDelay: number;
 }
@@ -34,7 +37,6 @@ export interface Comparison extends Balance {
 
 /** A job that only one side has is in neither count. */
 export function compare(before: readonly JobRecord[], after: readonly JobRecord[]): Comparison {
-  const idOf = ({ job }: JobRecord): string => `${job.line} ${job.namespace}/${job.name}`;
   const earlier = new Map(before.map((record) => [idOf(record), record]));
   const changes = after.flatMap((record) => {
     const was = earlier.get(idOf(record));
@@ -53,6 +55,18 @@ export function compare(before: readonly JobRecord[], after: readonly JobRecord[
   };
 }
 
+/** A job whose queue only the other side has counts under that ClusterQueue on both. */
+export function withQueuesOf(others: readonly JobRecord[], records: readonly JobRecord[]): JobRecord[] {
+  const queues = new Map(others.map((record) => [idOf(record), record.clusterQueue]));
+  return records.map((record) =>
+    record.clusterQueue ? record : { ...record, clusterQueue: queues.get(idOf(record)) },
+  );
+}
+
+function idOf({ job }: JobRecord): string {
+  return `${job.line} ${job.namespace}/${job.name}`;
+}
+
 function changeOf(before: JobRecord, after: JobRecord): JobChange {
   const [wasStuck, isStuck] = [before, after].map((it) => it.start === undefined || it.neverBecause !== undefined);
   const hasEnds = before.end !== undefined && after.end !== undefined;
@@ -65,7 +79,7 @@ function changeOf(before: JobRecord, after: JobRecord): JobChange {
     user: after.job.user,
     effect: wasStuck === isStuck ? moved : isStuck ? 'stuck' : 'freed',
     delay,
-    evictions: after.evictions - before.evictions,
+    evictions: before.start === undefined || after.start === undefined ? 0 : after.evictions - before.evictions,
   };
 }
 
@@ -75,6 +89,8 @@ function balanceOf(changes: readonly JobChange[]): Balance {
   return {
     gain: count('sooner', 'freed'),
     lose: count('later', 'stuck'),
+    freed: count('freed'),
+    stuck: count('stuck'),
     meanDelay: rounded(sum(changes, ({ delay }) => delay) / Math.max(1, count('sooner', 'later', 'same'))),
   };
 }

@@ -201,3 +201,16 @@ describe('changes', () => {
     expect(await refusalOf(changed([], removal(bareNode('n9'))))).toMatch(/there is no Node n9 to delete/);
   });
 });
+
+test('notes a running job without pods when a node is deleted, and a pod that is not tied to its job', async () => {
+  const { stored, own, bound } = running();
+  const notesOf = async (...objects) => {
+    const { core, now, notes } = await read(...objects);
+    return [...notes, ...(await applyChanges(core, [file([bareNode('n1', { $patch: 'delete' })])], now))];
+  };
+  const podless = 'Deleting a node does not stop jobs that have no pod on a node: old';
+  const untied = { ...bound, metadata: { ...bound.metadata, annotations: {} } };
+  expect(await notesOf(stored, own, bound)).toEqual([]);
+  expect(await notesOf(stored, own)).toEqual([podless]);
+  expect(await notesOf(stored, own, untied)).toEqual([expect.stringMatching(/^Pods that outlast their job/), podless]);
+});

@@ -45,6 +45,14 @@ describe('berth simulate', () => {
     }
   });
 
+  test("the guide's sample trace and changes run on the example", async () => {
+    const guide = readFileSync('docs/simulator.md', 'utf8');
+    const sample = (type) => file(`sample.${type}`, guide.split(`\`\`\`${type}\n`)[1].split('```')[0]);
+    const { before, summary } = await data(`-f ${CLUSTER} --trace ${sample('csv')} --with ${sample('yaml')}`);
+    expect(before.summary).toMatchObject({ jobs: 2, neverStarted: 0, capacity: 32 });
+    expect(summary).toMatchObject({ neverStarted: 0, capacity: 24 });
+  });
+
   test("gives each job's times in the trace's seconds and order, and names one that never starts", async () => {
     const rows = ['late,vision/main,1010,50,2,8', 'early,vision/main,1000,100,2,8', 'huge,speech/main,1020,5,3,8'];
     const trace = file('three.csv', 'name,queue,at,duration,pods,example.com/gpu', ...rows);

@@ -153,3 +153,16 @@ test('gives each job a name of its own', async () => {
   const { jobs } = await read(['name,queue,submit,duration', ...rows].join('\n'));
   expect(jobs.map(({ name }) => name)).toEqual(['x', 'x#3', 'x#2', 'job-4#2', 'job-4']);
 });
+
+test('names up to ten bad rows at once', async () => {
+  const linesIn = async (...rows) =>
+    (await refusalOf(read(['queue,submit,duration', ...rows].join('\n')))).split('\n').slice(1);
+  expect(await linesIn('a/main,0,soon', 'a/main,0,1', 'a/main,,1')).toEqual([
+    expect.stringMatching(/^line 2: duration/),
+    'line 4: submit is empty',
+  ]);
+  expect((await linesIn(...Array(30).fill('a/main,,1'))).slice(9)).toEqual([
+    'line 11: submit is empty',
+    'and more, from line 12',
+  ]);
+});

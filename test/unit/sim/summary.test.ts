@@ -1,7 +1,8 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { balanceTables, changeSentences } from '../../../src/cli/views/simulation/tables.ts';
 import { capacityOf } from '../../../src/sim/replay/capacity.ts';
-import { compare } from '../../../src/sim/replay/comparison.ts';
+import { compare, withQueuesOf } from '../../../src/sim/replay/comparison.ts';
 import { summarize } from '../../../src/sim/replay/summary.ts';
 import { timelineOf } from '../../../src/sim/replay/timeline.ts';
 import { measureOf } from '../../../src/sim/replay/usage.ts';
@@ -177,8 +178,26 @@ test('a comparison tells who gains and who loses', () => {
     ['freed', 'freed', 0, 0],
   ]);
   expect(changes.byQueue).toEqual([
-    { queue: 'a', gain: 2, lose: 0, meanDelay: -40 },
-    { queue: 'b', gain: 0, lose: 2, meanDelay: 10 },
+    { queue: 'a', gain: 2, lose: 0, freed: 1, stuck: 0, meanDelay: -40 },
+    { queue: 'b', gain: 0, lose: 2, freed: 0, stuck: 1, meanDelay: 10 },
   ]);
   expect(changes.byUser.map(({ user }) => user)).toEqual(['u0', 'u3', 'u4', 'u1']);
+});
+
+test('a job that no longer runs is neither unchanged nor preempted less often', () => {
+  const changes = compare(
+    [record('low', { line: 1 }, [0, 5], [10, 20]), record('cut', { line: 2 }, [0, 5], [6, 7], [10, 20])],
+    [
+      record('low', { line: 1, neverBecause: 'x' }),
+      record('cut', { line: 2, neverBecause: 'x' }, [0, 5, { isEvicted: true }]),
+    ],
+  );
+  expect(balanceTables(changes)[0].rows).toEqual([['main', '0', '2', '2 left waiting']]);
+  expect(changeSentences(changes).slice(1)).toEqual(['Left waiting for good: low and cut']);
+});
+
+test('a queue that only one side has is one row', () => {
+  const without = [record('x', { line: 1, clusterQueue: undefined, neverBecause: 'x' })];
+  const { byQueue } = summarize(withQueuesOf([record('x', { line: 1, queue: 'b' }, [0, 5])], without), EIGHT);
+  expect(byQueue).toMatchObject([{ queue: 'b', jobs: 1, neverStarted: 1 }]);
 });

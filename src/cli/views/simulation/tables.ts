@@ -123,7 +123,10 @@ export function changeSentences({ gain, lose, jobs }: Comparison): string[] {
   const having = (effect: JobChange['effect']): JobChange[] =>
     jobs.filter((it) => it.effect === effect).sort((a, b) => Math.abs(b.delay) - Math.abs(a.delay));
   const by = ({ delay }: JobChange): string => ` (${timeText(Math.abs(delay))})`;
-  const [preempted, spared] = [jobs.filter((it) => it.evictions > 0), jobs.filter((it) => it.evictions < 0)];
+  const [preempted, spared] = [
+    jobs.filter((it) => it.evictions > 0),
+    jobs.filter((it) => it.evictions < 0 && it.effect !== 'stuck'),
+  ];
   return [
     `With the changes, ${countText(gain, 'job')} would gain and ${numberText(lose)} would lose.`,
     ...named('Sooner', having('sooner'), by),
@@ -140,11 +143,20 @@ export function balanceTables({ byQueue, byUser }: Comparison): Table[] {
     head: [title, 'Gain', 'Lose', 'On average'],
     rows: balances
       .sort(([, a], [, b]) => Math.abs(b.meanDelay) - Math.abs(a.meanDelay))
-      .map(([name, it]) => [name, numberText(it.gain), numberText(it.lose), delayText(it.meanDelay)]),
+      .map(([name, it]) => [name, numberText(it.gain), numberText(it.lose), averageText(it)]),
   });
   const queues = byQueue.map((it) => [it.queue, it] as const);
   const users = byUser.map((it) => [it.user, it] as const);
   return [table('Queue', queues), table('User', users)].filter(({ rows }) => rows.length > 0);
+}
+
+/** The mean leaves out the jobs that run on one side only, so they are counted beside it. */
+function averageText({ meanDelay, freed, stuck }: Balance): string {
+  return [
+    ...(meanDelay !== 0 || freed + stuck === 0 ? [delayText(meanDelay)] : []),
+    ...(freed > 0 ? [`${numberText(freed)} no longer left waiting`] : []),
+    ...(stuck > 0 ? [`${numberText(stuck)} left waiting`] : []),
+  ].join('; ');
 }
 
 /** A heading, and then a sentence for each reason. */
