@@ -23,6 +23,10 @@ export function ownersOf(workload: Workload): string[] {
   return [...new Set([`${owner} named ${stem}`, owner, queue])].flatMap((group) => [`${group} sized ${size}`, group]);
 }
 
+export function namespaceOf(owner: string): string {
+  return owner.slice(0, owner.indexOf(' '));
+}
+
 /** What is left of a name without the parts that differ from run to run: `train-42-x7k2p` gives `train`. */
 export function stemOf(name: string): string {
   const words = name.split(/[-._]/).filter((word) => !GENERATED.test(word));

@@ -6,9 +6,11 @@ import { keyOf } from '../../api/meta.ts';
 import { holdsQuota, is, since } from '../../api/workload-state.ts';
 import { Distribution, type WeightedTime } from './distribution.ts';
 import type { Basis } from './estimate.ts';
-import { ownersOf } from './owners.ts';
+import { namespaceOf, ownersOf } from './owners.ts';
 
 const MAX_OWNERS = 4000;
+/** Owners are forgotten many at a time, since that takes a sort. */
+const KEPT_OWNERS = 3500;
 const MAX_RUNS = 100;
 const MAX_WORKLOADS = 3000;
 /** An owner with this many finished jobs counts as much as all the wider ones together. */
@@ -31,7 +33,7 @@ interface FinishedRun {
 }
 
 export class RunTimes {
-  /** The last runs of each owner, the latest first. The owner that was last heard of is the last. */
+  /** The last runs of each owner, the latest first. */
   readonly #runs = new Map<string, FinishedRun[]>();
   /** By the most specific owner that has runs, and the widest. It lasts until the next lesson. */
   readonly #distributions = new Map<string, Distribution>();
@@ -58,11 +60,9 @@ export class RunTimes {
     const owners = ownersOf(finished);
     for (const owner of owners) {
       const runs = this.#runs.get(owner) ?? [];
-      if (!insert(runs, run, MAX_RUNS)) continue;
-      this.#runs.delete(owner);
-      this.#runs.set(owner, runs);
-      if (this.#runs.size > MAX_OWNERS) this.#runs.delete(this.#runs.keys().next().value as string);
+      if (insert(runs, run, MAX_RUNS)) this.#runs.set(owner, runs);
     }
+    if (this.#runs.size > MAX_OWNERS) this.#forget();
     if (owners.length > 0) insert(this.#lastFinished, { ...run, workload: finished }, MAX_WORKLOADS);
     this.#distributions.clear();
   }
@@ -91,6 +91,19 @@ export class RunTimes {
     if (admittedAt === undefined) return undefined;
     const runTime = this.of(workload, Math.max(0, now - admittedAt));
     return runTime && { at: Math.max(now, admittedAt + runTime.quantile(0.5)), basis: runTime.basis };
+  }
+
+  /** The namespaces with the most owners lose those whose jobs ended longest ago. */
+  #forget(): void {
+    const latestFirst = [...this.#runs].sort(([, [a]], [, [b]]) => (b?.endedAt ?? 0) - (a?.endedAt ?? 0));
+    const counts = new Map<string, number>();
+    const ranked = latestFirst.map(([owner]) => {
+      const namespace = namespaceOf(owner);
+      const rank = counts.get(namespace) ?? 0;
+      counts.set(namespace, rank + 1);
+      return { owner, rank };
+    });
+    for (const { owner } of ranked.sort((a, b) => a.rank - b.rank).slice(KEPT_OWNERS)) this.#runs.delete(owner);
   }
 
   #distributionOf(workload: Workload): Distribution | undefined {

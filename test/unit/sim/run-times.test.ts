@@ -113,3 +113,16 @@ test('a job takes its run times from different parts of its distribution, and a 
     expect(shareIn(SLOWEST, key)).toBeGreaterThan(0.5);
   }
 });
+
+test("a namespace with many owners loses its own oldest history, and not another's", () => {
+  const endedAt = (each, minute) => {
+    const at = (time) => new Date(Date.parse(time) + minute * MINUTE).toISOString();
+    const conditions = each.status.conditions.map((it) => ({ ...it, lastTransitionTime: at(it.lastTransitionTime) }));
+    return { ...each, status: { ...each.status, conditions } };
+  };
+  const of = (i) => ({ namespace: 'zeta', ...by(`user-${i}`) });
+  const flood = Array.from({ length: 1500 }, (_, i) => endedAt(finished(i === 0 ? 500 : 5, of(i)), 9000 - i));
+  const runTimes = learnt([...times(20, 30, { namespace: 'alpha' }), ...flood]);
+  expect(minutes(runTimes, { namespace: 'alpha' })).toBeCloseTo(30, 0);
+  expect(minutes(runTimes, of(0), { share: 0.7 })).toBeGreaterThan(100);
+});
