@@ -165,6 +165,7 @@ export type { PodSteering } from './core/pods.ts';
 export { PENDING } from './core/promised-nodes.ts';
 export type { Snapshot } from './core/snapshot.ts';
 export { GROUP_ANNOTATIONS } from './headroom/group-names.ts';
+export { TERMINATION_SLACK_MS } from './preemption/trial.ts';
 export { Timers } from './queues/timers.ts';
 export { differsInSubstance, HOPELESS, type NodesFit, type Wait } from './queues/wait.ts';
 export { checkStatesOf, type Eviction, type FitRecheck, ROOM_LOST, SCALE_UP_FAILED } from './queues/workload-info.ts';

@@ -3,11 +3,13 @@
  * once, a job is ready when it is admitted and stops when it is evicted, and no admission check ever answers. It makes
  * no pods: a Workload's slots stand for them, unless it is admitted on quota alone and there is a binder.
  */
-import { Core, type CoreEvent, type Snapshot, Timers } from '../admission/index.ts';
+import { Core, type CoreEvent, type Snapshot, TERMINATION_SLACK_MS, Timers } from '../admission/index.ts';
+import type { Pod } from '../api/core.ts';
 import { sameJson } from '../api/json.ts';
 import type { Workload } from '../api/kueue/index.ts';
 import { keyOf } from '../api/meta.ts';
 import { conditionOf, holdsQuota, is, since } from '../api/workload-state.ts';
+import { workloadOf } from '../fit/ledger/occupant.ts';
 import type { JobReport, StatusFacts } from '../lifecycle/facts.ts';
 import { nextStatus } from '../lifecycle/status.ts';
 import { newEviction } from '../lifecycle/transitions.ts';
@@ -52,6 +54,11 @@ export class Simulation {
     this.#options = options;
     this.#now = options.now;
     for (const event of snapshot.events) this.#note(event);
+    const nominated = snapshot.pendingReservations.flatMap((each) => ('victims' in each ? each.victims : []));
+    const victims = new Set([...nominated, ...[...snapshot.formerVictims.values()].flat()]);
+    for (const event of snapshot.events)
+      if (event.kind === 'Pod' && event.object && this.#isStopping(event.object, victims))
+        core.apply({ ...event, object: undefined }, this.#now);
     if (options.binder) for (const [key, workload] of this.#workloads) this.#adopt(key, workload);
   }
 
@@ -103,6 +110,20 @@ export class Simulation {
       this.#stop(event.key);
     }
     this.#due.set(event.key, this.#now);
+  }
+
+  /**
+   * Whether a pod of the snapshot is on its way out, and so goes at once. One that is stuck stays, as does one that a
+   * finished job has left running, unless a preemptor counts on its room.
+   */
+  #isStopping(pod: Pod, victims: ReadonlySet<string>): boolean {
+    const { deletionTimestamp } = pod.metadata;
+    if (deletionTimestamp && this.#now < Date.parse(deletionTimestamp) + TERMINATION_SLACK_MS) return true;
+    const key = workloadOf(pod);
+    if (key === undefined || !pod.spec.nodeName) return false;
+    const workload = this.#workloads.get(key);
+    if (victims.has(key)) return Boolean(deletionTimestamp) || !workload || !holdsQuota(workload);
+    return !deletionTimestamp && workload !== undefined && !holdsQuota(workload);
   }
 
   /** A job that was admitted before the snapshot is at work, unless its Workload says that it lacks pods. */

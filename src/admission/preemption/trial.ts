@@ -12,7 +12,7 @@ import type { State } from '../state/state.ts';
 import type { HeadroomTrial } from './headroom.ts';
 
 /** A pod that outlasts its grace period by this much is stuck, and no longer worth waiting for. */
-const TERMINATION_SLACK_MS = 60_000;
+export const TERMINATION_SLACK_MS = 60_000;
 
 /** With more than this on its way out, a trial counts only on what is leaving the preemptor's own cohort tree. */
 const MAX_LEAVING = 128;

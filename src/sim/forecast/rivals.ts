@@ -1,12 +1,15 @@
 /** Which Workloads can be in another's way. It only chooses whom an estimate names: the times come from the core. */
-import { type Catalog, flavorNamesOf } from '../../admission/index.ts';
+import { type Catalog, flavorNamesOf, type Snapshot } from '../../admission/index.ts';
 
 export class Rivals {
   readonly #catalog: Catalog;
   readonly #roots = new Map<string, string>();
+  readonly #snapshot: Snapshot;
+  readonly #nodes = new Map<string, ReadonlySet<string>>();
 
-  constructor(catalog: Catalog) {
+  constructor(catalog: Catalog, snapshot: Snapshot) {
     this.#catalog = catalog;
+    this.#snapshot = snapshot;
   }
 
   /** Those among the Workloads whose ClusterQueues share quota with this one or, if it lacks room, may share nodes. */
@@ -21,8 +24,24 @@ export class Rivals {
       verdicts.set(other, isRival);
       return isRival;
     });
+    if (rivals.length > 0 || !lacksRoom) return rivals;
     // Two flavors may select the same nodes.
-    return rivals.length === 0 && lacksRoom ? [...workloads] : rivals;
+    const shares = (flavor: string): boolean =>
+      flavors.some((own) => !this.#nodesOf(own).isDisjointFrom(this.#nodesOf(flavor)));
+    const sharing = new Set([...verdicts.keys()].filter((other) => this.#flavorsOf(other).some(shares)));
+    return workloads.filter(({ queue: other }) => sharing.has(other));
+  }
+
+  #nodesOf(flavor: string): ReadonlySet<string> {
+    const known = this.#nodes.get(flavor);
+    if (known) return known;
+    const wanted = Object.entries(this.#catalog.flavors.get(flavor)?.spec?.nodeLabels ?? {});
+    const nodes = new Set<string>();
+    for (const event of this.#snapshot.events)
+      if (event.kind === 'Node' && wanted.every(([label, value]) => event.object?.metadata.labels?.[label] === value))
+        nodes.add(event.key);
+    this.#nodes.set(flavor, nodes);
+    return nodes;
   }
 
   #flavorsOf(queue: string): string[] {

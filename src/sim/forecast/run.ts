@@ -80,7 +80,7 @@ export class Run {
     const runTimeOf = (workload: Workload): number => this.#draw(workload).ms;
     const simulation = yield* Simulation.starting(snapshot, { ...timing, now, runTimeOf });
     this.#simulation = simulation;
-    this.#rivals = new Rivals(simulation.core.catalog);
+    this.#rivals = new Rivals(simulation.core.catalog, snapshot);
     this.#ownWork = OBJECT_WORK * snapshot.events.length;
     for (const key of wanted) {
       const workload = simulation.workloads.get(key);

@@ -79,6 +79,39 @@ describe('with exact run times', () => {
   });
 });
 
+describe('a pod that is stopping', () => {
+  const terminating = (world, pod, seconds) =>
+    merge(pod, { metadata: { deletionTimestamp: timestamp(world.now + 1000 * seconds) } });
+
+  test.each([
+    ['within its grace period', 3600],
+    ['not yet deleted', undefined],
+    ['stuck', -3600],
+  ])('goes at once if its job was preempted and it is %s', (_, seconds) => {
+    const world = cluster(1, { preemption: { withinClusterQueue: 'LowerPriority' } }).submit('low', lasting(120));
+    const [pod] = world.podsOf('low');
+    // The world takes away the pods that it knows, and the core alone is told that this one stays.
+    const object = merge(seconds ? terminating(world, pod, seconds) : pod, { metadata: { name: 'slow', uid: 'slow' } });
+    world.core.apply({ kind: 'Pod', key: 'default/slow', object }, world.now);
+    world.submit('urgent', lasting(10, 4, { priority: 9 }));
+    expect(world.running).toEqual([]);
+    expect(estimate(world, 'urgent')).toMatchObject({ start: 0, latest: 0 });
+    expect(estimate(world, 'low')).toMatchObject({ start: 10, latest: 10 });
+  });
+
+  test.each([
+    [30, { start: 10, latest: 10 }],
+    [-3600, { kind: 'unknown', why: "no job's end would let it start" }],
+  ])('of a deleted job, with %i s of grace left, gives %j', (seconds, expected) => {
+    const world = cluster(1).submit('first', { cpu: 4 });
+    const [pod] = world.podsOf('first');
+    world.remove('Workload', 'default/first').put(terminating(world, pod, seconds));
+    world.submit('a', lasting(10)).submit('b', lasting(10));
+    expect(world.running).toEqual([]);
+    expect(estimate(world, 'b')).toMatchObject(expected);
+  });
+});
+
 describe('with less to go on', () => {
   test('history gives a range around its middle, and the same one each time', () => {
     const runTimes = learnt([10, 20, 30, 40, 50, 60, 70, 35, 45, 40].map((minutes) => finished(minutes)));
@@ -152,6 +185,26 @@ describe('it is unknown, with the reason,', () => {
     const world = cluster(1).put({ kind: 'Pod', metadata: { name: 'foreign', namespace: 'default' }, spec });
     world.submit('a', { cpu: 1 }).submit('b', { cpu: 3 });
     expect(estimate(world, 'b')).toEqual(unknown("no job's end"));
+  });
+
+  test.each([
+    ['other nodes', 'b', unknown("no job's end")],
+    ['the same nodes', 'a', { kind: 'unknown', lacking: ['far'] }],
+  ])('behind a job of another flavor only if that has its nodes: %s', (_, pool, expected) => {
+    const world = new World();
+    for (const name of ['a', 'b']) world.nodes(1, { name, cpu: 4, labels: { pool: name } });
+    for (const [name, nodeLabels] of Object.entries({ main: { pool: 'a' }, other: { pool } })) {
+      world.put({ apiVersion: KUEUE, kind: 'ResourceFlavor', metadata: { name }, spec: { nodeLabels } });
+      const flavors = [{ name, resources: [{ name: 'cpu', nominalQuota: '4' }] }];
+      world.queue({ name, spec: { resourceGroups: [{ coveredResources: ['cpu'], flavors }] } });
+    }
+    const spec = { nodeName: 'a-0', containers: [{ name: 'c', resources: { requests: { cpu: '3' } } }] };
+    world.submit('far', { cpu: pool === 'a' ? 3 : 1, queue: 'other' });
+    if (pool === 'b') world.put({ kind: 'Pod', metadata: { name: 'foreign', namespace: 'default' }, spec });
+    world.submit('job', { cpu: 3 });
+    expect(world.running).toEqual(['far']);
+    // The horizon leaves no time for the run in which every job ends to set it right.
+    expect(estimate(world, 'job', { horizonMs: 0 })).toMatchObject(expected);
   });
 
   test("for a job that needs an autoscaler's nodes", () => {
