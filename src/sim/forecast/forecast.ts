@@ -55,11 +55,16 @@ export function* forecast(
   for (const key of others.length > 0 ? open : []) {
     const [soonest, ...rest] = others.map((each) => each.get(key) as Estimate);
     const estimate = combine(estimates.get(key) as Estimate, soonest as Estimate, rest, question.until);
-    const isOpen = isSampled && rest.length === 0 && estimate.kind === 'starts';
+    const isOpen = isSampled && rest.length === 0 && estimate.kind === 'starts' && !isExact(estimate);
     estimates.set(key, isOpen ? { ...estimate, latest: undefined } : estimate);
     yield;
   }
   return estimates;
+}
+
+/** Whether no guess has moved it, whatever was guessed for other jobs. */
+function isExact({ basis, earliest, start }: Extract<Estimate, { kind: 'starts' }>): boolean {
+  return basis === 'expected-duration' && earliest === start;
 }
 
 function dependsOnRunTimes(estimate: Estimate, now: number): boolean {

@@ -1,4 +1,7 @@
-/** Which Workloads can be in another's way. It only chooses whom an estimate names: the times come from the core. */
+/**
+ * Which Workloads can be in another's way. It only chooses whom an estimate names, and when a run gives up: the times
+ * come from the core.
+ */
 import { type Catalog, flavorNamesOf, type Snapshot } from '../../admission/index.ts';
 
 export class Rivals {
@@ -6,6 +9,7 @@ export class Rivals {
   readonly #roots = new Map<string, string>();
   readonly #snapshot: Snapshot;
   readonly #nodes = new Map<string, ReadonlySet<string>>();
+  #limited: ReadonlySet<string> | undefined;
 
   constructor(catalog: Catalog, snapshot: Snapshot) {
     this.#catalog = catalog;
@@ -26,10 +30,29 @@ export class Rivals {
     });
     if (rivals.length > 0 || !lacksRoom) return rivals;
     // Two flavors may select the same nodes.
-    const shares = (flavor: string): boolean =>
-      flavors.some((own) => !this.#nodesOf(own).isDisjointFrom(this.#nodesOf(flavor)));
-    const sharing = new Set([...verdicts.keys()].filter((other) => this.#flavorsOf(other).some(shares)));
+    const sharing = new Set([...verdicts.keys()].filter((other) => this.#shareNodes(queue, other)));
     return workloads.filter(({ queue: other }) => sharing.has(other));
+  }
+
+  /** Unlike `among`, it errs on the side of yes. */
+  anyMayMatter(workloads: readonly { readonly queue: string }[], queue: string, lacksRoom: boolean): boolean {
+    return [...new Set(workloads.map((each) => each.queue))].some(
+      (other) => this.#rootOf(other) === this.#rootOf(queue) || (lacksRoom && this.#shareNodes(queue, other)),
+    );
+  }
+
+  /** Whether the Workload's namespace has a ResourceQuota, and one of the others. */
+  sharesResourceQuota(key: string, others: readonly { readonly key: string }[]): boolean {
+    this.#limited ??= new Set(
+      this.#snapshot.events.flatMap((event) => (event.kind === 'ResourceQuota' ? namespaceIn(event.key) : [])),
+    );
+    const namespace = namespaceIn(key);
+    return this.#limited.has(namespace) && others.some((other) => namespaceIn(other.key) === namespace);
+  }
+
+  #shareNodes(queue: string, other: string): boolean {
+    const overlap = (a: string, b: string): boolean => a === b || !this.#nodesOf(a).isDisjointFrom(this.#nodesOf(b));
+    return this.#flavorsOf(queue).some((a) => this.#flavorsOf(other).some((b) => overlap(a, b)));
   }
 
   #nodesOf(flavor: string): ReadonlySet<string> {
@@ -61,4 +84,8 @@ export class Rivals {
     this.#roots.set(queue, root);
     return root;
   }
+}
+
+function namespaceIn(key: string): string {
+  return key.slice(0, key.indexOf('/'));
 }

@@ -15,6 +15,8 @@ const OBJECT_WORK = 0.03 * WORK_PER_MS;
 const STEP_WORK = 0.04 * WORK_PER_MS;
 /** A verdict that a Workload can never start may be out of date, so it gets this share of the budget to be refuted. */
 const HOPELESS_SHARE = 0.1;
+/** After this share of the budget, and again at each doubling, a run looks whether there is still an end to wait for. */
+const STUCK_SHARE = 0.02;
 const NAMED = 5;
 /** How many of the last ends are looked at for those that a start rests on. */
 const RECENT_ENDS = 200;
@@ -88,15 +90,18 @@ export class Run {
       else this.#waiting.set(key, false);
       yield;
     }
-    if (yield* this.#advance(now, () => this.work > maxWork)) {
+    if (yield* this.#advance(now, () => this.work > maxWork, Infinity)) {
       for (const key of this.#waiting.keys()) yield this.#look(key);
-      if (yield* this.#advance(until, isSpent)) return yield* this.#giveUp(true);
+      // In the soonest scenario every job ends.
+      const patience = this.#scenario === SOONEST ? Infinity : STUCK_SHARE * maxWork;
+      if (yield* this.#advance(until, isSpent, patience)) return yield* this.#giveUp(true);
     }
     yield* this.#giveUp(false);
   }
 
-  /** Returns whether it got as far as that time. */
-  *#advance(until: number, isSpent: () => boolean): Generator<undefined, boolean> {
+  /** Returns whether it got as far as that time, or found after `patience` of work that going on would start nothing. */
+  *#advance(until: number, isSpent: () => boolean, patience: number): Generator<undefined, boolean> {
+    let looksAt = this.work + patience;
     const simulation = this.#simulation;
     const checked = [...this.#waiting.keys()].filter((key) => this.#hasChecks(key));
     let at = simulation.now;
@@ -113,8 +118,13 @@ export class Run {
     };
     for (const transition of this.#waiting.size > 0 ? this.#runWithArrivals(until) : []) {
       this.#ownWork += STEP_WORK;
-      if (simulation.now > at) endMoment();
+      const isNewMoment = simulation.now > at;
+      if (isNewMoment) endMoment();
       if (transition) this.#follow(transition);
+      if (isNewMoment && this.work > looksAt) {
+        if (yield* this.#isStuck()) break;
+        looksAt = 2 * this.work;
+      }
       if (this.#waiting.size === 0 || isSpent()) {
         endMoment();
         return false;
@@ -216,15 +226,41 @@ export class Run {
       });
   }
 
-  /** Settles those that have not started. `isComplete` is false if the budget ended the run. */
-  *#giveUp(isComplete: boolean): Generator<undefined, void> {
-    if (this.#waiting.size === 0) return;
+  /** Whether none that still waits has an end to expect. Submissions go on for ever, and would use up the budget. */
+  *#isStuck(): Generator<undefined, boolean> {
+    if (this.#hopeless.size === this.#waiting.size) return false;
     const { core, workloads, now } = this.#simulation;
-    // A run that is cut short may stop between an end and the start that follows it.
-    const holders: Holder[] = isComplete
-      ? []
-      : this.#ends.filter(({ key, at }) => at === now && !this.#arrived.has(key));
-    for (const [key, workload] of workloads) {
+    const ended = this.#ends.filter(({ at }) => at === now);
+    const holders = [...ended, ...(yield* this.#holders())];
+    const timed = holders.filter(({ key, basis }) => basis && !this.#arrived.has(key));
+    // By ClusterQueue, whether more than its quota may keep one of its Workloads waiting.
+    const queues = new Map<string, boolean>();
+    for (const [key, lackedRoom] of this.#waiting) {
+      const workload = workloads.get(key);
+      if (this.#starting.has(key) || Date.parse(workload?.status?.requeueState?.requeueAt ?? '') >= now) return false;
+      if (this.#rivals.sharesResourceQuota(key, timed)) return false;
+      const { wait, queues: own } = core.factsOf(key);
+      const { name = '', object } = own?.clusterQueue ?? {};
+      const mayLackRoom =
+        lackedRoom || Boolean(wait?.refused?.length) || object?.spec?.queueingStrategy === 'StrictFIFO';
+      if (!wait?.isHopeless) queues.set(name, mayLackRoom || queues.get(name) === true);
+      yield;
+    }
+    const isClear = (others: readonly { readonly queue: string }[]): boolean =>
+      queues.entries().every(([queue, mayLackRoom]) => !this.#rivals.anyMayMatter(others, queue, mayLackRoom));
+    if (!isClear(timed)) return false;
+    for (const [queue, mayLackRoom] of queues) {
+      if (unstarted(this.#rivals.among(holders, queue, mayLackRoom), now, true).kind !== 'unknown') return false;
+      yield;
+    }
+    // Another's hold or nomination ends too.
+    const pending = core.snapshot().pendingReservations.filter(({ workload }) => !this.#waiting.has(workload));
+    return isClear(pending.map(({ workload }) => ({ queue: core.factsOf(workload).queues?.clusterQueue.name ?? '' })));
+  }
+
+  *#holders(): Generator<undefined, Holder[]> {
+    const holders: Holder[] = [];
+    for (const [key, workload] of this.#simulation.workloads) {
       const queue = workload.status?.admission?.clusterQueue;
       if (queue === undefined || !holdsQuota(workload)) continue;
       const isChecked = awaitsChecks(workload);
@@ -237,6 +273,16 @@ export class Run {
       });
       yield;
     }
+    return holders;
+  }
+
+  /** Settles those that have not started. `isComplete` is false if the budget ended the run. */
+  *#giveUp(isComplete: boolean): Generator<undefined, void> {
+    if (this.#waiting.size === 0) return;
+    const { core, workloads, now } = this.#simulation;
+    // A run that is cut short may stop between an end and the start that follows it.
+    const ended = isComplete ? [] : this.#ends.filter(({ key, at }) => at === now && !this.#arrived.has(key));
+    const holders = [...ended, ...(yield* this.#holders())];
     const alike = new Map<string, Estimate>();
     for (const [key, lackedRoom] of this.#waiting) {
       const { wait, queues } = core.factsOf(key);

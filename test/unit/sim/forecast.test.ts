@@ -137,6 +137,48 @@ describe('with less to go on', () => {
     expect(startOf(lasting(10), 9)).toMatchObject({ start: 10, latest: 10 });
   });
 
+  describe('beside a busy queue', () => {
+    function scene() {
+      const world = cluster(3, { cpu: 4 }).queue({ name: 'exact', cpu: 4 }).queue({ name: 'blocked', cpu: 4 });
+      world.submit('a', { cpu: 4 }).submit('guessed', { cpu: 4 });
+      world.submit('b', lasting(60, 4, { queue: 'exact' })).submit('sure', { cpu: 4, queue: 'exact' });
+      world.submit('mute', { cpu: 4, queue: 'blocked' }).submit('behind', { cpu: 4, queue: 'blocked' });
+      const submitted = (i) => ({ metadata: { creationTimestamp: timestamp(world.now - (i + 1) * 15 * MINUTE) } });
+      const stream = Array.from({ length: 90 }, (_, i) => merge(finished(5 + (i % 9), { cpu: 4 }), submitted(i)));
+      const of = (names, maxWork = 30_000_000) => {
+        const wanted = names.map((name) => `default/${name}`);
+        return [...forecastOf(world, wanted, { runTimes: learnt(stream), maxWork }).entries()]
+          .sort(([a], [b]) => wanted.indexOf(a) - wanted.indexOf(b))
+          .map(([, found]) => found);
+      };
+      return of;
+    }
+
+    test("a job that waits for one without a run time leaves the others' ranges as they are", () => {
+      const of = scene();
+      const [guessed, sure, behind] = of(['guessed', 'sure', 'behind']);
+      expect([guessed, sure]).toEqual(of(['guessed', 'sure']));
+      expect(guessed.latest).toBeGreaterThan(guessed.start);
+      expect(behind).toMatchObject({ kind: 'unknown', lacking: ['default/mute'] });
+    });
+
+    test('an exact start stays a point when the budget allows only two runs', () => {
+      const forks = vi.spyOn(Simulation, 'starting');
+      const [guessed, sure] = scene()(['guessed', 'sure'], 550_000);
+      expect(forks).toHaveBeenCalledTimes(2);
+      expect(guessed).toMatchObject({ kind: 'starts', latest: undefined });
+      expect(sure).toMatchObject({ kind: 'starts', earliest: sure.start, latest: sure.start });
+    });
+  });
+
+  test("a job behind a blocked head is not given up while another queue's job has an end", () => {
+    const world = cluster(2, { strategy: 'StrictFIFO' }).queue({ name: 'other', cpu: 5 });
+    world.submit('long', lasting(600, 4, { queue: 'other' }));
+    for (let i = 0; i < 30; i++) world.submit(`w${i}`, lasting(1, 1, { queue: 'other' }));
+    world.submit('head', lasting(10, 4, { count: 2 })).submit('second', { cpu: 1 });
+    expect(estimate(world, 'second', { maxWork: 5_000_000 })).toMatchObject({ kind: 'starts', start: 609 });
+  });
+
   test('a limit gives the latest start, and the job may end at any time before', () => {
     const world = cluster(1).submit('a', lasting(10)).submit('b', limited(60)).submit('c', { cpu: 4 });
     expect(estimate(world, 'c')).toMatchObject({ start: 70, earliest: 10, latest: 70, basis: 'limit' });
