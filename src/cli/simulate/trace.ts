@@ -48,13 +48,15 @@ export async function readTrace(file: string, options: TraceOptions): Promise<Tr
   const jobs = reader.jobs().sort((a, b) => a.submit - b.submit);
   reader.refuseSerialDates(jobs);
   const origin = reader.hasDates ? (jobs[0]?.submit ?? 0) : 0;
-  if (reader.hasDates) notes.add(`The trace's second 0 is its first submission, ${timestamp(origin * 1000)}`);
+  if (reader.hasDates && !reader.hasUnixTimes)
+    notes.add(`The trace's second 0 is its first submission, ${timestamp(origin * 1000)}`);
   for (const note of reader.notes()) notes.add(note);
   const names = distinctNames(jobs, notes);
   return jobs.map((job, index) => ({
     ...job,
     name: names[index] as string,
     submit: Math.round((job.submit - origin) * 1000) / 1000,
+    ...(reader.hasUnixTimes && { origin }),
   }));
 }
 
@@ -94,6 +96,10 @@ class JobReader {
 
   get hasDates(): boolean {
     return this.#form !== 'a time from the start';
+  }
+
+  get hasUnixTimes(): boolean {
+    return this.#form === 'a Unix time';
   }
 
   /** A refusal names the first fault of each of the first bad rows. */

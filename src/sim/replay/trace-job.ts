@@ -20,6 +20,8 @@ export interface TraceJob {
   readonly requests: Readonly<Record<string, string>>;
   /** In its file. It is 0 for a job that the cluster had at the start. */
   readonly line: number;
+  /** The Unix time of second 0, if the trace is written in Unix times. */
+  readonly origin?: number;
 }
 
 /** Makes Workloads that queue in the order in which they are made, and behind any others of the same second. */

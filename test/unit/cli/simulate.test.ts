@@ -53,6 +53,17 @@ describe('berth simulate', () => {
     expect(summary).toMatchObject({ neverStarted: 0, capacity: 24 });
   });
 
+  test('answers a trace of Unix times in Unix times', async () => {
+    const rows = ['vision/main,1741908600,100,2,8', 'vision/main,1741908610,50,2,8'];
+    const trace = file('unix.csv', 'queue,submit,duration,pods,example.com/gpu', ...rows);
+    const { summary, jobs } = await data(`-f ${CLUSTER} --trace ${trace} --estimates`);
+    expect(jobs).toMatchObject([
+      { submit: 1741908600, start: 1741908600, end: 1741908700, estimate: { start: 1741908600 } },
+      { submit: 1741908610, start: 1741908700, end: 1741908750 },
+    ]);
+    expect(summary).toMatchObject({ from: 1741908600, to: 1741908750 });
+  });
+
   test("gives each job's times in the trace's seconds and order, and names one that never starts", async () => {
     const rows = ['late,vision/main,1010,50,2,8', 'early,vision/main,1000,100,2,8', 'huge,speech/main,1020,5,3,8'];
     const trace = file('three.csv', 'name,queue,at,duration,pods,example.com/gpu', ...rows);
