@@ -179,10 +179,13 @@ class View {
     const { name, creationTimestamp: createdAt } = workload.metadata;
     const { outlook, summary } = summaryOf(workload, this.#now);
     const phase = phaseOf(this.#state, info);
+    // A ClusterQueue that seems to be missing may be one that the user cannot see.
+    const { obstacle, isStopped, queue } = info.localQueue;
+    const isHeldUp = isStopped || (obstacle !== undefined && queue?.object !== undefined);
     return {
       ...{ job: jobOf(workload), name, phase, priority, createdAt, outlook, summary },
       place: this.#places.of(info),
-      estimate: info.localQueue.obstacle ? undefined : publishedStart(workload, this.#now),
+      estimate: isHeldUp ? undefined : publishedStart(workload, this.#now),
       hold: holdOf(workload),
     };
   }
