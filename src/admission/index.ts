@@ -16,6 +16,7 @@
  * parked with first call on what they release. Either way, it then has another turn.
  */
 import type { PodSetRequest } from '../fit/model/shape.ts';
+import { resultOf } from '../fit/model/task.ts';
 import type { Catalog, Policy } from './catalog/catalog.ts';
 import { applyEvent, type CoreEvent } from './core/events.ts';
 import { factsOf, type WorkloadFacts, type WorkloadPods } from './core/facts.ts';
@@ -45,8 +46,7 @@ export class Core {
 
   /** A core that goes on from a snapshot, and shares nothing with the one that it was taken of but its objects. */
   static from(snapshot: Snapshot): Core {
-    const steps = Core.restoring(snapshot);
-    for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+    return resultOf(Core.restoring(snapshot));
   }
 
   /** As `from`, but it yields after each object, to offer a pause. */

@@ -135,9 +135,7 @@ export class Forecaster {
     const wanted = (yield* frontOf(core, PER_QUEUE)).slice(0, IN_ALL);
     this.#wanted = new Set(wanted);
     if (wanted.length === 0 || !(yield* this.#expectsAnEnd())) return undefined;
-    const { raceTimeoutMs, roomGraceMs, scaleUpGraceMs } = settings;
-    const timing = { raceTimeoutMs, roomGraceMs, scaleUpGraceMs };
-    return yield* forecast(core.snapshot(), this.#runTimes, { now: now(), wanted, timing });
+    return yield* forecast(core.snapshot(), this.#runTimes, { now: now(), wanted, timing: settings });
   }
 
   *#expectsAnEnd(): Generator<undefined, boolean> {

@@ -67,6 +67,11 @@ export function atOnce<T>(budget: Budget, task: Task<T>, most = Infinity): T | u
   }
 }
 
+/** Takes all the steps of work that offers pauses, for a caller that needs none and has no budget. */
+export function resultOf<T>(steps: Iterator<unknown, T>): T {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
 /** The work of sorting so many items. */
 export function sortWork(items: number): number {
   return Math.ceil(items * Math.log2(items + 1));

@@ -5,6 +5,7 @@ import { EXPECTED_DURATION } from '../../api/keys.ts';
 import type { Workload } from '../../api/kueue/index.ts';
 import { timestamp } from '../../api/meta.ts';
 import { holdsQuota, is } from '../../api/workload-state.ts';
+import { resultOf } from '../../fit/model/task.ts';
 import { type Estimate, type ForecastOptions, forecast } from '../../sim/forecast/forecast.ts';
 import { RunTimes, runningSince } from '../../sim/forecast/run-times.ts';
 import { type Access, isWhole } from '../access.ts';
@@ -31,10 +32,9 @@ export class Estimator {
 
   /** `workloads` are all that can be seen. Run times are learnt from the finished ones. */
   constructor(core: Core, access: Access, workloads: Iterable<Workload>, timing: Timing, now: number) {
-    const { raceTimeoutMs, roomGraceMs, scaleUpGraceMs } = timing;
     this.#core = core;
     this.#isWhole = isWhole(access);
-    this.#timing = { raceTimeoutMs, roomGraceMs, scaleUpGraceMs };
+    this.#timing = timing;
     this.#now = now;
     for (const workload of workloads) if (is(workload, 'Finished')) this.#runTimes.learn(workload);
   }
@@ -79,11 +79,7 @@ export class Estimator {
   #forecast(wanted: readonly string[]): Map<string, Estimate> {
     if (wanted.length === 0) return new Map();
     const options = { now: this.#now, wanted, timing: this.#timing };
-    const steps = forecast(this.#core.snapshot(), this.#runTimes, options);
-    for (;;) {
-      const step = steps.next();
-      if (step.done) return step.value;
-    }
+    return resultOf(forecast(this.#core.snapshot(), this.#runTimes, options));
   }
 
   /** The controller may have a time where this has none, since it remembers finished jobs that have been deleted. */

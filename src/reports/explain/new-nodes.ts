@@ -6,10 +6,10 @@ import type { State } from '../../admission/state/state.ts';
 import { NODE_GROUPS } from '../../api/keys.ts';
 import { timestamp } from '../../api/meta.ts';
 import { lacksHeadroom } from '../../api/phrases.ts';
+import { resultOf } from '../../fit/model/task.ts';
 import type { PodSetHeadroom } from '../explanation.ts';
 import { counted, some } from '../job-ref.ts';
 import { span } from '../status/summary.ts';
-import { allOf } from '../view/backlog.ts';
 import { supplierOf } from '../view/flavor-sources.ts';
 import { type FlavorSource, type Headroom, headroomOf } from '../view/headroom.ts';
 
@@ -17,7 +17,7 @@ import { type FlavorSource, type Headroom, headroomOf } from '../view/headroom.t
 export function awaitedBy(state: State, { key }: WorkloadInfo, now: number): PodSetHeadroom[] {
   const demands = state.scaleUps.booked(key);
   if (demands.length === 0) return [];
-  const headroom = allOf(headroomOf(state, now));
+  const headroom = resultOf(headroomOf(state, now));
   return demands.map((demand) => {
     const pods = `${counted(demand.count, 'pod')} of pod set ${JSON.stringify(demand.name)}`;
     const message = `${pods} ${demand.count === 1 ? 'needs a new node' : 'need new nodes'}`;
@@ -31,7 +31,7 @@ export function shortfallOf(state: State, cause: Extract<Cause, { kind: 'nodes' 
   const shape = gang.shapes[gang.names.indexOf(name)];
   if (!shape || !gang.shortfall) return [];
   const flavors = flavor.split('+').flatMap((each) => state.catalog.flavors.get(each) ?? []);
-  return [podSetHeadroom(state, allOf(headroomOf(state, now)), { name, shape, flavors }, gang.shortfall, now)];
+  return [podSetHeadroom(state, resultOf(headroomOf(state, now)), { name, shape, flavors }, gang.shortfall, now)];
 }
 
 function podSetHeadroom(

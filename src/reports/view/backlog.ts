@@ -12,11 +12,6 @@ import { PENDING_IN_METRICS, phaseOf } from './phases.ts';
 /** Work that yields after each Workload or shape. The core may change at any yield. */
 export type Steps<T> = Generator<undefined, T>;
 
-/** Takes all the steps at once. */
-export function allOf<T>(steps: Steps<T>): T {
-  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
-}
-
 export interface NodeRefusals {
   readonly predicate: Predicate;
   readonly verdict: 'NotNow' | 'Never';

@@ -12,12 +12,13 @@ import { flavorResourceOf } from '../../admission/quota/quota-tree.ts';
 import { STATE, type State } from '../../admission/state/state.ts';
 import type { ResourceFlavor } from '../../api/kueue/index.ts';
 import type { Amounts } from '../../api/quantity.ts';
+import { resultOf } from '../../fit/model/task.ts';
 import type { Access } from '../access.ts';
 import type { Outlook, Place, StartEstimate } from '../explanation.ts';
 import { type JobRef, jobOf } from '../job-ref.ts';
 import { publishedStart } from '../start-estimate.ts';
 import { isSettled, summaryOf } from '../status/summary.ts';
-import { allOf, type NodeRefusals, nodeRefusalsIn, requestsIn, type Steps } from './backlog.ts';
+import { type NodeRefusals, nodeRefusalsIn, requestsIn, type Steps } from './backlog.ts';
 import { type FlavorRoom, roomOf } from './flavor-room.ts';
 import {
   type AutoscalerStatusView,
@@ -142,7 +143,7 @@ class View {
   /** The room on the nodes of these flavors, or of each. A cluster without flavors is shown as one. */
   flavors(names?: readonly string[]): FlavorRoom[] {
     const { flavors } = this.#state.catalog;
-    const headroom = allOf(this.headroom());
+    const headroom = resultOf(this.headroom());
     const holds = [...this.#state.workloads.values()].flatMap(({ workload }) => holdOf(workload) ?? []);
     if (!names && flavors.size === 0) return [roomOf(this.#state, ALL_NODES, headroom, holds)];
     const chosen = (names ?? [...flavors.keys()].sort()).flatMap((name) => flavors.get(name) ?? []);
